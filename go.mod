@@ -1,0 +1,10 @@
+module github.com/shmcomm/shmcomm
+
+go 1.26.0
+
+require (
+	github.com/edsrzf/mmap-go v1.2.0 // indirect
+	go.uber.org/goleak v1.3.0 // indirect
+	golang.org/x/sys v0.50.0 // indirect
+	pgregory.net/rapid v1.3.0 // indirect
+)
