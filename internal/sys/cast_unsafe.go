@@ -1,0 +1,54 @@
+package sys
+
+import "unsafe"
+
+// Bytes views the memory of s. T must be pointer-free.
+func Bytes[T any](s []T) []byte {
+	var element T
+	return unsafe.Slice((*byte)(unsafe.Pointer(unsafe.SliceData(s))), len(s)*int(unsafe.Sizeof(element)))
+}
+
+// BytesOf views the memory of *p. T must be pointer-free.
+func BytesOf[T any](p *T) []byte {
+	return unsafe.Slice((*byte)(unsafe.Pointer(p)), unsafe.Sizeof(*p))
+}
+
+// Slice views b as elements of T, which must be pointer-free and aligned in b.
+// For a T of no size it is empty.
+func Slice[T any](b []byte) []T {
+	var element T
+	if len(b) == 0 || unsafe.Sizeof(element) == 0 {
+		return nil
+	}
+	return unsafe.Slice((*T)(unsafe.Pointer(unsafe.SliceData(b))), len(b)/int(unsafe.Sizeof(element)))
+}
+
+// At views the start of b as a T, which must be pointer-free and aligned in b.
+// It panics if b is too short.
+func At[T any](b []byte) *T {
+	var element T
+	return (*T)(unsafe.Pointer(unsafe.SliceData(b[:unsafe.Sizeof(element):len(b)])))
+}
+
+// Address is where b starts.
+func Address(b []byte) uintptr { return uintptr(unsafe.Pointer(unsafe.SliceData(b))) }
+
+// Overlap reports whether a and b share a byte.
+func Overlap(a, b []byte) bool {
+	return len(a) > 0 && len(b) > 0 &&
+		Address(a) < Address(b)+uintptr(len(b)) && Address(b) < Address(a)+uintptr(len(a))
+}
+
+// Same reports whether a and b are exactly the same memory.
+func Same(a, b []byte) bool { return len(a) == len(b) && Address(a) == Address(b) }
+
+// TypeWord identifies the dynamic type of v, more cheaply than hashing a reflect.Type.
+func TypeWord(v any) uintptr { return *(*uintptr)(unsafe.Pointer(&v)) }
+
+// Aligned returns n zero bytes of heap memory that start on a 128-byte boundary.
+func Aligned(n int) []byte {
+	const alignment = 128
+	b := make([]byte, n+alignment)
+	skip := int(-Address(b) % alignment)
+	return b[skip : skip+n : skip+n]
+}

@@ -1,0 +1,6 @@
+#include "textflag.h"
+
+// YIELD does nothing on most cores; ISB gives the short delay that PAUSE does.
+TEXT ·Pause(SB), NOSPLIT, $0-0
+	ISB $15
+	RET

@@ -1,0 +1,65 @@
+package sys
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"os"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+)
+
+// ReadProcess fills dst from address in process pid. Keep dst to a few MiB:
+// the goroutine cannot be preempted meanwhile.
+func ReadProcess(pid int, dst []byte, address uintptr) error {
+	return copyProcess(unix.SYS_PROCESS_VM_READV, pid, dst, address)
+}
+
+// WriteProcess is the opposite of ReadProcess.
+func WriteProcess(pid int, address uintptr, src []byte) error {
+	return copyProcess(unix.SYS_PROCESS_VM_WRITEV, pid, src, address)
+}
+
+func copyProcess(call uintptr, pid int, local []byte, address uintptr) error {
+	here := unix.Iovec{Base: unsafe.SliceData(local)}
+	here.SetLen(len(local))
+	there := unix.RemoteIovec{Base: address, Len: len(local)}
+	n, _, errno := unix.RawSyscall6(call, uintptr(pid), uintptr(unsafe.Pointer(&here)), 1, uintptr(unsafe.Pointer(&there)), 1, 0)
+	if errno != 0 {
+		return errno
+	}
+	if int(n) != len(local) {
+		return unix.EFAULT
+	}
+	return nil
+}
+
+// AllowDescendantsOf lets the processes started by pid copy to and from this
+// one where Yama would forbid it. Without Yama there is nothing to allow.
+func AllowDescendantsOf(pid int) {
+	if pid > 1 {
+		_ = unix.Prctl(unix.PR_SET_PTRACER, uintptr(pid), 0, 0, 0)
+	}
+}
+
+// probeText is static, so its address stays good.
+var probeText = []byte("shmcomm")
+
+// ProbeSingleCopy says why ranks on this machine could not copy straight
+// between their processes, or returns nil.
+func ProbeSingleCopy() error {
+	if allowed, err := SingleCopyAllowed(); err != nil {
+		return err
+	} else if !allowed {
+		return errors.New(EnvSingleCopy + " is off")
+	}
+	if err := ReadProcess(os.Getpid(), make([]byte, len(probeText)), Address(probeText)); err != nil {
+		return fmt.Errorf("process_vm_readv is refused (%w); a seccomp profile or an emulator is the usual cause", err)
+	}
+	scope, _ := os.ReadFile("/proc/sys/kernel/yama/ptrace_scope")
+	if s := string(bytes.TrimSpace(scope)); s == "3" || s == "2" && os.Geteuid() != 0 {
+		return fmt.Errorf("kernel.yama.ptrace_scope is %s; it needs 0 or 1", s)
+	}
+	return nil
+}

@@ -1,0 +1,18 @@
+//go:build !linux
+
+package sys
+
+import "os"
+
+// The Linux files document these.
+
+func NewSealed(int) (*os.File, error)         { return nil, ErrUnsupported }
+func NewAnnex() (*os.File, error)             { return nil, ErrUnsupported }
+func CheckSealed(*os.File) error              { return ErrUnsupported }
+func Reserve(*os.File, int64, int64) error    { return ErrUnsupported }
+func Discard([]byte) error                    { return ErrUnsupported }
+func TotalMemory() int64                      { return 0 }
+func ReadProcess(int, []byte, uintptr) error  { return ErrUnsupported }
+func WriteProcess(int, uintptr, []byte) error { return ErrUnsupported }
+func AllowDescendantsOf(int)                  {}
+func ProbeSingleCopy() error                  { return ErrUnsupported }

@@ -1,0 +1,54 @@
+package shm
+
+import (
+	"os"
+	"strings"
+	"testing"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/shmcomm/shmcomm/internal/sys"
+)
+
+func create(t *testing.T) (s *Segment, duplicate *os.File) {
+	s, err := Create(100)
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { s.Close() })
+	fd, err := unix.Dup(int(s.File().Fd()))
+	if err != nil {
+		t.Fatal(err)
+	}
+	return s, os.NewFile(uintptr(fd), "duplicate")
+}
+
+func TestMappingsShareMemoryThatCannotShrink(t *testing.T) {
+	a, f := create(t)
+	b, err := Open(f)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer b.Close()
+	a.Bytes()[99] = 7
+	if len(b.Bytes()) != 100 || b.Bytes()[99] != 7 {
+		t.Errorf("the second mapping holds %v", b.Bytes())
+	}
+	if f.Truncate(0) == nil {
+		t.Error("the segment was truncated")
+	}
+}
+
+func TestAnotherVersionIsRefused(t *testing.T) {
+	s, f := create(t)
+	sys.At[segmentHeader](s.mapping).version++
+	if _, err := Open(f); err == nil || !strings.Contains(err.Error(), "version 2") {
+		t.Errorf("Open = %v", err)
+	}
+}
+
+func TestShortageSaysHowMuchWasNeeded(t *testing.T) {
+	if _, err := Create(1 << 50); err == nil || !strings.Contains(err.Error(), "1125899906842624 bytes") {
+		t.Errorf("Create = %v", err)
+	}
+}
