@@ -1,0 +1,112 @@
+// Package codec turns Go values that hold pointers into bytes and back. A value
+// comes back as it was, or there is an error that names the part at fault.
+//
+// Struct fields travel by position and tags are ignored. Pointer-free parts
+// travel as their memory. Two pointers to one object arrive as two objects, a
+// slice's spare capacity stays behind, and so does a time's monotonic reading.
+//
+// # Why MessagePack tokens
+//
+// Microseconds to encode and decode a value, best of a few runs on a busy AMD EPYC:
+//
+//	4-field struct   short string   map of 1,000 words
+//
+// FIGURES
+//
+// Gob describes its types anew in every message. The other two are alike in
+// speed, but the reflection of both obeys tags, skips unexported fields and
+// changes the types inside an interface. So this package walks values by its own
+// plans, and takes msgpack because it offers single tokens for reading and writing.
+package codec
+
+import (
+	"bytes"
+	"errors"
+	"math"
+	"reflect"
+	"sync"
+
+	"github.com/vmihailenco/msgpack/v5"
+)
+
+const (
+	// MaxSize is the limit on an encoded value, in bytes.
+	MaxSize = min(2<<30, math.MaxInt)
+	// maxDepth is the limit on nesting, which keeps the walk within a goroutine's
+	// stack. A node of a linked list is two levels: the pointer and the struct.
+	maxDepth = 500_000
+	// pooledBytes is the largest buffer kept for the next Encode.
+	pooledBytes = 64 << 10
+)
+
+// Check returns the reason why values of type t cannot travel, or nil. Encode
+// may still refuse one value: a cycle, or an interface that holds the wrong type.
+func Check(t reflect.Type) error {
+	_, err := planFor(t)
+	return err
+}
+
+// Marshals reports whether t travels through its own methods, so that its
+// structure says nothing of its encoding. It is false for a pointer to such a
+// type, for pointer-free types and slices of them, and for a struct whose
+// methods are only promoted from an embedded field.
+func Marshals(t reflect.Type) bool { return marshalerOf(t) != nil }
+
+var encoders = sync.Pool{New: func() any { return newEncoder(MaxSize) }}
+
+// Encode returns the encoding of v, which the caller owns.
+func Encode[T any](v T) ([]byte, error) {
+	return encode(reflect.ValueOf(&v).Elem())
+}
+
+func encode(v reflect.Value) ([]byte, error) {
+	p, err := planFor(v.Type())
+	if err != nil {
+		return nil, err
+	}
+	e := encoders.Get().(*encoder)
+	if err := e.value(p, v, 0); err != nil {
+		return nil, err.in("encode", p.typ)
+	}
+	if e.out.Cap() > pooledBytes {
+		return e.out.Bytes(), nil
+	}
+	data := bytes.Clone(e.out.Bytes())
+	e.out.Reset()
+	encoders.Put(e)
+	return data, nil
+}
+
+var decoders = sync.Pool{New: func() any {
+	d := new(decoder)
+	d.tokens = msgpack.NewDecoder(&d.in)
+	return d
+}}
+
+// Decode returns the value that data encodes. The value shares no memory with data.
+func Decode[T any](data []byte) (T, error) {
+	var v, zero T
+	if err := decode(data, reflect.ValueOf(&v).Elem()); err != nil {
+		return zero, err
+	}
+	return v, nil
+}
+
+func decode(data []byte, v reflect.Value) error {
+	p, err := planFor(v.Type())
+	if err != nil {
+		return err
+	}
+	d := decoders.Get().(*decoder)
+	d.in = *bytes.NewBuffer(data)
+	failure := d.value(p, v, 0)
+	if failure == nil && d.in.Len() > 0 {
+		failure = fail(errors.New("bytes are left over"))
+	}
+	d.in = bytes.Buffer{}
+	decoders.Put(d)
+	if failure != nil {
+		return failure.in("decode", p.typ)
+	}
+	return nil
+}

@@ -1,0 +1,175 @@
+package codec
+
+import (
+	"bytes"
+	"fmt"
+	"math/bits"
+	"reflect"
+
+	"github.com/vmihailenco/msgpack/v5"
+)
+
+// An encoder writes one value at a time, and is spoilt by a fault. It ignores
+// the errors of tokens, because writing to a bytes.Buffer cannot fail.
+type encoder struct {
+	out    bytes.Buffer
+	tokens *msgpack.Encoder
+	limit  int
+
+	// Cycles are found by Brent's method, which needs no set of visited objects.
+	// followed counts the references between the root and here; marks[i] is the
+	// one that was number 1<<i, and each is compared with the latest mark.
+	followed uint
+	marks    [32]reference
+}
+
+// A reference is the identity of what a pointer, slice or map refers to.
+type reference struct {
+	plan    *plan
+	address uintptr
+	length  int
+}
+
+func newEncoder(limit int) *encoder {
+	e := &encoder{limit: limit}
+	e.tokens = msgpack.NewEncoder(&e.out)
+	return e
+}
+
+// value writes v, which is addressable.
+func (e *encoder) value(p *plan, v reflect.Value, depth int) *fault {
+	if depth++; depth > maxDepth {
+		return fail(errTooDeep)
+	}
+	switch p.form {
+	case asMemory:
+		return e.bytes(memoryOf(p, v))
+	case asString:
+		if failure := e.reserve(v.Len()); failure != nil {
+			return failure
+		}
+		e.tokens.EncodeString(v.String())
+		return nil
+	case asMarshaled:
+		data, err := p.marshaler.marshal(v.Addr().Interface())
+		if err != nil {
+			return fail(err)
+		}
+		return e.bytes(data)
+	case asArray:
+		return e.elements(p, v, depth)
+	case asStruct:
+		e.tokens.EncodeArrayLen(len(p.fields))
+		for _, f := range p.fields {
+			if failure := e.value(f.plan, f.of(v), depth); failure != nil {
+				return failure.at(f.step)
+			}
+		}
+		return e.reserve(0)
+	}
+	switch {
+	case v.IsNil():
+		e.tokens.EncodeNil()
+		return e.reserve(0)
+	case p.form == asInterface:
+		return e.dynamic(v.Elem(), depth)
+	case p.form == asMemorySlice:
+		if v.Len() > e.limit { // elements of no size take no bytes
+			return fail(errTooBig)
+		}
+		e.tokens.EncodeArrayLen(v.Len())
+		return e.bytes(elementsOf(p, v))
+	}
+	return e.follow(p, v, depth)
+}
+
+// follow writes what the pointer, slice or map v refers to.
+func (e *encoder) follow(p *plan, v reflect.Value, depth int) (failure *fault) {
+	here := reference{plan: p, address: uintptr(v.UnsafePointer())}
+	if p.form == asSlice {
+		here.length = v.Len()
+	}
+	if e.followed > 0 && here == e.marks[bits.Len(e.followed)-1] {
+		return fail(errCycle)
+	}
+	if e.followed++; bits.OnesCount(e.followed) == 1 {
+		e.marks[bits.Len(e.followed)-1] = here
+	}
+	switch p.form {
+	case asPointer:
+		e.tokens.EncodeArrayLen(1)
+		failure = e.value(p.elem, v.Elem(), depth)
+	case asSlice:
+		failure = e.elements(p, v, depth)
+	default:
+		failure = e.entries(p, v, depth)
+	}
+	e.followed--
+	return failure
+}
+
+func (e *encoder) elements(p *plan, v reflect.Value, depth int) *fault {
+	if failure := e.reserve(v.Len()); failure != nil {
+		return failure
+	}
+	e.tokens.EncodeArrayLen(v.Len())
+	for i := range v.Len() {
+		if failure := e.value(p.elem, v.Index(i), depth); failure != nil {
+			return failure.atIndex(i)
+		}
+	}
+	return nil
+}
+
+func (e *encoder) entries(p *plan, v reflect.Value, depth int) *fault {
+	e.tokens.EncodeArrayLen(v.Len())
+	key, elem := reflect.New(p.key.typ).Elem(), reflect.New(p.elem.typ).Elem()
+	for entry := v.MapRange(); entry.Next(); {
+		key.SetIterKey(entry)
+		elem.SetIterValue(entry)
+		if failure := e.value(p.key, key, depth); failure != nil {
+			return failure.at("[key]")
+		}
+		if failure := e.value(p.elem, elem, depth); failure != nil {
+			return failure.atKey(key)
+		}
+	}
+	return e.reserve(0)
+}
+
+// dynamic writes the type and value found inside an interface.
+func (e *encoder) dynamic(v reflect.Value, depth int) *fault {
+	spelling := spell(make([]byte, 0, 8), v.Type())
+	if spelling == nil {
+		return fail(fmt.Errorf("an interface can carry only predeclared types, times, and slices and maps of them, not %v; use a concrete type", v.Type()))
+	}
+	p, err := planFor(v.Type())
+	if err != nil {
+		return fail(err)
+	}
+	e.tokens.EncodeArrayLen(1)
+	if failure := e.bytes(spelling); failure != nil {
+		return failure
+	}
+	addressable := reflect.New(p.typ).Elem()
+	addressable.Set(v)
+	return e.value(p, addressable, depth)
+}
+
+func (e *encoder) bytes(data []byte) *fault {
+	if failure := e.reserve(len(data)); failure != nil {
+		return failure
+	}
+	e.tokens.EncodeBytesLen(len(data))
+	e.out.Write(data)
+	return nil
+}
+
+// reserve checks that a token and n more bytes fit within the limit.
+func (e *encoder) reserve(n int) *fault {
+	const longestToken = 5
+	if n > e.limit-e.out.Len()-longestToken {
+		return fail(errTooBig)
+	}
+	return nil
+}
