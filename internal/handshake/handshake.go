@@ -146,8 +146,8 @@ func (g *greeting) identity() Identity {
 
 func (g *greeting) checkVersion() error {
 	if v := binary.LittleEndian.Uint32(g[versionOffset:]); v != Version {
-		return fmt.Errorf("%w: this program speaks protocol %d and rank %d speaks %d; build every rank with one release",
-			ErrVersion, Version, g.identity().Rank, v)
+		return fmt.Errorf("%w: this program speaks protocol %d and the other speaks %d; build every rank with one release",
+			ErrVersion, Version, v)
 	}
 	return nil
 }
