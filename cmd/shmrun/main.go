@@ -1,0 +1,64 @@
+// Shmrun starts a program as the ranks of a parallel job, on one host or many.
+//
+//	shmrun -n 4 ./solver input.mtx
+//
+// "shmrun -h" lists the flags, and docs/shmrun.md is the manual.
+package main
+
+import (
+	"errors"
+	"flag"
+	"fmt"
+	"os"
+
+	"github.com/shmcomm/shmcomm/internal/launch"
+	"github.com/shmcomm/shmcomm/internal/launch/agent"
+	"github.com/shmcomm/shmcomm/internal/launch/wire"
+)
+
+// usageCode is the exit code for a job that was refused before it started.
+const usageCode = 2
+
+func main() { os.Exit(run(os.Args[1:])) }
+
+func run(args []string) int {
+	if len(args) == 0 {
+		fmt.Fprint(os.Stderr, usage)
+		return usageCode
+	}
+	switch args[0] {
+	case wire.AgentFlag:
+		if err := agent.Serve(); err != nil {
+			return complain(err, 1)
+		}
+		return 0
+	case "info", "-version", "--version":
+		launch.Info(os.Stdout)
+		return 0
+	}
+	return runJob(args)
+}
+
+// runJob runs an ordinary command line and returns its exit code.
+func runJob(args []string) int {
+	code := 0
+	opts, err := parseFlags(args)
+	switch {
+	case errors.Is(err, flag.ErrHelp):
+		fmt.Print(usage)
+		return 0
+	case err == nil && opts.dryRun:
+		err = launch.DryRun(&opts.Config, os.Stdout)
+	case err == nil:
+		code, err = launch.Run(&opts.Config)
+	}
+	if err != nil {
+		return complain(err, usageCode)
+	}
+	return code
+}
+
+func complain(err error, code int) int {
+	fmt.Fprintln(os.Stderr, "shmrun:", err)
+	return code
+}

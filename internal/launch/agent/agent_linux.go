@@ -1,0 +1,192 @@
+package agent
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"runtime"
+	"sync"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/shmcomm/shmcomm/internal/launch/serial"
+	"github.com/shmcomm/shmcomm/internal/launch/wire"
+)
+
+// An agent's fields belong to the goroutine that runs Serve. That goroutine never
+// writes to the link or to a rank, so nothing can keep it from killing the job.
+type agent struct {
+	link     *wire.Link
+	job      *wire.Job
+	plan     *plan
+	toStart  []wire.Rank
+	ranks    map[int]*rank // all that were started, by number
+	running  map[int]*rank // by process id
+	children chan os.Signal
+	news     serial.Queue // messages to the launcher, in the order of the events
+
+	window   chan struct{} // holds a token for each Output that has had no Ack
+	draining chan struct{} // closed when the window no longer applies
+	outputs  sync.WaitGroup
+}
+
+// Serve runs an agent on standard input and output. No descendant of this
+// process is alive when it returns.
+func Serve() error {
+	// A rank's parent-death signal and CPU affinity follow the thread that starts it.
+	runtime.LockOSThread()
+	if err := unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0); err != nil {
+		return fmt.Errorf("cannot adopt the ranks' orphans: %w", err)
+	}
+	a := &agent{
+		link:     wire.NewLink(os.Stdin, os.Stdout),
+		ranks:    map[int]*rank{},
+		running:  map[int]*rank{},
+		children: make(chan os.Signal, 1),
+		window:   make(chan struct{}, wire.Window),
+		draining: make(chan struct{}),
+	}
+	signal.Notify(a.children, unix.SIGCHLD)
+	signal.Notify(make(chan os.Signal, 1), unix.SIGPIPE) // Ignore would pass on to the ranks
+	ctx, stop := signal.NotifyContext(context.Background(), unix.SIGINT, unix.SIGTERM, unix.SIGHUP)
+	defer stop()
+	if err := a.link.Greet(); err != nil {
+		return err
+	}
+
+	ctx, lose := context.WithCancelCause(ctx)
+	defer lose(nil)
+	err := a.serve(ctx, lose)
+	a.killDescendants()
+	a.plan.removeScratch()
+	if err != nil {
+		return err
+	}
+	select {
+	case <-a.sayDone():
+		return nil
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
+}
+
+// serve follows the launcher's orders until Finish, or until ctx ends.
+func (a *agent) serve(ctx context.Context, lose context.CancelCauseFunc) error {
+	orders := make(chan wire.Message)
+	go func() { lose(a.receive(orders)) }()
+	always := make(chan struct{})
+	close(always)
+	for {
+		var startNext <-chan struct{}
+		if len(a.toStart) > 0 {
+			startNext = always
+		}
+		select {
+		case <-ctx.Done():
+			return context.Cause(ctx)
+		case <-startNext:
+			a.startNext()
+		case <-a.children:
+			a.reap()
+		case m := <-orders:
+			if m.Kind == wire.Finish {
+				a.awaitOrphans(m.Linger)
+				return nil
+			}
+			if m.Kind == wire.Start && m.Job.LinkTimeout > 0 {
+				go func() { lose(a.link.Watch(ctx, m.Job.LinkTimeout)) }()
+			}
+			a.obey(m)
+		}
+	}
+}
+
+func (a *agent) receive(orders chan<- wire.Message) error {
+	for finished := false; ; {
+		m, err := a.link.Receive()
+		switch {
+		case err != nil:
+			return fmt.Errorf("the launcher has gone: %w", err)
+		case m.Kind == wire.Ack:
+			select {
+			case <-a.window:
+			default: // for output sent while draining
+			}
+		case !finished:
+			orders <- m
+			finished = m.Kind == wire.Finish
+		}
+	}
+}
+
+func (a *agent) obey(m wire.Message) {
+	switch m.Kind {
+	case wire.Start:
+		var err error
+		a.job = m.Job
+		if a.plan, err = newPlan(m.Job); err != nil {
+			a.giveUp(err)
+			return
+		}
+		a.toStart = m.Job.Ranks
+		a.startNext() // rank 0 exists before any Input comes
+	case wire.Signal:
+		a.signal(unix.Signal(m.Number))
+	default:
+		if r := a.ranks[m.Rank]; r != nil {
+			r.deliver(m, a.link)
+		}
+	}
+}
+
+func (a *agent) startNext() {
+	local := len(a.job.Ranks) - len(a.toStart)
+	r, err := a.plan.start(local)
+	if err != nil {
+		a.giveUp(err)
+		return
+	}
+	a.toStart = a.toStart[1:]
+	a.ranks[r.number], a.running[r.pid] = r, r
+	a.relay(r)
+}
+
+func (a *agent) giveUp(err error) {
+	code := 1
+	if failure, ok := errors.AsType[*programError](err); ok {
+		code = failure.exitCode()
+	}
+	a.toStart = nil
+	a.tell(wire.Message{Kind: wire.CannotStart, Text: err.Error(), Number: code})
+}
+
+func (a *agent) signal(sig unix.Signal) {
+	for pid := range a.running {
+		_ = unix.Kill(-pid, sig) // it fails only if the group has just emptied
+	}
+	if sig == unix.SIGSTOP || sig == unix.SIGCONT {
+		a.link.Pause(sig == unix.SIGSTOP)
+		return
+	}
+	for _, r := range a.toStart {
+		a.tell(exitMessage(r.Number, unix.WaitStatus(sig)))
+	}
+	a.toStart = nil
+}
+
+func (a *agent) tell(m wire.Message) { a.news.Do(func() { a.link.Send(m) }) }
+
+// sayDone sends the output that is still in the pipes, and then Done.
+func (a *agent) sayDone() <-chan struct{} {
+	close(a.draining)
+	for _, r := range a.ranks {
+		_ = r.stdout.SetReadDeadline(time.Now()) // fails if the pipe is finished with
+		_ = r.stderr.SetReadDeadline(time.Now())
+	}
+	a.news.Do(a.outputs.Wait)
+	a.tell(wire.Message{Kind: wire.Done})
+	return a.news.Drained()
+}

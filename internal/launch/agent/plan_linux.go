@@ -1,0 +1,163 @@
+package agent
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/shmcomm/shmcomm/internal/boot"
+	"github.com/shmcomm/shmcomm/internal/control"
+	"github.com/shmcomm/shmcomm/internal/cpus"
+	"github.com/shmcomm/shmcomm/internal/launch/wire"
+	"github.com/shmcomm/shmcomm/internal/pmi"
+)
+
+// outerJob holds the starts of variables that would tie a rank to the job of
+// some launcher that shmrun itself runs under.
+var outerJob = []string{
+	"PMI_", "PMIX_", "OMPI_COMM_WORLD_", "MPI_LOCALRANKID=", "MPI_LOCALNRANKS=",
+	boot.EnvAddr + "=", boot.EnvSecret + "=", boot.EnvJoined + "=",
+	control.EnvTrace + "=", control.EnvStats + "=", control.EnvCPUProfile + "=", control.EnvMemProfile + "=",
+}
+
+// minProcs keeps a rank's other goroutines running while one spins in a wait.
+const minProcs = 2
+
+// A plan is what the ranks of a host have in common.
+type plan struct {
+	job     *wire.Job
+	program string
+	env     variables
+	cores   []int  // CPUs to bind to, by seat
+	scratch string // a directory to remove at the end, if any
+}
+
+// newPlan also moves the agent to the ranks' directory and gives it their PATH.
+func newPlan(job *wire.Job) (*plan, error) {
+	p := &plan{job: job, env: variables{}}
+	p.env.set(slices.DeleteFunc(os.Environ(), func(entry string) bool {
+		return slices.ContainsFunc(outerJob, func(start string) bool { return strings.HasPrefix(entry, start) })
+	}))
+	p.env.set(job.Env)
+
+	if job.Dir != "" {
+		if err := os.Chdir(job.Dir); err != nil {
+			return nil, fmt.Errorf("-wdir: %w", err)
+		}
+		p.env["PWD"] = job.Dir
+	} else if os.Chdir(job.LaunchDir) == nil {
+		p.env["PWD"] = job.LaunchDir
+	}
+	if err := p.findProgram(); err != nil {
+		return nil, err
+	}
+
+	usable := cpus.Usable()
+	share := usable / job.MachineRanks
+	if job.Bind {
+		p.cores, share = coresFirst(), 1
+	}
+	if p.env["GOMAXPROCS"] == "" {
+		p.env["GOMAXPROCS"] = strconv.Itoa(max(share, minProcs))
+	}
+	maps.Copy(p.env, variables{
+		boot.EnvSize:      strconv.Itoa(job.Size),
+		boot.EnvLocalSize: strconv.Itoa(len(job.Ranks)),
+		boot.EnvHost:      job.Label,
+		boot.EnvCPUs:      fmt.Sprintf("%d,%d", usable, job.MachineRanks),
+		pmi.EnvSize:       strconv.Itoa(job.Size),
+		pmi.EnvFD:         strconv.Itoa(pmiFD),
+		control.EnvFD:     strconv.Itoa(controlFD),
+	})
+	p.makeScratch()
+	return p, nil
+}
+
+// environment is all that the host's rank at position local gets.
+func (p *plan) environment(local int) []string {
+	spec := p.job.Ranks[local]
+	env := maps.Clone(p.env)
+	env.set(spec.Env)
+	env[boot.EnvRank] = strconv.Itoa(spec.Number)
+	env["SHMCOMM_LOCAL_RANK"] = strconv.Itoa(local)
+	env[pmi.EnvRank] = strconv.Itoa(spec.Number)
+	list := make([]string, 0, len(env))
+	for _, name := range slices.Sorted(maps.Keys(env)) {
+		list = append(list, name+"="+env[name])
+	}
+	return list
+}
+
+// findProgram looks as a shell would, then in the ranks' directory as mpirun
+// does, then where the command was typed.
+func (p *plan) findProgram() error {
+	if err := os.Setenv("PATH", p.env["PATH"]); err != nil {
+		return err
+	}
+	name := p.job.Argv[0]
+	places := []string{name}
+	if !filepath.IsAbs(name) {
+		places = append(places, "./"+name, filepath.Join(p.job.LaunchDir, name))
+	}
+	var cause error = errNoProgram
+	for _, place := range places {
+		path, err := exec.LookPath(place)
+		if err == nil || errors.Is(err, exec.ErrDot) {
+			p.program = path
+			return nil
+		}
+		if cause == errNoProgram && !errors.Is(err, exec.ErrNotFound) && !errors.Is(err, fs.ErrNotExist) {
+			cause = errors.Unwrap(err)
+		}
+	}
+	return &programError{name, cause}
+}
+
+// makeScratch gives "go run" a place for its build directory, which it leaves
+// behind when it is killed. If that fails, go finds its own place.
+func (p *plan) makeScratch() {
+	if filepath.Base(p.program) == "go" && p.env["GOTMPDIR"] == "" {
+		p.scratch, _ = os.MkdirTemp("", "shmrun")
+		p.env["GOTMPDIR"] = p.scratch
+	}
+}
+
+func (p *plan) removeScratch() {
+	if p != nil && p.scratch != "" {
+		os.RemoveAll(p.scratch)
+	}
+}
+
+type variables map[string]string
+
+func (v variables) set(entries []string) {
+	for _, entry := range entries {
+		name, value, _ := strings.Cut(entry, "=")
+		v[name] = value
+	}
+}
+
+var errNoProgram = errors.New("no such program")
+
+// A programError says why the user's program cannot be run.
+type programError struct {
+	name  string
+	cause error
+}
+
+func (e *programError) Error() string { return fmt.Sprintf("cannot run %q: %v", e.name, e.cause) }
+
+// exitCode is the one that a shell would give.
+func (e *programError) exitCode() int {
+	if e.cause == errNoProgram {
+		return 127
+	}
+	return 126
+}

@@ -1,0 +1,67 @@
+package agent
+
+import (
+	"os"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/shmcomm/shmcomm/internal/launch/procs"
+	"github.com/shmcomm/shmcomm/internal/launch/wire"
+)
+
+// reap collects every child that has exited, and reports whether any child remains.
+func (a *agent) reap() (more bool) {
+	for {
+		var status unix.WaitStatus
+		pid, err := unix.Wait4(-1, &status, unix.WNOHANG, nil)
+		if err != nil || pid == 0 {
+			return err != unix.ECHILD
+		}
+		if r := a.running[pid]; r != nil {
+			delete(a.running, pid)
+			a.news.Do(r.hearOut) // a rank's last words come before the news of its exit
+			a.tell(exitMessage(r.number, status))
+		}
+	}
+}
+
+func exitMessage(rank int, status unix.WaitStatus) wire.Message {
+	m := wire.Message{Kind: wire.Exited, Rank: rank, Number: status.ExitStatus()}
+	if status.Signaled() {
+		m.Number, m.Text = 128+int(status.Signal()), unix.SignalName(status.Signal())
+	}
+	return m
+}
+
+// awaitOrphans gives what the ranks left running, such as a tee, time to finish.
+func (a *agent) awaitOrphans(linger time.Duration) {
+	for deadline := time.After(linger); a.reap(); {
+		select {
+		case <-a.children:
+		case <-deadline:
+			return
+		}
+	}
+}
+
+// killDescendants kills one generation after another: the children of each
+// process that dies become the agent's own. A process id is safe to use here,
+// since a child keeps its id until reap has collected it.
+func (a *agent) killDescendants() {
+	for pid := range a.running {
+		_ = unix.Kill(-pid, unix.SIGKILL)
+	}
+	for a.reap() {
+		killed := false
+		for _, p := range procs.All() {
+			if p.Parent == os.Getpid() && unix.Kill(p.ID, unix.SIGKILL) == nil {
+				killed = true
+			}
+		}
+		if !killed {
+			return // what remains belongs to another user
+		}
+		<-a.children
+	}
+}

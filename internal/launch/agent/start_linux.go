@@ -1,0 +1,119 @@
+package agent
+
+import (
+	"cmp"
+	"fmt"
+	"os"
+	"slices"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/shmcomm/shmcomm/internal/launch/wire"
+)
+
+// Where a rank finds its sockets: above the descriptors that wrapper scripts
+// like to take, and low enough for any shell to name.
+const (
+	pmiFD     = 7
+	controlFD = 8
+)
+
+// start starts the host's rank at position local, in a process group of its own.
+func (p *plan) start(local int) (*rank, error) {
+	spec := p.job.Ranks[local]
+	ends := newInheritance()
+	defer ends.closeTheirs()
+	r := &rank{
+		number:  spec.Number,
+		stdout:  ends.output(1),
+		stderr:  ends.output(2),
+		pmi:     ends.socket(pmiFD),
+		control: ends.socket(controlFD),
+	}
+	switch {
+	case spec.Number != 0:
+		ends.null(0)
+	case p.job.LinkTimeout > 0:
+		r.stdin = ends.input(0)
+	default:
+		unix.CloseOnExec(wire.StdinFD)
+		ends.theirs[0] = wire.StdinFD
+	}
+	if ends.err != nil {
+		return nil, fmt.Errorf("cannot make pipes for rank %d (see ulimit -n): %w", spec.Number, ends.err)
+	}
+	if p.job.Bind {
+		restore, err := bindThread(p.cores[spec.Seat%len(p.cores)])
+		if err != nil {
+			return nil, err
+		}
+		defer restore()
+	}
+	var err error
+	r.pid, err = syscall.ForkExec(p.program, p.job.Argv, &syscall.ProcAttr{
+		Env:   p.environment(local),
+		Files: ends.theirs,
+		Sys:   &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGKILL},
+	})
+	if err != nil {
+		return nil, &programError{p.job.Argv[0], err}
+	}
+	return r, nil
+}
+
+// An inheritance builds a child's descriptor table. Each method fills one place
+// and returns the agent's end. The first failure stays in err, and ends the job.
+type inheritance struct {
+	theirs []uintptr
+	err    error
+}
+
+const closed = ^uintptr(0)
+
+func newInheritance() *inheritance {
+	return &inheritance{theirs: slices.Repeat([]uintptr{closed}, controlFD+1)}
+}
+
+func (in *inheritance) input(place int) *os.File {
+	var pipe [2]int
+	err := unix.Pipe2(pipe[:], unix.O_CLOEXEC)
+	return in.share(place, pipe[0], pipe[1], err)
+}
+
+func (in *inheritance) output(place int) *os.File {
+	var pipe [2]int
+	err := unix.Pipe2(pipe[:], unix.O_CLOEXEC)
+	return in.share(place, pipe[1], pipe[0], err)
+}
+
+func (in *inheritance) socket(place int) *os.File {
+	pair, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
+	return in.share(place, pair[0], pair[1], err)
+}
+
+// null gives the child an input that is at its end.
+func (in *inheritance) null(place int) {
+	fd, err := unix.Open(os.DevNull, unix.O_RDONLY|unix.O_CLOEXEC, 0)
+	if in.err = cmp.Or(in.err, err); err == nil {
+		in.theirs[place] = uintptr(fd)
+	}
+}
+
+// share makes only the agent's end non-blocking, so that it costs no thread.
+func (in *inheritance) share(place, theirs, ours int, err error) *os.File {
+	if in.err = cmp.Or(in.err, err); err != nil {
+		return nil
+	}
+	in.theirs[place] = uintptr(theirs)
+	in.err = cmp.Or(in.err, unix.SetNonblock(ours, true))
+	return os.NewFile(uintptr(ours), "rank")
+}
+
+func (in *inheritance) closeTheirs() {
+	for _, fd := range in.theirs {
+		if fd != closed {
+			unix.Close(int(fd))
+		}
+	}
+}

@@ -1,0 +1,210 @@
+package launch
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/shmcomm/shmcomm/internal/control"
+	"github.com/shmcomm/shmcomm/internal/launch/wire"
+	"github.com/shmcomm/shmcomm/internal/report"
+)
+
+// A job passes through the stages in order. Each ends early when there is
+// nothing left to wait for, and a job that succeeds goes straight to finishing.
+type stage int
+
+const (
+	running   stage = iota
+	failing         // the cause may still be on its way, and ranks may end by themselves
+	flushing        // the verdict is fixed; ranks send their traces and write their profiles
+	stopping        // ranks have been asked to stop
+	finishing       // agents kill what remains and send the last output
+)
+
+// The length of each stage. A failing job's add up to less than a second.
+const (
+	causeWait  = 400 * time.Millisecond // for the rank at fault to report or exit
+	deathGrace = 40 * time.Millisecond  // for the others to notice, once it has
+	flushWait  = 300 * time.Millisecond
+	killDelay  = 200 * time.Millisecond
+	// After a SIGKILL, often for lack of memory, the rest of the job goes as fast.
+	killDelayAfterKill = 20 * time.Millisecond
+	// An interrupted program may have work to save.
+	killDelayAfterInterrupt = time.Second
+	// What a successful job left running gets this long to finish.
+	orphanLinger = 200 * time.Millisecond
+	// A failed job gives up on hosts that stay silent for this long while finishing.
+	finishWait = 2 * time.Second
+)
+
+type ending struct {
+	stage     stage
+	stageOver <-chan time.Time
+	settled   bool // while failing: the rank at fault has no more to say
+	verdict   report.Verdict
+
+	unflushed   map[int]bool
+	stopSignal  unix.Signal
+	stopFor     time.Duration
+	interrupted bool
+}
+
+func (j *job) enter(s stage, limit time.Duration) { j.stage, j.stageOver = s, time.After(limit) }
+
+// review moves the job on after anything has happened.
+func (j *job) review() {
+	if j.query.deadline != nil && len(j.query.awaited) == 0 {
+		j.finishQuery()
+	}
+	if j.stage == running {
+		if j.checkAbsences(); j.ledger.Troubled() {
+			j.enter(failing, causeWait)
+		}
+	}
+	if j.stage == failing && !j.settled && j.ledger.Settled() {
+		j.settled = true
+		j.enter(failing, deathGrace)
+	}
+	switch {
+	case j.stage == finishing && j.verdict.Code != 0:
+		j.enter(finishing, finishWait)
+	case j.stage == running && j.running == 0:
+		j.stage = finishing
+		j.broadcast(wire.Message{Kind: wire.Finish, Linger: orphanLinger})
+	case j.stage != finishing && j.running == 0, j.stage == flushing && len(j.unflushed) == 0:
+		j.nextStage()
+	}
+}
+
+func (j *job) nextStage() {
+	switch j.stage {
+	case failing:
+		j.endForFailure()
+	case flushing:
+		j.signalRanks(j.stopSignal)
+		j.signalRanks(unix.SIGCONT) // a stopped rank acts on no other signal
+		j.enter(stopping, j.stopFor)
+		j.review()
+	case stopping:
+		j.broadcast(wire.Message{Kind: wire.Finish})
+		j.enter(finishing, finishWait)
+	case finishing:
+		j.cutOffAll()
+	}
+}
+
+func (j *job) endForFailure() {
+	verdict, delay := j.ledger.Verdict(), killDelay
+	if verdict.Code == signalCode(unix.SIGKILL) {
+		delay = killDelayAfterKill
+	}
+	j.end(verdict, unix.SIGTERM, delay)
+}
+
+// end fixes the verdict, unless an earlier one stands, and sets about stopping
+// the ranks. Nothing that they do from here on counts as a failure.
+func (j *job) end(verdict report.Verdict, sig unix.Signal, killAfter time.Duration) {
+	j.verdict = cmp.Or(j.verdict, verdict)
+	if j.stage > failing {
+		return
+	}
+	j.query = query{}
+	if j.unready > 0 { // no rank has been started
+		j.stage = finishing
+		j.cutOffAll()
+		return
+	}
+	if c := j.config; c.Stats || c.Trace != "" || c.CPUProfile != "" || c.MemProfile != "" {
+		j.unflushed = j.askAll(control.Flush)
+	}
+	j.stopSignal, j.stopFor = sig, killAfter
+	j.enter(flushing, flushWait)
+	j.review()
+}
+
+// onHostFailed explains any failures that were still without a cause.
+func (j *job) onHostFailed(h *host, verdict report.Verdict) {
+	if j.settled {
+		verdict = j.ledger.Verdict()
+	}
+	j.verdict = cmp.Or(j.verdict, verdict)
+	for _, r := range h.part.Ranks {
+		j.writeOff(r.Number)
+	}
+	j.end(verdict, unix.SIGTERM, killDelay)
+}
+
+// onInterrupt passes the first signal on. Each further one skips a stage.
+func (j *job) onInterrupt(sig unix.Signal) {
+	j.interrupted = true
+	if j.stage != running {
+		j.verdict = cmp.Or(j.verdict, j.ledger.Verdict(), interruptVerdict(sig))
+		j.nextStage()
+		return
+	}
+	j.end(interruptVerdict(sig), sig, killDelayAfterInterrupt)
+}
+
+// conclude writes the last output and the reports, and returns the exit code.
+func (j *job) conclude() int {
+	text := j.verdict.String()
+	if j.trace != nil {
+		if err := j.trace.Close(); err != nil {
+			text += report.Verdict{Text: "the trace is incomplete: " + err.Error()}.String()
+			j.verdict.Code = cmp.Or(j.verdict.Code, 1)
+		}
+	}
+	if j.config.Stats && j.unready == 0 {
+		text += report.Verdict{Text: j.ledger.Stats()}.String()
+	}
+	j.awaitPrinter(text)
+	select {
+	case err := <-j.printer.Failed():
+		if j.verdict.Code == 0 {
+			j.verdict = outputVerdict(err)
+			j.awaitPrinter(j.verdict.String())
+		}
+	default:
+	}
+	return j.verdict.Code
+}
+
+// awaitPrinter waits as long as the output's reader takes, unless interrupted.
+func (j *job) awaitPrinter(last string) {
+	printed := j.printer.Close(last)
+	for {
+		var giveUp <-chan time.Time
+		if j.interrupted {
+			giveUp = time.After(killDelayAfterInterrupt)
+		}
+		select {
+		case <-printed:
+			return
+		case <-giveUp:
+			return
+		case sig := <-j.signals:
+			if sig == unix.SIGINT || sig == unix.SIGTERM || sig == unix.SIGHUP {
+				j.verdict.Code = cmp.Or(j.verdict.Code, signalCode(sig.(unix.Signal)))
+				return
+			}
+		}
+	}
+}
+
+func interruptVerdict(sig unix.Signal) report.Verdict {
+	return report.Verdict{Code: signalCode(sig), Text: "the job was ended by " + unix.SignalName(sig)}
+}
+
+// outputVerdict is silent about a closed pipe, as any filter is.
+func outputVerdict(err error) report.Verdict {
+	if errors.Is(err, unix.EPIPE) {
+		return report.Verdict{Code: signalCode(unix.SIGPIPE)}
+	}
+	return report.Verdict{Code: 1, Text: fmt.Sprint("cannot write the job's output: ", err)}
+}
+
+func signalCode(sig unix.Signal) int { return 128 + int(sig) }

@@ -1,0 +1,155 @@
+package launch
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/shmcomm/shmcomm/internal/control"
+	"github.com/shmcomm/shmcomm/internal/launch/wire"
+	"github.com/shmcomm/shmcomm/internal/pmi"
+	"github.com/shmcomm/shmcomm/internal/report"
+)
+
+func (j *job) onEvent(e event) {
+	switch {
+	case e.gone:
+		j.present--
+		if e.err != nil {
+			j.onHostFailed(e.host, report.Verdict{Code: 1, Text: e.err.Error()})
+		}
+	case e.message != nil:
+		j.onMessage(e.host, e.message)
+	default:
+		j.onReady(e.host)
+	}
+	j.review()
+}
+
+// onReady starts the ranks once all hosts have answered, so that a mistyped host
+// leaves no job half run.
+func (j *job) onReady(h *host) {
+	h.ready = true
+	if j.unready--; j.unready > 0 || j.stage != running {
+		return
+	}
+	for _, h := range j.hosts {
+		h.start()
+	}
+	if first := j.hostOf[0]; first.remote() {
+		go forwardInput(first, j.inputWindow)
+	}
+}
+
+func (j *job) onMessage(h *host, m *wire.Message) {
+	switch m.Kind {
+	case wire.Output:
+		j.printer.Print(m.Rank, m.Stderr, m.Data, func() { h.send(wire.Message{Kind: wire.Ack}) })
+	case wire.Ack:
+		<-j.inputWindow
+	case wire.PMI:
+		j.onPMI(m.Rank, string(m.Data))
+	case wire.Control:
+		j.onControl(m.Rank, m.Control)
+	case wire.Exited:
+		j.onExit(m.Rank, report.Exit{Code: m.Number, Signal: m.Text})
+	case wire.CannotStart:
+		if h.remote() {
+			m.Text = fmt.Sprintf("host %s: %s", h.Name, m.Text)
+		}
+		j.onHostFailed(h, report.Verdict{Code: m.Number, Text: m.Text})
+	}
+}
+
+func (j *job) onPMI(rank int, line string) {
+	err := j.pmi.Handle(rank, line)
+	if abort, ok := errors.AsType[*pmi.AbortError](err); ok {
+		j.ledger.Fault(rank, abort.Error(), abort.Code)
+	} else if err != nil {
+		j.ledger.Fault(rank, "broke the PMI protocol: "+err.Error(), 1)
+	}
+}
+
+func (j *job) onControl(rank int, m *control.Message) {
+	r := &j.ledger.Ranks[rank]
+	switch m.Kind {
+	case control.Joining:
+		r.Joined, r.Left, j.absences.anyJoined = true, false, true
+	case control.Left:
+		r.Left = true
+		j.expectNothingFrom(rank)
+	case control.Failed:
+		j.ledger.Fail(rank, m.Failure)
+	case control.State:
+		j.query.record(rank, m)
+	case control.Stats:
+		r.Totals = m.Totals
+	case control.Trace:
+		if j.trace != nil {
+			j.trace.Add(rank, m.Events)
+		}
+	case control.Flushed:
+		delete(j.unflushed, rank)
+	}
+}
+
+func (j *job) onExit(rank int, exit report.Exit) {
+	j.ledger.Exit(rank, exit)
+	j.writeOff(rank)
+	if exit.Code != 0 {
+		return
+	}
+	joined, phase := j.ledger.Ranks[rank].Joined, j.pmi.Phase(rank)
+	if !joined && (phase == pmi.Active || phase == pmi.InBarrier) {
+		// An MPI program's peers would wait for it for ever.
+		j.ledger.Fault(rank, "exited with code 0 without calling MPI_Finalize", 1)
+	}
+	if !joined {
+		j.absences.neverJoined = append(j.absences.neverJoined, rank)
+	}
+	if phase != pmi.InBarrier {
+		j.absences.outsideBarrier = append(j.absences.outsideBarrier, rank)
+	}
+}
+
+// writeOff stops waiting for a rank's exit.
+func (j *job) writeOff(rank int) {
+	if r := &j.ledger.Ranks[rank]; !r.Gone {
+		r.Gone = true
+		j.running--
+		j.expectNothingFrom(rank)
+	}
+}
+
+func (j *job) expectNothingFrom(rank int) {
+	delete(j.unflushed, rank)
+	delete(j.query.awaited, rank)
+}
+
+// askAll sends a request to each rank that can answer, and returns those ranks.
+func (j *job) askAll(request control.Kind) map[int]bool {
+	asked := map[int]bool{}
+	for rank, r := range j.ledger.Ranks {
+		if r.Joined && !r.Left && !r.Gone {
+			asked[rank] = true
+			j.hostOf[rank].send(wire.Message{Kind: wire.Control, Rank: rank, Control: &control.Message{Kind: request}})
+		}
+	}
+	return asked
+}
+
+// absences lists ranks that exited with code 0. That is no failure until another
+// rank needs one of them in order to start.
+type absences struct {
+	anyJoined      bool
+	neverJoined    []int
+	outsideBarrier []int
+}
+
+func (j *job) checkAbsences() {
+	const text = "exited with code 0 without joining the job, and other ranks wait for it"
+	if a := &j.absences; a.anyJoined && len(a.neverJoined) > 0 {
+		j.ledger.Fault(a.neverJoined[0], text, 1)
+	} else if j.pmi.Waiting() > 0 && len(a.outsideBarrier) > 0 {
+		j.ledger.Fault(a.outsideBarrier[0], text, 1)
+	}
+}

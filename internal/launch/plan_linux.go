@@ -1,0 +1,153 @@
+package launch
+
+import (
+	"cmp"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/shmcomm/shmcomm/internal/boot"
+	"github.com/shmcomm/shmcomm/internal/control"
+	"github.com/shmcomm/shmcomm/internal/hostfile"
+	"github.com/shmcomm/shmcomm/internal/launch/wire"
+	"github.com/shmcomm/shmcomm/internal/sys"
+)
+
+// defaultTimeout applies to reaching a host, and to a silent link to it.
+const defaultTimeout = 30 * time.Second
+
+// tuning lists the user's variables that reach other hosts without -x.
+var tuning = []string{sys.EnvSingleCopy, "SHMCOMM_ALGORITHM", boot.EnvLinkTimeout, boot.EnvJoinTimeout, boot.EnvIface, "GOMAXPROCS"}
+
+// plan divides the job among the hosts that get ranks, and returns each rank's host.
+func plan(c *Config) (hosts []*host, hostOf []*host, err error) {
+	listed, placed, err := c.place()
+	if err != nil {
+		return nil, nil, err
+	}
+	if !c.ProfileRanks.Within(len(placed)) {
+		return nil, nil, fmt.Errorf("-profile-ranks: the job's last rank is %d", len(placed)-1)
+	}
+	common := wire.Job{Argv: c.Argv, Env: c.environment(), Size: len(placed), Bind: c.Bind}
+	if common.LaunchDir, err = os.Getwd(); err != nil {
+		return nil, nil, err
+	}
+	if c.Dir != "" {
+		common.Dir = absolute(common.LaunchDir, c.Dir)
+	}
+
+	isLocal := localTest()
+	byPosition := map[int]*host{}
+	var here *host // all of this machine's names stand for one host
+	for rank, position := range placed {
+		h := byPosition[position]
+		if h == nil {
+			local := c.Simulate || isLocal(listed[position])
+			if h = here; h == nil || !local {
+				h = &host{Host: listed[position], index: len(hosts), part: common}
+				h.part.Label = h.Name
+				hosts = append(hosts, h)
+			}
+			if !local {
+				err = h.reachThrough(c)
+			} else if !c.Simulate {
+				here = h
+			}
+			byPosition[position] = h
+		}
+		if err = cmp.Or(err, h.add(c, rank)); err != nil {
+			return nil, nil, err
+		}
+		hostOf = append(hostOf, h)
+	}
+	return hosts, hostOf, nil
+}
+
+// add gives the host one more rank.
+func (h *host) add(c *Config, rank int) error {
+	spec := wire.Rank{Number: rank, Seat: len(h.part.Ranks)}
+	if spec.Seat == hostfile.MaxRanksPerHost {
+		return fmt.Errorf("too many ranks for this machine: a host may run at most %d", hostfile.MaxRanksPerHost)
+	}
+	h.part.MachineRanks = spec.Seat + 1
+	if c.Simulate {
+		spec.Seat, h.part.MachineRanks = rank, h.part.Size
+	}
+	for variable, prefix := range map[string]string{control.EnvCPUProfile: c.CPUProfile, control.EnvMemProfile: c.MemProfile} {
+		if prefix == "" || !c.ProfileRanks.Has(rank) {
+			continue
+		}
+		file := absolute(h.part.LaunchDir, fmt.Sprintf("%s.%d.pprof", prefix, rank))
+		if err := unix.Access(filepath.Dir(file), unix.W_OK); err != nil && !h.remote() {
+			return fmt.Errorf("cannot write the profile %s: %w", file, err)
+		}
+		spec.Env = append(spec.Env, variable+"="+file)
+	}
+	h.part.Ranks = append(h.part.Ranks, spec)
+	return nil
+}
+
+// reachThrough makes the host a remote one.
+func (h *host) reachThrough(c *Config) (err error) {
+	h.rsh, h.shmrun = c.Rsh, c.RemoteShmrun
+	if h.shmrun == "" {
+		if h.shmrun, err = os.Executable(); err != nil {
+			return err
+		}
+	}
+	if h.part.LinkTimeout, err = timeoutSetting(h.part.Env, boot.EnvLinkTimeout); err != nil {
+		return err
+	}
+	h.connectTimeout, err = timeoutSetting(h.part.Env, boot.EnvJoinTimeout)
+	return err
+}
+
+// environment is what every rank gets on top of its host's own variables.
+// Of two entries with one name, the later counts.
+func (c *Config) environment() []string {
+	var env []string
+	for _, name := range tuning {
+		if value := os.Getenv(name); value != "" {
+			env = append(env, name+"="+value)
+		}
+	}
+	if c.Simulate {
+		env = append(env, boot.EnvIface+"=lo")
+	}
+	env = append(env, c.Env...)
+	if c.Iface != "" {
+		env = append(env, boot.EnvIface+"="+c.Iface)
+	}
+	if c.Trace != "" {
+		env = append(env, control.EnvTrace+"=1")
+	}
+	if c.Stats {
+		env = append(env, control.EnvStats+"=1")
+	}
+	return env
+}
+
+func timeoutSetting(env []string, name string) (time.Duration, error) {
+	for _, entry := range slices.Backward(env) {
+		if value, found := strings.CutPrefix(entry, name+"="); found && value != "" {
+			d, err := ParseDuration(value)
+			if err != nil {
+				return 0, fmt.Errorf("%s: %w", entry, err)
+			}
+			return d, nil
+		}
+	}
+	return defaultTimeout, nil
+}
+
+func absolute(dir, path string) string {
+	if filepath.IsAbs(path) {
+		return path
+	}
+	return filepath.Join(dir, path)
+}

@@ -1,0 +1,89 @@
+// Package wire is the conversation between the launcher and the agent that
+// runs the ranks of one host. It travels over the agent's standard input and
+// output, so it is the same through a pipe and through ssh.
+//
+// The agent sends a greeting; the launcher sends Start; both relay whatever the
+// ranks do; the launcher sends Finish; the agent answers Done and exits. If the
+// stream ends any sooner, the agent kills its ranks.
+package wire
+
+import (
+	"time"
+
+	"github.com/shmcomm/shmcomm/internal/control"
+)
+
+// AgentFlag, as shmrun's only argument, makes it an agent.
+const AgentFlag = "-agent"
+
+// StdinFD is where an agent on the launcher's machine finds rank 0's input.
+const StdinFD = 3
+
+// Window is how many Output or Input messages may be waiting for an Ack. It lets
+// both sides read the link at all times, so that a stalled reader of the job's
+// output holds up neither a signal nor the news of a death.
+const Window = 32
+
+// ChunkBytes is the usual size limit of Message.Data.
+const ChunkBytes = 32 << 10
+
+// Kind says what a Message means, and which of its fields are set.
+type Kind int
+
+const (
+	ping    Kind = iota // either way: the link is alive
+	Ack                 // either way: one Output or Input has been passed on
+	PMI                 // either way: Rank, and a line in Data
+	Control             // either way: Rank, Control
+
+	Start  // to the agent: Job
+	Input  // to the agent: Data for rank 0; none at end-of-file
+	Signal // to the agent: Number, for every rank's process group
+	Finish // to the agent: kill what remains after Linger, and send the last output
+
+	Output      // from the agent: Rank, Stderr, Data; no Data at end-of-file
+	Exited      // from the agent: Rank, Number (the exit code), Text (a fatal signal's name)
+	CannotStart // from the agent: Text, Number (an exit code); no more ranks will start
+	Done        // from the agent: nothing is left on this host
+)
+
+// Message is one step of the conversation.
+type Message struct {
+	Kind    Kind
+	Rank    int
+	Stderr  bool
+	Data    []byte
+	Number  int
+	Text    string
+	Linger  time.Duration
+	Control *control.Message
+	Job     *Job
+}
+
+// Job is one host's part of a job.
+type Job struct {
+	Argv []string
+	Env  []string // "NAME=value", on top of the agent's own variables
+	// Dir is the ranks' directory, which must exist. If it is empty they start in
+	// LaunchDir, or where the agent started if this host has no such directory.
+	Dir, LaunchDir string
+
+	Size  int    // ranks in the whole job
+	Label string // differs from every other host's
+	Ranks []Rank
+	// MachineRanks counts the ranks that share this machine's CPUs. It is more
+	// than len(Ranks) when hosts are simulated.
+	MachineRanks int
+	Bind         bool
+
+	// LinkTimeout is how long a silent link is borne. It is 0 on the launcher's
+	// machine, where a link cannot fail silently and the agent inherits StdinFD.
+	LinkTimeout time.Duration
+}
+
+// Rank is one process to start.
+type Rank struct {
+	Number int
+	Seat   int      // its place among the MachineRanks, which picks its CPU
+	Env    []string // for this rank alone
+}
