@@ -257,6 +257,32 @@ func TestKeysThatMergeAreAnError(t *testing.T) {
 	}
 }
 
+func TestCanonicalIgnoresMapOrderAndPadding(t *testing.T) {
+	type padded struct {
+		small int8
+		large int64
+		last  bool
+	}
+	canonical := func(padding byte) string {
+		values := make([][2]padded, 2)
+		memory := elementsOf(&plan{typ: reflect.TypeOf(values)}, reflect.ValueOf(values))
+		memory[1], memory[len(memory)-1] = padding, padding
+		values[0][0].small, values[1][0].large, values[1][1].last = 1, 2, true
+		m := map[int][][2]padded{}
+		for i := range 50 {
+			m[i] = values
+		}
+		data, err := Canonical(m)
+		if got, _ := Decode[map[int][][2]padded](data); err != nil || !reflect.DeepEqual(got, m) {
+			t.Fatalf("got %v, %v", got, err)
+		}
+		return string(data)
+	}
+	if canonical(0) != canonical(0xff) {
+		t.Error("equal values gave different bytes")
+	}
+}
+
 func benchmarkTrip[T any](b *testing.B, name string, v T) {
 	b.Run(name, func(b *testing.B) {
 		b.ReportAllocs()

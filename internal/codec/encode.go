@@ -15,6 +15,8 @@ type encoder struct {
 	out    bytes.Buffer
 	tokens *msgpack.Encoder
 	limit  int
+	// canonical makes equal values give equal bytes, at some cost in time.
+	canonical bool
 
 	// Cycles are found by Brent's method, which needs no set of visited objects.
 	// followed counts the references between the root and here; marks[i] is the
@@ -43,7 +45,7 @@ func (e *encoder) value(p *plan, v reflect.Value, depth int) *fault {
 	}
 	switch p.form {
 	case asMemory:
-		return e.bytes(memoryOf(p, v))
+		return e.memory(p.typ, memoryOf(p, v))
 	case asString:
 		if failure := e.reserve(v.Len()); failure != nil {
 			return failure
@@ -78,7 +80,7 @@ func (e *encoder) value(p *plan, v reflect.Value, depth int) *fault {
 			return fail(errTooBig)
 		}
 		e.tokens.EncodeArrayLen(v.Len())
-		return e.bytes(elementsOf(p, v))
+		return e.memory(p.typ.Elem(), elementsOf(p, v))
 	}
 	return e.follow(p, v, depth)
 }
@@ -124,7 +126,11 @@ func (e *encoder) elements(p *plan, v reflect.Value, depth int) *fault {
 func (e *encoder) entries(p *plan, v reflect.Value, depth int) *fault {
 	e.tokens.EncodeArrayLen(v.Len())
 	key, elem := reflect.New(p.key.typ).Elem(), reflect.New(p.elem.typ).Elem()
+	var starts []int
 	for entry := v.MapRange(); entry.Next(); {
+		if e.canonical {
+			starts = append(starts, e.out.Len())
+		}
 		key.SetIterKey(entry)
 		elem.SetIterValue(entry)
 		if failure := e.value(p.key, key, depth); failure != nil {
@@ -133,6 +139,9 @@ func (e *encoder) entries(p *plan, v reflect.Value, depth int) *fault {
 		if failure := e.value(p.elem, elem, depth); failure != nil {
 			return failure.atKey(key)
 		}
+	}
+	if len(starts) > 1 {
+		sortRuns(e.out.Bytes(), starts)
 	}
 	return e.reserve(0)
 }
@@ -154,6 +163,15 @@ func (e *encoder) dynamic(v reflect.Value, depth int) *fault {
 	addressable := reflect.New(p.typ).Elem()
 	addressable.Set(v)
 	return e.value(p, addressable, depth)
+}
+
+// memory writes data, which holds any number of values of the pointer-free type t.
+func (e *encoder) memory(t reflect.Type, data []byte) *fault {
+	failure := e.bytes(data)
+	if failure == nil && e.canonical {
+		clearPadding(t, e.out.Bytes()[e.out.Len()-len(data):])
+	}
+	return failure
 }
 
 func (e *encoder) bytes(data []byte) *fault {

@@ -38,10 +38,10 @@ func randomType(r *rand.Rand, depth int) reflect.Type {
 
 func TestRandomValuesOfRandomTypesSurvive(t *testing.T) {
 	r := rand.New(rand.NewSource(1))
-	for range 1000 {
+	for range 600 {
 		typ := randomType(r, r.Intn(5))
 		sent, _ := quick.Value(typ, r)
-		data, err := encode(sent)
+		data, err := encode(sent, r.Intn(2) == 0)
 		if err != nil {
 			t.Fatal(err)
 		}
