@@ -5,6 +5,7 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
+	"io"
 	"net"
 	"os"
 	"syscall"
@@ -112,7 +113,9 @@ func (j *joiner) giveSegment(placed *layout) (err error) {
 		if err := l.send(note{Layout: placed}); err != nil {
 			return err
 		}
-		if err := sendFiles(l.conn, j.job.Segment.File(), j.job.Annex); err != nil {
+		if err := sendFiles(l.conn, j.job.Segment.File(), j.job.Annex); hungUp(err) {
+			return l.blame(err)
+		} else if err != nil {
 			return fmt.Errorf("cannot pass the segment to rank %d: %w", l.rank, err)
 		}
 	}
@@ -139,7 +142,9 @@ func (j *joiner) takeSegment() (*layout, error) {
 		return nil, err
 	}
 	files, err := receiveFiles(j.toHost.conn, 2)
-	if err != nil {
+	if hungUp(err) {
+		return nil, j.toHost.blame(err)
+	} else if err != nil {
 		return nil, fmt.Errorf("cannot receive the segment from rank %d: %w", j.toHost.rank, err)
 	}
 	j.job.Annex = files[1]
@@ -151,4 +156,8 @@ func (j *joiner) takeSegment() (*layout, error) {
 		return nil, fmt.Errorf("rank %d made a segment of %d bytes, and this rank expects %d: build and configure every rank alike", j.toHost.rank, got, want)
 	}
 	return placed, nil
+}
+
+func hungUp(err error) bool {
+	return errors.Is(err, io.EOF) || errors.Is(err, syscall.EPIPE) || errors.Is(err, syscall.ECONNRESET)
 }
