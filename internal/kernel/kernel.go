@@ -137,7 +137,6 @@ func onStack(b []byte) unsafe.Pointer {
 	return *(*unsafe.Pointer)(unsafe.Pointer(&address))
 }
 
-// elements views n bytes at p as a slice of T.
-func elements[T any](p unsafe.Pointer, n int) []T {
-	return unsafe.Slice((*T)(p), uintptr(n)/unsafe.Sizeof(*new(T)))
-}
+// at returns the T that lies offset bytes past p. Unlike a slice, it needs no
+// checks, which would cost more than a short pass does.
+func at[T any](p unsafe.Pointer, offset int) *T { return (*T)(unsafe.Add(p, offset)) }

@@ -45,14 +45,20 @@ func checkKernels[T comparable](t *testing.T, draw func(*rand.Rand) T, model map
 			t.Run(fmt.Sprintf("%v/%s/op%d", kind, path, op), func(t *testing.T) {
 				r := rand.New(rand.NewPCG(uint64(kind), uint64(op)))
 				k := &kernels[kind][op]
-				for _, n := range []int{0, 1, 3, 5, wideFrom/size - 1, wideFrom / size, 67, 160/size + 1, blockBytes/size + 9} {
+				for _, n := range []int{0, 1, 3, 5, wideFrom/size - 1, wideFrom / size, 67, 160/size + 1} {
 					for _, sources := range []int{2, 3, 4, 5, 6, 7, 8, 11} {
 						for _, alias := range []int{-1, r.IntN(sources), sources - 1} {
 							checkFold(t, r, k, draw, f, n, sources, alias)
 						}
 					}
 				}
-				checkFold(t, r, k, draw, f, wideLimit/size+37, 2+r.IntN(3), 0)
+				if size == 8 && op == Sum { // all kernels share the code that cuts up long inputs
+					for sources := 2; sources <= 8; sources++ {
+						checkFold(t, r, k, draw, f, 2*blockBytes/size+9, sources, 0)
+						checkFold(t, r, k, draw, f, 2*blockBytes/size+9, sources, sources-1)
+					}
+					checkFold(t, r, k, draw, f, wideLimit/size+37, passSources, 1)
+				}
 			})
 		}
 	}

@@ -4,226 +4,194 @@ package kernel
 
 import "unsafe"
 
-func sumLoop[T ordered](pdst, pa, pb, pc, pd unsafe.Pointer, n int) {
-	dst, a, b := elements[T](pdst, n), elements[T](pa, n), elements[T](pb, n)
+func sumLoop[T ordered](dst, a, b, c, d unsafe.Pointer, n int) {
+	i, size := 0, int(unsafe.Sizeof(T(0)))
 	switch {
-	case pc == nil:
-		i := 0
-		for ; i+4 <= len(dst); i += 4 {
-			dst, a, b := (*[4]T)(dst[i:i+4]), (*[4]T)(a[i:i+4]), (*[4]T)(b[i:i+4])
-			dst[0] = a[0] + b[0]
-			dst[1] = a[1] + b[1]
-			dst[2] = a[2] + b[2]
-			dst[3] = a[3] + b[3]
+	case c == nil:
+		for ; i+4*size <= n; i += 4 * size {
+			*at[T](dst, i) = *at[T](a, i) + *at[T](b, i)
+			*at[T](dst, i+size) = *at[T](a, i+size) + *at[T](b, i+size)
+			*at[T](dst, i+2*size) = *at[T](a, i+2*size) + *at[T](b, i+2*size)
+			*at[T](dst, i+3*size) = *at[T](a, i+3*size) + *at[T](b, i+3*size)
 		}
-		for ; i < len(dst); i++ {
-			dst[i] = a[i] + b[i]
+		for ; i < n; i += size {
+			*at[T](dst, i) = *at[T](a, i) + *at[T](b, i)
 		}
-	case pd == nil:
-		c := elements[T](pc, n)
-		for i := range dst {
-			dst[i] = a[i] + b[i] + c[i]
+	case d == nil:
+		for ; i < n; i += size {
+			*at[T](dst, i) = *at[T](a, i) + *at[T](b, i) + *at[T](c, i)
 		}
 	default:
-		c, d := elements[T](pc, n), elements[T](pd, n)
-		for i := range dst {
-			dst[i] = a[i] + b[i] + c[i] + d[i]
+		for ; i < n; i += size {
+			*at[T](dst, i) = *at[T](a, i) + *at[T](b, i) + *at[T](c, i) + *at[T](d, i)
 		}
 	}
 }
 
-func prodLoop[T ordered](pdst, pa, pb, pc, pd unsafe.Pointer, n int) {
-	dst, a, b := elements[T](pdst, n), elements[T](pa, n), elements[T](pb, n)
+func prodLoop[T ordered](dst, a, b, c, d unsafe.Pointer, n int) {
+	i, size := 0, int(unsafe.Sizeof(T(0)))
 	switch {
-	case pc == nil:
-		i := 0
-		for ; i+4 <= len(dst); i += 4 {
-			dst, a, b := (*[4]T)(dst[i:i+4]), (*[4]T)(a[i:i+4]), (*[4]T)(b[i:i+4])
-			dst[0] = a[0] * b[0]
-			dst[1] = a[1] * b[1]
-			dst[2] = a[2] * b[2]
-			dst[3] = a[3] * b[3]
+	case c == nil:
+		for ; i+4*size <= n; i += 4 * size {
+			*at[T](dst, i) = *at[T](a, i) * *at[T](b, i)
+			*at[T](dst, i+size) = *at[T](a, i+size) * *at[T](b, i+size)
+			*at[T](dst, i+2*size) = *at[T](a, i+2*size) * *at[T](b, i+2*size)
+			*at[T](dst, i+3*size) = *at[T](a, i+3*size) * *at[T](b, i+3*size)
 		}
-		for ; i < len(dst); i++ {
-			dst[i] = a[i] * b[i]
+		for ; i < n; i += size {
+			*at[T](dst, i) = *at[T](a, i) * *at[T](b, i)
 		}
-	case pd == nil:
-		c := elements[T](pc, n)
-		for i := range dst {
-			dst[i] = a[i] * b[i] * c[i]
+	case d == nil:
+		for ; i < n; i += size {
+			*at[T](dst, i) = *at[T](a, i) * *at[T](b, i) * *at[T](c, i)
 		}
 	default:
-		c, d := elements[T](pc, n), elements[T](pd, n)
-		for i := range dst {
-			dst[i] = a[i] * b[i] * c[i] * d[i]
+		for ; i < n; i += size {
+			*at[T](dst, i) = *at[T](a, i) * *at[T](b, i) * *at[T](c, i) * *at[T](d, i)
 		}
 	}
 }
 
-func complexProdLoop[T complexNumber](pdst, pa, pb, pc, pd unsafe.Pointer, n int) {
-	dst, a, b := elements[T](pdst, n), elements[T](pa, n), elements[T](pb, n)
+func complexProdLoop[T complexNumber](dst, a, b, c, d unsafe.Pointer, n int) {
+	i, size := 0, int(unsafe.Sizeof(T(0)))
 	switch {
-	case pc == nil:
-		i := 0
-		for ; i+4 <= len(dst); i += 4 {
-			dst, a, b := (*[4]T)(dst[i:i+4]), (*[4]T)(a[i:i+4]), (*[4]T)(b[i:i+4])
-			dst[0] = multiply(a[0], b[0])
-			dst[1] = multiply(a[1], b[1])
-			dst[2] = multiply(a[2], b[2])
-			dst[3] = multiply(a[3], b[3])
+	case c == nil:
+		for ; i+4*size <= n; i += 4 * size {
+			*at[T](dst, i) = multiply(*at[T](a, i), *at[T](b, i))
+			*at[T](dst, i+size) = multiply(*at[T](a, i+size), *at[T](b, i+size))
+			*at[T](dst, i+2*size) = multiply(*at[T](a, i+2*size), *at[T](b, i+2*size))
+			*at[T](dst, i+3*size) = multiply(*at[T](a, i+3*size), *at[T](b, i+3*size))
 		}
-		for ; i < len(dst); i++ {
-			dst[i] = multiply(a[i], b[i])
+		for ; i < n; i += size {
+			*at[T](dst, i) = multiply(*at[T](a, i), *at[T](b, i))
 		}
-	case pd == nil:
-		c := elements[T](pc, n)
-		for i := range dst {
-			dst[i] = multiply(multiply(a[i], b[i]), c[i])
+	case d == nil:
+		for ; i < n; i += size {
+			*at[T](dst, i) = multiply(multiply(*at[T](a, i), *at[T](b, i)), *at[T](c, i))
 		}
 	default:
-		c, d := elements[T](pc, n), elements[T](pd, n)
-		for i := range dst {
-			dst[i] = multiply(multiply(multiply(a[i], b[i]), c[i]), d[i])
+		for ; i < n; i += size {
+			*at[T](dst, i) = multiply(multiply(multiply(*at[T](a, i), *at[T](b, i)), *at[T](c, i)), *at[T](d, i))
 		}
 	}
 }
 
-func minLoop[T ordered](pdst, pa, pb, pc, pd unsafe.Pointer, n int) {
-	dst, a, b := elements[T](pdst, n), elements[T](pa, n), elements[T](pb, n)
+func minLoop[T ordered](dst, a, b, c, d unsafe.Pointer, n int) {
+	i, size := 0, int(unsafe.Sizeof(T(0)))
 	switch {
-	case pc == nil:
-		i := 0
-		for ; i+4 <= len(dst); i += 4 {
-			dst, a, b := (*[4]T)(dst[i:i+4]), (*[4]T)(a[i:i+4]), (*[4]T)(b[i:i+4])
-			dst[0] = min(a[0], b[0])
-			dst[1] = min(a[1], b[1])
-			dst[2] = min(a[2], b[2])
-			dst[3] = min(a[3], b[3])
+	case c == nil:
+		for ; i+4*size <= n; i += 4 * size {
+			*at[T](dst, i) = min(*at[T](a, i), *at[T](b, i))
+			*at[T](dst, i+size) = min(*at[T](a, i+size), *at[T](b, i+size))
+			*at[T](dst, i+2*size) = min(*at[T](a, i+2*size), *at[T](b, i+2*size))
+			*at[T](dst, i+3*size) = min(*at[T](a, i+3*size), *at[T](b, i+3*size))
 		}
-		for ; i < len(dst); i++ {
-			dst[i] = min(a[i], b[i])
+		for ; i < n; i += size {
+			*at[T](dst, i) = min(*at[T](a, i), *at[T](b, i))
 		}
-	case pd == nil:
-		c := elements[T](pc, n)
-		for i := range dst {
-			dst[i] = min(min(a[i], b[i]), c[i])
+	case d == nil:
+		for ; i < n; i += size {
+			*at[T](dst, i) = min(min(*at[T](a, i), *at[T](b, i)), *at[T](c, i))
 		}
 	default:
-		c, d := elements[T](pc, n), elements[T](pd, n)
-		for i := range dst {
-			dst[i] = min(min(min(a[i], b[i]), c[i]), d[i])
+		for ; i < n; i += size {
+			*at[T](dst, i) = min(min(min(*at[T](a, i), *at[T](b, i)), *at[T](c, i)), *at[T](d, i))
 		}
 	}
 }
 
-func maxLoop[T ordered](pdst, pa, pb, pc, pd unsafe.Pointer, n int) {
-	dst, a, b := elements[T](pdst, n), elements[T](pa, n), elements[T](pb, n)
+func maxLoop[T ordered](dst, a, b, c, d unsafe.Pointer, n int) {
+	i, size := 0, int(unsafe.Sizeof(T(0)))
 	switch {
-	case pc == nil:
-		i := 0
-		for ; i+4 <= len(dst); i += 4 {
-			dst, a, b := (*[4]T)(dst[i:i+4]), (*[4]T)(a[i:i+4]), (*[4]T)(b[i:i+4])
-			dst[0] = max(a[0], b[0])
-			dst[1] = max(a[1], b[1])
-			dst[2] = max(a[2], b[2])
-			dst[3] = max(a[3], b[3])
+	case c == nil:
+		for ; i+4*size <= n; i += 4 * size {
+			*at[T](dst, i) = max(*at[T](a, i), *at[T](b, i))
+			*at[T](dst, i+size) = max(*at[T](a, i+size), *at[T](b, i+size))
+			*at[T](dst, i+2*size) = max(*at[T](a, i+2*size), *at[T](b, i+2*size))
+			*at[T](dst, i+3*size) = max(*at[T](a, i+3*size), *at[T](b, i+3*size))
 		}
-		for ; i < len(dst); i++ {
-			dst[i] = max(a[i], b[i])
+		for ; i < n; i += size {
+			*at[T](dst, i) = max(*at[T](a, i), *at[T](b, i))
 		}
-	case pd == nil:
-		c := elements[T](pc, n)
-		for i := range dst {
-			dst[i] = max(max(a[i], b[i]), c[i])
+	case d == nil:
+		for ; i < n; i += size {
+			*at[T](dst, i) = max(max(*at[T](a, i), *at[T](b, i)), *at[T](c, i))
 		}
 	default:
-		c, d := elements[T](pc, n), elements[T](pd, n)
-		for i := range dst {
-			dst[i] = max(max(max(a[i], b[i]), c[i]), d[i])
+		for ; i < n; i += size {
+			*at[T](dst, i) = max(max(max(*at[T](a, i), *at[T](b, i)), *at[T](c, i)), *at[T](d, i))
 		}
 	}
 }
 
-func andLoop[T integer](pdst, pa, pb, pc, pd unsafe.Pointer, n int) {
-	dst, a, b := elements[T](pdst, n), elements[T](pa, n), elements[T](pb, n)
+func andLoop[T integer](dst, a, b, c, d unsafe.Pointer, n int) {
+	i, size := 0, int(unsafe.Sizeof(T(0)))
 	switch {
-	case pc == nil:
-		i := 0
-		for ; i+4 <= len(dst); i += 4 {
-			dst, a, b := (*[4]T)(dst[i:i+4]), (*[4]T)(a[i:i+4]), (*[4]T)(b[i:i+4])
-			dst[0] = a[0] & b[0]
-			dst[1] = a[1] & b[1]
-			dst[2] = a[2] & b[2]
-			dst[3] = a[3] & b[3]
+	case c == nil:
+		for ; i+4*size <= n; i += 4 * size {
+			*at[T](dst, i) = *at[T](a, i) & *at[T](b, i)
+			*at[T](dst, i+size) = *at[T](a, i+size) & *at[T](b, i+size)
+			*at[T](dst, i+2*size) = *at[T](a, i+2*size) & *at[T](b, i+2*size)
+			*at[T](dst, i+3*size) = *at[T](a, i+3*size) & *at[T](b, i+3*size)
 		}
-		for ; i < len(dst); i++ {
-			dst[i] = a[i] & b[i]
+		for ; i < n; i += size {
+			*at[T](dst, i) = *at[T](a, i) & *at[T](b, i)
 		}
-	case pd == nil:
-		c := elements[T](pc, n)
-		for i := range dst {
-			dst[i] = a[i] & b[i] & c[i]
+	case d == nil:
+		for ; i < n; i += size {
+			*at[T](dst, i) = *at[T](a, i) & *at[T](b, i) & *at[T](c, i)
 		}
 	default:
-		c, d := elements[T](pc, n), elements[T](pd, n)
-		for i := range dst {
-			dst[i] = a[i] & b[i] & c[i] & d[i]
+		for ; i < n; i += size {
+			*at[T](dst, i) = *at[T](a, i) & *at[T](b, i) & *at[T](c, i) & *at[T](d, i)
 		}
 	}
 }
 
-func orLoop[T integer](pdst, pa, pb, pc, pd unsafe.Pointer, n int) {
-	dst, a, b := elements[T](pdst, n), elements[T](pa, n), elements[T](pb, n)
+func orLoop[T integer](dst, a, b, c, d unsafe.Pointer, n int) {
+	i, size := 0, int(unsafe.Sizeof(T(0)))
 	switch {
-	case pc == nil:
-		i := 0
-		for ; i+4 <= len(dst); i += 4 {
-			dst, a, b := (*[4]T)(dst[i:i+4]), (*[4]T)(a[i:i+4]), (*[4]T)(b[i:i+4])
-			dst[0] = a[0] | b[0]
-			dst[1] = a[1] | b[1]
-			dst[2] = a[2] | b[2]
-			dst[3] = a[3] | b[3]
+	case c == nil:
+		for ; i+4*size <= n; i += 4 * size {
+			*at[T](dst, i) = *at[T](a, i) | *at[T](b, i)
+			*at[T](dst, i+size) = *at[T](a, i+size) | *at[T](b, i+size)
+			*at[T](dst, i+2*size) = *at[T](a, i+2*size) | *at[T](b, i+2*size)
+			*at[T](dst, i+3*size) = *at[T](a, i+3*size) | *at[T](b, i+3*size)
 		}
-		for ; i < len(dst); i++ {
-			dst[i] = a[i] | b[i]
+		for ; i < n; i += size {
+			*at[T](dst, i) = *at[T](a, i) | *at[T](b, i)
 		}
-	case pd == nil:
-		c := elements[T](pc, n)
-		for i := range dst {
-			dst[i] = a[i] | b[i] | c[i]
+	case d == nil:
+		for ; i < n; i += size {
+			*at[T](dst, i) = *at[T](a, i) | *at[T](b, i) | *at[T](c, i)
 		}
 	default:
-		c, d := elements[T](pc, n), elements[T](pd, n)
-		for i := range dst {
-			dst[i] = a[i] | b[i] | c[i] | d[i]
+		for ; i < n; i += size {
+			*at[T](dst, i) = *at[T](a, i) | *at[T](b, i) | *at[T](c, i) | *at[T](d, i)
 		}
 	}
 }
 
-func xorLoop[T integer](pdst, pa, pb, pc, pd unsafe.Pointer, n int) {
-	dst, a, b := elements[T](pdst, n), elements[T](pa, n), elements[T](pb, n)
+func xorLoop[T integer](dst, a, b, c, d unsafe.Pointer, n int) {
+	i, size := 0, int(unsafe.Sizeof(T(0)))
 	switch {
-	case pc == nil:
-		i := 0
-		for ; i+4 <= len(dst); i += 4 {
-			dst, a, b := (*[4]T)(dst[i:i+4]), (*[4]T)(a[i:i+4]), (*[4]T)(b[i:i+4])
-			dst[0] = a[0] ^ b[0]
-			dst[1] = a[1] ^ b[1]
-			dst[2] = a[2] ^ b[2]
-			dst[3] = a[3] ^ b[3]
+	case c == nil:
+		for ; i+4*size <= n; i += 4 * size {
+			*at[T](dst, i) = *at[T](a, i) ^ *at[T](b, i)
+			*at[T](dst, i+size) = *at[T](a, i+size) ^ *at[T](b, i+size)
+			*at[T](dst, i+2*size) = *at[T](a, i+2*size) ^ *at[T](b, i+2*size)
+			*at[T](dst, i+3*size) = *at[T](a, i+3*size) ^ *at[T](b, i+3*size)
 		}
-		for ; i < len(dst); i++ {
-			dst[i] = a[i] ^ b[i]
+		for ; i < n; i += size {
+			*at[T](dst, i) = *at[T](a, i) ^ *at[T](b, i)
 		}
-	case pd == nil:
-		c := elements[T](pc, n)
-		for i := range dst {
-			dst[i] = a[i] ^ b[i] ^ c[i]
+	case d == nil:
+		for ; i < n; i += size {
+			*at[T](dst, i) = *at[T](a, i) ^ *at[T](b, i) ^ *at[T](c, i)
 		}
 	default:
-		c, d := elements[T](pc, n), elements[T](pd, n)
-		for i := range dst {
-			dst[i] = a[i] ^ b[i] ^ c[i] ^ d[i]
+		for ; i < n; i += size {
+			*at[T](dst, i) = *at[T](a, i) ^ *at[T](b, i) ^ *at[T](c, i) ^ *at[T](d, i)
 		}
 	}
 }

@@ -17,39 +17,38 @@ var loops = []loop{
 	{"xor", "integer", "%s ^ %s"},
 }
 
-// Fold returns the expression that combines the sources, from the left, at index.
-func (l loop) Fold(sources string, index any) string {
-	expr := fmt.Sprintf("%c[%v]", sources[0], index)
+// Store returns the statement that combines the sources, from the left, at an
+// offset in bytes.
+func (l loop) Store(sources, offset string) string {
+	element := func(source string) string { return fmt.Sprintf("*at[T](%s, %s)", source, offset) }
+	expr := element(sources[:1])
 	for _, source := range sources[1:] {
-		expr = fmt.Sprintf(l.format, expr, fmt.Sprintf("%c[%v]", source, index))
+		expr = fmt.Sprintf(l.format, expr, element(string(source)))
 	}
-	return expr
+	return element("dst") + " = " + expr
 }
 
-const loopFunctions = `{{range $op := .}}
-func {{.Name}}Loop[T {{.Constraint}}](pdst, pa, pb, pc, pd unsafe.Pointer, n int) {
-	dst, a, b := elements[T](pdst, n), elements[T](pa, n), elements[T](pb, n)
+const loopFunctions = `{{range .}}
+func {{.Name}}Loop[T {{.Constraint}}](dst, a, b, c, d unsafe.Pointer, n int) {
+	i, size := 0, int(unsafe.Sizeof(T(0)))
 	switch {
-	case pc == nil:
-		i := 0
-		for ; i+4 <= len(dst); i += 4 {
-			dst, a, b := (*[4]T)(dst[i:i+4]), (*[4]T)(a[i:i+4]), (*[4]T)(b[i:i+4])
-			{{- range 4}}
-			dst[{{.}}] = {{$op.Fold "ab" .}}
-			{{- end}}
+	case c == nil:
+		for ; i+4*size <= n; i += 4 * size {
+			{{.Store "ab" "i"}}
+			{{.Store "ab" "i+size"}}
+			{{.Store "ab" "i+2*size"}}
+			{{.Store "ab" "i+3*size"}}
 		}
-		for ; i < len(dst); i++ {
-			dst[i] = {{.Fold "ab" "i"}}
+		for ; i < n; i += size {
+			{{.Store "ab" "i"}}
 		}
-	case pd == nil:
-		c := elements[T](pc, n)
-		for i := range dst {
-			dst[i] = {{.Fold "abc" "i"}}
+	case d == nil:
+		for ; i < n; i += size {
+			{{.Store "abc" "i"}}
 		}
 	default:
-		c, d := elements[T](pc, n), elements[T](pd, n)
-		for i := range dst {
-			dst[i] = {{.Fold "abcd" "i"}}
+		for ; i < n; i += size {
+			{{.Store "abcd" "i"}}
 		}
 	}
 }
