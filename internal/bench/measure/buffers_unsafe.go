@@ -1,0 +1,18 @@
+package measure
+
+import "unsafe"
+
+// alignment is that of every buffer: a page, as in the OSU benchmarks.
+const alignment = 4096
+
+// aligned drops the bytes before the first aligned one.
+func aligned(buf []byte) []byte {
+	return buf[-uintptr(unsafe.Pointer(unsafe.SliceData(buf)))%alignment:]
+}
+
+// words views an aligned buffer as 8-byte elements. A last, partial one reaches
+// into the buffer's spare capacity.
+func words[T uint64 | float64](buf []byte) []T {
+	whole := buf[:(len(buf)+wordSize-1)/wordSize*wordSize]
+	return unsafe.Slice((*T)(unsafe.Pointer(unsafe.SliceData(whole))), len(whole)/wordSize)
+}
