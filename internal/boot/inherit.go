@@ -1,6 +1,8 @@
 package boot
 
 import (
+	"cmp"
+	"fmt"
 	"net"
 	"os"
 	"strings"
@@ -15,9 +17,22 @@ type inheritance struct {
 	// pmi is never closed: mpiexec would kill a failing rank before it had said why.
 	pmi     *os.File
 	control *os.File
-	// joined holds the fingerprints of the launches in which an ancestor is the rank.
+	// joined lists the launches that are taken, as "fingerprint@pid" between commas.
 	joined string
 }
+
+// takenByAncestor returns the entry of joined that has a fingerprint, or "".
+// An entry of this very process is from before an exec, and does not count.
+func (in inheritance) takenByAncestor(fingerprint string) string {
+	for entry := range strings.SplitSeq(in.joined, ",") {
+		if strings.HasPrefix(entry, fingerprint+"@") && entry != ownEntry(fingerprint) {
+			return entry
+		}
+	}
+	return ""
+}
+
+func ownEntry(fingerprint string) string { return fmt.Sprintf("%s@%d", fingerprint, os.Getpid()) }
 
 var inherited inheritance
 
@@ -54,7 +69,8 @@ func markJoined() {
 	var taken []string
 	for _, l := range launchers {
 		if l.present(os.Getenv) {
-			taken = append(taken, l.fingerprint(os.Getenv))
+			fingerprint := l.fingerprint(os.Getenv)
+			taken = append(taken, cmp.Or(inherited.takenByAncestor(fingerprint), ownEntry(fingerprint)))
 		}
 	}
 	if taken != nil {

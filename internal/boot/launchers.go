@@ -3,7 +3,6 @@ package boot
 import (
 	"crypto/sha256"
 	"fmt"
-	"slices"
 	"strconv"
 	"strings"
 
@@ -89,8 +88,7 @@ func (p *plan) readLauncher(env environment, in inheritance) error {
 	if in.pmi != nil {
 		return p.readPMI(env, in)
 	}
-	joined := strings.Split(in.joined, ",")
-	open := func(l *launcher) bool { return l.present(env) && !slices.Contains(joined, l.fingerprint(env)) }
+	open := func(l *launcher) bool { return l.present(env) && in.takenByAncestor(l.fingerprint(env)) == "" }
 	// shmrun sets the same variables as a user does, and PMI's besides.
 	leftByShmrun := open(cutOff) && env(EnvLocalSize) != "" && env(EnvAddr) == "" && byHand.echoes(cutOff, env)
 	switch {

@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"strings"
+	"syscall"
 	"testing"
 
 	"go.uber.org/goleak"
@@ -25,9 +26,13 @@ func TestMain(m *testing.M) {
 
 // play is a process that joins, says what it became, and stays until its input ends.
 func play(role string) {
+	if role == "exec" {
+		os.Setenv(roleVariable, "rank")
+		panic(syscall.Exec(must(os.Executable()), os.Args, os.Environ()))
+	}
 	if role == "parent" {
 		for _, nested := range []string{"", "SHMCOMM_RANK=0 SHMCOMM_SIZE=2 SHMCOMM_ADDR=nested"} {
-			os.Stdout.Write(must(process(context.Background(), "rank", nested).Output()))
+			os.Stdout.Write(must(process(context.Background(), "exec", nested).Output()))
 		}
 	}
 	job, err := Join(context.Background(), pageEach)
@@ -76,6 +81,15 @@ func TestARanksChildIsAloneButANestedLaunchIsNot(t *testing.T) {
 		}
 		joined(t, root)
 	}
+}
+
+func TestARankThatReplacesItselfStillJoins(t *testing.T) {
+	h := newOneHostJob(t, 2)
+	other := h.start(1, "")
+	if got := launch(t, process(t.Context(), "exec", h.rankEnv(0, "")))(); got != "rank 0/2" {
+		t.Fatal(got)
+	}
+	joined(t, other)
 }
 
 func TestAKilledRankIsSeenAndOneHostOpensNoPort(t *testing.T) {
