@@ -160,7 +160,7 @@ func TestDifferingSizesAreRefused(t *testing.T) {
 func TestTheTimeoutNamesMissingRanksToAll(t *testing.T) {
 	forBothMeetings(t, 7, func(t *testing.T, h *handJob) {
 		for _, r := range []*pending{h.start(0, ""), h.start(2, ""), h.start(3, "SHMCOMM_JOIN_TIMEOUT=2s")} {
-			wantText(t, r.failure(t), "still missing: ranks 1, 4-6")
+			wantText(t, r.failure(t), "still missing: ranks 1,4-6")
 		}
 	})
 }

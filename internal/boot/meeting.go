@@ -5,12 +5,11 @@ import (
 	"errors"
 	"fmt"
 	"net"
-	"strconv"
-	"strings"
 	"sync"
 	"time"
 
 	"github.com/shmcomm/shmcomm/internal/handshake"
+	"github.com/shmcomm/shmcomm/internal/ranklist"
 	"github.com/shmcomm/shmcomm/internal/tcp"
 )
 
@@ -159,7 +158,7 @@ func (m *meeting) await(own *ready, ranks []int) error {
 		m.complete = len(m.ready) >= len(ranks) && m.missing(ranks) == nil
 		complete, left := m.complete, time.Until(m.deadline)
 		if !complete && left <= 0 {
-			m.j.fail(m.j.timedOut("still missing: " + rankList(m.missing(ranks)) + m.refused))
+			m.j.fail(m.j.timedOut("still missing: " + ranklist.Phrase(m.missing(ranks)) + m.refused))
 		}
 		m.mu.Unlock()
 		if complete {
@@ -184,28 +183,4 @@ func (m *meeting) missing(ranks []int) (missing []int) {
 		}
 	}
 	return missing
-}
-
-// rankList writes rising ranks as "ranks 1, 4-7", and cuts a long list short.
-func rankList(ranks []int) string {
-	if len(ranks) == 1 {
-		return "rank " + strconv.Itoa(ranks[0])
-	}
-	const maxRuns = 20
-	var runs []string
-	for len(ranks) > 0 && len(runs) < maxRuns {
-		n := 1
-		for n < len(ranks) && ranks[n] == ranks[0]+n {
-			n++
-		}
-		run := strconv.Itoa(ranks[0])
-		if n > 1 {
-			run += "-" + strconv.Itoa(ranks[n-1])
-		}
-		runs, ranks = append(runs, run), ranks[n:]
-	}
-	if len(ranks) > 0 {
-		runs = append(runs, fmt.Sprintf("and %d more", len(ranks)))
-	}
-	return "ranks " + strings.Join(runs, ", ")
 }

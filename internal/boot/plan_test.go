@@ -92,16 +92,3 @@ func TestTimeoutsTakeUnitsOrSeconds(t *testing.T) {
 		t.Errorf("got %+v, %v", p, err)
 	}
 }
-
-func TestRankList(t *testing.T) {
-	if got := rankList([]int{1, 4, 5, 6, 9}); got != "ranks 1, 4-6, 9" {
-		t.Error(got)
-	}
-	var even []int
-	for rank := range 100 {
-		even = append(even, 2*rank)
-	}
-	if got := rankList(even); !strings.HasSuffix(got, "38, and 80 more") {
-		t.Error(got)
-	}
-}
