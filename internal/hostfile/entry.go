@@ -12,12 +12,12 @@ import (
 var (
 	// Spaces that people put round "=", round the colon of "a:4" and in a range.
 	looseEquals = regexp.MustCompile(` ?= ?`)
-	looseColon  = regexp.MustCompile(`^(\S+?) ?: ?(\d+)( |$)`)
+	looseColon  = regexp.MustCompile(`^(\S*[^\s:]) ?: ?(\d+)( |$)`)
 	brackets    = regexp.MustCompile(`\[[^\]]*\]`)
 
 	// Neither may start with "-": ssh would take it for an option.
-	hostName = regexp.MustCompile(`^\w[\w.-]{0,252}$`)
-	userName = regexp.MustCompile(`^\w[\w.@-]{0,252}$`)
+	hostName = regexp.MustCompile(`^\w[\w.-]*$`)
+	userName = regexp.MustCompile(`^\w[\w.@-]*$`)
 )
 
 // parseEntry reads "[user@]name[:slots] [slots] [keyword=value ...]", which is
@@ -98,7 +98,7 @@ func isAddress(name string) bool {
 }
 
 func checkName(name string) error {
-	if !hostName.MatchString(name) && !isAddress(name) {
+	if len(name) > maxNameBytes || !hostName.MatchString(name) && !isAddress(name) {
 		return fmt.Errorf("%.60q is not a host name or an IP address", name)
 	}
 	return nil

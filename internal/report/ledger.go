@@ -4,8 +4,6 @@ package report
 
 import (
 	"fmt"
-	"strconv"
-	"strings"
 
 	"github.com/shmcomm/shmcomm/internal/control"
 )
@@ -98,34 +96,4 @@ func (e *Exit) String() string {
 		return "was killed by " + e.Signal
 	}
 	return fmt.Sprintf("exited with code %d", e.Code)
-}
-
-// maxSpans keeps a list of scattered ranks to one line.
-const maxSpans = 12
-
-// rankList gives "rank 3" or "ranks 0-2,5" for sorted ranks.
-func rankList(ranks []int) string {
-	if len(ranks) == 1 {
-		return rankName(ranks[0], "")
-	}
-	return "ranks " + spans(ranks)
-}
-
-func spans(ranks []int) string {
-	var parts []string
-	for len(ranks) > 0 && len(parts) < maxSpans {
-		n := 1
-		for n < len(ranks) && ranks[n] == ranks[0]+n {
-			n++
-		}
-		part := strconv.Itoa(ranks[0])
-		if n > 1 {
-			part += "-" + strconv.Itoa(ranks[n-1])
-		}
-		parts, ranks = append(parts, part), ranks[n:]
-	}
-	if len(ranks) > 0 {
-		return fmt.Sprintf("%s and %d more", strings.Join(parts, ","), len(ranks))
-	}
-	return strings.Join(parts, ",")
 }

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/shmcomm/shmcomm/internal/control"
+	"github.com/shmcomm/shmcomm/internal/ranklist"
 )
 
 // maxOtherCauses bounds the further, unrelated failures that a verdict lists.
@@ -119,18 +120,18 @@ func (l *Ledger) others(root, witness int, rootCause string) string {
 	for i, cause := range causes {
 		switch {
 		case cause == firstLine(rootCause):
-			fmt.Fprintf(&text, "\n%s ended the same way", rankList(ranksWith[cause]))
+			fmt.Fprintf(&text, "\n%s ended the same way", ranklist.Phrase(ranksWith[cause]))
 		case i < maxOtherCauses:
-			fmt.Fprintf(&text, "\nalso, %s %s", rankList(ranksWith[cause]), cause)
+			fmt.Fprintf(&text, "\nalso, %s %s", ranklist.Phrase(ranksWith[cause]), cause)
 		default:
 			unlisted = append(unlisted, ranksWith[cause]...)
 		}
 	}
 	if slices.Sort(unlisted); len(unlisted) > 0 {
-		fmt.Fprintf(&text, "\n%s failed too", rankList(unlisted))
+		fmt.Fprintf(&text, "\n%s failed too", ranklist.Phrase(unlisted))
 	}
 	if len(followers) > 0 {
-		fmt.Fprintf(&text, "\n%s failed as a result", rankList(followers))
+		fmt.Fprintf(&text, "\n%s failed as a result", ranklist.Phrase(followers))
 	}
 	return text.String()
 }

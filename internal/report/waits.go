@@ -10,10 +10,13 @@ import (
 	"time"
 
 	"github.com/shmcomm/shmcomm/internal/control"
+	"github.com/shmcomm/shmcomm/internal/ranklist"
 )
 
-// maxUnmerged is the largest job whose table gives every rank its own lines.
-const maxUnmerged = 16
+const (
+	maxUnmerged   = 16 // the largest job whose table gives every rank its own lines
+	maxCycleSteps = 12 // a longer cycle is shown by its two ends
+)
 
 // A row is one line of the table, for all ranks that do the same.
 type row struct {
@@ -54,7 +57,7 @@ func (l *Ledger) Waits(answers map[int]*control.Message, starting func(rank int)
 
 	lines := []string{"rank\tcall\tcommunicator\tpeer\ttag\twaiting"}
 	for _, r := range rows {
-		ranks := spans(slices.Compact(r.ranks))
+		ranks := ranklist.Spans(slices.Compact(r.ranks))
 		if r.longest < 0 {
 			lines = append(lines, fmt.Sprintf("%s\t(%s)\t\t\t\t", ranks, r.cells))
 		} else {
@@ -102,7 +105,7 @@ func (l *Ledger) needs(answers map[int]*control.Message) (needs [][]int, late st
 				if needed, known = absent[key]; !known {
 					needed = notArrived(w, answers)
 					if absent[key] = needed; len(needed) > 0 {
-						late += fmt.Sprintf("not arrived at collective %d of %s: %s\n", w.Collective, w.Comm, rankList(needed))
+						late += fmt.Sprintf("not arrived at collective %d of %s: %s\n", w.Collective, w.Comm, ranklist.Phrase(needed))
 					}
 				}
 			} else if w.Peer >= 0 {
@@ -155,8 +158,8 @@ func describeCycle(needs [][]int) string {
 	for rank := range needs {
 		if cycle := visit(rank); cycle != nil {
 			steps := strings.Fields(strings.Trim(fmt.Sprint(cycle), "[]"))
-			if len(steps) > maxSpans {
-				steps = slices.Replace(steps, maxSpans-2, len(steps)-2, "...")
+			if len(steps) > maxCycleSteps {
+				steps = slices.Replace(steps, maxCycleSteps-2, len(steps)-2, "...")
 			}
 			return "a cycle of ranks, each waiting for the next: " + strings.Join(steps, " -> ") + "\n"
 		}

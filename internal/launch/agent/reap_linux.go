@@ -52,6 +52,7 @@ func (a *agent) killDescendants() {
 	for pid := range a.running {
 		_ = unix.Kill(-pid, unix.SIGKILL)
 	}
+	clear(a.running) // these deaths are no news, and must not pass for a cause
 	for a.reap() {
 		killed := false
 		for _, p := range procs.All() {

@@ -1,0 +1,76 @@
+package main
+
+import (
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/shmcomm/shmcomm/internal/jobtest"
+)
+
+func TestBadCommandLinesAreRefused(t *testing.T) {
+	hosts := writeFile(t, "hosts", "a\nb slots=many\n")
+	for want, args := range map[string][]string{
+		"from 1 to 65536":       {"-n", "0", "true"},
+		"at most 1024":          {"-n", "1025", "true"},
+		"no program":            {"-n", "2"},
+		"want slot or node":     {"--map-by", "socket", "true"},
+		"want none or core":     {"-bind-to=numa", "true"},
+		"time above zero":       {"-timeout", "-1", "true"},
+		"not a host name":       {"-H", "-oSomething", "true"},
+		hosts + ":2: slots":     {"-hostfile", hosts, "true"},
+		"no such file":          {"-f", hosts + ".absent", "true"},
+		"use -iface":            {"--mca", "btl", "self", "true"},
+		"use -x VAR=value":      {"-genv", "A", "1", "true"},
+		"see shmrun -h":         {"-frobnicate", "true"},
+		"quotes closed":         {"-rsh", "ssh '", "true"},
+		"last rank is 1":        {"-n", "2", "-cpuprofile", "p", "-profile-ranks", "0-2", "true"},
+		"different prefixes":    {"-cpuprofile", "p", "-memprofile", "p", "true"},
+		"cannot write the trac": {"-trace", hosts + "/t.json", "true"},
+		"cannot write the prof": {"-memprofile", hosts + ".absent/p", "true"},
+	} {
+		jobtest.Run(t, args...).Ended(t, usageCode, want)
+	}
+}
+
+func TestParsingStopsAtTheProgram(t *testing.T) {
+	o, err := parseFlags(strings.Fields("--np 3 --oversubscribe -allow-run-as-root -timeout 1.5 prog -n 9 --mca"))
+	if err != nil || o.Layout.Ranks != 3 || o.Timeout.Seconds() != 1.5 || !slices.Equal(o.Argv, flags("prog", "-n", "9", "--mca")) {
+		t.Errorf("got %+v, %v", o, err)
+	}
+}
+
+func TestDryRun(t *testing.T) {
+	hosts := writeFile(t, "hosts", "\ufeffn[1-2] slots=4\r\nme@n3:4")
+	for extra, want := range map[string]string{
+		"-n 6":              "0 n1\n1 n1\n2 n1\n3 n1\n4 n2\n5 n2\n",
+		"-n 6 -map-by node": "0 n1\n1 n2\n2 n3\n3 n1\n4 n2\n5 n3\n",
+		"-ppn 1":            "0 n1\n1 n2\n2 n3\n",
+	} {
+		args := slices.Concat(flags("-dry-run", "-machinefile", hosts), strings.Fields(extra), flags("false"))
+		if got := jobtest.Run(t, args...).Succeeded(t); got != want {
+			t.Errorf("%s: got\n%s", extra, got)
+		}
+	}
+	if got := jobtest.Run(t, "-dry-run", "-f", hosts).Succeeded(t); strings.Count(got, "\n") != 12 {
+		t.Errorf("with no -n, got\n%s", got)
+	}
+}
+
+func TestHelpFitsAScreen(t *testing.T) {
+	lines := strings.Split(strings.TrimSpace(jobtest.Run(t, "-h").Succeeded(t)), "\n")
+	if len(lines) < 10 || len(lines) > 24 || slices.ContainsFunc(lines, func(line string) bool { return len(line) > 80 }) {
+		t.Errorf("got %d lines:\n%s", len(lines), strings.Join(lines, "\n"))
+	}
+}
+
+func TestInfoSaysWhySingleCopyIsOff(t *testing.T) {
+	job := jobtest.Command(t, "info")
+	job.Env = append(job.Env, "SHMCOMM_SINGLE_COPY=off")
+	got := job.Run().Succeeded(t)
+	for _, want := range []string{"version", "usable", "quota", "kernels", "SHMCOMM_SINGLE_COPY"} {
+		if !strings.Contains(got, want) {
+			t.Errorf("no %q in\n%s", want, got)
+		}
+	}
+}

@@ -1,0 +1,167 @@
+package main
+
+import (
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+	"syscall"
+	"testing"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/shmcomm/shmcomm/internal/jobtest"
+	"github.com/shmcomm/shmcomm/internal/launch/procs"
+)
+
+// stubborn ignores every signal that it can, and has descendants in its own
+// process group, in another session, and with no parent.
+const stubborn = `trap '' INT TERM HUP; sleep 1000 & setsid sleep 1000 & (setsid sleep 1000 &); echo up; wait`
+
+// endings gives shmrun's exit code after each signal.
+var endings = map[unix.Signal]int{unix.SIGINT: 130, unix.SIGTERM: 143, unix.SIGKILL: -1}
+
+func TestNothingSurvivesTheLauncher(t *testing.T) {
+	for sig, code := range endings {
+		t.Run(unix.SignalName(sig), func(t *testing.T) {
+			everywhere(t, func(t *testing.T, where []string) {
+				job := jobtest.Command(t, sh(append(where, "-n", "4"), stubborn)...).Start()
+				job.Await("up", 4)
+				job.Signal(sig)
+				job.Wait().Ended(t, code)
+			})
+		})
+	}
+}
+
+func TestSignalDuringStartUp(t *testing.T) {
+	everywhere(t, func(t *testing.T, where []string) {
+		for sig, code := range endings {
+			job := jobtest.Command(t, sh(append(where, "-n", "400"), "echo up; sleep 1000")...).Start()
+			job.Await("up", 1)
+			job.Signal(sig)
+			job.Wait().Ended(t, code)
+		}
+	})
+}
+
+func TestSignalWhileConnecting(t *testing.T) {
+	job := jobtest.Command(t, append(rsh(t, "sleep 1000"), "-H", "far-a", "true")...).Start()
+	job.Until("the remote shell", func() bool { return len(job.Processes()) > 1 })
+	job.Signal(unix.SIGINT)
+	job.Wait().Ended(t, 130)
+}
+
+func TestGoRunLeavesNothing(t *testing.T) {
+	t.Parallel()
+	source := writeFile(t, "main.go", "package main\nimport \"time\"\nfunc main() { println(\"up\"); time.Sleep(time.Hour) }\n")
+	for sig, code := range endings {
+		job := jobtest.Command(t, "-n", "2", "go", "run", source).Start()
+		job.Await("up", 2)
+		job.Signal(sig)
+		job.Wait().Ended(t, code)
+	}
+}
+
+func TestRanksGetTheSignalItself(t *testing.T) {
+	everywhere(t, func(t *testing.T, where []string) {
+		job := jobtest.Command(t, sh(append(where, "-n", "3"), `trap 'echo saved; exit' INT; echo up; while :; do sleep 1000 & wait; done`)...).Start()
+		job.Await("up", 3)
+		job.Signal(unix.SIGINT)
+		result := job.Wait()
+		result.Ended(t, 130, "SIGINT")
+		wantLines(t, result.Stdout, "up", "up", "up", "saved", "saved", "saved")
+	})
+}
+
+func TestOrphansEndWithASuccessfulJob(t *testing.T) {
+	everywhere(t, func(t *testing.T, where []string) {
+		jobtest.Run(t, sh(where, `setsid sleep 1000 &`)...).Succeeded(t)
+	})
+}
+
+// startWithAgent starts ranks that each have a child, and returns rank 0's agent.
+func startWithAgent(t *testing.T, where []string) (job *jobtest.Job, agent int) {
+	job = jobtest.Command(t, sh(append(where, "-n", "4"), `sleep 1000 & [ $r != 0 ] || echo $PPID; echo up >&2; wait`)...).Start()
+	job.Await("up", 4)
+	job.Until("rank 0's parent", func() bool {
+		_, err := fmt.Sscanln(job.Output().Stdout, &agent)
+		return err == nil
+	})
+	return job, agent
+}
+
+func TestKilledAgentEndsTheJob(t *testing.T) {
+	everywhere(t, func(t *testing.T, where []string) {
+		job, agent := startWithAgent(t, where)
+		unix.Kill(agent, unix.SIGKILL)
+		job.Wait().Ended(t, 1, "lost host")
+	})
+}
+
+func TestSilentLinkEndsBothSides(t *testing.T) {
+	t.Parallel()
+	where := slices.Clip(append(rsh(t, login), "-H", "far-a", "-x", "SHMCOMM_LINK_TIMEOUT=1"))
+	deafHost, agent := startWithAgent(t, where)
+	deafLauncher, _ := startWithAgent(t, where)
+	unix.Kill(agent, unix.SIGSTOP)
+	deafLauncher.Signal(unix.SIGSTOP)
+
+	deafHost.Wait().Ended(t, 1, "lost host far-a", "silent for 1s")
+	deafLauncher.Until("the host to end its ranks", func() bool { return len(deafLauncher.Processes()) == 1 })
+	deafLauncher.Signal(unix.SIGCONT)
+	deafLauncher.Wait().Ended(t, 1, "lost host far-a")
+}
+
+func TestQuietRanksOutlastTheLinkTimeout(t *testing.T) {
+	t.Parallel()
+	jobtest.Run(t, append(rsh(t, login), "-H", "far-a", "-x", "SHMCOMM_LINK_TIMEOUT=1", "sleep", "2")...).Succeeded(t)
+}
+
+// openTerminal returns the keyboard's end and the program's end of a new terminal.
+func openTerminal(t *testing.T) (keyboard, terminal *os.File) {
+	keyboard, err := os.OpenFile("/dev/ptmx", os.O_RDWR|unix.O_NOCTTY, 0)
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { keyboard.Close() })
+	if err := unix.IoctlSetPointerInt(int(keyboard.Fd()), unix.TIOCSPTLCK, 0); err != nil {
+		t.Fatal(err)
+	}
+	number, err := unix.IoctlGetUint32(int(keyboard.Fd()), unix.TIOCGPTN)
+	if err != nil {
+		t.Fatal(err)
+	}
+	if terminal, err = os.OpenFile(fmt.Sprint("/dev/pts/", number), os.O_RDWR|unix.O_NOCTTY, 0); err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { terminal.Close() })
+	return keyboard, terminal
+}
+
+func TestTerminalKeys(t *testing.T) {
+	everywhere(t, func(t *testing.T, where []string) {
+		keyboard, terminal := openTerminal(t)
+		job := jobtest.Command(t, sh(append(where, "-n", "3"), `echo up; while read line; do echo got $line; done; exec sleep 1000`)...)
+		job.Stdin, job.SysProcAttr = terminal, &syscall.SysProcAttr{Setsid: true, Setctty: true}
+		job.Start().Await("up", 3)
+		keyboard.WriteString("one\n")
+		job.Await("got one", 1)
+
+		keyboard.WriteString("\x1a") // Ctrl-Z
+		job.Until("the launcher and the ranks to stop", func() bool {
+			return len(slices.DeleteFunc(job.Processes(), func(p procs.Process) bool { return p.State != 'T' })) == 4
+		})
+		job.Signal(unix.SIGCONT)
+		keyboard.WriteString("\x1c") // Ctrl-\
+		job.Await("has not joined", 3)
+		keyboard.WriteString("two\n")
+		job.Await("got two", 1)
+
+		keyboard.WriteString("\x03") // Ctrl-C
+		result := job.Wait()
+		if result.Ended(t, 130); strings.Count(result.Stdout, "got") != 2 {
+			t.Error(result)
+		}
+	})
+}

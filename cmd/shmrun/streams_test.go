@@ -1,0 +1,133 @@
+package main
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"io"
+	"math/rand/v2"
+	"os"
+	"strings"
+	"testing"
+
+	"github.com/shmcomm/shmcomm/internal/jobtest"
+)
+
+func init() {
+	programs["fragments"] = func() {
+		rank := os.Getenv("SHMCOMM_RANK")
+		for _, line := range fragmentLines(rank) {
+			for ; len(line) > 700; line = line[700:] {
+				fmt.Print(line[:700])
+			}
+			fmt.Println(line)
+		}
+		fmt.Print("last of ", rank)
+	}
+}
+
+func fragmentLines(rank string) []string {
+	lines := []string{strings.Repeat(rank, 1<<20)}
+	for i := range 20 {
+		lines = append(lines, strings.Repeat(rank, 1000*i))
+	}
+	return lines
+}
+
+func TestLinesStayWholeThroughACrash(t *testing.T) {
+	everywhere(t, func(t *testing.T, where []string) {
+		// Rank 5 crashes once all have written.
+		args := sh(append(where, "-n", "8", "-tag-output", "-wdir", t.TempDir()), `"$0" fragments; echo done >&2; touch $r
+			[ $r = 5 ] || exec sleep 1000; until [ $(ls | wc -l) = 8 ]; do sleep 0.01; done; kill -SEGV $$`)
+		result := jobtest.Run(t, append(args, jobtest.Self())...)
+		result.Ended(t, 139, "[7] done\n", "shmrun: rank 5", "SIGSEGV")
+		var want []string
+		for rank := range 8 {
+			for _, line := range append(fragmentLines(fmt.Sprint(rank)), fmt.Sprint("last of ", rank)) {
+				want = append(want, fmt.Sprintf("[%d] %s", rank, line))
+			}
+		}
+		wantLines(t, result.Stdout, want...)
+	})
+}
+
+func TestPromptShowsBeforeItIsAnswered(t *testing.T) {
+	everywhere(t, func(t *testing.T, where []string) {
+		job := jobtest.Command(t, sh(append(where, "-n", "1"), `printf 'name? '; read name; printf "hello $name"`)...)
+		keyboard, err := job.StdinPipe()
+		if err != nil {
+			t.Fatal(err)
+		}
+		job.Start().Await("name? ", 1)
+		fmt.Fprintln(keyboard, "you")
+		if got := job.Wait().Succeeded(t); got != "name? hello you" {
+			t.Errorf("got %q", got)
+		}
+	})
+}
+
+func TestOnlyRankZeroReadsInput(t *testing.T) {
+	input := make([]byte, 10<<20)
+	rand.NewChaCha8([32]byte{}).Read(input)
+	everywhere(t, func(t *testing.T, where []string) {
+		job := jobtest.Command(t, sh(append(where, "-n", "3"), `if [ $r = 0 ]; then cat; else wc -c >&2; fi`)...)
+		job.Stdin = strings.NewReader(string(input))
+		result := job.Run()
+		if result.Code != 0 || result.Stderr != "0\n0\n" || sha256.Sum256([]byte(result.Stdout)) != sha256.Sum256(input) {
+			t.Errorf("exit code %d, %d bytes of %d, and %q", result.Code, len(result.Stdout), len(input), result.Stderr)
+		}
+	})
+}
+
+func TestUnreadInputDoesNotHoldTheJob(t *testing.T) {
+	everywhere(t, func(t *testing.T, where []string) {
+		job := jobtest.Command(t, append(where, "true")...)
+		job.Stdin = rand.NewChaCha8([32]byte{})
+		job.Run().Succeeded(t)
+	})
+}
+
+// startPiped starts a job whose standard output the test reads, or does not.
+func startPiped(t *testing.T, args []string) (*jobtest.Job, *os.File) {
+	r, w, err := os.Pipe()
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer w.Close()
+	t.Cleanup(func() { r.Close() })
+	job := jobtest.Command(t, args...)
+	job.Stdout = w
+	job.Start()
+	if _, err := io.ReadFull(r, make([]byte, 100)); err != nil {
+		t.Fatal(err)
+	}
+	return job, r
+}
+
+func TestClosedOutputEndsTheJobQuietly(t *testing.T) {
+	everywhere(t, func(t *testing.T, where []string) {
+		job, output := startPiped(t, append(where, "-n", "3", "yes"))
+		output.Close()
+		if result := job.Wait(); result.Code != 141 || result.Stderr != "" {
+			t.Errorf("exit code %d\n%v", result.Code, result)
+		}
+	})
+}
+
+func TestStalledReaderDoesNotDelayASignal(t *testing.T) {
+	everywhere(t, func(t *testing.T, where []string) {
+		job, _ := startPiped(t, append(where, "-n", "3", "head", "-c", "1G", "/dev/urandom"))
+		job.Signal(os.Interrupt)
+		job.Wait().Ended(t, 130)
+	})
+}
+
+func TestLostOutputFailsTheJob(t *testing.T) {
+	job := jobtest.Command(t, "-n", "1", "echo", "result")
+	full, err := os.OpenFile("/dev/full", os.O_WRONLY, 0)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer full.Close()
+	job.Stdout = full
+	job.Run().Ended(t, 1, "no space left")
+}
