@@ -48,6 +48,11 @@ func (w *Writer) fits(after Position) bool {
 		after.bodyBytes()-w.seen.bodyBytes() <= uint32(len(w.bodies))
 }
 
+// Drained reports whether the reader has released all that this end wrote.
+func (w *Writer) Drained() bool {
+	return int32(Position(w.consumed.Load()).records()-w.next.records()) >= 0
+}
+
 // Position is where the next record will go.
 func (w *Writer) Position() Position { return w.next }
 
@@ -55,7 +60,7 @@ func (w *Writer) Position() Position { return w.next }
 // caller's: it continues from the Position at which the last one stopped. If
 // that one died before it could note its last record, Resume steps over it.
 func (w *Writer) Resume(p Position) {
-	if w.published(p) {
+	for w.published(p) {
 		head, body := w.cellAt(p).sizes()
 		_, p = w.place(p, head, body)
 	}

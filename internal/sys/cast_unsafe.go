@@ -52,3 +52,10 @@ func Aligned(n int) []byte {
 	skip := int(-Address(b) % alignment)
 	return b[skip : skip+n : skip+n]
 }
+
+// SliceBytes views the elements of the slice *p, which are pointer-free and of
+// that size. It is for a slice whose element type is not a type parameter.
+func SliceBytes[S any](p *S, elementSize int) (b []byte, count int, isNil bool) {
+	header := *(*[]struct{})(unsafe.Pointer(p))
+	return unsafe.Slice((*byte)(unsafe.Pointer(unsafe.SliceData(header))), len(header)*elementSize), len(header), header == nil
+}

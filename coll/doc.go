@@ -1,0 +1,31 @@
+// Package coll has the collectives: calls that every rank of a communicator
+// makes together, in the same order.
+//
+//	total, err := coll.AllreduceValue(ctx, world, mine, coll.Sum)
+//
+// They come in three forms. The plain form, such as [Gather], takes slices of
+// pointer-free elements, of the same length on every rank. The uneven form,
+// such as [Gatherv], takes one slice for each rank. The value form, such as
+// [GatherValue], takes one value of any type, as [comm.SendValue] does.
+//
+// Destination comes before source, as in copy. An argument that matters only
+// at the root may be nil elsewhere. The same slice may be dst and src in
+// reductions, scans and all-to-alls, and a rank's own block of the larger
+// buffer may be the smaller one in gathers and scatters. Other overlap with a
+// slice that is written is [comm.ErrInvalid].
+//
+// # Checks
+//
+// A call succeeds only if every rank whose data it used made the same call,
+// with the same type, count, operator and root. Otherwise the error is
+// [comm.ErrMismatch] and shows both calls. A collective that fails or is
+// cancelled on one rank breaks that communicator on all of them.
+//
+// One communicator runs one collective at a time. For more, use [comm.Comm.Dup].
+//
+// # Floating point
+//
+// Every rank gets the same bits, and so does every run with the same count,
+// placement of ranks on hosts, release and architecture. [SumInOrder] gives
+// the same bits under any placement.
+package coll

@@ -1,0 +1,112 @@
+package coll
+
+import (
+	"cmp"
+
+	"github.com/shmcomm/shmcomm/internal/reduce"
+)
+
+// An Op combines values in a reduction. The built-in ones are generic
+// functions: as an argument, plain coll.Sum infers its type, and elsewhere it
+// is written coll.Sum[float64]. They take named types too.
+type Op[T any] func() reducer[T]
+
+type reducer[T any] reduce.Reducer[T]
+
+func (op Op[T]) reducer() reduce.Reducer[T] {
+	if op == nil {
+		return reduce.Reducer[T]{}
+	}
+	return reduce.Reducer[T](op())
+}
+
+type integer interface {
+	~int | ~int8 | ~int16 | ~int32 | ~int64 | ~uint | ~uint8 | ~uint16 | ~uint32 | ~uint64 | ~uintptr
+}
+
+type number interface {
+	integer | ~float32 | ~float64 | ~complex64 | ~complex128
+}
+
+// Sum adds integers, floats or complex numbers.
+func Sum[T number]() reducer[T] { return reducer[T]{Code: reduce.Sum} }
+
+// SumInOrder is [Sum], but strictly ((r0+r1)+r2)+…, so that it equals a serial
+// loop over the ranks wherever they run. Across hosts it is slower.
+func SumInOrder[T number]() reducer[T] { return reducer[T]{Code: reduce.SumInOrder} }
+
+// Prod multiplies integers, floats or complex numbers.
+func Prod[T number]() reducer[T] { return reducer[T]{Code: reduce.Prod} }
+
+// Min is the built-in min: a NaN wins, and −0 is less than 0.
+func Min[T cmp.Ordered]() reducer[T] { return reducer[T]{reduce.Min, least[T]{}} }
+
+// Max is the built-in max: a NaN wins, and 0 is greater than −0.
+func Max[T cmp.Ordered]() reducer[T] { return reducer[T]{reduce.Max, greatest[T]{}} }
+
+// BAnd is bitwise and.
+func BAnd[T integer]() reducer[T] { return reducer[T]{Code: reduce.BAnd} }
+
+// BOr is bitwise or.
+func BOr[T integer]() reducer[T] { return reducer[T]{Code: reduce.BOr} }
+
+// BXor is bitwise exclusive or.
+func BXor[T integer]() reducer[T] { return reducer[T]{Code: reduce.BXor} }
+
+// LAnd is true if all are.
+func LAnd[T ~bool]() reducer[T] { return reducer[T]{Code: reduce.LAnd} }
+
+// LOr is true if any is.
+func LOr[T ~bool]() reducer[T] { return reducer[T]{Code: reduce.LOr} }
+
+// LXor is true if an odd number are.
+func LXor[T ~bool]() reducer[T] { return reducer[T]{Code: reduce.LXor} }
+
+// A Loc is a value and where it was found, for [MinLoc] and [MaxLoc].
+type Loc[T cmp.Ordered] struct {
+	Value T
+	Index int
+}
+
+// MinLoc keeps the least value. A NaN wins, and a tie goes to the lower Index.
+func MinLoc[T cmp.Ordered]() reducer[Loc[T]] { return reducer[Loc[T]]{reduce.MinLoc, leastLoc[T]{}} }
+
+// MaxLoc keeps the greatest value. A NaN wins, and a tie goes to the lower Index.
+func MaxLoc[T cmp.Ordered]() reducer[Loc[T]] { return reducer[Loc[T]]{reduce.MaxLoc, greatestLoc[T]{}} }
+
+// NewOp makes an operator of f, which must be associative and the same on
+// every rank. If it is not commutative, a always comes from lower ranks than b.
+// In a value collective, f may change and return a or b: they are copies.
+func NewOp[T any](f func(a, b T) T, commutative bool) Op[T] {
+	if f == nil {
+		return nil
+	}
+	r := reducer[T]{reduce.NonCommutative, function[T](f)}
+	if commutative {
+		r.Code = reduce.Commutative
+	}
+	return func() reducer[T] { return r }
+}
+
+type (
+	function[T any]            func(a, b T) T
+	least[T cmp.Ordered]       struct{}
+	greatest[T cmp.Ordered]    struct{}
+	leastLoc[T cmp.Ordered]    struct{}
+	greatestLoc[T cmp.Ordered] struct{}
+)
+
+func (f function[T]) Combine(a, b T) T            { return f(a, b) }
+func (least[T]) Combine(a, b T) T                 { return min(a, b) }
+func (greatest[T]) Combine(a, b T) T              { return max(a, b) }
+func (leastLoc[T]) Combine(a, b Loc[T]) Loc[T]    { return locate(min(a.Value, b.Value), a, b) }
+func (greatestLoc[T]) Combine(a, b Loc[T]) Loc[T] { return locate(max(a.Value, b.Value), a, b) }
+
+// locate returns whichever holds best. Compare, unlike ==, finds a NaN.
+func locate[T cmp.Ordered](best T, a, b Loc[T]) Loc[T] {
+	inA, inB := cmp.Compare(a.Value, best) == 0, cmp.Compare(b.Value, best) == 0
+	if !inA || inB && b.Index < a.Index {
+		return b
+	}
+	return a
+}

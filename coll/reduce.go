@@ -1,0 +1,53 @@
+package coll
+
+import (
+	"context"
+
+	"github.com/shmcomm/shmcomm/comm"
+	"github.com/shmcomm/shmcomm/internal/algo"
+	"github.com/shmcomm/shmcomm/internal/engine"
+	"github.com/shmcomm/shmcomm/internal/reduce"
+	"github.com/shmcomm/shmcomm/internal/sys"
+	"github.com/shmcomm/shmcomm/internal/typed"
+	"github.com/shmcomm/shmcomm/internal/types"
+)
+
+// Reduce combines every rank's src, element by element, into the root's dst.
+func Reduce[T any](ctx context.Context, c *comm.Comm, dst, src []T, op Op[T], root int) error {
+	return typed.Reduction(ctx, c, engine.Reduce, dst, src, op.reducer(), root)
+}
+
+// Allreduce combines every rank's src, element by element, into every rank's dst.
+func Allreduce[T any](ctx context.Context, c *comm.Comm, dst, src []T, op Op[T]) error {
+	return typed.Reduction(ctx, c, engine.Allreduce, dst, src, op.reducer(), 0)
+}
+
+// Scan combines into dst the src of every rank up to and including this one.
+func Scan[T any](ctx context.Context, c *comm.Comm, dst, src []T, op Op[T]) error {
+	return typed.Reduction(ctx, c, engine.Scan, dst, src, op.reducer(), 0)
+}
+
+// Exscan combines into dst the src of every rank before this one. Rank 0's dst
+// is left alone.
+func Exscan[T any](ctx context.Context, c *comm.Comm, dst, src []T, op Op[T]) error {
+	return typed.Reduction(ctx, c, engine.Exscan, dst, src, op.reducer(), 0)
+}
+
+// ReduceScatter combines every rank's src and gives block i of the result to
+// rank i. The length of src is Size times that of dst, which may be one of its blocks.
+func ReduceScatter[T any](ctx context.Context, c *comm.Comm, dst, src []T, op Op[T]) error {
+	r, in, out := op.reducer(), sys.Bytes(src), sys.Bytes(dst)
+	call := typed.Call{Kind: engine.ReduceScatter, Type: types.Of[T](), Count: len(dst), Op: r.Code, Bytes: len(in)}
+	return call.Run(c, func(g *engine.Group) error {
+		shared := g.Rank()
+		if sys.Overlap(out, in) {
+			shared = int(sys.Address(out)-sys.Address(in)) / len(out)
+		}
+		if err := checkBlocks(g, "src", src, "dst", dst, shared); err != nil {
+			return err
+		}
+		var op reduce.Op
+		r.Bind(&op, call.Type)
+		return algo.ReduceScatter(ctx, g, out, in, &op)
+	})
+}

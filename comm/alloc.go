@@ -1,0 +1,48 @@
+package comm
+
+import (
+	"math"
+
+	"github.com/shmcomm/shmcomm/internal/engine"
+	"github.com/shmcomm/shmcomm/internal/sys"
+	"github.com/shmcomm/shmcomm/internal/types"
+)
+
+// Alloc returns n zero elements that the ranks on this host can read and write
+// where they lie. Large messages, broadcasts and reductions on such a buffer
+// need neither a staging copy nor a system call. T must be pointer-free.
+//
+// No other rank is involved, and ranks may mix both kinds of buffer in one
+// call. The buffer takes whole pages, and comes from the heap if shared memory
+// has no room. It is valid until [Free], even after Close.
+func Alloc[T any](c *Comm, n int) ([]T, error) {
+	info := types.Of[T]()
+	var memory []byte
+	var err error
+	switch {
+	case c == nil:
+		err = engine.ErrNilGroup
+	case !info.Plain:
+		err = engine.Errorf(ErrInvalid, "%s holds pointers, which the collector cannot follow in shared memory", info.Type)
+	case n < 0 || n > math.MaxInt/max(info.Size, 1):
+		err = engine.Errorf(ErrInvalid, "cannot allocate %d × %s", n, info.Type)
+	default:
+		memory, err = c.group().Alloc(n * info.Size)
+	}
+	if err != nil {
+		return nil, c.wrap("Alloc", NoRank, err)
+	}
+	if len(memory) == 0 {
+		return make([]T, n), nil
+	}
+	return sys.Slice[T](memory), nil
+}
+
+// Free gives back a buffer from [Alloc], on any of this rank's communicators.
+// No call or request may still be using it. Anything else is [ErrInvalid].
+func Free[T any](c *Comm, buf []T) error {
+	if c == nil {
+		return c.wrap("Free", NoRank, engine.ErrNilGroup)
+	}
+	return c.wrap("Free", NoRank, c.group().Free(sys.Bytes(buf[:cap(buf)])))
+}

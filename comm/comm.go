@@ -1,0 +1,79 @@
+package comm
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/shmcomm/shmcomm/internal/algo"
+	"github.com/shmcomm/shmcomm/internal/engine"
+	"github.com/shmcomm/shmcomm/internal/session"
+)
+
+// A Comm is a communicator: a set of ranks, numbered from 0, whose messages no
+// other communicator sees.
+type Comm engine.Group
+
+func (c *Comm) group() *engine.Group { return (*engine.Group)(c) }
+
+// Main joins the job, calls run, and leaves. If run returns an error or
+// panics, or the job is aborted, Main does not return: it reports the cause and
+// every rank exits with a failure. The context ends when the job is aborted.
+func Main(run func(ctx context.Context, world *Comm) error) {
+	session.Main(func(ctx context.Context, world *engine.Group) error { return run(ctx, (*Comm)(world)) })
+}
+
+// Init joins the job, for a program that owns its main. Call it once, and close
+// the world before exiting. The context covers only the joining.
+func Init(ctx context.Context) (*Comm, error) {
+	world, err := session.Init(ctx)
+	if err != nil {
+		return nil, &OpError{Op: "comm.Init", Rank: NoRank, Peer: NoRank, Err: err}
+	}
+	return (*Comm)(world), nil
+}
+
+// Rank is this rank's number in c, from 0 to Size()-1.
+func (c *Comm) Rank() int { return c.group().Rank() }
+
+// Size is the number of ranks in c.
+func (c *Comm) Size() int { return c.group().Size() }
+
+// Split is a collective that divides c: ranks that give the same color form a
+// new communicator, ordered by key and then by their rank in c. A rank that
+// gives a negative color gets nil.
+func (c *Comm) Split(ctx context.Context, color, key int) (*Comm, error) {
+	return c.derive(ctx, engine.Split, color, key, fmt.Sprintf("split(%d)", color))
+}
+
+// Dup is a collective that makes a new communicator of the same ranks, so that
+// a library or a goroutine can have its messages and collectives to itself.
+func (c *Comm) Dup(ctx context.Context) (*Comm, error) {
+	return c.derive(ctx, engine.Dup, 0, 0, "dup")
+}
+
+func (c *Comm) derive(ctx context.Context, kind engine.Kind, color, key int, label string) (*Comm, error) {
+	var derived *engine.Group
+	err := algo.Run(c.group(), &engine.Call{Kind: kind, Root: engine.NoRoot}, new(int), func() (err error) {
+		derived, err = algo.Split(ctx, c.group(), color, key, label)
+		return err
+	})
+	return (*Comm)(derived), c.wrap(kind.String(), NoRank, err)
+}
+
+// Abort ends the whole job, whichever communicator c is: on every rank, calls
+// fail with [ErrAborted] and the context from [Main] ends. Abort itself returns.
+func (c *Comm) Abort(cause error) { c.group().Abort(cause) }
+
+// Close makes present and future calls on c fail with [ErrClosed]. Closing a
+// nil or closed communicator does nothing.
+//
+// Closing a derived communicator involves no other rank. Closing the world
+// closes them all and leaves the job. It waits, for at most
+// SHMCOMM_LINK_TIMEOUT (30 s), until other ranks hold every message whose send
+// has completed, whether or not they have received it, and reports any loss.
+func (c *Comm) Close() error {
+	if c == nil {
+		return nil
+	}
+	return c.wrap("Close", NoRank, c.group().Close())
+}

@@ -1,0 +1,46 @@
+package comm
+
+import "github.com/shmcomm/shmcomm/internal/engine"
+
+// The kinds of error, for [errors.Is]. An error may be of more than one: a
+// communicator broken by a mismatch gives both ErrAborted and ErrMismatch.
+var (
+	// ErrAborted means that the job was aborted, or that a collective which
+	// failed or was cancelled on some rank has broken the communicator.
+	ErrAborted = engine.ErrAborted
+	// ErrPeerGone means that the call needs a rank that has left or died.
+	ErrPeerGone = engine.ErrPeerGone
+	// ErrMismatch means that a message is of another type than its receive, or
+	// that ranks made different collective calls.
+	ErrMismatch = engine.ErrMismatch
+	// ErrTruncated means that a message is longer than its receive's buffer.
+	ErrTruncated = engine.ErrTruncated
+	// ErrInvalid means that the call's own arguments are wrong.
+	ErrInvalid = engine.ErrInvalid
+	// ErrClosed means that the communicator has been closed on this rank.
+	ErrClosed = engine.ErrClosed
+)
+
+// An OpError is the error of any call in this package, coll or hierarchy.
+type OpError struct {
+	Op   string // as in "comm.Recv" or "coll.Allreduce"
+	Rank int    // the caller's
+	Peer int    // the rank at fault, or else the one the call was with, or else NoRank
+	Err  error
+}
+
+func (e *OpError) Error() string { return e.Op + ": " + e.Err.Error() }
+
+func (e *OpError) Unwrap() error { return e.Err }
+
+func (c *Comm) wrap(name string, peer int, err error) error {
+	if err == nil {
+		return nil
+	}
+	return c.opError(name, peer, err)
+}
+
+func (c *Comm) opError(name string, peer int, err error) error {
+	rank, peer := c.group().Parties(err, peer)
+	return &OpError{Op: "comm." + name, Rank: rank, Peer: peer, Err: err}
+}

@@ -1,0 +1,110 @@
+package comm
+
+import (
+	"context"
+
+	"github.com/shmcomm/shmcomm/internal/engine"
+	"github.com/shmcomm/shmcomm/internal/sys"
+	"github.com/shmcomm/shmcomm/internal/types"
+	"github.com/shmcomm/shmcomm/internal/value"
+)
+
+// These lie far from -1, so that a stray rank-1 is [ErrInvalid] and not a
+// wildcard. Tags run from 0 to 1<<31 - 1.
+const (
+	// AnySource receives from whichever rank sends first.
+	AnySource = engine.AnySource
+	// AnyTag receives a message whatever its tag.
+	AnyTag = engine.AnyTag
+	// NoRank is a peer with which nothing happens, as at the edge of a grid.
+	NoRank = engine.NoRank
+)
+
+// Status describes a message.
+type Status struct {
+	Source, Tag int
+	Count       int // in the sender's elements; 1 for an encoded value
+}
+
+func statusOf(s engine.Status) Status { return Status{s.Source, s.Tag, s.Count} }
+
+// result names the sender in an error about a message that matched.
+func (c *Comm) result(name string, from int, s engine.Status, err error) (Status, error) {
+	if err == nil {
+		return statusOf(s), nil
+	}
+	if s.Matched() {
+		from = s.Source
+	}
+	return statusOf(s), c.opError(name, from, err)
+}
+
+// describe fills b for a slice call. Instead is the call for other elements.
+func describe[T any](b *engine.Buffer, c *Comm, s []T, instead string) error {
+	b.Bytes, b.Count, b.Type = sys.Bytes(s), len(s), types.Of[T]()
+	if c == nil {
+		return engine.ErrNilGroup
+	}
+	if !b.Type.Plain {
+		return value.NotPlain(b.Type, instead)
+	}
+	return nil
+}
+
+// Send sends src to a rank, which may be this one, and returns when src may be
+// used again. Up to 4 KiB that does not wait for the receive, as long as this
+// rank's unreceived messages total under 64 MiB. Otherwise it may.
+func Send[T any](ctx context.Context, c *Comm, src []T, to, tag int) error {
+	var b engine.Buffer
+	err := describe(&b, c, src, "comm.SendValue")
+	if err == nil {
+		err = c.group().Send(ctx, "Send", &b, to, tag)
+	}
+	return c.wrap("Send", to, err)
+}
+
+// Recv receives a message into the start of dst. If it is of another type
+// ([ErrMismatch]) or too long ([ErrTruncated]), the message is dropped, the
+// status describes it, and dst is untouched.
+func Recv[T any](ctx context.Context, c *Comm, dst []T, from, tag int) (Status, error) {
+	var b engine.Buffer
+	var status engine.Status
+	err := describe(&b, c, dst, "comm.RecvValue")
+	if err == nil {
+		status, err = c.group().Recv(ctx, "Recv", &b, nil, from, tag)
+	}
+	return c.result("Recv", from, status, err)
+}
+
+// Sendrecv does a [Send] and a [Recv] with one tag at once, so that ranks in a
+// ring cannot all wait for each other. The slices must not overlap.
+func Sendrecv[T any](ctx context.Context, c *Comm, dst []T, from int, src []T, to, tag int) (Status, error) {
+	const instead = "comm.SendValue and comm.RecvValue"
+	var in, out engine.Buffer
+	var status engine.Status
+	_ = describe(&in, c, dst, instead) // it fails just as the next does
+	err := describe(&out, c, src, instead)
+	if err == nil {
+		status, err = c.group().Sendrecv(ctx, &in, from, &out, to, tag)
+	}
+	return c.result("Sendrecv", from, status, err)
+}
+
+// Probe waits for a message and describes it without receiving it. It reserves
+// nothing: another goroutine may take the message first.
+func Probe(ctx context.Context, c *Comm, from, tag int) (Status, error) {
+	if c == nil {
+		return Status{}, c.wrap("Probe", from, engine.ErrNilGroup)
+	}
+	status, err := c.group().Probe(ctx, from, tag)
+	return c.result("Probe", from, status, err)
+}
+
+// TryProbe is [Probe] without the wait. It reports whether there is a message.
+func TryProbe(c *Comm, from, tag int) (Status, bool, error) {
+	if c == nil {
+		return Status{}, false, c.wrap("TryProbe", from, engine.ErrNilGroup)
+	}
+	status, found, err := c.group().TryProbe(from, tag)
+	return statusOf(status), found, c.wrap("TryProbe", from, err)
+}

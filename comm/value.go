@@ -1,0 +1,119 @@
+package comm
+
+import (
+	"context"
+	"sync"
+
+	"github.com/shmcomm/shmcomm/internal/engine"
+	"github.com/shmcomm/shmcomm/internal/sys"
+	"github.com/shmcomm/shmcomm/internal/types"
+	"github.com/shmcomm/shmcomm/internal/value"
+)
+
+// A plain value passes through a pooled buffer, since a message's memory must
+// be on the heap and moving the value there would be an allocation.
+var plainBuffers = sync.Pool{New: func() any { return new([]byte) }}
+
+func plainBuffer(size int) *[]byte {
+	b := plainBuffers.Get().(*[]byte)
+	if cap(*b) < size {
+		*b = make([]byte, size)
+	}
+	*b = (*b)[:size]
+	return b
+}
+
+// SendValue sends one value of any type. A pointer-free value, or a slice of
+// them, travels as bytes, just as with [Send]. Any other is encoded, through
+// its binary or text marshaler if it has one. A value that would not arrive
+// intact is [ErrInvalid]: one that holds a func, a channel or a cycle, or an
+// unexported field in a struct that needs encoding.
+func SendValue[T any](ctx context.Context, c *Comm, v T, to, tag int) error {
+	const name = "SendValue"
+	info := types.Of[T]()
+	b := engine.Buffer{Count: 1, Type: info}
+	var err error
+	switch {
+	case c == nil:
+		err = engine.ErrNilGroup
+	case info.Plain:
+		pooled := plainBuffer(info.Size)
+		defer plainBuffers.Put(pooled)
+		b.Bytes = *pooled
+		copy(b.Bytes, sys.BytesOf(&v))
+	case info.Element != nil:
+		b = sliceBuffer(v, info)
+	default:
+		b.Bytes, err = value.Encode(v)
+	}
+	if err == nil {
+		err = c.group().Send(ctx, name, &b, to, tag)
+	}
+	return c.wrap(name, to, err)
+}
+
+func sliceBuffer[S any](s S, info *types.Info) engine.Buffer {
+	b := engine.Buffer{Type: info.Element}
+	b.Bytes, b.Count, b.Nil = sys.SliceBytes(&s, info.Element.Size)
+	return b
+}
+
+// RecvValue receives one value. With a slice of pointer-free elements as T, it
+// also takes a [Send] of those, of any length. From [NoRank] it gives the zero value.
+func RecvValue[T any](ctx context.Context, c *Comm, from, tag int) (T, Status, error) {
+	var v T
+	var status engine.Status
+	info := types.Of[T]()
+	err := value.Check(info)
+	switch {
+	case c == nil:
+		err = engine.ErrNilGroup
+	case err != nil:
+	case info.Plain:
+		v, status, err = recvPlain[T](ctx, c.group(), info, from, tag)
+	case info.Element != nil:
+		v, status, err = recvSlice[T](ctx, c.group(), info, from, tag)
+	default:
+		v, status, err = recvEncoded[T](ctx, c.group(), info, from, tag)
+	}
+	s, err := c.result(recvValue, from, status, err)
+	return v, s, err
+}
+
+const recvValue = "RecvValue"
+
+func recvPlain[T any](ctx context.Context, g *engine.Group, info *types.Info, from, tag int) (v T, status engine.Status, err error) {
+	pooled := plainBuffer(info.Size)
+	defer plainBuffers.Put(pooled)
+	status, err = g.Recv(ctx, recvValue, &engine.Buffer{Bytes: *pooled, Count: 1, Type: info}, nil, from, tag)
+	switch {
+	case err != nil || from == NoRank:
+	case status.Count == 0:
+		err = engine.Errorf(ErrMismatch, "rank %d sent 0 × %s with tag %d, but this receive takes one", status.Source, info.Type, status.Tag)
+	default:
+		copy(sys.BytesOf(&v), *pooled)
+	}
+	return v, status, err
+}
+
+func recvSlice[S any](ctx context.Context, g *engine.Group, info *types.Info, from, tag int) (S, engine.Status, error) {
+	var s, none S
+	allocate := func(count, _ int) []byte { return value.MakeSlice(&s, info, count) }
+	status, err := g.Recv(ctx, recvValue, &engine.Buffer{Type: info.Element}, allocate, from, tag)
+	if err != nil || status.Nil {
+		return none, status, err
+	}
+	return s, status, nil
+}
+
+func recvEncoded[T any](ctx context.Context, g *engine.Group, info *types.Info, from, tag int) (v T, status engine.Status, err error) {
+	var data []byte
+	allocate := func(_, size int) []byte {
+		data = make([]byte, size)
+		return data
+	}
+	if status, err = g.Recv(ctx, recvValue, &engine.Buffer{Type: info}, allocate, from, tag); err == nil && from != NoRank {
+		v, err = value.Decode[T](data)
+	}
+	return v, status, err
+}

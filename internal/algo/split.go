@@ -1,0 +1,100 @@
+package algo
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/shmcomm/shmcomm/internal/engine"
+	"github.com/shmcomm/shmcomm/internal/sys"
+)
+
+// A bid is what each rank brings to a split. A new group takes the id of its
+// rank 0, and on each host the board of its lowest rank there.
+type bid struct {
+	color, key int64
+	id         uint64
+	board      int64
+}
+
+// maxName keeps the names of groups derived from each other from growing for ever.
+const maxName = 120
+
+// Split makes a group of the ranks with this color, ordered by key and then by
+// rank, or returns nil for a negative color. Label is added to its name.
+func Split(ctx context.Context, g *engine.Group, color, key int, label string) (*engine.Group, error) {
+	mine, bids := bid{int64(color), int64(key), engine.RandomID(), g.NewGroupBoard()}, make([]bid, g.Size())
+	if err := Allgather(ctx, g, sys.Bytes(bids), sys.BytesOf(&mine)); err != nil {
+		return nil, err
+	}
+	if color < 0 {
+		return Confirm(ctx, g, nil, nil)
+	}
+	var ranks []int
+	for rank, b := range bids {
+		if b.color == mine.color {
+			ranks = append(ranks, rank)
+		}
+	}
+	slices.SortStableFunc(ranks, func(a, b int) int { return cmp.Compare(bids[a].key, bids[b].key) })
+	boards := make([]int64, len(ranks))
+	for i, rank := range ranks {
+		boards[i] = bids[rank].board
+	}
+	name := g.Name() + "." + label
+	if len(name) > maxName {
+		name = "..." + name[len(name)-maxName:]
+	}
+	derived, err := g.Derive(bids[ranks[0]].id, name, ranks, boards)
+	return Confirm(ctx, g, derived, err)
+}
+
+// A Refusal is a failure that every rank has agreed on, so that it need not
+// break the group.
+type Refusal struct{ error }
+
+func (r Refusal) Unwrap() error { return r.error }
+
+// Confirm waits until every rank of g has made its new group, which none may
+// use before then. If any could not, all get a Refusal with the same text.
+func Confirm(ctx context.Context, g *engine.Group, derived *engine.Group, failure error) (*engine.Group, error) {
+	err := Agree(ctx, g, failure)
+	if err != nil && derived != nil {
+		derived.Close()
+		derived = nil
+	}
+	return derived, err
+}
+
+// Agree returns nil on all ranks, or on all a Refusal with the lowest rank's failure.
+func Agree(ctx context.Context, g *engine.Group, failure error) error {
+	const failed, invalid = 1, 2
+	var mine byte
+	var text []byte
+	if failure != nil {
+		if mine, text = failed, []byte(failure.Error()); errors.Is(failure, engine.ErrInvalid) {
+			mine = invalid
+		}
+	}
+	all := make([]byte, g.Size())
+	if err := Allgather(ctx, g, all, []byte{mine}); err != nil {
+		return err
+	}
+	first := slices.IndexFunc(all, func(b byte) bool { return b != 0 })
+	if first < 0 {
+		return nil
+	}
+	text, err := BcastBlob(ctx, g, text, first)
+	switch {
+	case err != nil:
+		return err
+	case first == g.Rank():
+		return Refusal{failure}
+	case all[first] == invalid:
+		return Refusal{engine.Errorf(engine.ErrInvalid, "%s", text)}
+	default:
+		return Refusal{fmt.Errorf("%s", text)}
+	}
+}

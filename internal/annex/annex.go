@@ -1,0 +1,86 @@
+// Package annex is the shared memory that a host's ranks take as they need it,
+// beside the fixed segment: the boards of derived communicators and the
+// buffers from comm.Alloc. It is one sparse space of offsets. No offset is
+// handed out twice, and only reserved ranges use memory.
+package annex
+
+import (
+	"os"
+	"sync"
+
+	"github.com/edsrzf/mmap-go"
+
+	"github.com/shmcomm/shmcomm/internal/sys"
+)
+
+// Granule divides every offset and size. It is the largest page size in use.
+const Granule = 64 << 10
+
+// RoundUp rounds n up to a multiple of unit, a power of two.
+func RoundUp(n, unit int) int { return (n + unit - 1) &^ (unit - 1) }
+
+// A Store is one rank's access to the annex.
+type Store interface {
+	// Map makes a range addressable. Only reserved parts may be touched.
+	Map(offset int64, size int) ([]byte, error)
+	// Reserve gives a range its memory.
+	Reserve(offset int64, size int) error
+	// Discard zeroes mapped pages, and frees their memory where it can.
+	Discard(pages []byte)
+	// Unmap undoes Map. With last, no rank will use the range again.
+	Unmap(offset int64, mapping []byte, last bool)
+}
+
+// File is the annex of ranks that are processes.
+type File struct{ *os.File }
+
+func (f File) Map(offset int64, size int) ([]byte, error) {
+	return mmap.MapRegion(f.File, size, mmap.RDWR, 0, offset)
+}
+
+func (f File) Reserve(offset int64, size int) error { return sys.Reserve(f.File, offset, int64(size)) }
+
+func (File) Discard(pages []byte) {
+	if sys.Discard(pages) != nil {
+		clear(pages)
+	}
+}
+
+func (File) Unmap(_ int64, mapping []byte, last bool) {
+	if last {
+		_ = sys.Discard(mapping) // if refused, the memory goes with the job
+	}
+	m := mmap.MMap(mapping)
+	_ = m.Unmap() // fails only for a range that Map did not return
+}
+
+// Heap is the annex of ranks that are goroutines, where the race detector can
+// see it. The zero value is ready.
+type Heap struct {
+	mu     sync.Mutex
+	ranges map[int64][]byte
+}
+
+func (h *Heap) Map(offset int64, size int) ([]byte, error) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if h.ranges == nil {
+		h.ranges = map[int64][]byte{}
+	}
+	if h.ranges[offset] == nil {
+		h.ranges[offset] = sys.Aligned(size)
+	}
+	return h.ranges[offset], nil
+}
+
+func (*Heap) Reserve(int64, int) error { return nil }
+
+func (*Heap) Discard(pages []byte) { clear(pages) }
+
+func (h *Heap) Unmap(offset int64, _ []byte, last bool) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if last {
+		delete(h.ranges, offset)
+	}
+}

@@ -1,0 +1,106 @@
+package engine
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/shmcomm/shmcomm/internal/control"
+)
+
+// Package comm documents these.
+var (
+	ErrAborted   = errors.New("aborted")
+	ErrPeerGone  = errors.New("peer is gone")
+	ErrMismatch  = errors.New("ranks disagree")
+	ErrTruncated = errors.New("buffer too short")
+	ErrInvalid   = errors.New("invalid call")
+	ErrClosed    = errors.New("communicator is closed")
+)
+
+// A fault is an error with its own text that is also each of its kinds.
+type fault struct {
+	text  string
+	kinds []error
+	blame *peer // whose abort, death or leaving it follows from, if anyone's
+}
+
+func (f *fault) Error() string   { return f.text }
+func (f *fault) Unwrap() []error { return f.kinds }
+
+func faultf(kind error, format string, args ...any) *fault {
+	return &fault{text: fmt.Sprintf(format, args...), kinds: []error{kind}}
+}
+
+// Errorf returns an error with that text alone, for which errors.Is finds kind.
+func Errorf(kind error, format string, args ...any) error { return faultf(kind, format, args...) }
+
+func (f *fault) blaming(p *peer) *fault {
+	f.blame = p
+	return f
+}
+
+func blamed(err error) *peer {
+	if f, ok := errors.AsType[*fault](err); ok {
+		return f.blame
+	}
+	return nil
+}
+
+// Blame returns the rank, in that job, whose abort, death or leaving err
+// follows from, or control.Nobody.
+func Blame(err error, job uint64) int {
+	if p := blamed(err); p != nil && p.identity.Job == job {
+		return p.identity.Rank
+	}
+	return control.Nobody
+}
+
+// JobID identifies the job that this rank belongs to.
+func (g *Group) JobID() uint64 { return g.engine.config.Job }
+
+// ErrNilGroup is the error of any call on a nil communicator.
+var ErrNilGroup error = faultf(ErrInvalid, "the communicator is nil")
+
+// Parties returns this rank and the member at fault for err, or else peer. G may be nil.
+func (g *Group) Parties(err error, peer int) (rank, atFault int) {
+	if g == nil {
+		return NoRank, NoRank
+	}
+	if member := g.rankOf(blamed(err)); member != NoRank {
+		peer = member
+	}
+	if peer == AnySource {
+		peer = NoRank
+	}
+	return g.rank, peer
+}
+
+// worldRank needs no lock.
+func (e *Engine) worldRank(p *peer) int {
+	if p == nil || p.identity.Job != e.config.Job {
+		return control.Nobody
+	}
+	return p.identity.Rank
+}
+
+// faultClass is the kind of error that broke a communicator, on the wire.
+type faultClass int32
+
+// classKinds gives each class its kind; class 0 is any other error.
+var classKinds = []error{ErrAborted, ErrMismatch, ErrPeerGone}
+
+func classOf(err error) faultClass {
+	for class := len(classKinds) - 1; class > 0; class-- {
+		if errors.Is(err, classKinds[class]) {
+			return faultClass(class)
+		}
+	}
+	return 0
+}
+
+// noteText is as much of err as other ranks are told.
+func noteText(err error) []byte {
+	text := err.Error()
+	return []byte(strings.ToValidUTF8(text[:min(len(text), maxNoteText)], ""))
+}

@@ -1,0 +1,144 @@
+// Package inprocess runs a job whose ranks are goroutines, on the real engine
+// over heap memory, where the race detector can see it.
+package inprocess
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"net"
+	"runtime"
+	"runtime/debug"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/shmcomm/shmcomm/internal/annex"
+	"github.com/shmcomm/shmcomm/internal/control"
+	"github.com/shmcomm/shmcomm/internal/engine"
+	"github.com/shmcomm/shmcomm/internal/sys"
+	"github.com/shmcomm/shmcomm/internal/tcp"
+)
+
+// MaxRanks is the most that one process runs.
+const MaxRanks = 1024
+
+// Start returns each rank's world. Layout has one label for each rank, and
+// ranks with the same label share a host. Config gives the tuning.
+func Start(layout []rune, config engine.Config) ([]*engine.Group, error) {
+	if len(layout) < 1 || len(layout) > MaxRanks {
+		return nil, fmt.Errorf("a job in one process has from 1 to %d ranks, not %d", MaxRanks, len(layout))
+	}
+	config.Job, config.Secret = engine.RandomID(), rand.Text()
+	config.Goroutines, config.Crowded = true, len(layout) > runtime.GOMAXPROCS(0)
+	if config.LinkTimeout == 0 {
+		config.LinkTimeout = 30 * time.Second
+	}
+	ranksOn := map[rune]int{}
+	for _, label := range layout {
+		config.Host = append(config.Host, slices.Index(layout, label))
+		ranksOn[label]++
+	}
+	listeners := make([]net.Listener, len(layout))
+	var worlds []*engine.Group
+	undo := func(err error) ([]*engine.Group, error) {
+		for _, l := range listeners[len(worlds):] {
+			if l != nil {
+				l.Close()
+			}
+		}
+		for _, world := range worlds {
+			world.Close()
+		}
+		return nil, err
+	}
+	for rank := 0; len(ranksOn) > 1 && rank < len(layout); rank++ {
+		l, err := tcp.Listen("127.0.0.1:0")
+		if err != nil {
+			return undo(err)
+		}
+		listeners[rank], config.Address = l, append(config.Address, l.Addr().String())
+	}
+
+	segments, annexes := map[rune][]byte{}, map[rune]*annex.Heap{}
+	for rank, label := range layout {
+		if segments[label] == nil {
+			segments[label], annexes[label] = sys.Aligned(engine.SegmentSize(ranksOn[label], config.Sizes)), new(annex.Heap)
+		}
+		config.Rank, config.Segment, config.Annex, config.Listener = rank, segments[label], annexes[label], listeners[rank]
+		world, err := engine.New(config)
+		if err != nil {
+			return undo(err)
+		}
+		worlds = append(worlds, world)
+	}
+	return worlds, nil
+}
+
+// ErrExited is the failure of a rank that called runtime.Goexit, as t.Fatal does.
+var ErrExited = errors.New("its goroutine exited")
+
+// Run calls f on every rank, as comm.Main would, and waits for them all. The
+// first failure aborts the rest. It returns the failures that do not merely
+// follow from another rank's.
+func Run(ctx context.Context, layout []rune, config engine.Config, f func(context.Context, *engine.Group) error) error {
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	var aborting sync.Once
+	config.OnAbort = func(err error, _ bool) {
+		aborting.Do(func() {
+			time.AfterFunc(abortGrace, func() { cancel(err) })
+		})
+	}
+	worlds, err := Start(layout, config)
+	if err != nil {
+		return err
+	}
+
+	failures := make([]error, len(worlds))
+	var ranks sync.WaitGroup
+	for rank, world := range worlds {
+		ranks.Go(func() {
+			err := ErrExited
+			defer func() {
+				if v := recover(); v != nil {
+					err = fmt.Errorf("panic: %v\n\n%s", v, debug.Stack())
+				}
+				if err != nil {
+					world.Abort(err)
+				}
+				if closeErr := world.Close(); err == nil {
+					err = closeErr
+				}
+				failures[rank] = err
+			}()
+			err = f(ctx, world)
+		})
+	}
+	ranks.Wait()
+	return rootCauses(ctx, worlds[0].JobID(), failures)
+}
+
+// abortGrace lets an abort reach every rank's calls before it ends their context.
+const abortGrace = 50 * time.Millisecond
+
+func rootCauses(ctx context.Context, job uint64, failures []error) error {
+	var causes, all []error
+	for rank, err := range failures {
+		if err == nil {
+			continue
+		}
+		named := fmt.Errorf("rank %d: %w", rank, err)
+		all = append(all, named)
+		blame := engine.Blame(err, job)
+		follows := blame != control.Nobody && failures[blame] != nil || ctx.Err() != nil && errors.Is(err, ctx.Err())
+		if !follows {
+			causes = append(causes, named)
+		}
+	}
+	if causes == nil {
+		causes = all
+	}
+	return errors.Join(causes...)
+}

@@ -1,0 +1,131 @@
+// Package reduce turns a typed operator into one that works on bytes.
+package reduce
+
+import (
+	"strings"
+
+	"github.com/shmcomm/shmcomm/internal/kernel"
+	"github.com/shmcomm/shmcomm/internal/sys"
+	"github.com/shmcomm/shmcomm/internal/types"
+)
+
+// Code identifies an operator among ranks.
+type Code uint8
+
+// The order is part of the wire format.
+const (
+	None Code = iota
+	Sum
+	Prod
+	Min
+	Max
+	BAnd
+	BOr
+	BXor
+	LAnd
+	LOr
+	LXor
+	SumInOrder
+	MinLoc
+	MaxLoc
+	Commutative
+	NonCommutative
+)
+
+var codeNames = strings.Fields(`nil Sum Prod Min Max BAnd BOr BXor LAnd LOr LXor SumInOrder
+	MinLoc MaxLoc NewOp(commutative) NewOp(non-commutative)`)
+
+func (c Code) String() string {
+	if int(c) >= len(codeNames) {
+		return "?"
+	}
+	return codeNames[c]
+}
+
+// kernelOps gives the kernel of each code up to SumInOrder.
+var kernelOps = [...]kernel.Op{
+	Sum: kernel.Sum, Prod: kernel.Prod, Min: kernel.Min, Max: kernel.Max,
+	BAnd: kernel.BAnd, BOr: kernel.BOr, BXor: kernel.BXor,
+	LAnd: kernel.BAnd, LOr: kernel.BOr, LXor: kernel.BXor,
+	SumInOrder: kernel.Sum,
+}
+
+// A Combiner is an operator on values. It is an interface, not a function,
+// because a generic function value costs an allocation and an empty struct none.
+type Combiner[T any] interface{ Combine(a, b T) T }
+
+// A Reducer is a typed operator. Combiner may be nil if every T has a kernel.
+type Reducer[T any] struct {
+	Code     Code
+	Combiner Combiner[T]
+}
+
+// An Op is an operator on the bytes of plain elements.
+type Op struct {
+	Code    Code
+	Element int // bytes in one; at least 1
+
+	kernel   *kernel.Kernel
+	loop     looper
+	combiner any
+}
+
+// Bind makes op the byte form of r. Info describes T.
+func (r Reducer[T]) Bind(op *Op, info *types.Info) {
+	op.Code, op.Element = r.Code, max(info.Size, 1)
+	if r.Code <= SumInOrder {
+		op.kernel = kernel.For(kernelOps[r.Code], info.Kind)
+	} else {
+		op.loop, op.combiner = loop[T]{}, r.Combiner
+	}
+}
+
+// AnyOrder reports whether operands may be swapped and regrouped.
+func (op *Op) AnyOrder() bool { return op.Code != NonCommutative && op.Code != SumInOrder }
+
+// Apply sets dst[i] = a[i] op b[i]. Dst may be a or b.
+func (op *Op) Apply(dst, a, b []byte) {
+	if op.kernel != nil {
+		op.kernel.Apply(dst, a, b)
+	} else {
+		op.loop.apply(op.combiner, dst, a, b)
+	}
+}
+
+// Fold sets dst = (srcs[0] op srcs[1]) op …, in that order. Dst may be one of
+// the one or more sources.
+func (op *Op) Fold(dst []byte, srcs [][]byte) {
+	switch {
+	case len(srcs) == 1:
+		copy(dst, srcs[0])
+	case op.kernel != nil:
+		op.kernel.Fold(dst, srcs)
+	default:
+		op.loop.fold(op.combiner, dst, srcs)
+	}
+}
+
+type looper interface {
+	apply(combiner any, dst, a, b []byte)
+	fold(combiner any, dst []byte, srcs [][]byte)
+}
+
+type loop[T any] struct{}
+
+func (loop[T]) apply(combiner any, dst, a, b []byte) {
+	c, out, left, right := combiner.(Combiner[T]), sys.Slice[T](dst), sys.Slice[T](a), sys.Slice[T](b)
+	for i := range out {
+		out[i] = c.Combine(left[i], right[i])
+	}
+}
+
+func (loop[T]) fold(combiner any, dst []byte, srcs [][]byte) {
+	c, out := combiner.(Combiner[T]), sys.Slice[T](dst)
+	for i := range out {
+		result := sys.Slice[T](srcs[0])[i]
+		for _, src := range srcs[1:] {
+			result = c.Combine(result, sys.Slice[T](src)[i])
+		}
+		out[i] = result
+	}
+}
