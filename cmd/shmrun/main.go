@@ -11,6 +11,7 @@ import (
 	"fmt"
 	"os"
 
+	"github.com/shmcomm/shmcomm/internal/bench"
 	"github.com/shmcomm/shmcomm/internal/launch"
 	"github.com/shmcomm/shmcomm/internal/launch/agent"
 	"github.com/shmcomm/shmcomm/internal/launch/wire"
@@ -32,6 +33,8 @@ func run(args []string) int {
 			return complain(err, 1)
 		}
 		return 0
+	case "bench":
+		return bench.Main(args[1:], runJob)
 	case "info", "-version", "--version":
 		launch.Info(os.Stdout)
 		return 0
