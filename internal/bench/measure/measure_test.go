@@ -92,3 +92,19 @@ func TestBlocksGrowQuicklyAndShrinkSlowly(t *testing.T) {
 		}
 	}
 }
+
+func TestTimedLoopsDoNotAllocate(t *testing.T) {
+	commtest.Run(t, 1, func(ctx context.Context, c *comm.Comm) error {
+		r := &rank{ctx: ctx, world: c, size: 1}
+		trial, err := r.begin(spec.Case{Op: "allreduce", Bytes: 64, Rewrite: true, Rotate: true})
+		if err != nil {
+			return err
+		}
+		for _, lockstep := range []bool{false, true} {
+			if n := testing.AllocsPerRun(100, func() { _, err = trial.block(lockstep, 10) }); n > 0 || err != nil {
+				t.Errorf("lockstep %v: %v allocations a block, %v", lockstep, n, err)
+			}
+		}
+		return nil
+	})
+}
