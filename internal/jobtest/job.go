@@ -16,7 +16,7 @@ import (
 )
 
 // hangLimit only catches a hang; no test should come near it.
-const hangLimit = 2 * time.Minute
+const hangLimit = time.Minute
 
 // A Job is a launcher's process. Before Start, a test may add to Env and set
 // the other fields of Cmd. Output is collected unless it is sent elsewhere.

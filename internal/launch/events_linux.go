@@ -79,6 +79,8 @@ func (j *job) onControl(rank int, m *control.Message) {
 		j.expectNothingFrom(rank)
 	case control.Failed:
 		j.ledger.Fail(rank, m.Failure)
+	case control.Hindered:
+		r.Hindrance = m.Failure
 	case control.State:
 		j.query.record(rank, m)
 	case control.Stats:

@@ -11,6 +11,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/shmcomm/shmcomm/internal/algo"
 	"github.com/shmcomm/shmcomm/internal/boot"
 	"github.com/shmcomm/shmcomm/internal/control"
 	"github.com/shmcomm/shmcomm/internal/hostfile"
@@ -22,7 +23,7 @@ import (
 const defaultTimeout = 30 * time.Second
 
 // tuning lists the user's variables that reach other hosts without -x.
-var tuning = []string{sys.EnvSingleCopy, "SHMCOMM_ALGORITHM", boot.EnvLinkTimeout, boot.EnvJoinTimeout, boot.EnvIface, "GOMAXPROCS"}
+var tuning = []string{sys.EnvSingleCopy, algo.EnvForce, boot.EnvLinkTimeout, boot.EnvJoinTimeout, boot.EnvIface, "GOMAXPROCS"}
 
 // plan divides the job among the hosts that get ranks, and returns each rank's host.
 func plan(c *Config) (hosts []*host, hostOf []*host, err error) {

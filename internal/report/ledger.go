@@ -19,6 +19,7 @@ type Rank struct {
 	Joined, Left bool
 	Gone         bool // it has exited, or its host is lost
 	Totals       *control.Totals
+	Hindrance    *control.Failure // a call that another rank made fail
 
 	host    string
 	exit    *Exit

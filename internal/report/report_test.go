@@ -43,6 +43,8 @@ func TestVerdict(t *testing.T) {
 			l.Fail(0, own("no file", 1))
 		},
 			false, Verdict{1, "rank 1 failed: no file\nranks 0,3 ended the same way"}},
+		{func(l *Ledger) { l.Ranks[0].Hindrance = blaming(2); l.Exit(0, Exit{Code: 9}); l.Exit(2, Exit{Code: 2}) },
+			true, Verdict{2, "rank 2 exited with code 2\nrank 0 failed as a result"}},
 		{func(l *Ledger) { l.Fault(1, "aborted", 256) }, true, Verdict{1, "rank 1 aborted"}},
 		{func(l *Ledger) { l.Fail(1, blaming(99)); l.Exit(1, Exit{}) }, true, Verdict{1, "rank 1 failed: peer gone"}},
 	} {

@@ -74,7 +74,12 @@ func (l *Ledger) root() (root, witness int) {
 }
 
 func (l *Ledger) blamedBy(rank int) int {
-	if f := l.Ranks[rank].failure; f != nil && f.Blame >= 0 && f.Blame < len(l.Ranks) && f.Blame != rank {
+	r := &l.Ranks[rank]
+	f := r.failure
+	if f == nil && r.wentWrong() && rank != l.killed {
+		f = r.Hindrance
+	}
+	if f != nil && f.Blame >= 0 && f.Blame < len(l.Ranks) && f.Blame != rank {
 		return f.Blame
 	}
 	return control.Nobody

@@ -1,0 +1,119 @@
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/shmcomm/shmcomm/coll"
+	"github.com/shmcomm/shmcomm/comm"
+	"github.com/shmcomm/shmcomm/internal/jobtest"
+)
+
+func init() {
+	programs["slow-3"] = func() {
+		comm.Main(func(ctx context.Context, c *comm.Comm) error {
+			for range 10 {
+				if c.Rank() == 3 {
+					time.Sleep(50 * time.Millisecond)
+				}
+				if _, err := coll.AllreduceValue(ctx, c, 1, coll.Sum); err != nil {
+					return err
+				}
+			}
+			return nil
+		})
+	}
+	programs["idle"] = func() {
+		comm.Main(func(ctx context.Context, c *comm.Comm) error {
+			if _, err := coll.AllreduceValue(ctx, c, 1, coll.Sum); err != nil {
+				return err
+			}
+			fmt.Println("up")
+			time.Sleep(time.Hour)
+			return nil
+		})
+	}
+}
+
+// wantCalls checks that a trace parses, and that each of ranks made a call.
+func wantCalls(t *testing.T, path, call string, ranks ...int) {
+	t.Helper()
+	var trace struct {
+		TraceEvents []struct {
+			Name string
+			Pid  int
+			Args struct{ Bytes int }
+		}
+	}
+	data, _ := os.ReadFile(path)
+	if err := json.Unmarshal(data, &trace); err != nil {
+		t.Fatal(err)
+	}
+	called := map[int]bool{}
+	for _, e := range trace.TraceEvents {
+		called[e.Pid] = called[e.Pid] || e.Name == call && e.Args.Bytes > 0
+	}
+	for _, rank := range ranks {
+		if !called[rank] {
+			t.Errorf("no %s for rank %d in\n%.500s", call, rank, data)
+		}
+	}
+}
+
+func TestTraceOfTheSolver(t *testing.T) {
+	everywhere(t, func(t *testing.T, where []string) {
+		path := filepath.Join(t.TempDir(), "trace.json")
+		jobtest.Run(t, append(where, "-n", "3", "-iface", "lo", "-trace", path, jobtest.Build(t, "examples/cg"))...).Succeeded(t)
+		wantCalls(t, path, "AllreduceValue", 0, 1, 2)
+	})
+}
+
+func TestTraceOfAFailedJob(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "trace.json")
+	jobtest.Run(t, "-n", "4", "-trace", path, jobtest.Self(), "kill").Ended(t, 137)
+	wantCalls(t, path, "Allreduce", 0, 1, 3)
+}
+
+func TestStatsNameTheSlowRank(t *testing.T) {
+	for _, layout := range layouts {
+		jobtest.Run(t, append(layout, "-stats", jobtest.Self(), "slow-3")...).Ended(t, 0, "straggler: rank 3 ")
+	}
+}
+
+func wantProfiles(t *testing.T, dir string, names ...string) {
+	t.Helper()
+	if files, _ := os.ReadDir(dir); len(files) != len(names) {
+		t.Errorf("got %v, want %v", files, names)
+	}
+	for _, name := range names {
+		out, err := exec.Command("go", "tool", "pprof", "-top", "-symbolize=none", filepath.Join(dir, name)).CombinedOutput()
+		if err != nil || !strings.Contains(string(out), "Type: ") {
+			t.Errorf("%s: %v\n%s", name, err, out)
+		}
+	}
+}
+
+func TestProfilesOpenInPprof(t *testing.T) {
+	dir := t.TempDir()
+	job := jobtest.Command(t, "-n", "3", "-wdir", "/", "-cpuprofile", "cpu", "-memprofile", "mem", "-profile-ranks", "1-2", jobtest.Self(), "hello")
+	job.Dir = dir
+	job.Run().Succeeded(t)
+	wantProfiles(t, dir, "cpu.1.pprof", "cpu.2.pprof", "mem.1.pprof", "mem.2.pprof")
+}
+
+func TestInterruptedJobStillReports(t *testing.T) {
+	dir, trace := t.TempDir(), filepath.Join(t.TempDir(), "trace.json")
+	job := jobtest.Command(t, "-n", "2", "-trace", trace, "-stats", "-cpuprofile", filepath.Join(dir, "cpu"), jobtest.Self(), "idle").Start()
+	job.Await("up", 2)
+	job.Signal(os.Interrupt)
+	job.Wait().Ended(t, 130, "waited for")
+	wantCalls(t, trace, "AllreduceValue", 0, 1)
+	wantProfiles(t, dir, "cpu.0.pprof")
+}
