@@ -34,7 +34,7 @@ func run(args []string) int {
 		}
 		return 0
 	case "bench":
-		return bench.Main(args[1:], runJob)
+		return bench.Main(args[1:])
 	case "info", "-version", "--version":
 		launch.Info(os.Stdout)
 		return 0

@@ -49,11 +49,12 @@ func (s *solver) multiply(ctx context.Context, dst, x []float64) (float64, error
 }
 
 func (s *solver) dot(ctx context.Context, x, y []float64) (float64, error) {
-	sum := 0.0
+	sum := []float64{0}
 	for i := range x {
-		sum += x[i] * y[i]
+		sum[0] += x[i] * y[i]
 	}
-	return coll.AllreduceValue(ctx, s.world, sum, coll.Sum)
+	err := coll.Allreduce(ctx, s.world, sum, sum, coll.Sum)
+	return sum[0], err
 }
 
 // residual sets r to b - A·x, and returns its squared length.

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 
 	"github.com/shmcomm/shmcomm/internal/engine"
@@ -68,15 +67,17 @@ func Confirm(ctx context.Context, g *engine.Group, derived *engine.Group, failur
 	return derived, err
 }
 
+// agreedKinds are the kinds of error that survive Agree.
+var agreedKinds = []error{engine.ErrInvalid, engine.ErrPeerGone, engine.ErrClosed, context.Canceled, context.DeadlineExceeded}
+
 // Agree returns nil on all ranks, or on all a Refusal with the lowest rank's failure.
 func Agree(ctx context.Context, g *engine.Group, failure error) error {
-	const failed, invalid = 1, 2
+	const firstKind = 2 // 0 is success, and 1 a failure of no kind
 	var mine byte
 	var text []byte
 	if failure != nil {
-		if mine, text = failed, []byte(failure.Error()); errors.Is(failure, engine.ErrInvalid) {
-			mine = invalid
-		}
+		kind := slices.IndexFunc(agreedKinds, func(kind error) bool { return errors.Is(failure, kind) })
+		mine, text = byte(firstKind+kind), []byte(failure.Error())
 	}
 	all := make([]byte, g.Size())
 	if err := Allgather(ctx, g, all, []byte{mine}); err != nil {
@@ -87,14 +88,14 @@ func Agree(ctx context.Context, g *engine.Group, failure error) error {
 		return nil
 	}
 	text, err := BcastBlob(ctx, g, text, first)
-	switch {
+	switch kind := int(all[first]) - firstKind; {
 	case err != nil:
 		return err
 	case first == g.Rank():
 		return Refusal{failure}
-	case all[first] == invalid:
-		return Refusal{engine.Errorf(engine.ErrInvalid, "%s", text)}
+	case kind >= 0:
+		return Refusal{engine.Errorf(agreedKinds[kind], "%s", text)}
 	default:
-		return Refusal{fmt.Errorf("%s", text)}
+		return Refusal{errors.New(string(text))}
 	}
 }

@@ -30,7 +30,7 @@ const (
 
 // Main runs the words after "shmrun bench", and returns the exit code. It needs
 // what each job prints, so it launches in a child process and not in this one.
-func Main(args []string, _ func(args []string) int) int {
+func Main(args []string) int {
 	if len(args) > 0 && args[0] == job.RankMode {
 		comm.Main(func(ctx context.Context, world *comm.Comm) error { return beRank(ctx, world, args[1:]) })
 		return 0

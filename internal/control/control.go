@@ -30,7 +30,6 @@ const (
 	Joining Kind = "joining" // it now needs every other rank to join
 	Left    Kind = "left"    // it closed the world
 	Failed  Kind = "failed"  // the job must end; see Message.Failure
-	Suspect Kind = "suspect" // a call failed for Failure.Blame's sake; only a hint, should this rank exit badly
 	State   Kind = "state"   // the answer to Query; see Message.Waits
 	Stats   Kind = "stats"   // totals so far; each replaces the one before
 	Trace   Kind = "trace"   // further events

@@ -48,6 +48,7 @@ type Config struct {
 
 	// The hooks may be nil. Each runs at most once.
 	OnAbort   func(err error, own bool) // under the lock; own if this rank aborted
+	OnBlame   func(rank int)            // without the lock, when a call first fails because of that world rank
 	OnClose   func(aborted bool)        // without the lock, when the world has closed
 	OnRelease func()                    // under the lock, once Segment and Annex are no longer touched
 }
@@ -88,6 +89,7 @@ type Engine struct {
 	abortNote   abortNote // the same, as other ranks are told it
 	toldOfDeath bool
 
+	blaming    sync.Once
 	allocating sync.Mutex // guards allocator, whose system calls are slow
 	allocator  *annex.Allocator
 	background sync.WaitGroup

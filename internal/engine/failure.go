@@ -186,6 +186,9 @@ func (e *Engine) abort(by int, cause error) {
 	if e.aborted != nil || uint(by) >= uint(len(e.world.members)) {
 		return
 	}
+	if e.closing.announced && by != e.config.Rank {
+		return // this rank has left, which may be the very reason for the abort
+	}
 	err := faultf(ErrAborted, "rank %d aborted the job: %v", by, cause)
 	err.kinds = append(err.kinds, cause)
 	own := by == e.config.Rank

@@ -62,10 +62,14 @@ func (g *Group) JobID() uint64 { return g.engine.config.Job }
 // ErrNilGroup is the error of any call on a nil communicator.
 var ErrNilGroup error = faultf(ErrInvalid, "the communicator is nil")
 
-// Parties returns this rank and the member at fault for err, or else peer. G may be nil.
+// Parties is for an error on its way to the user. It returns this rank, and the
+// member at fault or else peer. G may be nil.
 func (g *Group) Parties(err error, peer int) (rank, atFault int) {
 	if g == nil {
 		return NoRank, NoRank
+	}
+	if e := g.engine; e.config.OnBlame != nil && e.worldRank(blamed(err)) != control.Nobody {
+		e.blaming.Do(func() { e.config.OnBlame(e.worldRank(blamed(err))) })
 	}
 	if member := g.rankOf(blamed(err)); member != NoRank {
 		peer = member

@@ -3,7 +3,7 @@ package engine
 import (
 	"net"
 	"slices"
-	"strconv"
+	"time"
 
 	"github.com/shmcomm/shmcomm/internal/handshake"
 	"github.com/shmcomm/shmcomm/internal/tcp"
@@ -20,6 +20,9 @@ type Contact struct {
 // Iface is the user's choice of network, if any.
 func (g *Group) Iface() string { return g.engine.config.Iface }
 
+// LinkTimeout is how long a silent link is given.
+func (g *Group) LinkTimeout() time.Duration { return g.engine.config.LinkTimeout }
+
 // Contact opens this rank to TCP, if its job has not, and says how to reach
 // it. A job of one host is reached at ip. It must be called during a collective.
 func (g *Group) Contact(ip string) (Contact, error) {
@@ -30,7 +33,7 @@ func (g *Group) Contact(ip string) (Contact, error) {
 		return Contact{}, g.err
 	}
 	if e.network == nil {
-		listener, err := tcp.Listen(":0")
+		listener, err := tcp.Listen(net.JoinHostPort(ip, "0"))
 		if err == nil {
 			err = e.startNetwork(listener)
 		}
@@ -38,7 +41,7 @@ func (g *Group) Contact(ip string) (Contact, error) {
 			return Contact{}, err
 		}
 	}
-	address := net.JoinHostPort(ip, strconv.Itoa(e.network.listener.Addr().(*net.TCPAddr).Port))
+	address := e.network.listener.Addr().String()
 	if e.config.Address != nil {
 		address = e.config.Address[e.config.Rank]
 	}

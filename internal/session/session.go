@@ -77,7 +77,7 @@ func (s *session) join(ctx context.Context) error {
 	config.Job, config.Secret, config.Rank, config.Host = job.ID, job.Secret, job.Rank, job.Host
 	config.Listener, config.Address = job.Listener, job.Address
 	config.LinkTimeout, config.Iface, config.Crowded = job.LinkTimeout, job.Iface, job.Crowded
-	config.OnAbort, config.OnClose = s.onAbort, s.onClose
+	config.OnAbort, config.OnBlame, config.OnClose = s.onAbort, s.onBlame, s.onClose
 	if job.Segment == nil {
 		config.Segment, config.Annex = sys.Aligned(engine.SegmentSize(1, config.Sizes)), new(annex.Heap)
 	} else {
@@ -116,6 +116,11 @@ func (s *session) reportAbort() {
 	if s.launcher != nil {
 		s.report(s.abortErr.Error(), s.abortErr, 1)
 	}
+}
+
+// onBlame lets shmrun tell a program that exits on an error from the error's cause.
+func (s *session) onBlame(rank int) {
+	s.launcher.send(control.Message{Kind: control.Hindered, Failure: &control.Failure{Blame: rank}})
 }
 
 func (s *session) onClose(aborted bool) {

@@ -2,7 +2,10 @@
 
 package sys
 
-import "os"
+import (
+	"os"
+	"syscall"
+)
 
 // The Linux files document these.
 
@@ -16,3 +19,4 @@ func ReadProcess(int, []byte, uintptr) error  { return ErrUnsupported }
 func WriteProcess(int, uintptr, []byte) error { return ErrUnsupported }
 func AllowDescendantsOf(int)                  {}
 func ProbeSingleCopy() error                  { return ErrUnsupported }
+func PeerOf(syscall.Conn) (int, int, error)   { return 0, 0, ErrUnsupported }

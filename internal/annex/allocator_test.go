@@ -1,0 +1,60 @@
+package annex
+
+import (
+	"bytes"
+	"errors"
+	"math/rand/v2"
+	"testing"
+
+	"github.com/shmcomm/shmcomm/internal/sys"
+)
+
+func newAllocator(store Store) (*Allocator, *Window) {
+	var end int64
+	directory := new(Directory)
+	claim := func(size int) int64 {
+		end += int64(size)
+		return end - int64(size)
+	}
+	return NewAllocator(store, directory, claim), &Window{Store: store, Directory: directory}
+}
+
+func TestBuffersAreZeroApartAndVisible(t *testing.T) {
+	a, window := newAllocator(new(Heap))
+	r := rand.New(rand.NewPCG(1, 1))
+	var live [24][]byte
+	for range 600 {
+		i := r.IntN(len(live))
+		if b := live[i]; b != nil {
+			if bytes.Count(window.View(sys.Address(b), len(b)), []byte{byte(i + 1)}) != len(b) {
+				t.Fatalf("a peer does not see what buffer %d holds", i)
+			}
+			if !a.Free(sys.Address(b)) || a.Free(sys.Address(b)) {
+				t.Fatal("Free must work exactly once")
+			}
+		}
+		b := a.Alloc(1 + r.IntN(1<<20))
+		if bytes.Count(b, []byte{0}) != len(b) {
+			t.Fatal("a new buffer is not zero")
+		}
+		live[i] = append(b[:0], bytes.Repeat([]byte{byte(i + 1)}, len(b))...)
+	}
+	for _, b := range live {
+		a.Free(sys.Address(b))
+	}
+	if extents := int(window.Directory.count.Load()); len(a.free) != extents {
+		t.Errorf("%d extents ended as %d free spans", extents, len(a.free))
+	}
+}
+
+type fullStore struct{ Heap }
+
+func (*fullStore) Reserve(int64, int) error { return errors.New("no room") }
+
+func TestHeapStandsInWhenThereIsNoRoom(t *testing.T) {
+	a, window := newAllocator(new(fullStore))
+	b := a.Alloc(100)
+	if len(b) != 100 || window.View(sys.Address(b), 100) != nil || !a.Free(sys.Address(b)) {
+		t.Error("want a private buffer that can be freed")
+	}
+}

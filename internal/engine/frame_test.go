@@ -1,0 +1,54 @@
+package engine
+
+import (
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/shmcomm/shmcomm/internal/annex"
+	"github.com/shmcomm/shmcomm/internal/sys"
+	"github.com/shmcomm/shmcomm/internal/types"
+)
+
+// FuzzFrames hands a rank, with a send and a receive pending, two frames from a
+// neighbor. Whatever they hold, it must neither panic nor write past its buffer.
+func FuzzFrames(f *testing.F) {
+	const job, room = 7, 16
+	info := types.Of[byte]()
+	offer := head{envelope: envelope{group: job, typeID: info.ID, source: 1, kind: frameOffer}, transfer: 1, elements: room, size: room}
+	for kind := range frameKinds {
+		h := offer
+		h.kind = kind
+		f.Add(slices.Clone(offer.bytes()), slices.Clone(h.bytes()), make([]byte, room+1))
+		f.Add(slices.Clone(h.bytes()), slices.Clone(offer.bytes()), []byte{})
+	}
+	f.Fuzz(func(t *testing.T, first, second, body []byte) {
+		sizes := DefaultSizes
+		sizes.LaneBytes, sizes.StageSlot = 16<<10, 256
+		g, err := New(Config{
+			Job: job, Host: []int{0, 0}, Sizes: sizes, Goroutines: true, LinkTimeout: time.Millisecond,
+			Segment: sys.Aligned(SegmentSize(2, sizes)), Annex: new(annex.Heap),
+		})
+		if err != nil {
+			t.Fatal(err)
+		}
+		defer g.Close()
+		memory := make([]byte, 2*room)
+		g.Irecv(&Buffer{Bytes: memory[:room], Count: room, Type: info}, 1, AnyTag)
+		g.Isend(&Buffer{Bytes: make([]byte, 1<<16), Count: 1 << 16, Type: info}, 1, 0)
+
+		e := g.engine
+		e.mu.Lock()
+		defer e.mu.Unlock()
+		for i, raw := range [][]byte{first, second} {
+			var h head
+			if h.parse(raw) == nil {
+				_ = e.handle(g.members[1], &h, body[:i*len(body)]) // an error is a fine answer
+				e.progress(nil)
+			}
+		}
+		if slices.Max(memory[room:]) != 0 {
+			t.Error("wrote past the receive's buffer")
+		}
+	})
+}

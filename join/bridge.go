@@ -1,0 +1,150 @@
+package join
+
+import (
+	"context"
+	"encoding/json"
+	"slices"
+
+	"github.com/shmcomm/shmcomm/comm"
+	"github.com/shmcomm/shmcomm/internal/algo"
+	"github.com/shmcomm/shmcomm/internal/engine"
+	"github.com/shmcomm/shmcomm/internal/typed"
+)
+
+// A Bridge joins two groups of ranks.
+type Bridge struct {
+	// Comm holds both: the server's ranks, in their order, and then the
+	// client's. Close it to part.
+	Comm *comm.Comm
+	// Local and Remote give the rank in Comm of each rank of this side, and of
+	// the other. So Remote[0] is the way to address the other side's rank 0.
+	Local, Remote []int
+}
+
+// Accept is a collective that waits for one client. Port matters only at the root.
+func Accept(ctx context.Context, c *comm.Comm, port *Port, root int) (*Bridge, error) {
+	return meet(ctx, c, engine.Accept, root, func(*engine.Group) (*line, error) { return port.next(ctx) })
+}
+
+// Connect is a collective that calls a server and waits until it accepts.
+// Address matters only at the root. If no port is open there, the error is
+// [comm.ErrPeerGone] and c stays usable.
+func Connect(ctx context.Context, c *comm.Comm, address string, root int) (*Bridge, error) {
+	return meet(ctx, c, engine.Connect, root, func(g *engine.Group) (*line, error) { return call(ctx, address, g.LinkTimeout()) })
+}
+
+func meet(ctx context.Context, c *comm.Comm, kind engine.Kind, root int, open func(*engine.Group) (*line, error)) (bridge *Bridge, err error) {
+	call := typed.Call{Kind: kind, Root: root}
+	err = call.Run(c, func(g *engine.Group) error {
+		m := meeting{ctx: ctx, g: g, root: root, serving: kind == engine.Accept}
+		var ip string
+		err := m.atRoot(&ip, func() (err error) {
+			if m.line, err = open(g); err == nil {
+				ip = m.line.ip()
+			}
+			return err
+		})
+		if m.line != nil {
+			defer m.line.close()
+		}
+		if err == nil {
+			bridge, err = m.merge(ip)
+		}
+		return err
+	})
+	return bridge, err
+}
+
+// A meeting is one side's part in making a bridge.
+type meeting struct {
+	ctx     context.Context
+	g       *engine.Group
+	root    int
+	serving bool
+	line    *line // at the root
+}
+
+// atRoot runs f at the root, and gives every rank its error or else *result.
+func (m *meeting) atRoot(result any, f func() error) error {
+	var blob []byte
+	var err error
+	if m.g.Rank() == m.root {
+		if err = f(); err == nil {
+			blob, err = json.Marshal(result)
+		}
+	}
+	if err = algo.Agree(m.ctx, m.g, err); err == nil {
+		blob, err = algo.BcastBlob(m.ctx, m.g, blob, m.root)
+	}
+	if err != nil {
+		return err
+	}
+	return json.Unmarshal(blob, result)
+}
+
+// A side is what each root tells the other. The server's ID becomes the bridge's.
+type side struct {
+	ID       uint64
+	Contacts []engine.Contact
+}
+
+// introduce returns every rank's contact, at the root.
+func (m *meeting) introduce(ip string) ([]engine.Contact, error) {
+	contact, err := m.g.Contact(ip)
+	var blob []byte
+	if err == nil {
+		blob, err = json.Marshal(contact)
+	}
+	if err := algo.Agree(m.ctx, m.g, err); err != nil {
+		return nil, err
+	}
+	blobs, err := algo.GatherBlobs(m.ctx, m.g, blob, m.root)
+	contacts := make([]engine.Contact, len(blobs))
+	for i := 0; err == nil && i < len(blobs); i++ {
+		err = json.Unmarshal(blobs[i], &contacts[i])
+	}
+	return contacts, err
+}
+
+func (m *meeting) merge(ip string) (*Bridge, error) {
+	contacts, err := m.introduce(ip)
+	if err != nil {
+		return nil, err
+	}
+	var plan struct {
+		Server, Client side
+		Secret         string
+	}
+	err = m.atRoot(&plan, func() error {
+		ours, theirs := &plan.Server, &plan.Client
+		if !m.serving {
+			ours, theirs = theirs, ours
+		}
+		*ours, plan.Secret = side{engine.RandomID(), contacts}, m.line.secret
+		return m.line.swap(ours, theirs)
+	})
+	if err != nil {
+		return nil, err
+	}
+
+	merged, err := m.g.Merge(plan.Server.ID, "bridge", slices.Concat(plan.Server.Contacts, plan.Client.Contacts), plan.Secret)
+	if merged, err = algo.Confirm(m.ctx, m.g, merged, err); err != nil {
+		return nil, err
+	}
+	// No rank may use the bridge until the other side has made it too.
+	if err := m.atRoot(new(bool), func() error { return m.line.swap(true, new(bool)) }); err != nil {
+		merged.Close()
+		return nil, err
+	}
+
+	ranks := make([]int, merged.Size())
+	for i := range ranks {
+		ranks[i] = i
+	}
+	servers := len(plan.Server.Contacts)
+	bridge := &Bridge{Comm: (*comm.Comm)(merged), Local: ranks[:servers:servers], Remote: ranks[servers:]}
+	if !m.serving {
+		bridge.Local, bridge.Remote = bridge.Remote, bridge.Local
+	}
+	return bridge, nil
+}

@@ -1,0 +1,66 @@
+package join
+
+import (
+	"context"
+	"encoding/json"
+	"io"
+	"net"
+
+	"github.com/shmcomm/shmcomm/internal/engine"
+)
+
+// maxTalk bounds what one root reads from the other: ample for the largest job.
+const maxTalk = 64 << 20
+
+// A line is the connection between the two roots while their jobs meet.
+type line struct {
+	ctx     context.Context
+	conn    net.Conn
+	decoder *json.Decoder
+	secret  string
+	stop    func() bool
+}
+
+func newLine(ctx context.Context, conn net.Conn, secret string) *line {
+	stop := context.AfterFunc(ctx, func() { conn.Close() })
+	return &line{ctx, conn, json.NewDecoder(io.LimitReader(conn, maxTalk)), secret, stop}
+}
+
+func (l *line) close() {
+	l.stop()
+	l.conn.Close()
+}
+
+// ip is the address of this host that the other job has reached.
+func (l *line) ip() string { return l.conn.LocalAddr().(*net.TCPAddr).IP.String() }
+
+// swap sends while it receives, so that both sides may call it at once.
+func (l *line) swap(ours, theirs any) error {
+	sent := make(chan error, 1)
+	go func() { sent <- json.NewEncoder(l.conn).Encode(ours) }()
+	if err := l.decoder.Decode(theirs); err != nil {
+		l.conn.Close()
+		<-sent
+		return l.explain(err)
+	}
+	return l.explain(<-sent)
+}
+
+// answer is swap for a client, which speaks only once spoken to: so a server
+// that hears it knows that it has not given up while waiting.
+func (l *line) answer() error {
+	if err := l.decoder.Decode(new(bool)); err != nil {
+		return err
+	}
+	return json.NewEncoder(l.conn).Encode(true)
+}
+
+func (l *line) explain(err error) error {
+	if err == nil {
+		return nil
+	}
+	if l.ctx.Err() != nil {
+		return l.ctx.Err()
+	}
+	return engine.Errorf(engine.ErrPeerGone, "the other job, at %s, did not go through with the meeting: %v", l.conn.RemoteAddr(), err)
+}

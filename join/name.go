@@ -1,0 +1,67 @@
+package join
+
+import (
+	"bufio"
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"net"
+	"os"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/shmcomm/shmcomm/internal/engine"
+	"github.com/shmcomm/shmcomm/internal/local"
+)
+
+// lookupEvery is how often Lookup tries, since nothing announces a new socket.
+const lookupEvery = 20 * time.Millisecond
+
+// socketFor names an abstract socket, which needs no daemon and leaves no file.
+func socketFor(name string) string {
+	return fmt.Sprintf("@shmcomm-name-%d-%x", os.Geteuid(), sha256.Sum256([]byte(name)))
+}
+
+func listenByName(name string) (net.Listener, error) {
+	listener, err := local.Listen(socketFor(name))
+	if errors.Is(err, syscall.EADDRINUSE) {
+		return nil, engine.Errorf(engine.ErrInvalid, "another port is published as %q", name)
+	}
+	return listener, err
+}
+
+// Lookup returns the address of the port that is published under name on this
+// host. If there is none yet it waits, until the context ends. Only the rank
+// that will be the root of [Connect] need call it.
+func Lookup(ctx context.Context, name string) (string, error) {
+	for {
+		address, err := ask(ctx, name)
+		if err == nil {
+			return address, nil
+		}
+		if errors.Is(err, errors.ErrUnsupported) {
+			return "", fmt.Errorf("join.Lookup: %w", err)
+		}
+		select {
+		case <-ctx.Done():
+			return "", fmt.Errorf("join.Lookup: no port is published as %q: %w", name, ctx.Err())
+		case <-time.After(lookupEvery):
+		}
+	}
+}
+
+func ask(ctx context.Context, name string) (string, error) {
+	conn, err := local.Dial(ctx, socketFor(name))
+	if err != nil {
+		return "", err
+	}
+	defer conn.Close()
+	defer context.AfterFunc(ctx, func() { conn.Close() })()
+	if err := local.CheckSameUser(conn); err != nil {
+		return "", err
+	}
+	address, err := bufio.NewReader(conn).ReadString('\n')
+	return strings.TrimSpace(address), err
+}

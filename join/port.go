@@ -1,0 +1,161 @@
+package join
+
+import (
+	"context"
+	"crypto/rand"
+	"fmt"
+	"net"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/shmcomm/shmcomm/comm"
+	"github.com/shmcomm/shmcomm/internal/engine"
+	"github.com/shmcomm/shmcomm/internal/handshake"
+	"github.com/shmcomm/shmcomm/internal/local"
+	"github.com/shmcomm/shmcomm/internal/tcp"
+)
+
+// A Port is where clients call a server. It can take any number, one for each
+// call of [Accept].
+type Port struct {
+	address, secret string
+	callers         chan net.Conn // past the handshake
+	closed          chan struct{}
+
+	mu        sync.Mutex
+	listeners []net.Listener // its own, then one for each name; nil once closed
+	serving   sync.WaitGroup
+}
+
+// The two ends of a call to a port are not ranks, but the handshake wants names.
+var server, client = handshake.Identity{Rank: 0}, handshake.Identity{Rank: 1}
+
+// Open opens a port on this rank alone. It listens on the host's likeliest
+// address, which SHMCOMM_IFACE or shmrun's -iface can choose.
+func Open(c *comm.Comm) (*Port, error) {
+	if c == nil {
+		return nil, fmt.Errorf("join.Open: %w", engine.ErrNilGroup)
+	}
+	ips, err := tcp.LocalAddresses((*engine.Group)(c).Iface())
+	var listener net.Listener
+	if err == nil {
+		listener, err = tcp.Listen(net.JoinHostPort(ips[0], "0"))
+	}
+	if err != nil {
+		return nil, fmt.Errorf("join.Open: %w", err)
+	}
+	p := &Port{secret: rand.Text(), callers: make(chan net.Conn), closed: make(chan struct{}), listeners: []net.Listener{listener}}
+	p.address = listener.Addr().String() + "/" + p.secret
+	p.serving.Go(func() { tcp.Serve(listener, p.admit) })
+	return p, nil
+}
+
+func (p *Port) admit(conn net.Conn) {
+	_, err := handshake.Admit(conn, server, func(handshake.Identity) (string, bool) { return p.secret, true })
+	if err == nil && conn.SetDeadline(time.Time{}) == nil {
+		select {
+		case p.callers <- conn:
+			return
+		case <-p.closed:
+		}
+	}
+	conn.Close()
+}
+
+// Address is what [Connect] needs. It includes the port's secret, so hand it
+// over in a file or a variable, where other users cannot read it.
+func (p *Port) Address() string { return p.address }
+
+func splitAddress(address string) (hostPort, secret string, err error) {
+	hostPort, secret, _ = strings.Cut(strings.TrimSpace(address), "/")
+	if _, _, err := net.SplitHostPort(hostPort); err != nil || secret == "" {
+		return "", "", engine.Errorf(engine.ErrInvalid, "%q is not an address from Port.Address or Lookup", hostPort)
+	}
+	return hostPort, secret, nil
+}
+
+// Publish lets [Lookup] find the port by name, from this user's programs on
+// this host. The name is free again as soon as the port is closed or its
+// process ends, however it ends. It needs Linux.
+func (p *Port) Publish(name string) error {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.listeners == nil {
+		return fmt.Errorf("join.Publish: %w", errPortClosed)
+	}
+	listener, err := listenByName(name)
+	if err != nil {
+		return fmt.Errorf("join.Publish: %w", err)
+	}
+	p.listeners = append(p.listeners, listener)
+	p.serving.Go(func() {
+		tcp.Serve(listener, func(conn net.Conn) {
+			defer conn.Close()
+			if local.CheckSameUser(conn) == nil {
+				fmt.Fprintln(conn, p.address)
+			}
+		})
+	})
+	return nil
+}
+
+var errPortClosed = engine.Errorf(engine.ErrClosed, "the port is closed")
+
+// Close withdraws the port's names and turns away clients not yet accepted.
+// Bridges made through it stay open.
+func (p *Port) Close() error {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.listeners != nil {
+		close(p.closed)
+		for _, listener := range p.listeners {
+			listener.Close()
+		}
+		p.listeners = nil
+		p.serving.Wait()
+	}
+	return nil
+}
+
+// next returns the next caller that is still there.
+func (p *Port) next(ctx context.Context) (*line, error) {
+	if p == nil {
+		return nil, engine.Errorf(engine.ErrInvalid, "the port is nil at the root")
+	}
+	for {
+		select {
+		case conn := <-p.callers:
+			l := newLine(ctx, conn, p.secret)
+			if l.swap(true, new(bool)) == nil {
+				return l, nil
+			}
+			l.close()
+		case <-p.closed:
+			return nil, errPortClosed
+		case <-ctx.Done():
+			return nil, ctx.Err()
+		}
+	}
+}
+
+// call is the client's side of next. It waits until the server accepts.
+func call(ctx context.Context, address string, linkTimeout time.Duration) (*line, error) {
+	hostPort, secret, err := splitAddress(address)
+	if err != nil {
+		return nil, err
+	}
+	conn, err := tcp.Dial(ctx, hostPort, linkTimeout)
+	if err != nil {
+		return nil, engine.Errorf(engine.ErrPeerGone, "no server at %s: %v", hostPort, err)
+	}
+	l := newLine(ctx, conn, secret)
+	if err = handshake.Introduce(conn, secret, client, server); err == nil {
+		err = l.answer()
+	}
+	if err != nil {
+		l.close()
+		return nil, l.explain(err)
+	}
+	return l, nil
+}
