@@ -24,13 +24,17 @@ import (
 // MaxRanks is the most that one process runs.
 const MaxRanks = 1024
 
+// An Option changes one rank's Config just before its engine starts.
+type Option func(*engine.Config)
+
 // Start returns each rank's world. Layout has one label for each rank, and
 // ranks with the same label share a host. Config gives the tuning.
-func Start(layout []rune, config engine.Config) ([]*engine.Group, error) {
+func Start(layout []rune, config engine.Config, options ...Option) ([]*engine.Group, error) {
 	if len(layout) < 1 || len(layout) > MaxRanks {
 		return nil, fmt.Errorf("a job in one process has from 1 to %d ranks, not %d", MaxRanks, len(layout))
 	}
 	config.Job, config.Secret = engine.RandomID(), rand.Text()
+	config.Iface = "127.0.0.0/8"
 	config.Goroutines, config.Crowded = true, len(layout) > runtime.GOMAXPROCS(0)
 	if config.LinkTimeout == 0 {
 		config.LinkTimeout = 30 * time.Second
@@ -67,7 +71,11 @@ func Start(layout []rune, config engine.Config) ([]*engine.Group, error) {
 			segments[label], annexes[label] = sys.Aligned(engine.SegmentSize(ranksOn[label], config.Sizes)), new(annex.Heap)
 		}
 		config.Rank, config.Segment, config.Annex, config.Listener = rank, segments[label], annexes[label], listeners[rank]
-		world, err := engine.New(config)
+		own := config
+		for _, option := range options {
+			option(&own)
+		}
+		world, err := engine.New(own)
 		if err != nil {
 			return undo(err)
 		}
@@ -82,7 +90,7 @@ var ErrExited = errors.New("its goroutine exited")
 // Run calls f on every rank, as comm.Main would, and waits for them all. The
 // first failure aborts the rest. It returns the failures that do not merely
 // follow from another rank's.
-func Run(ctx context.Context, layout []rune, config engine.Config, f func(context.Context, *engine.Group) error) error {
+func Run(ctx context.Context, layout []rune, config engine.Config, f func(context.Context, *engine.Group) error, options ...Option) error {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	var aborting sync.Once
@@ -91,7 +99,7 @@ func Run(ctx context.Context, layout []rune, config engine.Config, f func(contex
 			time.AfterFunc(abortGrace, func() { cancel(err) })
 		})
 	}
-	worlds, err := Start(layout, config)
+	worlds, err := Start(layout, config, options...)
 	if err != nil {
 		return err
 	}

@@ -1,0 +1,193 @@
+package conformance
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"github.com/shmcomm/shmcomm/coll"
+	"github.com/shmcomm/shmcomm/hierarchy"
+	"github.com/shmcomm/shmcomm/internal/engine"
+)
+
+func (r *run[T]) sliceCall() error {
+	switch r.Kind {
+	case engine.Barrier:
+		return coll.Barrier(r.ctx, r.c)
+	case engine.Bcast, engine.TwoLevelBcast:
+		return r.bcast()
+	case engine.Reduce, engine.Allreduce, engine.TwoLevelAllreduce, engine.Scan, engine.Exscan:
+		return r.reduce()
+	case engine.ReduceScatter:
+		return r.reduceScatter()
+	case engine.Gather, engine.Allgather, engine.Gatherv, engine.Allgatherv:
+		return r.gather()
+	case engine.Scatter, engine.Scatterv:
+		return r.scatter()
+	default:
+		return r.alltoall()
+	}
+}
+
+func (r *run[T]) bcast() error {
+	content, bcast := r.junk(), coll.Bcast[T]
+	if r.rank == r.Root {
+		content = r.input(r.Root)
+	}
+	if r.Kind == engine.TwoLevelBcast {
+		bcast = hierarchy.Bcast[T]
+	}
+	buf := r.buffer(r.Count, content)
+	return cmp.Or(bcast(r.ctx, r.c, buf, r.Root), r.expect("buf", buf, r.input(r.Root)))
+}
+
+func (r *run[T]) reduce() (err error) {
+	dst, src := r.pair(r.Count)
+	operands := r.size // or 0 if dst must be left alone
+	switch r.Kind {
+	case engine.Allreduce:
+		err = coll.Allreduce(r.ctx, r.c, dst, src, r.op)
+	case engine.TwoLevelAllreduce:
+		err = hierarchy.Allreduce(r.ctx, r.c, dst, src, r.op)
+	case engine.Scan:
+		operands, err = r.rank+1, coll.Scan(r.ctx, r.c, dst, src, r.op)
+	case engine.Exscan:
+		operands, err = r.rank, coll.Exscan(r.ctx, r.c, dst, src, r.op)
+	default:
+		if r.rank != r.Root {
+			if operands = 0; r.Seed%2 == 0 {
+				dst = nil
+			}
+		}
+		err = coll.Reduce(r.ctx, r.c, dst, src, r.op, r.Root)
+	}
+	want := r.junk()
+	if operands > 0 {
+		want = r.reduction(operands)
+	} else if r.InPlace.has(r.rank) {
+		want = r.input(r.rank)
+	}
+	return cmp.Or(err, r.expect("dst", dst, want))
+}
+
+func (r *run[T]) reduceScatter() error {
+	dst, src := r.pair(r.size * r.Count)
+	dst = dst[(r.rank+r.Root)%r.size*r.Count:][:r.Count] // any block will do
+	err := coll.ReduceScatter(r.ctx, r.c, dst, src, r.op)
+	return cmp.Or(err, r.expect("dst", dst, r.reduction(r.size).from(r.rank*r.Count)))
+}
+
+func (r *run[T]) uneven() bool { return r.Kind >= engine.Gatherv && r.Kind <= engine.Alltoallv }
+
+// length is how many elements one rank sends another. It is the same both ways
+// if either works in place.
+func (r *run[T]) length(from, to int) int {
+	if !r.uneven() {
+		return r.Count
+	}
+	if r.InPlace.has(from) || r.InPlace.has(to) {
+		from, to = min(from, to), max(from, to)
+	}
+	lengths := [...]int{0, r.Count / 3, r.Count, r.Count, r.Count + 1}
+	return lengths[mix(r.Seed, uint64(from*r.size+to))%uint64(len(lengths))]
+}
+
+// parts returns a buffer of junk and a part of it for each rank. In an uneven
+// call they lie in reverse order.
+func (r *run[T]) parts(length func(rank int) int) (whole []T, parts [][]T) {
+	total, order := 0, make([]int, r.size)
+	for rank := range order {
+		total, order[rank] = total+length(rank), rank
+	}
+	if r.uneven() {
+		slices.Reverse(order)
+	}
+	whole, parts = r.buffer(total, r.junk()), make([][]T, r.size)
+	rest := whole
+	for _, rank := range order {
+		parts[rank], rest = rest[:length(rank)], rest[length(rank):]
+	}
+	return whole, parts
+}
+
+// sent is what one rank sends another in a scatter or an all-to-all.
+func (r *run[T]) sent(from, to int) sequence[T] { return r.input(from).from(to * (r.Count + 1)) }
+
+func (r *run[T]) expectParts(parts [][]T, want func(rank int) sequence[T]) error {
+	for rank, part := range parts {
+		if err := r.expect("", part, want(rank)); err != nil {
+			return fmt.Errorf("dst[%d]%w", rank, err)
+		}
+	}
+	return nil
+}
+
+func (r *run[T]) gather() (err error) {
+	length := func(rank int) int { return r.length(rank, r.Root) }
+	var whole, src []T
+	var parts [][]T
+	if r.rank == r.Root || !r.Kind.Traits().Rooted {
+		whole, parts = r.parts(length)
+	}
+	if parts != nil && r.InPlace.has(r.rank) {
+		src = r.input(r.rank).fill(parts[r.rank])
+	} else {
+		src = r.source(length(r.rank), r.input(r.rank))
+	}
+	switch r.Kind {
+	case engine.Gather:
+		err = coll.Gather(r.ctx, r.c, whole, src, r.Root)
+	case engine.Allgather:
+		err = coll.Allgather(r.ctx, r.c, whole, src)
+	case engine.Gatherv:
+		err = coll.Gatherv(r.ctx, r.c, parts, src, r.Root)
+	default:
+		err = coll.Allgatherv(r.ctx, r.c, parts, src)
+	}
+	return cmp.Or(err, r.expectParts(parts, r.input))
+}
+
+// outgoing returns the parts that this rank sends. With keep they must not change.
+func (r *run[T]) outgoing(keep bool) (whole []T, parts [][]T) {
+	whole, parts = r.parts(func(to int) int { return r.length(r.rank, to) })
+	for to, part := range parts {
+		if r.sent(r.rank, to).fill(part); keep {
+			r.keep(part, r.sent(r.rank, to))
+		}
+	}
+	return whole, parts
+}
+
+func (r *run[T]) scatter() (err error) {
+	var whole, dst []T
+	var parts [][]T
+	if r.rank == r.Root {
+		whole, parts = r.outgoing(true)
+	}
+	if parts != nil && r.InPlace.has(r.rank) {
+		dst = parts[r.rank]
+	} else {
+		dst = r.buffer(r.length(r.Root, r.rank), r.junk())
+	}
+	if r.uneven() {
+		err = coll.Scatterv(r.ctx, r.c, dst, parts, r.Root)
+	} else {
+		err = coll.Scatter(r.ctx, r.c, dst, whole, r.Root)
+	}
+	return cmp.Or(err, r.expect("dst", dst, r.sent(r.Root, r.rank)))
+}
+
+func (r *run[T]) alltoall() (err error) {
+	inPlace := r.InPlace.has(r.rank)
+	src, srcParts := r.outgoing(!inPlace)
+	dst, dstParts := src, srcParts
+	if !inPlace {
+		dst, dstParts = r.parts(func(from int) int { return r.length(from, r.rank) })
+	}
+	if r.uneven() {
+		err = coll.Alltoallv(r.ctx, r.c, dstParts, srcParts)
+	} else {
+		err = coll.Alltoall(r.ctx, r.c, dst, src)
+	}
+	return cmp.Or(err, r.expectParts(dstParts, func(from int) sequence[T] { return r.sent(from, r.rank) }))
+}

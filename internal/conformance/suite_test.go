@@ -1,0 +1,98 @@
+package conformance
+
+import (
+	"context"
+	"errors"
+	"strings"
+	"testing"
+
+	"github.com/shmcomm/shmcomm/comm"
+	"github.com/shmcomm/shmcomm/internal/algo"
+	"github.com/shmcomm/shmcomm/internal/engine"
+)
+
+var (
+	layouts = []string{"A", "AA", "AAA", "AAAAA", "AAAAAAAA", "AABB", "ABAB", "ABBB", "ABC", "AAABBCDE"}
+	crowd   = strings.Repeat("A", 19)
+)
+
+// oneIn runs a sample of the suite.
+func oneIn(n int, seed uint64) func(context.Context, *comm.Comm) error {
+	return func(ctx context.Context, c *comm.Comm) error {
+		return Run(ctx, c, Sample(Suite(c.Size()), n, seed)...)
+	}
+}
+
+func TestEveryLayout(t *testing.T) {
+	for i, layout := range layouts {
+		t.Run(layout, func(t *testing.T) { Job{Layout: layout}.Test(t, oneIn(Thinning(), uint64(i))) })
+	}
+}
+
+func TestEveryForcedAlgorithm(t *testing.T) {
+	forced := append([]string{"two-level,ring", "two-level,pipeline,sliced", "messages,ring"}, algo.Names...)
+	for i, name := range forced {
+		t.Run(name, func(t *testing.T) {
+			for j, layout := range []string{"AA", "AAA", "AAAAA", "AAAAAAAA", "AABB", "ABAB", "ABBB", "ABC"} {
+				Job{Layout: layout, Forced: name, Chunked: (i+j)%2 == 0}.Test(t, oneIn(2*len(layout)*Thinning(), uint64(100*i+j)))
+			}
+		})
+	}
+}
+
+func TestManyRanks(t *testing.T) {
+	for i, job := range []Job{{Layout: crowd}, {Layout: crowd, Forced: "messages"}, {Layout: "B" + crowd + "C"}} {
+		job.Test(t, oneIn(10*Thinning(), uint64(i)))
+	}
+}
+
+func TestDefaultSizes(t *testing.T) {
+	for i, layout := range []string{"AAA", "AABB"} {
+		Job{Layout: layout, Sizes: engine.DefaultSizes}.Test(t, oneIn(2*Thinning(), uint64(i)))
+	}
+}
+
+// onDerived checks the ranks in reverse, and then the two halves of that at once.
+func onDerived(check func(context.Context, *comm.Comm) error) func(context.Context, *comm.Comm) error {
+	return func(ctx context.Context, world *comm.Comm) error {
+		reversed, err := world.Split(ctx, 0, -world.Rank())
+		if err != nil {
+			return err
+		}
+		if reversed.Rank() != world.Size()-1-world.Rank() {
+			return errors.New("the split did not reverse the ranks")
+		}
+		half, err := reversed.Split(ctx, reversed.Rank()%2, 0)
+		if err != nil {
+			return err
+		}
+		for _, c := range []*comm.Comm{reversed, half} {
+			if err := errors.Join(check(ctx, c), c.Close()); err != nil {
+				return err
+			}
+		}
+		return nil
+	}
+}
+
+func TestDerivedCommunicators(t *testing.T) {
+	for i, layout := range []string{"AAAAA", "AABB", "ABAB", "ABBB", "ABC", "AAABBB"} {
+		Job{Layout: layout}.Test(t, onDerived(oneIn(5*Thinning(), uint64(i))))
+	}
+}
+
+func TestSuiteSeesAWrongResult(t *testing.T) {
+	for _, kind := range append(SliceKinds[1:], ValueKinds...) {
+		err := Job{Layout: "AA"}.Run(func(ctx context.Context, c *comm.Comm) error {
+			// The ranks' models differ, though their calls agree.
+			trial := Trial{Kind: kind, Operand: AnyOrder, Count: 9, Seed: 2}
+			if c.Rank() == 1 {
+				trial.Operand = builtIn("Sum", AnyOrder.(*operand[int64]).op, func(x uint64) int64 { return int64(^x) }, add)
+			}
+			return Run(ctx, c, trial)
+		})
+		if err == nil || !strings.Contains(err.Error(), ", want ") {
+			t.Errorf("%v: got %v, want a wrong element reported", kind, err)
+		}
+	}
+}
