@@ -47,6 +47,17 @@ func TestRanksWaitForRankZerosNameToResolve(t *testing.T) {
 	checkPlaces(t, allSucceed(runs), 2, 2)
 }
 
+func TestWithNoLauncherEveryRankNamesTheKilledOne(t *testing.T) {
+	runs := byHand(t, []string{"a", "b", "b", "c"}, probe, "reduce")
+	for _, r := range runs {
+		r.processes(1)
+	}
+	runs[2].cmd.Process.Kill()
+	for _, rank := range []int{0, 1, 3} {
+		runs[rank].fails(`rank 2\b`)
+	}
+}
+
 var impatientPair = []string{"a SHMCOMM_LINK_TIMEOUT=4s", "b SHMCOMM_LINK_TIMEOUT=4s"}
 
 func TestASilentLinkFailsBothSides(t *testing.T) {
