@@ -68,9 +68,10 @@ func (c *Comm) Abort(cause error) { c.group().Abort(cause) }
 // nil or closed communicator does nothing.
 //
 // Closing a derived communicator involves no other rank. Closing the world
-// closes them all and leaves the job. It waits, for at most
-// SHMCOMM_LINK_TIMEOUT (30 s), until other ranks hold every message whose send
-// has completed, whether or not they have received it, and reports any loss.
+// closes them all and leaves the job. It waits until other ranks hold every
+// message whose send has completed, whether or not they have received it, and
+// reports any loss. It gives up after SHMCOMM_LINK_TIMEOUT (30 s) for the
+// messages to go out, and as long again for other hosts to acknowledge them.
 func (c *Comm) Close() error {
 	if c == nil {
 		return nil

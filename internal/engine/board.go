@@ -37,7 +37,8 @@ type seat struct {
 type post struct {
 	stamp atomic.Uint64 // the step, stored last
 	call  Call
-	size  int64 // negative for a loan, whose address is in data
+	part  int32 // which of the call's steps this is
+	size  int32 // negative for a loan, whose address is in data
 	data  [lineSize - 16 - callSize]byte
 }
 
@@ -73,11 +74,12 @@ type Board struct {
 	stages []byte
 	spins  int
 
-	step     uint64   // of the last post
-	reached  []uint64 // a step that each member is known to have posted
-	floor    uint64   // one that they all have
-	reserved [boardDepth]int
-	size     int // of the post being written
+	step           uint64   // of the last post
+	seq, firstStep uint64   // of the call that made it
+	reached        []uint64 // a step that each member is known to have posted
+	floor          uint64   // one that they all have
+	reserved       [boardDepth]int
+	size           int // of the post being written
 
 	lent, borrowed bool // since the last Settle
 }
@@ -171,7 +173,10 @@ func (b *Board) makeRoom(ctx context.Context, step uint64) error {
 func (b *Board) Post() uint64 {
 	b.step++
 	p := b.post(b.Rank, b.step)
-	p.call, p.size = *b.group.call, int64(b.size)
+	if call := b.group.call; call.Seq != b.seq {
+		b.seq, b.firstStep = call.Seq, b.step
+	}
+	p.call, p.part, p.size = *b.group.call, int32(b.step-b.firstStep), int32(b.size)
 	p.stamp.Store(b.step) // pairs with the loads in await
 	b.seats[b.Rank].watchers.wake(b.group.engine.local)
 	return b.step
@@ -202,6 +207,9 @@ func (b *Board) Read(ctx context.Context, member int, step uint64) ([]byte, erro
 		return nil, g.disagreement(g.topology.Local[member], &theirs)
 	}
 	switch size := int(p.size); {
+	case p.part != int32(step-b.firstStep):
+		// Ranks that only sent, as two roots do, never compared their calls.
+		return nil, faultf(ErrMismatch, "rank %d and this one made different calls before collective %d of %s", b.group.topology.Local[member], b.seq, b.group.name)
 	case size < 0:
 		return b.borrow(member, *sys.At[uintptr](p.data[:]), -size)
 	case size <= inlineSize:

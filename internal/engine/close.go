@@ -3,7 +3,7 @@ package engine
 import (
 	"context"
 	"fmt"
-	"maps"
+	"math"
 	"slices"
 	"sync"
 	"time"
@@ -62,18 +62,16 @@ func (e *Engine) leaveJob() {
 	if e.aborted != nil {
 		limit = abortedCloseLimit
 	}
-	ctx, cancel := context.WithTimeout(context.Background(), limit)
-	defer cancel()
 
 	e.closing.begun = true
-	for _, g := range slices.Collect(maps.Values(e.groups)) {
+	for _, g := range e.allGroups() {
 		g.close()
 	}
-	e.awaitPeers(ctx, limit, func(p *peer) bool {
+	e.awaitPeers(limit, func(p *peer) bool {
 		return p.queue.first != nil || len(p.sends) > 0 || p.link != nil && p.link.state == dialling
 	})
 	// No limit: a peer may be writing into a buffer that the program is about to get back.
-	e.awaitPeers(context.Background(), 0, func(p *peer) bool {
+	e.awaitPeers(math.MaxInt64, func(p *peer) bool {
 		return slices.ContainsFunc(e.copies, func(r *request) bool { return r.peer == p })
 	})
 
@@ -87,7 +85,7 @@ func (e *Engine) leaveJob() {
 		}
 	}
 	// A peer hangs up when it reads the goodbye, and so everything before it.
-	e.awaitPeers(ctx, limit, func(p *peer) bool { return p.link.isUp() })
+	e.awaitPeers(limit, func(p *peer) bool { return p.link.isUp() })
 
 	e.closing.left = true
 	e.self.block.keeperBell.Wake()
@@ -108,8 +106,10 @@ func (e *Engine) leaveJob() {
 	e.dropUser()
 }
 
-// awaitPeers waits until no peer that is still present is unfinished.
-func (e *Engine) awaitPeers(ctx context.Context, limit time.Duration, unfinished func(*peer) bool) {
+// awaitPeers waits until no peer is unfinished, or for the limit.
+func (e *Engine) awaitPeers(limit time.Duration, unfinished func(*peer) bool) {
+	ctx, cancel := context.WithTimeout(context.Background(), limit)
+	defer cancel()
 	w := e.world.waiter("Close", AnySource, AnyTag)
 	defer w.end()
 	for _, p := range e.peers {

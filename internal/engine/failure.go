@@ -1,8 +1,8 @@
 package engine
 
 import (
+	"cmp"
 	"errors"
-	"maps"
 	"slices"
 )
 
@@ -25,13 +25,13 @@ func (e *Engine) readNews() {
 	for _, p := range gone {
 		if fate(e.host.fates[p.place].Load()) == left {
 			p.lastCall = p.block.lastCall
-			e.peerGone(p, left, "has left")
+			e.peerGone(p, left, "")
 			continue
 		}
 		if p.sentTo && !p.writer.Drained() {
 			e.noteLoss(p)
 		}
-		e.peerGone(p, dead, "has died")
+		e.peerGone(p, dead, "")
 	}
 }
 
@@ -131,7 +131,7 @@ func (g *Group) goneError(rank int) error {
 	}
 	p := g.members[rank]
 	if p.fate != present {
-		return faultf(ErrPeerGone, "%s %s", g.nameOf(rank), p.farewell).blaming(p)
+		return faultf(ErrPeerGone, "%s %s", g.nameOf(rank), cmp.Or(p.farewell, farewells[p.fate])).blaming(p)
 	}
 	if g.closedBy[rank] {
 		return faultf(ErrPeerGone, "%s has closed %s", g.nameOf(rank), g.name).blaming(p)
@@ -147,10 +147,10 @@ func (g *Group) deathError() error {
 	return nil
 }
 
-// spreadDeath passes on the first death that this rank hears of, for the sake
-// of ranks that have no link to the dead one.
+// spreadDeath passes on a death, for the sake of ranks that have no link to the
+// dead one. Rank 0 passes on all, and the others only their first.
 func (e *Engine) spreadDeath(p *peer) {
-	if e.toldOfDeath || e.worldRank(p) < 0 {
+	if e.toldOfDeath && e.config.Rank != 0 || e.worldRank(p) < 0 {
 		return
 	}
 	e.toldOfDeath = true
@@ -163,10 +163,15 @@ func (e *Engine) spreadDeath(p *peer) {
 
 // onDeathNotice believes hearsay only about a rank that this one cannot see.
 func (e *Engine) onDeathNotice(worldRank int, from *peer) {
-	if uint(worldRank) < uint(len(e.world.members)) && e.worldRank(from) >= 0 {
-		if p := e.world.members[worldRank]; p.link != nil && !p.link.isUp() {
-			e.peerGone(p, dead, "has died")
-		}
+	if uint(worldRank) >= uint(len(e.world.members)) || e.worldRank(from) < 0 {
+		return
+	}
+	switch p := e.world.members[worldRank]; {
+	case p.fate == unanswering:
+		p.fate = dead
+		e.failWhere(e.allGroups(), nil, (*request).goneError)
+	case p.link != nil && !p.link.isUp():
+		e.peerGone(p, dead, "")
 	}
 }
 
@@ -214,7 +219,7 @@ func (e *Engine) abort(by int, cause error) {
 			e.tellOfAbort(p)
 		}
 	}
-	for _, g := range slices.Collect(maps.Values(e.groups)) {
+	for _, g := range e.allGroups() {
 		if g.err == nil {
 			g.shutDown(err)
 		}

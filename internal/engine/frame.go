@@ -145,7 +145,7 @@ func (e *Engine) handle(p *peer, h *head, body []byte) error {
 		e.abort(int(h.tag), errors.New(string(body)))
 	case frameBye:
 		p.lastCall = h.call
-		e.peerGone(p, left, "has left")
+		e.peerGone(p, left, "")
 	}
 	return nil
 }

@@ -2,6 +2,7 @@ package engine
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 )
 
@@ -16,7 +17,8 @@ type Group struct {
 	topology Topology
 	board    *Board // nil if no other member shares the segment
 
-	queues [traffics]struct {
+	receives uint64 // started so far
+	queues   [traffics]struct {
 		posted  postings
 		arrived arrivals
 	}
@@ -51,6 +53,8 @@ func (g *Group) Size() int           { return len(g.members) }
 func (g *Group) Name() string        { return g.name }
 func (g *Group) Topology() *Topology { return &g.topology }
 func (g *Group) Board() *Board       { return g.board }
+
+func (e *Engine) allGroups() []*Group { return slices.Collect(maps.Values(e.groups)) }
 
 func (e *Engine) group(id uint64) *Group {
 	if e.lastGroup == nil || e.lastGroup.id != id {

@@ -82,7 +82,9 @@ func (e *Engine) announceSleep() {
 	for _, p := range e.backlog {
 		if p.link == nil {
 			p.block.wantRoom.add(e.self.place)
-			p.block.rouse()
+			if !p.lockedOut { // else draining would not help
+				p.block.rouse()
+			}
 		}
 	}
 	for s := range e.watchers.all {

@@ -9,11 +9,12 @@ import (
 
 // neighbor is the part of a peer that shares this rank's segment.
 type neighbor struct {
-	place  int // among the host's ranks
-	block  *rankBlock
-	writer *shm.Writer
-	lock   *laneLock // nil if this rank has the lane to itself
-	shape  shm.Shape
+	place     int // among the host's ranks
+	block     *rankBlock
+	writer    *shm.Writer
+	lock      *laneLock // nil if this rank has the lane to itself
+	lockedOut bool      // the last write found the lock held
+	shape     shm.Shape
 
 	window annex.Window
 	reach  reach
@@ -66,10 +67,9 @@ func (e *Engine) writeLane(p *peer, h *head, body []byte) bool {
 // writeSharedLane never waits for the lock: a held lane counts as a full one.
 func (e *Engine) writeSharedLane(p *peer, h *head, body []byte) bool {
 	holder := p.lock.holder.Load()
-	if holder != 0 && fate(e.host.fates[(holder-1)%maxLocalRanks].Load()) == present {
-		return false
-	}
-	if !p.lock.holder.CompareAndSwap(holder, uint32(e.self.place+1)) {
+	p.lockedOut = holder != 0 && fate(e.host.fates[(holder-1)%maxLocalRanks].Load()) == present ||
+		!p.lock.holder.CompareAndSwap(holder, uint32(e.self.place+1))
+	if p.lockedOut {
 		return false
 	}
 	p.writer.Resume(shm.Position(p.lock.position.Load()))

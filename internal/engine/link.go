@@ -50,6 +50,9 @@ func (l *link) close() {
 }
 
 func (e *Engine) writeLink(p *peer, h *head, body []byte) bool {
+	if e.closing.announced && h.kind != frameBye {
+		return true // bytes after the goodbye would make the peer reset, not hang up
+	}
 	if p.link.state == up {
 		return p.link.stream.TryWrite(h.bytes(), body)
 	}
@@ -101,9 +104,9 @@ func (e *Engine) dial(ctx context.Context, p *peer) (again bool) {
 	case verdict[0] == verdictAccepted:
 		e.attach(p, conn)
 	case verdict[0] == verdictLeaving:
-		e.peerGone(p, left, "has left")
+		e.peerGone(p, left, "")
 	case errors.Is(err, syscall.ECONNREFUSED) || errors.Is(err, handshake.ErrStranger):
-		e.peerGone(p, left, "has left or died") // had it died, rank 0 would say so
+		e.peerGone(p, unanswering, "")
 	case !reached && !errors.Is(err, syscall.ECONNRESET) || errors.Is(err, handshake.ErrVersion):
 		e.peerGone(p, dead, fmt.Sprintf("cannot be reached: %v", err))
 	default:
@@ -222,8 +225,8 @@ func (e *Engine) readLink(p *peer) error {
 func (e *Engine) linkFailed(p *peer, err error) {
 	hungUp := errors.Is(err, io.EOF)
 	reset := errors.Is(err, syscall.ECONNRESET) || errors.Is(err, syscall.EPIPE)
-	if e.closing.announced && (hungUp || reset) {
-		e.peerGone(p, left, "has left") // its answer to this rank's goodbye
+	if e.closing.announced && hungUp {
+		e.peerGone(p, left, "") // its answer to this rank's goodbye
 		return
 	}
 	// A process that ends with nothing unread hangs up; otherwise it resets.
@@ -232,7 +235,7 @@ func (e *Engine) linkFailed(p *peer, err error) {
 	}
 	switch {
 	case hungUp || reset:
-		e.peerGone(p, dead, "has died")
+		e.peerGone(p, dead, "")
 	case errors.Is(err, errBadFrame) || errors.Is(err, tcp.ErrBadFrame):
 		e.peerGone(p, dead, fmt.Sprintf("was cut off: %v", err))
 	default:

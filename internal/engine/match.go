@@ -141,16 +141,13 @@ type postings struct {
 	list      list[request]
 	index     index[request]
 	unindexed *node[request] // the first such
-	count     uint64
 }
 
 func (p *postings) add(r *request) {
-	if r.order != 0 {
+	if last := p.list.last; last != nil && last.item.order > r.order {
 		p.restore(r)
 		return
 	}
-	p.count++
-	r.order = p.count
 	p.list.push(&r.node, r)
 	if p.unindexed == nil {
 		p.unindexed = &r.node

@@ -45,7 +45,7 @@ func TestPostingsMatchTheOldestEvenAfterARestore(t *testing.T) {
 	for i := range 50000 {
 		if r.IntN(100) < 20+i/500%2*50 {
 			posting := new(request)
-			posting.want = randomPattern(r)
+			posting.want, posting.order = randomPattern(r), uint64(i)
 			queue.add(posting)
 			model = append(model, posting)
 			continue

@@ -13,7 +13,10 @@ const (
 	present fate = iota
 	left
 	dead
+	unanswering // nothing listens at its address; had it died, rank 0 would say so
 )
+
+var farewells = [...]string{left: "has left", dead: "has died", unanswering: "has left or died"}
 
 // A peer is a rank as this one knows it, itself included.
 type peer struct {
@@ -24,7 +27,7 @@ type peer struct {
 	link     *link // if it does not
 
 	fate     fate
-	farewell string // how it went: "has died"
+	farewell string // how it went, if farewells does not say
 	lastCall Call   // on the world, once it has left
 	sentTo   bool   // a message has gone to it
 
@@ -88,13 +91,13 @@ func (e *Engine) enqueue(r *request) {
 	r.state = queued
 	r.peer.queue.push(&r.node, r)
 	e.addToBacklog(r.peer)
-	e.startTicking()
 }
 
 func (e *Engine) addToBacklog(p *peer) {
 	if !p.backlogged {
 		p.backlogged = true
 		e.backlog = append(e.backlog, p)
+		e.startTicking() // the call that caused this may return without waiting
 	}
 }
 

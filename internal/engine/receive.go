@@ -7,6 +7,8 @@ func (g *Group) startReceive(t traffic, b *Buffer, allocate Allocator, from, tag
 	r := g.engine.newRequest(g)
 	r.receive, r.traffic, r.want = true, t, pattern{int32(from), int32(tag)}
 	r.buf, r.capacity, r.elements, r.allocate = b.Bytes, b.Count, b.Type, allocate
+	g.receives++
+	r.order = g.receives
 	g.engine.post(r)
 	return r
 }

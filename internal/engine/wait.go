@@ -29,6 +29,7 @@ const (
 	// A parked call looks into why after firstStall, and then ever more rarely.
 	firstStall = 20 * time.Millisecond
 	lastStall  = time.Second
+	busyStall  = 250 * time.Millisecond
 )
 
 // A waiter is one call's wait. The caller holds the lock, and loops on pause
@@ -47,6 +48,7 @@ type waiter struct {
 	rounds    int
 	bulk      uint32
 	idleSince time.Duration
+	nextStall time.Duration
 	sleeper   *sleeper
 }
 
@@ -88,6 +90,7 @@ func (w *waiter) pause(ctx context.Context) error {
 	}
 	if w.bulk != e.bulk {
 		w.bulk, w.rounds, w.idleSince = e.bulk, 0, 0
+		w.noteBusyStall()
 		e.leave()
 		e.enter()
 		w.look(true)
@@ -117,6 +120,15 @@ func (w *waiter) pause(ctx context.Context) error {
 		w.park(ctx)
 	}
 	return ctx.Err()
+}
+
+// noteBusyStall is for a wait that never parks, because data keeps moving. The
+// data may be another goroutine's, so this one may be stalled all the same.
+func (w *waiter) noteBusyStall() {
+	now := w.group.engine.now()
+	if w.overdue = w.nextStall != 0 && now > w.nextStall; w.overdue || w.nextStall == 0 {
+		w.nextStall = now + busyStall
+	}
 }
 
 // look makes progress after a spell outside the lock.
