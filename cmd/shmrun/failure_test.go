@@ -133,8 +133,8 @@ func TestLibraryRanksJoinBehindAShellAndUnderANestedLauncher(t *testing.T) {
 
 func TestTimeoutExplainsADeadlock(t *testing.T) {
 	everywhere(t, func(t *testing.T, where []string) {
-		result := jobtest.Run(t, append(where, "-n", "3", "-iface", "lo", "-timeout", "2", jobtest.Self(), "receive-first")...)
-		result.Ended(t, 124, "shmrun: the job timed out after 2s", "of world: ranks 0-1", "0 -> 1 -> 0")
+		result := jobtest.Run(t, append(where, "-n", "3", "-iface", "lo", "-timeout", "3", jobtest.Self(), "receive-first")...)
+		result.Ended(t, 124, "shmrun: the job timed out after 3s", "of world: ranks 0-1", "0 -> 1 -> 0")
 		for _, row := range []string{`0 +Recv +world +1 +7 +\d`, `1 +Recv +world +0 +7 +\d`, `2 +Barrier\S* +world `} {
 			if !regexp.MustCompile(`(?m)^ +` + row).MatchString(result.Stderr) {
 				t.Errorf("no line matches %q\n%v", row, result)

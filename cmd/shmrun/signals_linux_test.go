@@ -165,3 +165,16 @@ func TestTerminalKeys(t *testing.T) {
 		}
 	})
 }
+
+func TestAskingWhatRanksDoLeavesTheJobRunning(t *testing.T) {
+	everywhere(t, func(t *testing.T, where []string) {
+		job := jobtest.Command(t, append(where, "-n", "3", "-iface", "lo", jobtest.Self(), "idle")...).Start()
+		job.Await("up", 3)
+		for round, sig := range []os.Signal{unix.SIGUSR1, unix.SIGQUIT} {
+			job.Signal(sig)
+			job.Await("not in a call", 3*(round+1))
+		}
+		job.Signal(unix.SIGTERM)
+		job.Wait().Ended(t, 143)
+	})
+}

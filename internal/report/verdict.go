@@ -23,7 +23,8 @@ func (v Verdict) String() string {
 	if v.Text == "" {
 		return ""
 	}
-	return "shmrun: " + strings.ReplaceAll(strings.TrimRight(v.Text, "\n"), "\n", "\n  ") + "\n"
+	indented := strings.ReplaceAll(strings.TrimRight(v.Text, "\n"), "\n", "\n  ")
+	return "shmrun: " + strings.ReplaceAll(indented, "\n  \n", "\n\n") + "\n"
 }
 
 // Settled reports whether the rank at fault in a troubled job has no more to say.
