@@ -203,8 +203,7 @@ func (b *Board) Read(ctx context.Context, member int, step uint64) ([]byte, erro
 	}
 	b.reached[member] = max(b.reached[member], step)
 	if g := b.group; p.call != *g.call {
-		theirs := p.call
-		return nil, g.disagreement(g.topology.Local[member], &theirs)
+		return nil, g.disagreement(g.topology.Local[member], p.call)
 	}
 	switch size := int(p.size); {
 	case p.part != int32(step-b.firstStep):

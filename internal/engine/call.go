@@ -27,7 +27,7 @@ const (
 )
 
 // String gives the call as in "Reduce(1024 × float64, Sum, root 0)".
-func (c *Call) String() string {
+func (c Call) String() string {
 	var arguments []string
 	if c.Type != 0 && c.Count != NoCount {
 		arguments = append(arguments, fmt.Sprintf("%d × %s", c.Count, types.Name(c.Type)))
@@ -48,7 +48,7 @@ func (c *Call) String() string {
 }
 
 // amount gives a number of bytes in the call's elements, where it can.
-func (c *Call) amount(size int) string {
+func (c Call) amount(size int) string {
 	if info := types.Find(c.Type); info != nil && info.Plain && info.Size > 0 {
 		return fmt.Sprintf("%d × %s", size/info.Size, info.Type)
 	}

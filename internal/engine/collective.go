@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"time"
@@ -183,10 +184,14 @@ func (g *Group) dropBatch() {
 	g.batch = g.batch[:0]
 }
 
-// explain prefers a disagreement that this rank found to what followed from it.
+// explain prefers a disagreement that this rank found, or a death, to what
+// followed from it.
 func (g *Group) explain(err error) error {
 	if g.failure != nil && !g.closed {
 		return g.failure
+	}
+	if errors.Is(err, ErrPeerGone) {
+		return cmp.Or(g.deathError(), err)
 	}
 	return err
 }

@@ -130,16 +130,16 @@ func (g *Group) memberClosed(rank int, last *Call) {
 // compare breaks g if a member's call differs from this rank's of the same number.
 func (g *Group) compare(rank int, theirs *Call) {
 	if mine := g.pastCall(theirs.Seq); theirs.Kind != 0 && mine != nil && *mine != *theirs && g.err == nil {
-		g.failure = g.disagreement(rank, theirs)
+		g.failure = g.disagreement(rank, *theirs)
 		g.breakOff(g.failure)
 	}
 }
 
 // disagreement shows a member's call beside this rank's. It needs no lock
 // during this rank's own collective.
-func (g *Group) disagreement(rank int, theirs *Call) error {
+func (g *Group) disagreement(rank int, theirs Call) error {
 	mine := g.pastCall(theirs.Seq)
-	if mine == nil || *mine == *theirs {
+	if mine == nil || *mine == theirs {
 		mine = g.call
 	}
 	other := fmt.Sprintf("called %s", theirs)

@@ -116,7 +116,7 @@ func (r *request) admit(h *head, count, size int) error {
 	if r.traffic == collectiveTraffic {
 		g := r.group
 		if h.call != *g.call {
-			return g.disagreement(int(h.source), &h.call)
+			return g.disagreement(int(h.source), h.call)
 		}
 		if r.allocate == nil && size != len(r.buf) {
 			return g.LengthMismatch(int(h.source), size, len(r.buf))

@@ -3,6 +3,7 @@
 package inprocess
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -94,8 +95,10 @@ func Run(ctx context.Context, layout []rune, config engine.Config, f func(contex
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	var aborting sync.Once
+	var aborted error
 	config.OnAbort = func(err error, _ bool) {
 		aborting.Do(func() {
+			aborted = err
 			time.AfterFunc(abortGrace, func() { cancel(err) })
 		})
 	}
@@ -125,7 +128,7 @@ func Run(ctx context.Context, layout []rune, config engine.Config, f func(contex
 		})
 	}
 	ranks.Wait()
-	return rootCauses(ctx, worlds[0].JobID(), failures)
+	return cmp.Or(rootCauses(ctx, worlds[0].JobID(), failures), aborted)
 }
 
 // abortGrace lets an abort reach every rank's calls before it ends their context.

@@ -4,8 +4,7 @@ import "unsafe"
 
 // Bytes views the memory of s. T must be pointer-free.
 func Bytes[T any](s []T) []byte {
-	var element T
-	return unsafe.Slice((*byte)(unsafe.Pointer(unsafe.SliceData(s))), len(s)*int(unsafe.Sizeof(element)))
+	return unsafe.Slice((*byte)(unsafe.Pointer(unsafe.SliceData(s))), len(s)*int(unsafe.Sizeof(s[0])))
 }
 
 // BytesOf views the memory of *p. T must be pointer-free.
@@ -16,18 +15,17 @@ func BytesOf[T any](p *T) []byte {
 // Slice views b as elements of T, which must be pointer-free and aligned in b.
 // For a T of no size it is empty.
 func Slice[T any](b []byte) []T {
-	var element T
-	if len(b) == 0 || unsafe.Sizeof(element) == 0 {
+	size := int(unsafe.Sizeof(*(*T)(nil)))
+	if size == 0 || len(b) < size {
 		return nil
 	}
-	return unsafe.Slice((*T)(unsafe.Pointer(unsafe.SliceData(b))), len(b)/int(unsafe.Sizeof(element)))
+	return unsafe.Slice(At[T](b), len(b)/size)
 }
 
 // At views the start of b as a T, which must be pointer-free and aligned in b.
 // It panics if b is too short.
 func At[T any](b []byte) *T {
-	var element T
-	return (*T)(unsafe.Pointer(unsafe.SliceData(b[:unsafe.Sizeof(element):len(b)])))
+	return (*T)(unsafe.Pointer(unsafe.SliceData(b[:unsafe.Sizeof(*(*T)(nil)):len(b)])))
 }
 
 // Address is where b starts.
