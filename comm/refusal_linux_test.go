@@ -61,6 +61,19 @@ func TestLargeMessagesArriveWhenSingleCopyIsRefused(t *testing.T) {
 	}
 }
 
+func TestAllocFallsBackOnTheHeap(t *testing.T) {
+	over(t, []transport{allocated}, processes, func(r *rank) {
+		if r.id != 0 {
+			refuse(unix.SYS_FALLOCATE)
+		}
+		buf := r.buffer(r.large())
+		untouched(buf)
+		r.relay(buf, 1)
+		ok(comm.Free(r.c, buf))
+		fails(comm.Free(r.c, buf), comm.ErrInvalid)
+	})
+}
+
 // relay passes a message round the ring one rank at a time, so that each sender is free to help.
 func (r *rank) relay(buf []byte, seed int) {
 	if r.id == 0 {

@@ -176,3 +176,28 @@ func TestCancelledCollectiveBreaksOnlyItsCommunicator(t *testing.T) {
 		equal(must(coll.AllreduceValue(r.ctx, r.side, 1, coll.Sum)), 3)
 	})
 }
+
+// A receive that has matched an offer goes back to waiting if the offer is withdrawn.
+func TestReceivesKeepTheirOrderWhenASendIsCancelled(t *testing.T) {
+	everywhere(t, func(r *rank) {
+		first, second := r.buffer(r.large()), r.buffer(r.large())
+		for tag := 0; tag < work(100) && r.id < 2; tag += 2 {
+			if r.id == 0 {
+				must(comm.Probe(r.ctx, r.c, 1, comm.AnyTag))
+				r.signal(1)
+				for i, receive := range []comm.Request{comm.Irecv(r.c, first, 1, comm.AnyTag), comm.Irecv(r.c, second, 1, comm.AnyTag)} {
+					equal(must(receive.Wait(r.ctx)).Tag, tag+i)
+				}
+				continue
+			}
+			ctx, cancel := context.WithCancel(r.ctx)
+			cancelled := background(func() error { r.await(0); cancel(); return nil })
+			if err := comm.Send(ctx, r.c, first, 0, tag); err != nil {
+				fails(err, context.Canceled)
+				r.send(small, 0, tag)
+			}
+			r.send(small, 0, tag+1)
+			ok(cancelled())
+		}
+	})
+}

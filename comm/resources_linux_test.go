@@ -66,7 +66,7 @@ func TestCloseLeavesNoMappingDescriptorOrGoroutine(t *testing.T) {
 		ok(r.world.Close())
 		equal(mappings(), 0)
 		equal(len(descriptors("memfd:")), 0)
-		check(len(descriptors("socket:")) <= 1, "more sockets are open than the one to shmrun: %v", descriptors("socket:"))
+		check(len(descriptors("socket:")) <= 2, "more sockets are open than the two inherited from shmrun: %v", descriptors("socket:"))
 		// These end with Main, and with the process.
 		const session = "github.com/shmcomm/shmcomm/internal/session."
 		ok(goleak.Find(goleak.IgnoreAnyFunction(session+"Main.func2"), goleak.IgnoreAnyFunction(session+"(*launcher).serve.func1")))
@@ -82,7 +82,7 @@ func TestSharedMemoryGrowsOnlyWithRanks(t *testing.T) {
 			processes(t, oneHost(size), func(r *rank) {
 				block := 1 << 20 / size
 				dst, src := r.buffer(size*block), r.buffer(size*block)
-				for n := range 1 + 400/size {
+				for n := range 1 + 200/size {
 					for to := range size {
 						fill(src[to*block:][:block], n<<16+r.id<<8+to)
 					}

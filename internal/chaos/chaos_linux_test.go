@@ -20,9 +20,6 @@ var (
 )
 
 func TestChaos(t *testing.T) {
-	if testing.Short() {
-		t.Skip("needs real processes")
-	}
 	for i := range *rounds {
 		p := newPlan(*firstSeed + i)
 		t.Run(strconv.FormatUint(p.Seed, 10), p.run)

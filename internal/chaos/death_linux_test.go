@@ -5,11 +5,14 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"os/signal"
 	"strconv"
 	"strings"
 	"syscall"
 	"testing"
 	"time"
+
+	"golang.org/x/sys/unix"
 
 	"github.com/shmcomm/shmcomm/coll"
 	"github.com/shmcomm/shmcomm/comm"
@@ -18,9 +21,6 @@ import (
 // Chaos accepts any error that a kill explains. This is the quiet case, where
 // each must name the victim and the survivors can carry on.
 func TestSurvivorsNameTheDeadRankAndCarryOn(t *testing.T) {
-	if testing.Short() {
-		t.Skip("needs real processes")
-	}
 	for _, layout := range []string{"AAA", "ABC", "AABB", strings.Repeat("A", 18)} {
 		for _, victim := range []int{0, len(layout) - 1} {
 			t.Run(fmt.Sprintf("%s/%d", layout, victim), func(t *testing.T) {
@@ -79,4 +79,32 @@ func deathRank() {
 		expect(named, "call %d of rank %d does not blame rank %d: %v", i, world.Rank(), victim, err)
 	}
 	_ = world.Close() // it may report the offer as lost
+}
+
+func TestCloseReportsAMessageThatDiedUnread(t *testing.T) {
+	jobs := plan{Layout: "AB", ByHand: true}.start(t, "loss")
+	sender, receiver := jobs[0], jobs[1]
+	sender.Await("waiting", 1)
+	receiver.Await("waiting", 1)
+	receiver.Signal(syscall.SIGSTOP)
+	require(t, unix.Waitid(unix.P_PID, receiver.Process.Pid, new(unix.Siginfo), unix.WSTOPPED|unix.WNOWAIT, nil))
+	sender.Signal(syscall.SIGUSR1)
+	sender.Await("closing", 1)
+	receiver.Signal(syscall.SIGKILL)
+	receiver.Wait()
+	sender.Wait().Succeeded(t)
+}
+
+func lossRank() {
+	watchForHang()
+	ctx, stopped := context.Background(), make(chan os.Signal, 1)
+	signal.Notify(stopped, syscall.SIGUSR1)
+	world, err := comm.Init(ctx)
+	expect(err == nil && coll.Barrier(ctx, world) == nil, "the ranks did not meet: %v", err)
+	fmt.Println("waiting")
+	<-stopped
+	expect(comm.SendValue(ctx, world, 1, 1, 0) == nil, "the send did not complete")
+	fmt.Println("closing")
+	err = world.Close()
+	expect(errors.Is(err, comm.ErrPeerGone) && strings.Contains(err.Error(), "rank 1"), "Close gave %v", err)
 }

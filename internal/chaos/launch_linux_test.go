@@ -15,11 +15,14 @@ import (
 )
 
 func TestMain(m *testing.M) {
-	jobtest.Main(m, map[string]func(){"chaos": chaosRank, "death": deathRank})
+	jobtest.Main(m, map[string]func(){"chaos": chaosRank, "death": deathRank, "loss": lossRank})
 }
 
 // start runs a rank program, and returns shmrun, or else each rank.
 func (p plan) start(t *testing.T, program ...string) (jobs []*jobtest.Job) {
+	if testing.Short() {
+		t.Skip("needs real processes")
+	}
 	var env []string
 	if !p.SingleCopy {
 		env = append(env, sys.EnvSingleCopy+"=off")
