@@ -16,9 +16,9 @@ import (
 // the slice algorithms and any other through those for blobs. Results are
 // always copies, even of a rank's own value.
 type valueCall[T any] struct {
-	g    *engine.Group
-	info *types.Info
-	size *int // of what this rank has handed over
+	g      *engine.Group
+	info   *types.Info
+	packed *int // the bytes that this rank has encoded; nil if the type is plain
 }
 
 // runValue runs body as a value collective, and returns the zero R with an error.
@@ -26,7 +26,16 @@ func runValue[T, R any](c *comm.Comm, call typed.Call, body func(valueCall[T]) (
 	var result, none R
 	call.Type, call.Count = types.Of[T](), engine.NoCount
 	err := call.Run(c, func(g *engine.Group) (err error) {
-		result, err = body(valueCall[T]{g, call.Type, &call.Bytes})
+		if call.Type.Plain {
+			if call.Bytes = call.Type.Size; call.Kind == engine.AlltoallValue {
+				call.Bytes *= g.Size()
+			}
+			result, err = body(valueCall[T]{g, call.Type, nil})
+			return err
+		}
+		var packed int // it escapes, which only an encoded value can afford
+		result, err = body(valueCall[T]{g, call.Type, &packed})
+		call.Bytes = packed
 		return err
 	})
 	if err != nil {
@@ -37,7 +46,6 @@ func runValue[T, R any](c *comm.Comm, call typed.Call, body func(valueCall[T]) (
 
 // stage copies a plain value to the heap without allocating.
 func (v valueCall[T]) stage(x T) []byte {
-	*v.size = v.info.Size
 	staged := v.g.Scratch(algo.ValueScratch, v.info.Size)
 	copy(staged, sys.BytesOf(&x))
 	return staged
@@ -50,7 +58,7 @@ func (v valueCall[T]) unstage(staged []byte, err error) (x T, _ error) {
 
 func (v valueCall[T]) pack(x T) ([]byte, error) {
 	blob, err := value.Pack(x, v.info)
-	*v.size += len(blob)
+	*v.packed += len(blob)
 	return blob, err
 }
 
@@ -157,7 +165,6 @@ func AlltoallValue[T any](ctx context.Context, c *comm.Comm, vs []T) ([]T, error
 			return nil, err
 		}
 		if call.info.Plain {
-			*call.size = len(sys.Bytes(vs))
 			received := make([]T, len(vs))
 			return received, algo.Alltoall(ctx, call.g, sys.Bytes(received), sys.Bytes(vs))
 		}

@@ -19,7 +19,7 @@ import (
 // level is one rank's place in a two-level collective.
 type level struct {
 	g       *engine.Group
-	between *team
+	between team
 	speaker int  // the member of the board that is in between
 	speaks  bool // whether that is this rank
 }
@@ -27,7 +27,7 @@ type level struct {
 func levelFor(g *engine.Group, root int) level {
 	between := hosts(g, root)
 	speaker := between.inGroup(between.rank)
-	return level{g, between, slices.Index(g.Topology().Local, speaker), speaker == g.Rank()}
+	return level{g, *between, slices.Index(g.Topology().Local, speaker), speaker == g.Rank()}
 }
 
 // reduce combines the host's src into the speaker's dst, and returns where the result is.
@@ -63,7 +63,7 @@ func TwoLevelBcast(ctx context.Context, g *engine.Group, buf []byte, root int) e
 	upper := choose(g).bcastByMessages(l.between.size, len(buf))
 	for segment := range cut(len(buf), g.Segment(), 1).all {
 		if l.speaks {
-			if err := bcastByMessages(ctx, l.between, upper, segment.of(buf), l.between.host); err != nil {
+			if err := bcastByMessages(ctx, &l.between, upper, segment.of(buf), l.between.host); err != nil {
 				return err
 			}
 		}
@@ -90,7 +90,7 @@ func TwoLevelAllreduce(ctx context.Context, g *engine.Group, dst, src []byte, op
 		}
 		if err == nil && l.speaks {
 			upper := choose(g).allreduceByMessages(l.between.size, segment.len(), op)
-			err = allreduceByMessages(ctx, l.between, upper, result, partial, op)
+			err = allreduceByMessages(ctx, &l.between, upper, result, partial, op)
 		}
 		if last = result; err != nil {
 			return err
@@ -108,7 +108,7 @@ func twoLevelReduce(ctx context.Context, g *engine.Group, dst, src []byte, op *r
 		}
 		partial, err := l.reduce(ctx, room, segment.of(src), op)
 		if err == nil && l.speaks {
-			err = binomialReduce(ctx, l.between, segment.of(dst), partial, op, l.between.host)
+			err = binomialReduce(ctx, &l.between, segment.of(dst), partial, op, l.between.host)
 		}
 		if err != nil {
 			return err
@@ -134,7 +134,7 @@ func twoLevelAllgather(ctx context.Context, g *engine.Group, dst, src []byte) er
 			copy(ours, piece.of(src))
 		}
 		if err == nil && l.speaks {
-			err = disseminationAllgather(ctx, l.between, byHost, start)
+			err = disseminationAllgather(ctx, &l.between, byHost, start)
 		}
 		if err == nil {
 			err = l.bcast(ctx, byHost)

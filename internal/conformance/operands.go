@@ -75,7 +75,7 @@ var Plain = []Operand{
 	builtIn("BXor", coll.BXor, bits[uintptr], func(a, b uintptr) uintptr { return a ^ b }),
 	builtIn("LAnd", coll.LAnd, func(x uint64) bool { return x%5 != 0 }, func(a, b bool) bool { return a && b }),
 	builtIn("LOr", coll.LOr, func(x uint64) bool { return x%5 == 0 }, func(a, b bool) bool { return a || b }),
-	builtIn("LXor", coll.LXor, func(x uint64) flag { return x%2 == 0 }, func(a, b flag) flag { return a != b }),
+	builtIn("LXor", coll.LXor, func(x uint64) toggle { return x%2 == 0 }, func(a, b toggle) toggle { return a != b }),
 	builtIn("MinLoc", coll.MinLoc, makeLoc(func(x uint64) float32 { return float32(x) }), firstLoc[float32](1)),
 	builtIn("MaxLoc", coll.MaxLoc, makeLoc(bits[int]), firstLoc[int](-1)),
 	custom(true, func(x uint64) [3]byte { return [3]byte{byte(x), byte(x >> 8), byte(x >> 16)} },
@@ -100,7 +100,7 @@ var Encoded = []Operand{
 
 type (
 	celsius float64
-	flag    bool
+	toggle  bool
 
 	// A matrix holds what is above the diagonal of a 3×3 one with ones on it.
 	matrix [3]uint32

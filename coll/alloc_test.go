@@ -1,0 +1,125 @@
+package coll_test
+
+import (
+	"context"
+	"fmt"
+	"runtime"
+	"slices"
+	"testing"
+
+	"github.com/shmcomm/shmcomm/coll"
+	"github.com/shmcomm/shmcomm/comm"
+	"github.com/shmcomm/shmcomm/hierarchy"
+	"github.com/shmcomm/shmcomm/internal/conformance"
+)
+
+type namedCall struct {
+	name string
+	call func() error
+}
+
+// reusing lists calls that must not allocate, with count elements in a block.
+func reusing(ctx context.Context, c *comm.Comm, count int, buffer func(n int) []float64) []namedCall {
+	one, other := buffer(count), buffer(count)
+	all, more := buffer(c.Size()*count), buffer(c.Size()*count)
+	parts, moreParts := slices.Collect(slices.Chunk(all, count)), slices.Collect(slices.Chunk(more, count))
+	locs, own := make([]coll.Loc[float64], count), coll.NewOp(func(a, b float64) float64 { return a + b }, false)
+	calls := []namedCall{
+		{"Bcast", func() error { return coll.Bcast(ctx, c, one, 1) }},
+		{"Reduce", func() error { return coll.Reduce(ctx, c, one, other, coll.Max, 1) }},
+		{"Allreduce", func() error { return coll.Allreduce(ctx, c, one, other, coll.Sum) }},
+		{"Allreduce in order", func() error { return coll.Allreduce(ctx, c, one, one, coll.SumInOrder) }},
+		{"Allreduce with NewOp", func() error { return coll.Allreduce(ctx, c, one, one, own) }},
+		{"Allreduce with MinLoc", func() error { return coll.Allreduce(ctx, c, locs, locs, coll.MinLoc) }},
+		{"Scan", func() error { return coll.Scan(ctx, c, one, other, coll.Min) }},
+		{"Exscan", func() error { return coll.Exscan(ctx, c, one, one, coll.Prod) }},
+		{"ReduceScatter", func() error { return coll.ReduceScatter(ctx, c, one, all, coll.Sum) }},
+		{"Gather", func() error { return coll.Gather(ctx, c, all, one, 1) }},
+		{"Allgather", func() error { return coll.Allgather(ctx, c, all, one) }},
+		{"Scatter", func() error { return coll.Scatter(ctx, c, one, all, 1) }},
+		{"Alltoall", func() error { return coll.Alltoall(ctx, c, all, more) }},
+		{"Alltoall in place", func() error { return coll.Alltoall(ctx, c, all, all) }},
+		{"Gatherv", func() error { return coll.Gatherv(ctx, c, parts, one, 1) }},
+		{"Allgatherv", func() error { return coll.Allgatherv(ctx, c, parts, one) }},
+		{"Scatterv", func() error { return coll.Scatterv(ctx, c, one, parts, 1) }},
+		{"Alltoallv", func() error { return coll.Alltoallv(ctx, c, parts, moreParts) }},
+		{"hierarchy.Allreduce", func() error { return hierarchy.Allreduce(ctx, c, one, other, coll.Sum) }},
+		{"hierarchy.Bcast", func() error { return hierarchy.Bcast(ctx, c, one, 1) }},
+	}
+	if count > 1 {
+		return calls
+	}
+	return append(calls, []namedCall{
+		{"Barrier", func() error { return coll.Barrier(ctx, c) }},
+		{"BcastValue", func() error { return errorOf(coll.BcastValue(ctx, c, 1.5, 1)) }},
+		{"ReduceValue", func() error { return errorOf(coll.ReduceValue(ctx, c, 1000, coll.Max, 1)) }},
+		{"AllreduceValue", func() error { return errorOf(coll.AllreduceValue(ctx, c, 1.5, coll.Sum)) }},
+		{"AllreduceValue with MaxLoc", func() error { return errorOf(coll.AllreduceValue(ctx, c, locs[0], coll.MaxLoc)) }},
+		{"ScanValue", func() error { return errorOf(coll.ScanValue(ctx, c, 1.5, own)) }},
+		{"ExscanValue", func() error { return errorOf(coll.ExscanValue(ctx, c, 1000, coll.BXor)) }},
+		{"ScatterValue", func() error { return errorOf(coll.ScatterValue(ctx, c, all, 1)) }},
+	}...)
+}
+
+// allocations counts those of all ranks together in a number of calls. Barriers
+// keep the ranks in step, so that queues need not grow.
+func allocations(ctx context.Context, c *comm.Comm, calls int, call func() error) (int, error) {
+	var before, after runtime.MemStats
+	if c.Rank() == 0 {
+		runtime.ReadMemStats(&before)
+	}
+	err := coll.Barrier(ctx, c)
+	for i := 0; err == nil && i < calls; i++ {
+		if err = call(); err == nil {
+			err = coll.Barrier(ctx, c)
+		}
+	}
+	if c.Rank() == 0 {
+		runtime.ReadMemStats(&after)
+	}
+	if err != nil {
+		return 0, err
+	}
+	return coll.BcastValue(ctx, c, int(after.Mallocs-before.Mallocs), 0)
+}
+
+func TestCallsDoNotAllocate(t *testing.T) {
+	if conformance.Race {
+		t.Skip("the race detector allocates")
+	}
+	// Queues and the runtime's own pools grow now and then, so a call must have
+	// one batch with no allocation at all; a call that allocates never does.
+	const batch, batches = 4, 200
+	jobs := []conformance.Job{
+		{Layout: "AAA"}, {Layout: "AAB"}, {Layout: "AAA", Forced: "leader", Chunked: true},
+		{Layout: "AAA", Forced: "messages"}, {Layout: "AAA", Forced: "ring,pipeline"},
+	}
+	for _, job := range jobs[:max(len(jobs)/conformance.Thinning(), 1)] {
+		job.Test(t, func(ctx context.Context, c *comm.Comm) error {
+			heap := func(n int) []float64 { return make([]float64, n) }
+			shared := func(n int) []float64 {
+				buf, err := comm.Alloc[float64](c, n)
+				if err != nil {
+					t.Error(err)
+				}
+				return buf
+			}
+			for size, calls := range [][]namedCall{reusing(ctx, c, 1, heap), reusing(ctx, c, 1100, heap), reusing(ctx, c, 1100, shared)} {
+				for _, named := range calls {
+					n, err := allocations(ctx, c, batch, named.call)
+					for i := 1; err == nil && n > 0 && i < batches; i++ {
+						n, err = allocations(ctx, c, batch, named.call)
+					}
+					if err != nil {
+						return fmt.Errorf("%s: %w", named.name, err)
+					}
+					if n > 0 && c.Rank() == 0 {
+						t.Errorf("on %s, forcing %q: %d calls of %s on %s buffers allocated %d times",
+							job.Layout, job.Forced, batch, named.name, []string{"small", "large", "shared"}[size], n)
+					}
+				}
+			}
+			return nil
+		})
+	}
+}

@@ -1,0 +1,83 @@
+package conformance
+
+import (
+	"context"
+	"flag"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+
+	"pgregory.net/rapid"
+
+	"github.com/shmcomm/shmcomm/comm"
+	"github.com/shmcomm/shmcomm/internal/algo"
+)
+
+// seeded runs a property from a fixed seed, unless -rapid.seed gives another.
+func seeded(t *testing.T, checks int, property func(*rapid.T)) {
+	given := map[string]bool{}
+	flag.Visit(func(f *flag.Flag) { given[f.Name] = true })
+	for name, value := range map[string]string{"rapid.seed": "1", "rapid.checks": strconv.Itoa(checks), "rapid.nofailfile": "true"} {
+		if !given[name] {
+			if err := flag.Lookup(name).Value.Set(value); err != nil {
+				t.Fatal(err)
+			}
+		}
+	}
+	rapid.Check(t, property)
+}
+
+func drawJob(t *rapid.T) Job {
+	hosts := []rune("ABCD")[:rapid.SampledFrom([]int{1, 1, 2, 2, 3, 4}).Draw(t, "hosts")]
+	sizes := SmallSizes
+	sizes.StageSlot = rapid.SampledFrom([]int{256, 1024, 16 << 10}).Draw(t, "post")
+	sizes.Budget = rapid.SampledFrom([]int{4 << 10, sizes.Budget}).Draw(t, "budget")
+	return Job{
+		Layout:  string(rapid.SliceOfN(rapid.SampledFrom(hosts), 1, 9).Draw(t, "layout")),
+		Forced:  strings.Join(rapid.SliceOfN(rapid.SampledFrom(algo.Names), 0, 3).Draw(t, "forced"), ","),
+		Sizes:   sizes,
+		Chunked: rapid.Bool().Draw(t, "chunked"),
+	}
+}
+
+func anyTrial(size int) *rapid.Generator[Trial] {
+	ranks := rapid.OneOf(rapid.Just(None), rapid.Just(All), rapid.Map(rapid.Uint32(), func(x uint32) Ranks { return Ranks(x) }))
+	return rapid.Custom(func(t *rapid.T) Trial {
+		trial := Trial{
+			Kind: rapid.SampledFrom(slices.Concat(SliceKinds, ValueKinds)).Draw(t, "kind"),
+			Root: rapid.IntRange(0, size-1).Draw(t, "root"),
+			Seed: rapid.Uint64().Draw(t, "seed"),
+		}
+		if slices.Contains(ValueKinds, trial.Kind) {
+			trial.Operand = rapid.SampledFrom(slices.Concat(Encoded, Plain)).Draw(t, "operand")
+			return trial
+		}
+		trial.Operand = rapid.SampledFrom(Plain).Draw(t, "operand")
+		bytes := rapid.OneOf(rapid.IntRange(0, 200), rapid.IntRange(200, 5000), rapid.IntRange(8000, 20_000)).Draw(t, "bytes")
+		trial.Count = bytes / max(trial.Operand.Size(), 1)
+		trial.InPlace, trial.Alloc = ranks.Draw(t, "in place"), ranks.Draw(t, "alloc")
+		return trial
+	})
+}
+
+// Nothing separates the calls, so ranks run ahead of each other, and each
+// algorithm finds the board as another left it.
+func TestMixedSequences(t *testing.T) {
+	seeded(t, 300/Thinning(), func(t *rapid.T) {
+		job := drawJob(t)
+		trials := rapid.SliceOfN(anyTrial(len(job.Layout)), 5, 30).Draw(t, "trials")
+		keys := rapid.SliceOfN(rapid.IntRange(0, 3), len(job.Layout), len(job.Layout)).Draw(t, "keys")
+		onSplit := rapid.Uint32().Draw(t, "on the split")
+		err := job.Run(func(ctx context.Context, world *comm.Comm) error {
+			shuffled, err := world.Split(ctx, 0, keys[world.Rank()])
+			for i := 0; err == nil && i < len(trials); i++ {
+				err = Run(ctx, [...]*comm.Comm{world, shuffled}[onSplit>>i&1], trials[i])
+			}
+			return err
+		})
+		if err != nil {
+			t.Fatal(err)
+		}
+	})
+}
