@@ -12,6 +12,7 @@ import (
 
 	"github.com/shmcomm/shmcomm/internal/hostfile"
 	"github.com/shmcomm/shmcomm/internal/launch"
+	"github.com/shmcomm/shmcomm/internal/limits"
 )
 
 type options struct {
@@ -31,8 +32,8 @@ func parseFlags(args []string) (*options, error) {
 	p := &parser{FlagSet: flag.NewFlagSet("shmrun", flag.ContinueOnError)}
 	p.SetOutput(io.Discard)
 
-	p.value(count(&o.Layout.Ranks, hostfile.MaxRanks), "n", "np")
-	p.value(count(&o.Layout.PerHost, hostfile.MaxRanksPerHost), "ppn")
+	p.value(count(&o.Layout.Ranks, limits.Ranks), "n", "np")
+	p.value(count(&o.Layout.PerHost, limits.RanksPerHost), "ppn")
 	p.value(hosts.Add, "H", "host", "hosts")
 	for _, name := range []string{"hostfile", "machinefile", "f"} {
 		p.Func(name, "", func(path string) error { return p.refuse(hosts.AddFile(path)) })
@@ -41,7 +42,7 @@ func parseFlags(args []string) (*options, error) {
 	p.value(either(&o.Bind, "none", "core"), "bind-to")
 	p.value(o.export, "x")
 	p.value(func(s string) (err error) { o.Rsh, err = splitCommand(s); return }, "rsh")
-	p.value(func(s string) (err error) { o.Timeout, err = launch.ParseDuration(s); return }, "timeout")
+	p.value(func(s string) (err error) { o.Timeout, err = limits.ParseTimeout(s); return }, "timeout")
 	p.value(func(s string) (err error) { o.ProfileRanks, err = launch.ParseRankSet(s); return }, "profile-ranks")
 	p.StringVar(&o.Dir, "wdir", "", "")
 	p.StringVar(&o.Iface, "iface", "", "")

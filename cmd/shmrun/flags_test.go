@@ -16,7 +16,7 @@ func TestBadCommandLinesAreRefused(t *testing.T) {
 		"no program":            {"-n", "2"},
 		"want slot or node":     {"--map-by", "socket", "true"},
 		"want none or core":     {"-bind-to=numa", "true"},
-		"time above zero":       {"-timeout", "-1", "true"},
+		"a positive time":       {"-timeout", "-1", "true"},
 		"not a host name":       {"-H", "-oSomething", "true"},
 		hosts + ":2: slots":     {"-hostfile", hosts, "true"},
 		"no such file":          {"-f", hosts + ".absent", "true"},

@@ -33,23 +33,23 @@ func (t *team) eachPartner(ctx context.Context, start func(partner int) error) e
 // Alltoallv sends src(i) to rank i, and puts what that sends in dst(i).
 //
 // Blocks go in segments, so that a rank working in place needs little scratch.
-// The last is always short, if need be empty, which shows any difference in length.
+// There is always one, even if empty, which shows any difference in length.
 func Alltoallv(ctx context.Context, g *engine.Group, dst, src func(rank int) []byte) error {
 	t, limit := everyone(g), g.Segment()
 	err := t.eachPartner(ctx, func(partner int) error {
 		in, out := dst(partner), src(partner)
 		inPlace := len(in) > 0 && sys.Same(in, out)
-		for start := 0; start <= max(len(in), len(out)); start += limit {
+		for start := 0; start < max(len(in), len(out), 1); start += limit {
 			segment := span{start, start + limit}
-			if start <= len(out) {
+			if start < max(len(out), 1) {
 				outgoing := segment.of(out)
 				if inPlace {
 					outgoing = append(g.Scratch(partialScratch, len(outgoing))[:0], outgoing...)
 				}
-				t.startSend(partner, outgoing)
+				g.StartSendPart(partner, outgoing, len(out))
 			}
-			if start <= len(in) {
-				t.startRecv(partner, segment.of(in))
+			if start < max(len(in), 1) {
+				g.StartRecvPart(partner, segment.of(in), len(in))
 			}
 			if inPlace {
 				if err := t.Complete(ctx); err != nil {

@@ -11,6 +11,7 @@ import (
 	"syscall"
 
 	"github.com/shmcomm/shmcomm/internal/cpus"
+	"github.com/shmcomm/shmcomm/internal/local"
 	"github.com/shmcomm/shmcomm/internal/sys"
 	"github.com/shmcomm/shmcomm/shm"
 )
@@ -49,11 +50,11 @@ func (j *joiner) enterHost() (leader int, err error) {
 }
 
 func (j *joiner) leadOrFollow(ctx context.Context, name string) error {
-	l, err := listenLocal(name)
+	l, err := local.Listen(name)
 	if err == nil {
 		w := &welcome{Chair: j.rank, ID: j.job.ID, Secret: j.job.Secret}
 		j.host = j.chair(l, agenda{
-			vet:     checkSameUser,
+			vet:     local.CheckSameUser,
 			welcome: func(net.Conn) *welcome { return w },
 			stays:   func(int, *ready) bool { return true },
 		})
@@ -78,7 +79,7 @@ func dialLocal(name string) (net.Conn, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := checkSameUser(conn); err != nil {
+	if err := local.CheckSameUser(conn); err != nil {
 		conn.Close()
 		return nil, err
 	}

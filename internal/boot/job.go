@@ -20,12 +20,6 @@ import (
 	"github.com/shmcomm/shmcomm/shm"
 )
 
-// The largest job that Join accepts.
-const (
-	MaxRanks     = 65536
-	MaxHostRanks = 1024
-)
-
 // Job is one rank's view of a job that every rank has joined. Segment, Annex,
 // Listener and Control are the caller's to close.
 type Job struct {

@@ -8,6 +8,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/shmcomm/shmcomm/internal/limits"
 )
 
 // The variables that start-up reads.
@@ -28,7 +30,6 @@ const (
 const (
 	defaultLinkTimeout = 30 * time.Second
 	defaultJoinTimeout = 5 * time.Minute
-	longestTimeout     = 365 * 24 * time.Hour
 )
 
 // A plan is what a rank knows before it has met another.
@@ -69,18 +70,14 @@ func (e environment) equals(name string, n int) bool {
 }
 
 func (e environment) duration(name string, fallback time.Duration) (time.Duration, error) {
-	text := strings.ToLower(e.text(name))
-	if text == "" {
+	if e.text(name) == "" {
 		return fallback, nil
 	}
-	if _, err := strconv.ParseFloat(text, 64); err == nil {
-		text += "s"
+	d, err := limits.ParseTimeout(e(name))
+	if err != nil {
+		return 0, fmt.Errorf("%s=%q: %w", name, e(name), err)
 	}
-	d, err := time.ParseDuration(text)
-	if err != nil || d <= 0 {
-		return 0, fmt.Errorf("%s=%q: want a positive time, such as 45s or 10m", name, e(name))
-	}
-	return min(d, longestTimeout), nil
+	return d, nil
 }
 
 func readPlan(env environment, in inheritance) (*plan, error) {
@@ -98,8 +95,8 @@ func readPlan(env environment, in inheritance) (*plan, error) {
 }
 
 func checkHostRanks(n int) error {
-	if n > MaxHostRanks {
-		return fmt.Errorf("%d ranks on one host: the limit is %d", n, MaxHostRanks)
+	if n > limits.RanksPerHost {
+		return fmt.Errorf("%d ranks on one host: the limit is %d", n, limits.RanksPerHost)
 	}
 	return nil
 }
@@ -110,8 +107,8 @@ func (p *plan) readRank(env environment, rankVar, sizeVar string) error {
 	switch {
 	case rankErr != nil || sizeErr != nil:
 		return cmp.Or(rankErr, sizeErr)
-	case size < 1 || size > MaxRanks:
-		return fmt.Errorf("%s=%d: a job has from 1 to %d ranks", sizeVar, size, MaxRanks)
+	case size < 1 || size > limits.Ranks:
+		return fmt.Errorf("%s=%d: a job has from 1 to %d ranks", sizeVar, size, limits.Ranks)
 	case rank < 0 || rank >= size:
 		return fmt.Errorf("%s=%d: with %s=%d, ranks run from 0 to %d", rankVar, rank, sizeVar, size, size-1)
 	}

@@ -1,17 +1,14 @@
 package boot
 
 import (
-	"cmp"
 	"errors"
-	"fmt"
 	"net"
 	"os"
 	"strconv"
-	"syscall"
 
 	"golang.org/x/sys/unix"
 
-	"github.com/shmcomm/shmcomm/internal/handshake"
+	"github.com/shmcomm/shmcomm/internal/sys"
 )
 
 // claimSocket hides an inherited socket from children. It returns nil if the
@@ -33,35 +30,10 @@ func claimSocket(number string) *os.File {
 	return os.NewFile(uintptr(fd), "launcher")
 }
 
-func listenLocal(name string) (net.Listener, error) { return net.Listen("unix", name) }
-
-func peerOf(conn syscall.Conn) (peer *unix.Ucred, err error) {
-	raw, err := conn.SyscallConn()
-	if err != nil {
-		return nil, err
-	}
-	closed := raw.Control(func(fd uintptr) {
-		peer, err = unix.GetsockoptUcred(int(fd), unix.SOL_SOCKET, unix.SO_PEERCRED)
-	})
-	return peer, cmp.Or(closed, err)
-}
-
 // peerPID is the process that made the socket's other end, or 0 if unknown.
 func peerPID(socket *os.File) int {
-	peer, err := peerOf(socket)
-	if err != nil {
-		return 0
-	}
-	return int(peer.Pid)
-}
-
-// checkSameUser stands in for the permissions that abstract sockets lack.
-func checkSameUser(conn net.Conn) error {
-	peer, err := peerOf(conn.(*net.UnixConn))
-	if err == nil && int(peer.Uid) != os.Geteuid() {
-		return fmt.Errorf("%w: it belongs to user %d", handshake.ErrStranger, peer.Uid)
-	}
-	return err
+	pid, _, _ := sys.PeerOf(socket)
+	return pid
 }
 
 func sendFiles(conn net.Conn, files ...*os.File) error {

@@ -10,8 +10,6 @@ import (
 	"github.com/shmcomm/shmcomm/internal/sys"
 )
 
-func listenLocal(string) (net.Listener, error)       { return nil, sys.ErrUnsupported }
-func checkSameUser(net.Conn) error                   { return sys.ErrUnsupported }
 func sendFiles(net.Conn, ...*os.File) error          { return sys.ErrUnsupported }
 func receiveFiles(net.Conn, int) ([]*os.File, error) { return nil, sys.ErrUnsupported }
 func awaitReadable(syscall.Conn) error               { return sys.ErrUnsupported }

@@ -7,6 +7,8 @@ import (
 	"slices"
 	"syscall"
 	"time"
+
+	"github.com/shmcomm/shmcomm/internal/local"
 )
 
 // A rank's beacon is a unix socket that listens and never accepts. A connection
@@ -14,7 +16,7 @@ import (
 func (j *Job) beaconName(rank int) string { return socketName(j.Secret, j.ID, rank) }
 
 func (j *Job) lightBeacon() (err error) {
-	j.beacon, err = listenLocal(j.beaconName(j.Rank))
+	j.beacon, err = local.Listen(j.beaconName(j.Rank))
 	return err
 }
 

@@ -123,11 +123,15 @@ func (g *Group) Parts(index, n int) [][]byte {
 
 // StartSend adds a send to the batch that Complete waits for. Each member's
 // messages are received in the order sent.
-func (g *Group) StartSend(to int, src []byte) {
+func (g *Group) StartSend(to int, src []byte) { g.StartSendPart(to, src, len(src)) }
+
+// StartSendPart is StartSend for part of a block of whole bytes, which the
+// receiver compares with what it expects.
+func (g *Group) StartSendPart(to int, src []byte, whole int) {
 	e := g.engine
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	r, err := g.startSend(collectiveTraffic, &Buffer{Bytes: src}, to, 0)
+	r, err := g.startSend(collectiveTraffic, &Buffer{Bytes: src, Count: whole}, to, 0)
 	if err != nil {
 		r = g.finished(Status{}, err).request
 	}
@@ -137,17 +141,22 @@ func (g *Group) StartSend(to int, src []byte) {
 }
 
 // StartRecv adds a receive of exactly len(dst) bytes to the batch.
-func (g *Group) StartRecv(from int, dst []byte) { g.startCollectiveReceive(from, dst, nil) }
+func (g *Group) StartRecv(from int, dst []byte) { g.StartRecvPart(from, dst, len(dst)) }
+
+// StartRecvPart is the other end of StartSendPart.
+func (g *Group) StartRecvPart(from int, dst []byte, whole int) {
+	g.startCollectiveReceive(from, &Buffer{Bytes: dst, Count: whole}, nil)
+}
 
 // StartRecvNew adds a receive of any size to the batch.
 func (g *Group) StartRecvNew(from int, allocate Allocator) {
-	g.startCollectiveReceive(from, nil, allocate)
+	g.startCollectiveReceive(from, &Buffer{}, allocate)
 }
 
-func (g *Group) startCollectiveReceive(from int, dst []byte, allocate Allocator) {
+func (g *Group) startCollectiveReceive(from int, b *Buffer, allocate Allocator) {
 	g.engine.mu.Lock()
 	defer g.engine.mu.Unlock()
-	g.batch = append(g.batch, g.startReceive(collectiveTraffic, &Buffer{Bytes: dst}, allocate, from, 0))
+	g.batch = append(g.batch, g.startReceive(collectiveTraffic, b, allocate, from, 0))
 }
 
 // Complete waits for the batch. After an error the caller must go on to End,

@@ -4,6 +4,7 @@ import (
 	"fmt"
 
 	"github.com/shmcomm/shmcomm/internal/annex"
+	"github.com/shmcomm/shmcomm/internal/limits"
 	"github.com/shmcomm/shmcomm/shm"
 )
 
@@ -67,7 +68,7 @@ func (e *Engine) writeLane(p *peer, h *head, body []byte) bool {
 // writeSharedLane never waits for the lock: a held lane counts as a full one.
 func (e *Engine) writeSharedLane(p *peer, h *head, body []byte) bool {
 	holder := p.lock.holder.Load()
-	p.lockedOut = holder != 0 && fate(e.host.fates[(holder-1)%maxLocalRanks].Load()) == present ||
+	p.lockedOut = holder != 0 && fate(e.host.fates[(holder-1)%limits.RanksPerHost].Load()) == present ||
 		!p.lock.holder.CompareAndSwap(holder, uint32(e.self.place+1))
 	if p.lockedOut {
 		return false

@@ -5,6 +5,7 @@ import (
 	"sync/atomic"
 
 	"github.com/shmcomm/shmcomm/internal/annex"
+	"github.com/shmcomm/shmcomm/internal/limits"
 	"github.com/shmcomm/shmcomm/internal/sys"
 	"github.com/shmcomm/shmcomm/shm"
 )
@@ -35,7 +36,7 @@ type hostBlock struct {
 	_         [lineSize - 8]byte
 	annexEnd  atomic.Int64
 	_         [lineSize - 8]byte
-	fates     [maxLocalRanks]atomic.Uint32
+	fates     [limits.RanksPerHost]atomic.Uint32
 }
 
 const hostBlockSize = 2 * pageSize
@@ -84,7 +85,7 @@ type laneLock struct {
 type placeSet struct {
 	occupied atomic.Uint32
 	_        [lineSize - 4]byte
-	words    [maxLocalRanks / 64]atomic.Uint64
+	words    [limits.RanksPerHost / 64]atomic.Uint64
 }
 
 func (s *placeSet) add(place int) {

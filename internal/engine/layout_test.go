@@ -4,6 +4,7 @@ import (
 	"testing"
 	"unsafe"
 
+	"github.com/shmcomm/shmcomm/internal/limits"
 	"github.com/shmcomm/shmcomm/shm"
 )
 
@@ -28,7 +29,7 @@ func TestSharedStructuresHaveTheirDocumentedSizes(t *testing.T) {
 }
 
 func TestSegmentGrowsWithRanksNotTheirSquare(t *testing.T) {
-	for ranks := 1; ranks <= maxLocalRanks; ranks++ {
+	for ranks := 1; ranks <= limits.RanksPerHost; ranks++ {
 		if each := SegmentSize(ranks, DefaultSizes) / ranks; each >= 2<<20 {
 			t.Fatalf("%d ranks take %d bytes each", ranks, each)
 		}

@@ -31,11 +31,11 @@ func (g *Group) checkReceive(from, tag int) error {
 
 // BadRank is the error for a rank that is not a member.
 func (g *Group) BadRank(role string, rank int) error {
-	return faultf(ErrInvalid, "%s %s is not a rank of %s, which has 0 to %d", role, spell(rank), g.name, len(g.members)-1)
+	return faultf(ErrInvalid, "%s %v is not a rank of %s, which has 0 to %d", role, spell(rank), g.name, len(g.members)-1)
 }
 
 func badTag(tag int) error {
-	return faultf(ErrInvalid, "tag %s is not from 0 to %d", spell(tag), math.MaxInt32)
+	return faultf(ErrInvalid, "tag %v is not from 0 to %d", spell(tag), math.MaxInt32)
 }
 
 func spell(n int) any {

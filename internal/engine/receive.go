@@ -118,8 +118,8 @@ func (r *request) admit(h *head, count, size int) error {
 		if h.call != *g.call {
 			return g.disagreement(int(h.source), h.call)
 		}
-		if r.allocate == nil && size != len(r.buf) {
-			return g.LengthMismatch(int(h.source), size, len(r.buf))
+		if r.allocate == nil && (count != r.capacity || size != len(r.buf)) {
+			return g.LengthMismatch(int(h.source), count, r.capacity)
 		}
 	} else if h.typeID|notNil != r.elements.ID || r.elements.Plain && size != count*r.elements.Size {
 		return faultf(ErrMismatch, "rank %d sent %d × %s with tag %d, but this receive takes %s",

@@ -145,7 +145,10 @@ func (e *Engine) fail(r *request, err error) {
 			err = nil // the receiver has it all
 		}
 		e.endSend(r)
-		e.reply(p, frameWithdraw, &r.head)
+		// Of a broken group the receiver will hear, with the cause, from whoever broke it.
+		if g := r.group; g == nil || g.err == nil || g.closed {
+			e.reply(p, frameWithdraw, &r.head)
+		}
 	}
 	e.complete(r, err)
 }

@@ -1,13 +1,8 @@
 package engine
 
-// Limits that users can meet.
-const (
-	// MaxGroups is how many communicators a rank may have open. Each is a
-	// mapping, and Linux allows a process 65,530 of those.
-	MaxGroups = 16384
-
-	maxLocalRanks = 1024
-)
+// MaxGroups is how many communicators a rank may have open. Each is a mapping,
+// and Linux allows a process 65,530 of those.
+const MaxGroups = 16384
 
 // Sizes holds every threshold of the transports. Tests shrink them so that
 // small inputs reach every path. All ranks of a job must use the same.

@@ -7,6 +7,8 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
+
+	"github.com/shmcomm/shmcomm/internal/limits"
 )
 
 var (
@@ -77,8 +79,8 @@ func setCount(count *int, what, value string) error {
 		return fmt.Errorf("%s is given twice", what)
 	}
 	n, err := strconv.Atoi(value)
-	if err != nil || n < 1 || n > MaxRanks {
-		return fmt.Errorf("%s must be a whole number from 1 to %d, not %.60q", what, MaxRanks, value)
+	if err != nil || n < 1 || n > limits.Ranks {
+		return fmt.Errorf("%s must be a whole number from 1 to %d, not %.60q", what, limits.Ranks, value)
 	}
 	*count = n
 	return nil

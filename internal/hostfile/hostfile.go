@@ -12,15 +12,15 @@ import (
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
+
+	"github.com/shmcomm/shmcomm/internal/limits"
 )
 
 // Limits of a job and of its description.
 const (
-	MaxRanks        = 65536
-	MaxRanksPerHost = 1024
-	maxHosts        = MaxRanks
-	maxMentions     = 1 << 20 // names read, repeats and expanded ranges included
-	maxFileBytes    = 16 << 20
+	maxHosts     = limits.Ranks
+	maxMentions  = 1 << 20 // names read, repeats and expanded ranges included
+	maxFileBytes = 16 << 20
 )
 
 // A Host is a machine and the room on it.

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+
+	"github.com/shmcomm/shmcomm/internal/limits"
 )
 
 // A Layout says how to spread ranks over hosts.
@@ -23,8 +25,8 @@ func Place(hosts []Host, layout Layout) ([]int, error) {
 			ranks += slots(h)
 		}
 	}
-	if ranks > MaxRanks {
-		return nil, fmt.Errorf("%d ranks: a job may have at most %d", ranks, MaxRanks)
+	if ranks > limits.Ranks {
+		return nil, fmt.Errorf("%d ranks: a job may have at most %d", ranks, limits.Ranks)
 	}
 
 	placed := make([]int, 0, ranks)
@@ -46,8 +48,8 @@ func Place(hosts []Host, layout Layout) ([]int, error) {
 			for _, h := range open {
 				for !full(h) && len(placed) < ranks {
 					placed = append(placed, h)
-					if load[h]++; load[h] > MaxRanksPerHost {
-						return nil, fmt.Errorf("too many ranks for %s: a host may run at most %d", hosts[h].Name, MaxRanksPerHost)
+					if load[h]++; load[h] > limits.RanksPerHost {
+						return nil, fmt.Errorf("too many ranks for %s: a host may run at most %d", hosts[h].Name, limits.RanksPerHost)
 					}
 					if layout.ByNode {
 						break

@@ -9,11 +9,11 @@ package launch
 import (
 	"fmt"
 	"io"
-	"strconv"
 	"time"
 
 	"github.com/shmcomm/shmcomm/internal/cpus"
 	"github.com/shmcomm/shmcomm/internal/hostfile"
+	"github.com/shmcomm/shmcomm/internal/limits"
 )
 
 // Config describes a job.
@@ -44,7 +44,7 @@ type Config struct {
 func (c *Config) place() ([]hostfile.Host, []int, error) {
 	hosts := c.Hosts
 	if len(hosts) == 0 {
-		hosts = []hostfile.Host{{Name: "localhost", Slots: min(cpus.Usable(), hostfile.MaxRanksPerHost)}}
+		hosts = []hostfile.Host{{Name: "localhost", Slots: min(cpus.Usable(), limits.RanksPerHost)}}
 	}
 	placed, err := hostfile.Place(hosts, c.Layout)
 	return hosts, placed, err
@@ -62,16 +62,4 @@ func DryRun(c *Config, w io.Writer) error {
 	}
 	_, err = w.Write(text)
 	return err
-}
-
-// ParseDuration reads a time above zero, such as "90s", "1.5m" or bare seconds.
-func ParseDuration(text string) (time.Duration, error) {
-	if _, err := strconv.ParseFloat(text, 64); err == nil {
-		text += "s"
-	}
-	d, err := time.ParseDuration(text)
-	if err != nil || d <= 0 {
-		return 0, fmt.Errorf("want a time above zero, such as 30s or 5m")
-	}
-	return d, nil
 }

@@ -14,8 +14,8 @@ import (
 	"github.com/shmcomm/shmcomm/internal/algo"
 	"github.com/shmcomm/shmcomm/internal/boot"
 	"github.com/shmcomm/shmcomm/internal/control"
-	"github.com/shmcomm/shmcomm/internal/hostfile"
 	"github.com/shmcomm/shmcomm/internal/launch/wire"
+	"github.com/shmcomm/shmcomm/internal/limits"
 	"github.com/shmcomm/shmcomm/internal/sys"
 )
 
@@ -72,8 +72,8 @@ func plan(c *Config) (hosts []*host, hostOf []*host, err error) {
 // add gives the host one more rank.
 func (h *host) add(c *Config, rank int) error {
 	spec := wire.Rank{Number: rank, Seat: len(h.part.Ranks)}
-	if spec.Seat == hostfile.MaxRanksPerHost {
-		return fmt.Errorf("too many ranks for this machine: a host may run at most %d", hostfile.MaxRanksPerHost)
+	if spec.Seat == limits.RanksPerHost {
+		return fmt.Errorf("too many ranks for this machine: a host may run at most %d", limits.RanksPerHost)
 	}
 	h.part.MachineRanks = spec.Seat + 1
 	if c.Simulate {
@@ -136,7 +136,7 @@ func (c *Config) environment() []string {
 func timeoutSetting(env []string, name string) (time.Duration, error) {
 	for _, entry := range slices.Backward(env) {
 		if value, found := strings.CutPrefix(entry, name+"="); found && value != "" {
-			d, err := ParseDuration(value)
+			d, err := limits.ParseTimeout(value)
 			if err != nil {
 				return 0, fmt.Errorf("%s: %w", entry, err)
 			}
