@@ -100,7 +100,15 @@ func TestNoAllocationOnReusedBuffers(t *testing.T) {
 	if race {
 		t.Skip("the race detector allocates")
 	}
-	over(t, transports, processes, func(r *rank) {
+	// Idle ranks stay to the end, since hearing of a departure allocates.
+	together := func(t *testing.T, via transport, f func(*rank)) {
+		processes(t, via, func(r *rank) {
+			ok(coll.Barrier(r.ctx, r.world))
+			f(r)
+			ok(coll.Barrier(r.ctx, r.world))
+		})
+	}
+	over(t, transports, together, func(r *rank) {
 		if r.id == 2 {
 			return
 		}
@@ -133,7 +141,7 @@ func TestNoAllocationOnReusedBuffers(t *testing.T) {
 					ok(errOf3(comm.RecvValue[float64](r.ctx, r.c, peer, 0)))
 				}},
 			} {
-				count := testing.AllocsPerRun(50, call.run)
+				count := testing.AllocsPerRun(200, call.run)
 				check(count == 0, "%s of %d bytes allocates %v times", call.name, size, count)
 			}
 		}

@@ -80,9 +80,9 @@ func TestSharedMemoryGrowsOnlyWithRanks(t *testing.T) {
 				t.Skip("too much memory under the race detector")
 			}
 			processes(t, oneHost(size), func(r *rank) {
-				block := 1 << 20 / size
+				block := 16 << 20 / (size * size) // all ranks together move 16 MiB
 				dst, src := r.buffer(size*block), r.buffer(size*block)
-				for n := range 1 + 200/size {
+				for n := range 1 + 320/size {
 					for to := range size {
 						fill(src[to*block:][:block], n<<16+r.id<<8+to)
 					}

@@ -120,6 +120,7 @@ func TestCloseReportsWhatAStoppedPeerNeverTook(t *testing.T) {
 	over(t, []transport{overTCP}, impatient, func(r *rank) {
 		pids := r.processIDs()
 		if r.id == 1 {
+			_, _ = comm.Probe(r.ctx, r.c, 2, 1) // until rank 2 has left, so that it loses nothing
 			r.signal(0)
 			_, _ = comm.Probe(r.ctx, r.c, 0, 1) // until rank 0 has gone
 			_ = r.world.Close()
