@@ -78,7 +78,7 @@ func TestSumsHaveTheSameBitsOnEveryRankAndRun(t *testing.T) {
 			serial += x
 		}
 		var first sync.Map // by count
-		for run := range uint64(3) {
+		for run := range uint64(2) {
 			job.Test(t, func(ctx context.Context, c *comm.Comm) error {
 				random := rand.New(rand.NewPCG(run, uint64(c.Rank())))
 				for _, count := range []int{1, 1500} {

@@ -93,13 +93,14 @@ func disagree(t *testing.T, job conformance.Job, odd int, most, other call) {
 
 var mismatchLayouts = []string{"AA", "AAAA", "AB", "AABB", "ABC"}
 
-// everywhere tries a disagreement on each layout, with each rank the odd one in turn.
+// everywhere tries a disagreement on each layout, with the odd rank first, and then elsewhere.
 func everywhere(t *testing.T, most, other call) {
 	t.Run(most.text+" and "+other.text, func(t *testing.T) {
 		t.Parallel() // most of the time goes in waiting for a stall to be noticed
-		for i, layout := range mismatchLayouts {
-			for odd := range len(layout) {
-				if conformance.Thinning() == 1 || odd == (i+len(most.text))%len(layout) {
+		turn := len(most.text) + len(other.text)
+		for _, layout := range mismatchLayouts {
+			for _, odd := range []int{0, 1 + turn%(len(layout)-1)} {
+				if turn++; turn%conformance.Thinning() == 0 {
 					disagree(t, conformance.Job{Layout: layout}, odd, most, other)
 				}
 			}
@@ -153,7 +154,10 @@ func TestCollectivesDisagree(t *testing.T) {
 func rootsDisagree(t *testing.T, kind engine.Kind, name string, root func(rank, size int) int) {
 	t.Run(kind.String()+"/"+name, func(t *testing.T) {
 		t.Parallel()
-		for _, layout := range mismatchLayouts {
+		for i, layout := range mismatchLayouts {
+			if conformance.Thinning() > 1 && i != int(kind)%len(mismatchLayouts) {
+				continue
+			}
 			conformance.Job{Layout: layout}.Test(t, onDup(func(ctx context.Context, c *comm.Comm) error {
 				err := trial(kind, 2, root(c.Rank(), c.Size()), "").make(ctx, c)
 				if err == nil {

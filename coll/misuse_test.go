@@ -237,3 +237,18 @@ func panicsOnRank0[T any](c *comm.Comm) coll.Op[T] {
 		return a
 	}, true)
 }
+
+func TestErrorsKeepADeepCommunicatorsNameShort(t *testing.T) {
+	conformance.Job{Layout: "A"}.Test(t, func(ctx context.Context, c *comm.Comm) (err error) {
+		for depth := 0; err == nil && depth < 200; depth++ {
+			c, err = c.Dup(ctx)
+		}
+		if err != nil {
+			return err
+		}
+		if err = coll.Bcast(ctx, c, ints(1), 1); len(fmt.Sprint(err)) > 250 {
+			return fmt.Errorf("the error is too long: %v", err)
+		}
+		return wantError(err, comm.ErrInvalid, "...", ".dup.dup")
+	})
+}

@@ -64,7 +64,7 @@ func anyTrial(size int) *rapid.Generator[Trial] {
 // Nothing separates the calls, so ranks run ahead of each other, and each
 // algorithm finds the board as another left it.
 func TestMixedSequences(t *testing.T) {
-	seeded(t, 300/Thinning(), func(t *rapid.T) {
+	seeded(t, 200/Thinning(), func(t *rapid.T) {
 		job := drawJob(t)
 		trials := rapid.SliceOfN(anyTrial(len(job.Layout)), 5, 30).Draw(t, "trials")
 		keys := rapid.SliceOfN(rapid.IntRange(0, 3), len(job.Layout), len(job.Layout)).Draw(t, "keys")

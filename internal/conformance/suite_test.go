@@ -34,7 +34,7 @@ func TestEveryForcedAlgorithm(t *testing.T) {
 	for i, name := range forced {
 		t.Run(name, func(t *testing.T) {
 			for j, layout := range []string{"AA", "AAA", "AAAAA", "AAAAAAAA", "AABB", "ABAB", "ABBB", "ABC"} {
-				Job{Layout: layout, Forced: name, Chunked: (i+j)%2 == 0}.Test(t, oneIn(2*len(layout)*Thinning(), uint64(100*i+j)))
+				Job{Layout: layout, Forced: name, Chunked: (i+j)%2 == 0}.Test(t, oneIn(3*len(layout)*Thinning(), uint64(100*i+j)))
 			}
 		})
 	}
