@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
 	"testing"
 	"time"
@@ -126,7 +127,7 @@ func TestPeersInTheCallHearOfAMistake(t *testing.T) {
 func TestNilAndClosedCommunicators(t *testing.T) {
 	conformance.Job{Layout: "AA"}.Test(t, onDup(func(ctx context.Context, c *comm.Comm) error {
 		err := c.Close()
-		for _, kind := range append(conformance.ValueKinds, engine.Barrier, engine.Allreduce, engine.Alltoallv) {
+		for _, kind := range slices.Concat(conformance.SliceKinds, conformance.ValueKinds) {
 			err = errors.Join(err, wantError(trial(kind, 1, 0, "").make(ctx, c), comm.ErrClosed))
 		}
 		return errors.Join(err,

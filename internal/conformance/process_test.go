@@ -55,7 +55,7 @@ func suiteAndLarge(n int) func(context.Context, *comm.Comm) error {
 				Root: i % c.Size(), InPlace: sets[(i+n)%3], Alloc: sets[(i/3+c.Size())%3],
 			})
 		}
-		return Run(ctx, c, Sample(large, min(n, 3), uint64(n))...)
+		return Run(ctx, c, Sample(large, 1+n/3, uint64(n))...)
 	}
 }
 
@@ -64,6 +64,7 @@ func launch(t *testing.T, flags, program string, n int) {
 	if testing.Short() {
 		t.Skip("needs shmrun")
 	}
+	flags += " -x GORACE=atexit_sleep_ms=0" // or each rank of a race build lingers for a second
 	jobtest.Run(t, append(strings.Fields(flags), jobtest.Self(), program, strconv.Itoa(n))...).Succeeded(t)
 }
 
