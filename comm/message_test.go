@@ -1,6 +1,7 @@
 package comm_test
 
 import (
+	"errors"
 	"math"
 	"math/rand/v2"
 	"slices"
@@ -246,13 +247,11 @@ func TestTwoCollectivesAtOnceAreInvalid(t *testing.T) {
 			r.await(0)
 			return
 		}
-		results := make(chan error)
-		for range 2 {
-			go func() { results <- coll.Barrier(r.ctx, r.c) }()
-		}
-		fails(<-results, comm.ErrInvalid)
+		other := background(func() error { return coll.Barrier(r.ctx, r.c) })
+		err := errors.Join(coll.Barrier(r.ctx, r.c), other())
+		fails(err, comm.ErrInvalid, "another goroutine") // whichever came second
+		fails(err, comm.ErrAborted)
 		r.signal(1)
 		r.signal(2)
-		check(<-results != nil, "a barrier that only one rank entered succeeded")
 	})
 }
