@@ -14,6 +14,7 @@ import (
 
 	"go.uber.org/goleak"
 
+	"github.com/shmcomm/shmcomm/coll"
 	"github.com/shmcomm/shmcomm/comm"
 	"github.com/shmcomm/shmcomm/internal/engine"
 	"github.com/shmcomm/shmcomm/internal/inprocess"
@@ -93,6 +94,7 @@ func over(t *testing.T, list []transport, launch launcher, f func(*rank)) {
 				}
 				if r.c = must(r.world.Split(r.ctx, color, 0)); r.c != nil {
 					r.id, r.side = r.c.Rank(), must(r.c.Dup(r.ctx))
+					ok(coll.Barrier(r.ctx, r.side)) // or a test that breaks r.c could fail a slower rank's Dup
 					f(r)
 				}
 			})
