@@ -5,6 +5,7 @@ import (
 	"errors"
 	"os"
 	"regexp"
+	"runtime"
 	"slices"
 	"strconv"
 	"strings"
@@ -110,6 +111,11 @@ func goroutines(sizes engine.Sizes) launcher {
 		defer goleak.VerifyNone(t, goleak.IgnoreCurrent())
 		ctx, cancel := context.WithTimeout(t.Context(), hangLimit)
 		defer cancel()
+		// Once the context has ended, the stacks no longer show the hang.
+		defer time.AfterFunc(hangLimit*9/10, func() {
+			stacks := make([]byte, 1<<20)
+			t.Errorf("the job hangs:\n%s", stacks[:runtime.Stack(stacks, true)])
+		}).Stop()
 		var finished atomic.Int32
 		config := engine.Config{Sizes: sizes, SingleCopy: via.singleCopy}
 		err := inprocess.Run(ctx, []rune(via.layout), config, func(ctx context.Context, world *engine.Group) error {
