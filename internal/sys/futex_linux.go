@@ -15,16 +15,20 @@ const (
 	futexWake = 1
 )
 
+// LongestSleep bounds any one blocking system call. In Go 1.26 a stop of the
+// world can miss a thread that is just entering one, and the whole process then
+// stands still until that call returns, or for up to a minute.
+const LongestSleep = time.Second
+
 // FutexWait sleeps while *word is value, until FutexWake or, if it is positive,
 // the timeout. It may return early.
 func FutexWait(word *atomic.Uint32, value uint32, timeout time.Duration) {
-	var limit *unix.Timespec
-	if timeout > 0 {
-		spec := unix.NsecToTimespec(int64(timeout))
-		limit = &spec
+	if timeout <= 0 || timeout > LongestSleep {
+		timeout = LongestSleep
 	}
-	// Not the raw call: the collector would wait for this thread for ever.
-	unix.Syscall6(unix.SYS_FUTEX, uintptr(unsafe.Pointer(word)), futexWait, uintptr(value), uintptr(unsafe.Pointer(limit)), 0, 0)
+	limit := unix.NsecToTimespec(int64(timeout))
+	// Not the raw call: the collector would wait for this thread.
+	unix.Syscall6(unix.SYS_FUTEX, uintptr(unsafe.Pointer(word)), futexWait, uintptr(value), uintptr(unsafe.Pointer(&limit)), 0, 0)
 }
 
 // FutexWake wakes everything that sleeps on word.

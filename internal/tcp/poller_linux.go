@@ -11,6 +11,8 @@ import (
 	"unsafe"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/shmcomm/shmcomm/internal/sys"
 )
 
 // A Poller says which streams have something to do. Wait and Interrupt may be
@@ -84,7 +86,7 @@ func (p *Poller) Ready() []*Stream {
 // Wait sleeps until a stream may be ready.
 func (p *Poller) Wait() {
 	var event unix.EpollEvent
-	unix.Syscall6(unix.SYS_EPOLL_PWAIT, uintptr(p.epoll), uintptr(unsafe.Pointer(&event)), 1, ^uintptr(0), 0, 0)
+	unix.Syscall6(unix.SYS_EPOLL_PWAIT, uintptr(p.epoll), uintptr(unsafe.Pointer(&event)), 1, uintptr(sys.LongestSleep.Milliseconds()), 0, 0)
 }
 
 // Interrupt ends every present and future Wait.
