@@ -13,6 +13,9 @@ import (
 
 // Barrier returns once every rank has called it.
 func Barrier(ctx context.Context, c *comm.Comm) error {
+	if g := (*engine.Group)(c); algo.Small(g, 0) {
+		return typed.Wrap(g, engine.Barrier, algo.SmallBarrier(ctx, g))
+	}
 	call := typed.Call{Kind: engine.Barrier}
 	return call.Run(c, func(g *engine.Group) error { return algo.Barrier(ctx, g) })
 }

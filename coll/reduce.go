@@ -19,7 +19,12 @@ func Reduce[T any](ctx context.Context, c *comm.Comm, dst, src []T, op Op[T], ro
 
 // Allreduce combines every rank's src, element by element, into every rank's dst.
 func Allreduce[T any](ctx context.Context, c *comm.Comm, dst, src []T, op Op[T]) error {
-	return typed.Reduction(ctx, c, engine.Allreduce, dst, src, op.reducer(), 0)
+	g, r, info, in, out := (*engine.Group)(c), op.reducer(), types.Of[T](), sys.Bytes(src), sys.Bytes(dst)
+	if k := r.Code.Kernel(info); k != nil && len(out) == len(in) && algo.Small(g, len(in)) && (sys.Same(out, in) || !sys.Overlap(out, in)) {
+		call := engine.Call{Kind: engine.Allreduce, Type: info.ID, Count: int64(len(src)), Op: r.Code, Root: engine.NoRoot}
+		return typed.Wrap(g, engine.Allreduce, algo.SmallAllreduce(ctx, g, call, out, in, k))
+	}
+	return typed.Reduction(ctx, c, engine.Allreduce, dst, src, r, 0)
 }
 
 // Scan combines into dst the src of every rank up to and including this one.

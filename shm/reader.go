@@ -34,10 +34,8 @@ func (r *Reader) Peek() (head, body []byte, ok bool, err error) {
 	}
 	index, after := r.place(at, headLen, bodyLen)
 	r.after = after
-	if index < 0 {
-		return c.data[:headLen], c.data[headLen : headLen+bodyLen], true, nil
-	}
-	return c.data[:headLen], r.bodies[index : index+bodyLen], true, nil
+	head, body = r.parts(at, index, headLen, bodyLen)
+	return head, body, true, nil
 }
 
 // Release hands the record last peeked at back to the writer.

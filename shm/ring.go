@@ -101,6 +101,15 @@ func (r *ring) place(p Position, headLen, bodyLen int) (index int, next Position
 	return index, position(p.records()+1, p.bodyBytes()+uint32(taken))
 }
 
+// parts returns the memory of the record at p, whose body place put at index.
+func (r *ring) parts(p Position, index, headLen, bodyLen int) (head, body []byte) {
+	data := &r.cellAt(p).data
+	if index < 0 {
+		return data[:headLen], data[headLen : headLen+bodyLen]
+	}
+	return data[:headLen], r.bodies[index : index+bodyLen]
+}
+
 func (c *cell) sizes() (head, body int) {
 	lengths := c.lengths
 	return int(lengths & 0xff), int(lengths >> 8)

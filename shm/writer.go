@@ -5,6 +5,10 @@ type Writer struct {
 	ring
 	next Position
 	seen Position // consumed, when last loaded
+
+	// Of the record between Reserve and Commit.
+	reserved Position // after it
+	lengths  uint32
 }
 
 // NewWriter lays the writing end of an unused ring over mem.
@@ -19,28 +23,40 @@ func NewWriter(mem []byte, s Shape) (*Writer, error) {
 // TryWrite appends one record, or reports false if the ring has no room for it
 // now. It panics if head is longer than MaxHead or body than Shape.MaxBody.
 func (w *Writer) TryWrite(head, body []byte) bool {
-	if len(head) > MaxHead || len(body) > len(w.bodies)/2 {
+	headRoom, bodyRoom, ok := w.Reserve(len(head), len(body))
+	if ok {
+		copy(bodyRoom, body)
+		copy(headRoom, head)
+		w.Commit()
+	}
+	return ok
+}
+
+// Reserve is the first half of TryWrite, for a record that is built in place.
+// The head is aligned to 8 bytes. The reader polls its cache line, so fill it
+// last. Both slices are valid until Commit.
+func (w *Writer) Reserve(headLen, bodyLen int) (head, body []byte, ok bool) {
+	if uint(headLen) > MaxHead || uint(bodyLen) > uint(len(w.bodies)/2) {
 		panic("shm: the record is too long for the ring")
 	}
-	index, after := w.place(w.next, len(head), len(body))
+	index, after := w.place(w.next, headLen, bodyLen)
 	if !w.fits(after) {
 		w.seen = Position(w.consumed.Load())
 		if !w.fits(after) {
-			return false
+			return nil, nil, false
 		}
 	}
-	// The reader is polling the cell, so touch it last and all at once.
+	w.reserved, w.lengths = after, uint32(headLen)|uint32(bodyLen)<<8
+	head, body = w.parts(w.next, index, headLen, bodyLen)
+	return head, body, true
+}
+
+// Commit publishes the record from the last Reserve, which must have succeeded.
+func (w *Writer) Commit() {
 	c := w.cellAt(w.next)
-	if index >= 0 {
-		copy(w.bodies[index:], body)
-	} else {
-		copy(c.data[len(head):], body)
-	}
-	copy(c.data[:], head)
-	c.lengths = uint32(len(head)) | uint32(len(body))<<8
-	c.stamp.Store(after.records()) // pairs with the load in published
-	w.next = after
-	return true
+	c.lengths = w.lengths
+	c.stamp.Store(w.reserved.records()) // pairs with the load in published
+	w.next = w.reserved
 }
 
 func (w *Writer) fits(after Position) bool {

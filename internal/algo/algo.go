@@ -15,7 +15,7 @@ import (
 // and its failure breaks g. Once body has returned, *size is how many bytes
 // the caller handed over.
 func Run(g *engine.Group, call *engine.Call, size *int, body func() error) (err error) {
-	if err := g.Begin(call); err != nil {
+	if err := g.Begin(*call); err != nil {
 		return err
 	}
 	err = engine.ErrInterrupted

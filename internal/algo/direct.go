@@ -85,7 +85,7 @@ func directBcast(ctx context.Context, b *engine.Board, buf []byte, root int) err
 		if err != nil {
 			return err
 		}
-		copy(piece.of(buf), data)
+		sys.CopyShared(piece.of(buf), data)
 	}
 	return settle(ctx, b, len(buf))
 }
@@ -150,7 +150,7 @@ func directAllgather(ctx context.Context, b *engine.Board, dst func(member int) 
 			if err != nil {
 				return err
 			}
-			copy(piece.of(dst(member)), data)
+			sys.CopyShared(piece.of(dst(member)), data)
 		}
 	}
 	return settle(ctx, b, longest)
@@ -187,7 +187,7 @@ func postBlocks(ctx context.Context, b *engine.Board, src []byte, piece span) (u
 	}
 	for member := range b.Size {
 		if member != b.Rank {
-			copy(block(room, member, piece.len()), piece.of(block(src, member, len(src)/b.Size)))
+			b.Stage(block(room, member, piece.len()), piece.of(block(src, member, len(src)/b.Size)))
 		}
 	}
 	return b.Post(), nil
@@ -207,7 +207,7 @@ func directAlltoall(ctx context.Context, b *engine.Board, dst, src []byte) error
 			if err != nil {
 				return err
 			}
-			copy(piece.of(block(dst, member, size)), block(data, b.Rank, piece.len()))
+			sys.CopyShared(piece.of(block(dst, member, size)), block(data, b.Rank, piece.len()))
 		}
 	}
 	return nil

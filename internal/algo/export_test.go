@@ -5,7 +5,7 @@ import "github.com/shmcomm/shmcomm/internal/engine"
 // Thresholds lists the sizes of a rank's block, in bytes, at which that many
 // ranks change algorithm.
 func Thresholds(ranks int) []int {
-	return []int{256, smallestShare, directReads / (ranks - 1), lendFrom, chainScanFrom, ringFrom, ranks * ringFrom, ranks * pipelineFrom}
+	return []int{alwaysSmall, smallestShare, directReads / (ranks - 1), lendFrom, chainScanFrom, ringFrom, ranks * ringFrom, ranks * pipelineFrom}
 }
 
 // Boundaries lists those at which an algorithm needs another piece.

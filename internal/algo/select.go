@@ -54,6 +54,7 @@ const (
 	flatBoardRanks = 16 // beyond this many, ranks do not all read each other's small posts
 
 	directReads = 8 << 10 // what one rank reads of all the others before slicing pays
+	alwaysSmall = 256
 	lendFrom    = 8 << 10 // a loan must save more than its closing step costs
 
 	allgatherOnBoard = 1 << 30 // for each rank; beyond it a single copy wins
@@ -124,6 +125,20 @@ func reducesByHost(g *engine.Group, op *reduce.Op) bool {
 	return fitsPost(g, op.Element) && (op.AnyOrder() || op.Code != reduce.SumInOrder && g.Topology().Contiguous)
 }
 
+// Small reports whether a barrier, or an allreduce of that size, is sure to be
+// one step of direct. G may be nil.
+func Small(g *engine.Group, size int) bool {
+	if g == nil || g.Board() == nil || g.Forced() != 0 {
+		return false
+	}
+	b := g.Board()
+	return b.Size == g.Size() && b.Size <= flatBoardRanks && smallReduction(b.Size, size) && size < lendFrom && size <= b.Room
+}
+
+func smallReduction(ranks, size int) bool {
+	return size*(ranks-1) <= directReads || size <= alwaysSmall
+}
+
 func pickBarrier(g *engine.Group) algorithm {
 	return choose(g).
 		offer(direct, true, g.Size() <= flatBoardRanks).
@@ -145,7 +160,7 @@ func (c choice) bcastByMessages(ranks, size int) algorithm {
 
 // reduceOnBoard offers the board's reductions. They all fold in rank order.
 func (c choice) reduceOnBoard(g *engine.Group, ranks, size int, op *reduce.Op, toAll bool) choice {
-	fits, small := fitsPost(g, op.Element), size*(ranks-1) <= directReads || size <= 256
+	fits, small := fitsPost(g, op.Element), smallReduction(ranks, size)
 	return c.
 		offer(direct, fits, small && (ranks <= flatBoardRanks || !toAll) || ranks == 2 && !toAll).
 		offer(leader, fits && toAll, small).

@@ -5,6 +5,7 @@ import (
 
 	"github.com/shmcomm/shmcomm/internal/engine"
 	"github.com/shmcomm/shmcomm/internal/reduce"
+	"github.com/shmcomm/shmcomm/internal/sys"
 )
 
 // Sliced: on one host, a reduce-scatter and then a gather, piece by piece.
@@ -27,7 +28,7 @@ func slicedReduce(ctx context.Context, g *engine.Group, dst, src []byte, op *red
 			if err != nil {
 				return err
 			}
-			copy(last.share(member, b.Size, op.Element).of(dst), data)
+			sys.CopyShared(last.share(member, b.Size, op.Element).of(dst), data)
 		}
 		return nil
 	}
@@ -79,7 +80,7 @@ func postAllBut(ctx context.Context, b *engine.Board, data []byte, gap span, len
 	if err != nil {
 		return 0, err
 	}
-	copy(room, data[:gap.start])
-	copy(room[gap.end:], data[gap.end:])
+	b.Stage(room, data[:gap.start])
+	b.Stage(room[gap.end:], data[gap.end:])
 	return b.Post(), nil
 }

@@ -81,6 +81,7 @@ type Board struct {
 	reserved       [boardDepth]int
 	size           int // of the post being written
 
+	stager         stager
 	lent, borrowed bool // since the last Settle
 }
 
@@ -178,6 +179,8 @@ func (b *Board) Post() uint64 {
 	}
 	p.call, p.part, p.size = *b.group.call, int32(b.step-b.firstStep), int32(b.size)
 	p.stamp.Store(b.step) // pairs with the loads in await
+	// Nobody polls the post after next yet, so its line can be had in advance.
+	sys.Own(&b.post(b.Rank, b.step+2).stamp)
 	b.seats[b.Rank].watchers.wake(b.group.engine.local)
 	return b.step
 }
@@ -188,9 +191,12 @@ func (b *Board) Share(ctx context.Context, data []byte) (uint64, error) {
 	if err != nil {
 		return 0, err
 	}
-	copy(room, data)
+	b.Stage(room, data)
 	return b.Post(), nil
 }
+
+// Stage is copy, into what Prepare returned.
+func (b *Board) Stage(room, data []byte) { b.stager.copy(room, data) }
 
 // Read waits for a member's post at a step, and returns its data, which stays
 // valid until this member posts the step after next.

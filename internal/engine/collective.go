@@ -35,7 +35,7 @@ func (g *Group) pastCall(seq uint64) *Call {
 }
 
 // Begin starts a collective. If it succeeds, the caller must call End.
-func (g *Group) Begin(call *Call) error {
+func (g *Group) Begin(call Call) error {
 	if g == nil {
 		return ErrNilGroup
 	}
@@ -47,9 +47,11 @@ func (g *Group) Begin(call *Call) error {
 			return err
 		}
 	}
-	call.Seq, call.Forced = g.call.Seq+1, e.config.Forced
-	g.call = &g.history[call.Seq%historyLength]
-	*g.call = *call
+	seq := g.call.Seq + 1
+	c := &g.history[seq%historyLength]
+	// Field by field: copying a struct that was just built stalls the processor.
+	c.Seq, c.Type, c.Count, c.Root, c.Kind, c.Op, c.Forced = seq, call.Type, call.Count, call.Root, call.Kind, call.Op, e.config.Forced
+	g.call = c
 	g.busy, g.forgottenBy = true, 0
 	e.users++
 	e.mu.Unlock()
@@ -131,7 +133,7 @@ func (g *Group) StartSendPart(to int, src []byte, whole int) {
 	e := g.engine
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	r, err := g.startSend(collectiveTraffic, &Buffer{Bytes: src, Count: whole}, to, 0)
+	r, err := g.startSend(collectiveTraffic, &Buffer{Bytes: src, Count: whole}, to, 0, false)
 	if err != nil {
 		r = g.finished(Status{}, err).request
 	}

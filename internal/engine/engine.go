@@ -80,6 +80,7 @@ type Engine struct {
 	transfers uint64     // the last transfer id used
 	slots     slotTable
 	bulk      uint32 // counts the chunks and pieces moved
+	stager    stager // for the lanes
 	spare     []*request
 
 	duty

@@ -54,10 +54,10 @@ const (
 	traffics
 )
 
-// envelope is all the head that an eager user message has. With the ring's own
+// envelope is all the head that a chunk or an eager user message has. With the ring's own
 // 8 bytes it leaves 24 of a cache line for the body.
 type envelope struct {
-	group   uint64
+	group   uint64 // in a chunk, the transfer instead
 	typeID  uint64
 	tag     int32
 	source  int32  // the sender's rank in the group
@@ -89,12 +89,12 @@ const (
 func (h *head) bytes() []byte {
 	b := sys.BytesOf(h)
 	switch {
-	case h.kind != frameEager:
-		return b
-	case h.traffic == userTraffic:
+	case h.kind == frameChunk || h.kind == frameEager && h.traffic == userTraffic:
 		return b[:envelopeSize]
-	default:
+	case h.kind == frameEager:
 		return b[:envelopeSize+callSize]
+	default:
+		return b
 	}
 }
 

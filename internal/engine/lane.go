@@ -13,8 +13,9 @@ type neighbor struct {
 	place     int // among the host's ranks
 	block     *rankBlock
 	writer    *shm.Writer
-	lock      *laneLock // nil if this rank has the lane to itself
-	lockedOut bool      // the last write found the lock held
+	reader    *shm.Reader // of the lane that the neighbor writes to
+	lock      *laneLock   // nil if this rank has the lane to itself
+	lockedOut bool        // the last write found the lock held
 	shape     shm.Shape
 
 	window annex.Window
@@ -43,6 +44,11 @@ func (e *Engine) layLanes(l layout, me int) {
 		must(err)
 		e.lanes = append(e.lanes, reader)
 	}
+	for place, p := range e.local {
+		if p.reader = e.lanes[place%l.lanes]; p.lock == nil && e.config.Recorder == nil {
+			p.quickLimit = e.eagerLimit(p)
+		}
+	}
 }
 
 func (e *Engine) writeLane(p *peer, h *head, body []byte) bool {
@@ -51,7 +57,7 @@ func (e *Engine) writeLane(p *peer, h *head, body []byte) bool {
 	}
 	h.place = uint16(e.self.place)
 	if p.lock == nil {
-		if !p.writer.TryWrite(h.bytes(), body) {
+		if !e.writeRing(p.writer, h.bytes(), body) {
 			return false
 		}
 	} else if !e.writeSharedLane(p, h, body) {
@@ -65,6 +71,16 @@ func (e *Engine) writeLane(p *peer, h *head, body []byte) bool {
 	return true
 }
 
+func (e *Engine) writeRing(w *shm.Writer, head, body []byte) bool {
+	headRoom, bodyRoom, ok := w.Reserve(len(head), len(body))
+	if ok {
+		e.stager.copy(bodyRoom, body)
+		copy(headRoom, head)
+		w.Commit()
+	}
+	return ok
+}
+
 // writeSharedLane never waits for the lock: a held lane counts as a full one.
 func (e *Engine) writeSharedLane(p *peer, h *head, body []byte) bool {
 	holder := p.lock.holder.Load()
@@ -74,7 +90,7 @@ func (e *Engine) writeSharedLane(p *peer, h *head, body []byte) bool {
 		return false
 	}
 	p.writer.Resume(shm.Position(p.lock.position.Load()))
-	written := p.writer.TryWrite(h.bytes(), body)
+	written := e.writeRing(p.writer, h.bytes(), body)
 	p.lock.position.Store(uint64(p.writer.Position()))
 	p.lock.holder.Store(0)
 	return written

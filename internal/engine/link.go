@@ -203,7 +203,7 @@ func (e *Engine) readLink(p *peer) error {
 		var r *request
 		var room []byte
 		if chunk {
-			if r, room, err = p.chunkRoom(h.transfer, missing); err != nil {
+			if r, room, err = p.chunkRoom(h.group, missing); err != nil {
 				return err
 			}
 		}

@@ -26,6 +26,8 @@ type peer struct {
 	neighbor       // if it shares the segment
 	link     *link // if it does not
 
+	quickLimit int // the longest message for QuickSend; negative if the quick calls do not apply
+
 	fate     fate
 	farewell string // how it went, if farewells does not say
 	lastCall Call   // on the world, once it has left
@@ -44,7 +46,7 @@ type peer struct {
 }
 
 func (e *Engine) addPeer(identity handshake.Identity, host int) *peer {
-	p := &peer{identity: identity, host: host}
+	p := &peer{identity: identity, host: host, quickLimit: -1}
 	e.peers[identity] = p
 	return p
 }
@@ -130,7 +132,7 @@ func (e *Engine) flush(p *peer) {
 		}
 	}
 	if p.streams.first != nil {
-		e.sendChunk(p.streams.first.item)
+		e.sendChunks(p.streams.first.item)
 	}
 }
 

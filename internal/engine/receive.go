@@ -1,6 +1,9 @@
 package engine
 
-import "github.com/shmcomm/shmcomm/internal/types"
+import (
+	"github.com/shmcomm/shmcomm/internal/sys"
+	"github.com/shmcomm/shmcomm/internal/types"
+)
 
 // startReceive begins a receive. With allocate, b gives only the type.
 func (g *Group) startReceive(t traffic, b *Buffer, allocate Allocator, from, tag int) *request {
@@ -96,7 +99,7 @@ func (e *Engine) deliver(r *request, p *peer, h *head, body []byte) {
 	switch {
 	case h.kind == frameEager:
 		if err == nil {
-			copy(r.buf, body)
+			sys.CopyShared(r.buf, body)
 		}
 		e.credit(p, h.traffic, size)
 		e.complete(r, err)
@@ -158,9 +161,10 @@ func (p *peer) chunkRoom(transfer uint64, size int) (*request, []byte, error) {
 }
 
 func (e *Engine) onChunk(p *peer, h *head, body []byte) error {
-	r, room, err := p.chunkRoom(h.transfer, len(body))
+	r, room, err := p.chunkRoom(h.group, len(body))
 	if r != nil {
-		e.received(r, copy(room, body))
+		sys.CopyShared(room, body)
+		e.received(r, len(body))
 	}
 	return err
 }

@@ -3,11 +3,13 @@ package engine
 import (
 	"bytes"
 	"math"
+
+	"github.com/shmcomm/shmcomm/internal/sys"
 )
 
 // startSend begins a send to a member of g. It returns no request if the
-// message has already gone, or cannot go.
-func (g *Group) startSend(t traffic, b *Buffer, to, tag int) (*request, error) {
+// message has already gone, or cannot go. Blocking means that the caller will wait.
+func (g *Group) startSend(t traffic, b *Buffer, to, tag int, blocking bool) (*request, error) {
 	e, p := g.engine, g.members[to]
 	cost := len(b.Bytes) + messageOverhead
 	if g.err == nil && (e.hasNews() || p.owed[t]+cost > e.config.Sizes.Budget) {
@@ -46,7 +48,7 @@ func (g *Group) startSend(t traffic, b *Buffer, to, tag int) (*request, error) {
 	r.want = pattern{int32(to), int32(tag)}
 	r.status = Status{Source: g.rank, Tag: tag, Count: b.Count}
 	if !eager {
-		e.prepareOffer(r, b.Count)
+		e.prepareOffer(r, b.Count, blocking)
 		if p.queue.first == nil && e.write(p, &r.head, nil) {
 			r.state = offered
 			return r, nil
@@ -63,12 +65,18 @@ func (e *Engine) eagerLimit(p *peer) int {
 	return min(e.config.Sizes.EagerLocal, p.shape.MaxBody())
 }
 
-func (e *Engine) prepareOffer(r *request, count int) {
+func (e *Engine) prepareOffer(r *request, count int, blocking bool) {
 	e.transfers++
 	h := &r.head
 	h.kind, h.transfer, h.elements, h.size = frameOffer, e.transfers, int64(count), int64(len(r.buf))
 	if r.peer.link == nil {
 		e.openSlot(r)
+		// While both ranks are running, chunks overlap their two copies, which
+		// beats one copy and a system call up to a size.
+		streams := blocking && !e.config.Crowded && r.peer != e.self && len(r.buf) < e.config.Sizes.SingleCopyFrom
+		if address := sys.Address(r.buf); !streams || e.self.block.extents.Holds(address, len(r.buf)) {
+			h.address = address
+		}
 	}
 	put(&r.peer.sends, h.transfer, r)
 }
@@ -111,19 +119,25 @@ func (e *Engine) endSend(r *request) {
 	delete(r.peer.sends, r.head.transfer)
 }
 
-func (e *Engine) sendChunk(r *request) {
-	p := r.peer
-	size := min(len(r.buf)-r.moved, e.config.Sizes.Chunk)
+// sendChunks sends up to a Chunk more of r.
+func (e *Engine) sendChunks(r *request) {
+	p, limit := r.peer, e.config.Sizes.Chunk
+	end := min(len(r.buf), r.moved+limit)
 	if p.link == nil {
-		// Several chunks fit the lane, so the two ranks copy at the same time.
-		size = min(size, p.shape.BodyBytes/8)
+		// In several parts, so that the two ranks copy at the same time.
+		limit = min(max(len(r.buf)/laneChunks, smallestLaneChunk), p.shape.BodyBytes/laneChunks)
 	}
-	h := head{envelope: envelope{kind: frameChunk}, transfer: r.head.transfer}
-	if !e.write(p, &h, r.buf[r.moved:][:size]) {
-		return
+	var h head
+	h.kind, h.group = frameChunk, r.head.transfer
+	for r.moved < end {
+		part := r.buf[r.moved:min(end, r.moved+limit)]
+		if !e.write(p, &h, part) {
+			return
+		}
+		e.bulk++
+		r.moved += len(part)
 	}
-	e.bulk++
-	if r.moved += size; r.moved == len(r.buf) {
+	if r.moved == len(r.buf) {
 		e.endSend(r)
 		e.complete(r, nil)
 	}

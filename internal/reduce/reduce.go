@@ -50,6 +50,14 @@ var kernelOps = [...]kernel.Op{
 	SumInOrder: kernel.Sum,
 }
 
+// Kernel returns the operator's kernel for a type, or nil if it has none.
+func (c Code) Kernel(info *types.Info) *kernel.Kernel {
+	if c == None || c > SumInOrder {
+		return nil
+	}
+	return kernel.For(kernelOps[c], info.Kind)
+}
+
 // A Combiner is an operator on values. It is an interface, not a function,
 // because a generic function value costs an allocation and an empty struct none.
 type Combiner[T any] interface{ Combine(a, b T) T }
@@ -73,9 +81,7 @@ type Op struct {
 // Bind makes op the byte form of r. Info describes T.
 func (r Reducer[T]) Bind(op *Op, info *types.Info) {
 	op.Code, op.Element = r.Code, max(info.Size, 1)
-	if r.Code <= SumInOrder {
-		op.kernel = kernel.For(kernelOps[r.Code], info.Kind)
-	} else {
+	if op.kernel = r.Code.Kernel(info); op.kernel == nil {
 		op.loop, op.combiner = loop[T]{}, r.Combiner
 	}
 }

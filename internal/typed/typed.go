@@ -52,11 +52,20 @@ func (call *Call) Run(c *comm.Comm, body func(g *engine.Group) error) error {
 		}
 		return body(g)
 	})
+	return Wrap(g, call.Kind, err)
+}
+
+// Wrap makes a collective's error, if any, into what the user sees.
+func Wrap(g *engine.Group, kind engine.Kind, err error) error {
 	if err == nil {
 		return nil
 	}
+	return opError(g, kind, err)
+}
+
+func opError(g *engine.Group, kind engine.Kind, err error) error {
 	rank, peer := g.Parties(err, comm.NoRank)
-	return &comm.OpError{Op: call.Kind.FullName(), Rank: rank, Peer: peer, Err: err}
+	return &comm.OpError{Op: kind.FullName(), Rank: rank, Peer: peer, Err: err}
 }
 
 // Invalid returns an ErrInvalid.

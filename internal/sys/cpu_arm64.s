@@ -4,3 +4,8 @@
 TEXT ·Pause(SB), NOSPLIT, $0-0
 	ISB $15
 	RET
+
+TEXT ·Own(SB), NOSPLIT, $0-8
+	MOVD line+0(FP), R0
+	PRFM (R0), PSTL1KEEP
+	RET

@@ -1,0 +1,10 @@
+//go:build !amd64
+
+package sys
+
+// copy_amd64.go documents these.
+
+const CanStream = false
+
+func Stream(dst, src []byte)     { copy(dst, src) }
+func CopyShared(dst, src []byte) { copy(dst, src) }

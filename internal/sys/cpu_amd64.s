@@ -1,0 +1,64 @@
+#include "textflag.h"
+
+TEXT ·Pause(SB), NOSPLIT, $0-0
+	PAUSE
+	RET
+
+TEXT ·Own(SB), NOSPLIT, $0-8
+	MOVQ line+0(FP), AX
+	BYTE $0x0f; BYTE $0x0d; BYTE $0x08 // PREFETCHW (AX)
+	RET
+
+TEXT ·streamLines(SB), NOSPLIT, $0-24
+	MOVQ dst+0(FP), DI
+	MOVQ src+8(FP), SI
+	MOVQ lines+16(FP), CX
+
+next:
+	MOVOU  (SI), X0
+	MOVOU  16(SI), X1
+	MOVOU  32(SI), X2
+	MOVOU  48(SI), X3
+	MOVNTO X0, (DI)
+	MOVNTO X1, 16(DI)
+	MOVNTO X2, 32(DI)
+	MOVNTO X3, 48(DI)
+	ADDQ   $64, SI
+	ADDQ   $64, DI
+	DECQ   CX
+	JNZ    next
+
+	// Without this, a later store could publish the lines before they are written.
+	SFENCE
+	RET
+
+#define AHEAD 1024
+
+#define MOVE_LINE \
+	VMOVDQU (SI), Y0   \
+	VMOVDQU 32(SI), Y1 \
+	VMOVDQU Y0, (DI)   \
+	VMOVDQU Y1, 32(DI) \
+	ADDQ    $64, SI    \
+	ADDQ    $64, DI    \
+	DECQ    CX
+
+// It fetches nothing past the end, which may be another rank's to write.
+TEXT ·fetchLines(SB), NOSPLIT, $0-24
+	MOVQ dst+0(FP), DI
+	MOVQ src+8(FP), SI
+	MOVQ lines+16(FP), CX
+
+fetching:
+	CMPQ       CX, $(AHEAD/64)
+	JLE        rest
+	PREFETCHT0 AHEAD(SI)
+	BYTE       $0x0f; BYTE $0x0d; BYTE $0x8f; LONG $AHEAD // PREFETCHW AHEAD(DI)
+	MOVE_LINE
+	JMP        fetching
+
+rest:
+	MOVE_LINE
+	JNZ rest
+	VZEROUPPER
+	RET

@@ -1,5 +1,0 @@
-#include "textflag.h"
-
-TEXT ·Pause(SB), NOSPLIT, $0-0
-	PAUSE
-	RET
