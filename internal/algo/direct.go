@@ -85,7 +85,7 @@ func directBcast(ctx context.Context, b *engine.Board, buf []byte, root int) err
 		if err != nil {
 			return err
 		}
-		sys.CopyShared(piece.of(buf), data)
+		copy(piece.of(buf), data)
 	}
 	return settle(ctx, b, len(buf))
 }
@@ -150,7 +150,7 @@ func directAllgather(ctx context.Context, b *engine.Board, dst func(member int) 
 			if err != nil {
 				return err
 			}
-			sys.CopyShared(piece.of(dst(member)), data)
+			copy(piece.of(dst(member)), data)
 		}
 	}
 	return settle(ctx, b, longest)
@@ -207,7 +207,7 @@ func directAlltoall(ctx context.Context, b *engine.Board, dst, src []byte) error
 			if err != nil {
 				return err
 			}
-			sys.CopyShared(piece.of(block(dst, member, size)), block(data, b.Rank, piece.len()))
+			copy(piece.of(block(dst, member, size)), block(data, b.Rank, piece.len()))
 		}
 	}
 	return nil

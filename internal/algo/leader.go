@@ -5,7 +5,6 @@ import (
 
 	"github.com/shmcomm/shmcomm/internal/engine"
 	"github.com/shmcomm/shmcomm/internal/reduce"
-	"github.com/shmcomm/shmcomm/internal/sys"
 )
 
 // Leader: on one host, member 0 reads every post and the rest read only its answer.
@@ -47,7 +46,7 @@ func gatherToLeader(ctx context.Context, b *engine.Board, dst, src []byte) error
 		for member := 0; err == nil && b.Rank == 0 && member < b.Size; member++ {
 			var data []byte
 			data, err = b.Read(ctx, member, step)
-			sys.CopyShared(piece.of(block(dst, member, len(src))), data)
+			copy(piece.of(block(dst, member, len(src))), data)
 		}
 		if err != nil {
 			return err

@@ -222,6 +222,3 @@ func pickAlltoall(g *engine.Group, size int) algorithm {
 		offer(direct, fitsPost(g, g.Size()), size <= alltoallOnBoard && fitsPost(g, g.Size()*min(size, smallestShare))).
 		otherwise(pairwise)
 }
-
-// slicedPostSize is postSize for the sliced algorithm, which overlaps nothing.
-func slicedPostSize(g *engine.Group, size int) int { return g.Room() }

@@ -5,7 +5,6 @@ import (
 
 	"github.com/shmcomm/shmcomm/internal/engine"
 	"github.com/shmcomm/shmcomm/internal/reduce"
-	"github.com/shmcomm/shmcomm/internal/sys"
 )
 
 // Sliced: on one host, a reduce-scatter and then a gather, piece by piece.
@@ -28,12 +27,12 @@ func slicedReduce(ctx context.Context, g *engine.Group, dst, src []byte, op *red
 			if err != nil {
 				return err
 			}
-			sys.CopyShared(last.share(member, b.Size, op.Element).of(dst), data)
+			copy(last.share(member, b.Size, op.Element).of(dst), data)
 		}
 		return nil
 	}
 
-	for piece := range cut(len(src), slicedPostSize(g, len(src)), op.Element).all {
+	for piece := range cut(len(src), b.Room, op.Element).all {
 		slice := piece.share(b.Rank, b.Size, op.Element)
 		inPost := span{slice.start - piece.start, slice.end - piece.start}
 		step, err := postAllBut(ctx, b, piece.of(src), inPost, lend)

@@ -73,7 +73,7 @@ func (g *Group) QuickRecv(dst []byte, capacity int, elements *types.Info, from, 
 				int(h.source) == from && (gotTag == tag || tag == AnyTag) && gotTag >= 0 &&
 				count <= capacity && len(body) == count*elements.Size
 			if ok {
-				sys.CopyShared(dst, body)
+				copy(dst, body)
 				p.reader.Release()
 				e.credit(p, userTraffic, len(body))
 				e.self.block.wantRoom.wake(e.local)

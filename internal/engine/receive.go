@@ -1,7 +1,6 @@
 package engine
 
 import (
-	"github.com/shmcomm/shmcomm/internal/sys"
 	"github.com/shmcomm/shmcomm/internal/types"
 )
 
@@ -99,7 +98,7 @@ func (e *Engine) deliver(r *request, p *peer, h *head, body []byte) {
 	switch {
 	case h.kind == frameEager:
 		if err == nil {
-			sys.CopyShared(r.buf, body)
+			copy(r.buf, body)
 		}
 		e.credit(p, h.traffic, size)
 		e.complete(r, err)
@@ -163,8 +162,7 @@ func (p *peer) chunkRoom(transfer uint64, size int) (*request, []byte, error) {
 func (e *Engine) onChunk(p *peer, h *head, body []byte) error {
 	r, room, err := p.chunkRoom(h.group, len(body))
 	if r != nil {
-		sys.CopyShared(room, body)
-		e.received(r, len(body))
+		e.received(r, copy(room, body))
 	}
 	return err
 }

@@ -285,9 +285,9 @@ func (c *copyState) copyPiece(r *request, index int64) bool {
 	var err error
 	switch pid := int(r.peer.block.identity.pid); {
 	case c.view != nil && r.receive:
-		sys.CopyShared(part, c.view[start:])
+		copy(part, c.view[start:])
 	case c.view != nil:
-		sys.CopyShared(c.view[start:], part)
+		copy(c.view[start:], part)
 	case r.receive:
 		err = sys.ReadProcess(pid, part, c.address+uintptr(start))
 	default:

@@ -26,13 +26,13 @@ type Sizes struct {
 const messageOverhead = 256
 
 // An offered message goes through a lane in about laneChunks parts.
-const laneChunks, smallestLaneChunk = 8, 8 << 10
+const laneChunks, smallestLaneChunk = 4, 16 << 10
 
 // DefaultSizes are the measured best on the hardware in docs/performance.md.
 var DefaultSizes = Sizes{
 	LaneBytes:      512 << 10,
 	StageSlot:      128 << 10,
-	EagerLocal:     16 << 10,
+	EagerLocal:     64 << 10,
 	EagerRemote:    128 << 10,
 	Budget:         66 << 20, // 64 MiB, and what creditStep may hold back
 	Chunk:          256 << 10,

@@ -60,7 +60,7 @@ func (s *stager) copyLarge(dst, src []byte) {
 		}
 	case c.dissent > 0 || c.copies%trialEvery == 0 || !c.streaming && c.copies%sampleEvery == 0:
 		// Streaming also sends the reader to memory, so it has to win clearly.
-		cost := s.timed(sys.CopyShared, dst, src)
+		cost := s.timed(func(dst, src []byte) { copy(dst, src) }, dst, src)
 		if stream := 2*cost > 3*c.streamed; stream == c.streaming {
 			c.dissent = 0
 		} else if c.dissent++; c.dissent == samplesToSwitch {
@@ -69,7 +69,7 @@ func (s *stager) copyLarge(dst, src []byte) {
 	case c.streaming:
 		sys.Stream(dst, src)
 	default:
-		sys.CopyShared(dst, src)
+		copy(dst, src)
 	}
 }
 

@@ -6,5 +6,4 @@ package sys
 
 const CanStream = false
 
-func Stream(dst, src []byte)     { copy(dst, src) }
-func CopyShared(dst, src []byte) { copy(dst, src) }
+func Stream(dst, src []byte) { copy(dst, src) }

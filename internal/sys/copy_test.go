@@ -6,7 +6,7 @@ import (
 	"testing"
 )
 
-func TestCopiesEqualTheBuiltInAtAnyLengthAndAlignment(t *testing.T) {
+func TestStreamEqualsCopyAtAnyLengthAndAlignment(t *testing.T) {
 	source := rand.NewChaCha8([32]byte{})
 	r := rand.New(source)
 	from := make([]byte, 10000)
@@ -16,11 +16,9 @@ func TestCopiesEqualTheBuiltInAtAnyLengthAndAlignment(t *testing.T) {
 		start, room := r.IntN(200), max(len(src)+r.IntN(5)-2, 0)
 		want := make([]byte, len(from))
 		copy(want[start:][:room], src)
-		for name, move := range map[string]func(dst, src []byte){"Stream": Stream, "CopyShared": CopyShared} {
-			got := make([]byte, len(from))
-			if move(got[start:][:room], src); !bytes.Equal(got, want) {
-				t.Fatalf("%s differs with %d bytes into %d at offset %d", name, len(src), room, start)
-			}
+		got := make([]byte, len(from))
+		if Stream(got[start:][:room], src); !bytes.Equal(got, want) {
+			t.Fatalf("it differs with %d bytes into %d at offset %d", len(src), room, start)
 		}
 	}
 }

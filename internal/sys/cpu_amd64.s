@@ -31,34 +31,3 @@ next:
 	// Without this, a later store could publish the lines before they are written.
 	SFENCE
 	RET
-
-#define AHEAD 1024
-
-#define MOVE_LINE \
-	VMOVDQU (SI), Y0   \
-	VMOVDQU 32(SI), Y1 \
-	VMOVDQU Y0, (DI)   \
-	VMOVDQU Y1, 32(DI) \
-	ADDQ    $64, SI    \
-	ADDQ    $64, DI    \
-	DECQ    CX
-
-// It fetches nothing past the end, which may be another rank's to write.
-TEXT ·fetchLines(SB), NOSPLIT, $0-24
-	MOVQ dst+0(FP), DI
-	MOVQ src+8(FP), SI
-	MOVQ lines+16(FP), CX
-
-fetching:
-	CMPQ       CX, $(AHEAD/64)
-	JLE        rest
-	PREFETCHT0 AHEAD(SI)
-	BYTE       $0x0f; BYTE $0x0d; BYTE $0x8f; LONG $AHEAD // PREFETCHW AHEAD(DI)
-	MOVE_LINE
-	JMP        fetching
-
-rest:
-	MOVE_LINE
-	JNZ rest
-	VZEROUPPER
-	RET
