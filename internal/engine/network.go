@@ -56,14 +56,19 @@ func (e *Engine) stopNetwork() {
 
 func (e *Engine) pollSockets() {
 	for _, stream := range e.network.poller.Ready() {
-		if p := stream.Owner.(*peer); p.link.state == up {
-			if stream.Flush() {
-				e.bulk++
-			}
-			if err := e.readLink(p); err != nil {
-				e.linkFailed(p, err)
-			}
-		}
+		e.serveLink(stream.Owner.(*peer))
+	}
+}
+
+func (e *Engine) serveLink(p *peer) {
+	if !p.link.isUp() {
+		return
+	}
+	if p.link.stream.Flush() {
+		e.bulk++
+	}
+	if err := e.readLink(p); err != nil {
+		e.linkFailed(p, err)
 	}
 }
 

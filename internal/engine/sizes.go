@@ -16,7 +16,7 @@ type Sizes struct {
 	EagerRemote int
 	Budget      int // unmatched eager bytes from one sender, for one kind of traffic
 
-	Chunk          int // of an offered message that goes through a lane or a socket
+	Chunk          int // of an offered message that goes through a lane or a socket; at most tcp.MaxBody
 	SingleCopyFrom int // below it, a sender that is waiting anyway sends chunks
 	Help           int // from this size the sender shares the work of a single copy
 	Piece          int // the most that one step of a single copy moves
@@ -35,7 +35,7 @@ var DefaultSizes = Sizes{
 	EagerLocal:     64 << 10,
 	EagerRemote:    128 << 10,
 	Budget:         66 << 20, // 64 MiB, and what creditStep may hold back
-	Chunk:          256 << 10,
+	Chunk:          1 << 20,
 	SingleCopyFrom: 128 << 10,
 	Help:           64 << 10,
 	Piece:          512 << 10,

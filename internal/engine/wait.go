@@ -19,6 +19,7 @@ import (
 const (
 	spinsPerRound = 32
 	spinRounds    = 12
+	readsPerPoll  = 8
 	yieldFor      = time.Millisecond
 	napUntil      = 5 * time.Millisecond
 	napLength     = 2 * time.Millisecond // bounds how late a cancelled context is seen
@@ -144,9 +145,15 @@ func (w *waiter) look(sockets bool) {
 func (w *waiter) spin(yield bool) {
 	e := w.group.engine
 	w.rounds++
-	remote := e.network != nil && (w.peer < 0 || w.group.members[w.peer].link != nil)
+	var remote *peer
+	if w.peer >= 0 && w.group.members[w.peer].link != nil {
+		remote = w.group.members[w.peer]
+	}
+	// Reading the one socket that matters saves asking epoll first. Reading it
+	// without a pause would keep its lock from the kernel's delivery.
+	readOne := remote != nil && e.spinRounds > 0 && w.rounds%readsPerPoll != 0
 	spins := spinsPerRound
-	if remote || len(e.backlog) > 0 || len(e.copies) > 0 || e.spinRounds == 0 {
+	if remote != nil && w.rounds == 1 || len(e.backlog) > 0 || len(e.copies) > 0 || e.spinRounds == 0 {
 		spins = 1 // what it waits for does not show in the lanes
 	}
 	seen := e.leave()
@@ -156,11 +163,15 @@ func (w *waiter) spin(yield bool) {
 			sys.Pause()
 		}
 	}
-	if yield && !changed {
+	if yield && !changed && !readOne {
 		e.yield()
 	}
 	e.enter()
-	w.look(remote || !changed)
+	if readOne {
+		e.network.polledByCall = true
+		e.serveLink(remote)
+	}
+	w.look(!readOne && (!changed || remote != nil || w.peer < 0))
 }
 
 // yield needs no lock.
