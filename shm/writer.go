@@ -1,5 +1,7 @@
 package shm
 
+import "github.com/shmcomm/shmcomm/internal/sys"
+
 // A Writer is the writing end of a ring, for one goroutine at a time.
 type Writer struct {
 	ring
@@ -38,6 +40,9 @@ func (w *Writer) TryWrite(head, body []byte) bool {
 func (w *Writer) Reserve(headLen, bodyLen int) (head, body []byte, ok bool) {
 	if uint(headLen) > MaxHead || uint(bodyLen) > uint(len(w.bodies)/2) {
 		panic("shm: the record is too long for the ring")
+	}
+	if headLen+bodyLen <= MaxHead {
+		sys.Own(sys.BytesOf(w.cellAt(w.next)))
 	}
 	index, after := w.place(w.next, headLen, bodyLen)
 	if !w.fits(after) {

@@ -180,7 +180,7 @@ func (b *Board) Post() uint64 {
 	p.call, p.part, p.size = *b.group.call, int32(b.step-b.firstStep), int32(b.size)
 	p.stamp.Store(b.step) // pairs with the loads in await
 	// Nobody polls the post after next yet, so its line can be had in advance.
-	sys.Own(&b.post(b.Rank, b.step+2).stamp)
+	sys.Own(sys.BytesOf(b.post(b.Rank, b.step+2)))
 	b.seats[b.Rank].watchers.wake(b.group.engine.local)
 	return b.step
 }

@@ -4,7 +4,7 @@
 //
 // One mutex guards an Engine and its groups. Methods that begin in lower case
 // expect it held unless they say otherwise; exported ones take it. Nothing
-// blocks while holding it.
+// sleeps while holding it.
 package engine
 
 import (

@@ -5,6 +5,7 @@ import (
 
 	"github.com/shmcomm/shmcomm/internal/sys"
 	"github.com/shmcomm/shmcomm/internal/types"
+	"github.com/shmcomm/shmcomm/shm"
 )
 
 // These two do the commonest send and receive, a small message between
@@ -22,13 +23,14 @@ func (g *Group) QuickSend(data []byte, count int, elements *types.Info, to, tag 
 		return false
 	}
 	e.mu.Lock()
-	owed := p.owed[userTraffic] + len(data) + messageOverhead
-	if g.err != nil || g.absent > 0 || p.queue.first != nil || owed > e.config.Sizes.Budget || e.hasNews() {
+	if g.err != nil {
 		e.mu.Unlock()
 		return false
 	}
+	// Reserve starts to fetch the line, so the other checks come after it.
 	raw, body, ok := p.writer.Reserve(envelopeSize, len(data))
-	if ok {
+	owed := p.owed[userTraffic] + len(data) + messageOverhead
+	if ok = ok && g.absent == 0 && p.queue.first == nil && owed <= e.config.Sizes.Budget && !e.hasNews(); ok {
 		// The receiver is polling the head's line, so touch it last and all at once.
 		e.stager.copy(body, data)
 		h := sys.At[envelope](raw)
@@ -54,16 +56,7 @@ func (g *Group) QuickRecv(dst []byte, capacity int, elements *types.Info, from, 
 	}
 	e.mu.Lock()
 	if g.undisturbed() && !p.reader.Ready() && e.spinRounds > 0 && e.parked == 0 && e.outside == 0 && !e.hasWork() {
-		e.users++
-		e.mu.Unlock()
-		for spins := e.spinRounds * spinsPerRound; spins > 0 && !p.reader.Ready(); spins-- {
-			if spins%8 == 0 && e.hasArrivals() {
-				break
-			}
-			sys.Pause()
-		}
-		e.mu.Lock()
-		e.dropUser()
+		e.spinOnLane(p.reader)
 	}
 	if g.undisturbed() {
 		if raw, body, _, _ := p.reader.Peek(); len(raw) == envelopeSize {
@@ -82,6 +75,26 @@ func (g *Group) QuickRecv(dst []byte, capacity int, elements *types.Info, from, 
 	}
 	e.mu.Unlock()
 	return gotTag, count, ok
+}
+
+// spinOnLane waits a few microseconds at most for a frame in any lane. It keeps
+// the lock for the first round, which is all that a prompt reply takes.
+func (e *Engine) spinOnLane(lane *shm.Reader) {
+	for range spinsPerRound {
+		if sys.Pause(); lane.Ready() {
+			return
+		}
+	}
+	e.users++
+	e.mu.Unlock()
+	for spins := e.spinRounds * spinsPerRound; spins > 0 && !lane.Ready(); spins-- {
+		if spins%8 == 0 && e.hasArrivals() {
+			break
+		}
+		sys.Pause()
+	}
+	e.mu.Lock()
+	e.dropUser()
 }
 
 // undisturbed reports whether a new receive would get the next message in a lane.

@@ -4,8 +4,8 @@ TEXT ·Pause(SB), NOSPLIT, $0-0
 	PAUSE
 	RET
 
-TEXT ·Own(SB), NOSPLIT, $0-8
-	MOVQ line+0(FP), AX
+TEXT ·Own(SB), NOSPLIT, $0-24
+	MOVQ b_base+0(FP), AX
 	BYTE $0x0f; BYTE $0x0d; BYTE $0x08 // PREFETCHW (AX)
 	RET
 

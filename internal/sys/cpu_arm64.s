@@ -5,7 +5,7 @@ TEXT ·Pause(SB), NOSPLIT, $0-0
 	ISB $15
 	RET
 
-TEXT ·Own(SB), NOSPLIT, $0-8
-	MOVD line+0(FP), R0
+TEXT ·Own(SB), NOSPLIT, $0-24
+	MOVD b_base+0(FP), R0
 	PRFM (R0), PSTL1KEEP
 	RET

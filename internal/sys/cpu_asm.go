@@ -2,12 +2,10 @@
 
 package sys
 
-import "sync/atomic"
-
 // Pause tells the processor that the caller is spinning.
 func Pause()
 
-// Own starts to fetch a cache line for writing, and does not wait for it.
+// Own starts to fetch b's first cache line for writing, and does not wait for it.
 //
 //go:noescape
-func Own(line *atomic.Uint64)
+func Own(b []byte)

@@ -2,9 +2,7 @@
 
 package sys
 
-import "sync/atomic"
-
 // cpu_asm.go documents these.
 
-func Pause()             {}
-func Own(*atomic.Uint64) {}
+func Pause()     {}
+func Own([]byte) {}
