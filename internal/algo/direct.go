@@ -93,8 +93,11 @@ func directBcast(ctx context.Context, b *engine.Board, buf []byte, root int) err
 // directReduce leaves the result with one member of the board, or with All.
 func directReduce(ctx context.Context, g *engine.Group, dst, src []byte, op *reduce.Op, root int) error {
 	b := g.Board()
-	lend := len(src) >= lendFrom && !sys.Same(dst, src)
-	for piece := range cut(len(src), postSize(b, len(src)), op.Element).all {
+	lend, limit := len(src) >= lendFrom && !sys.Same(dst, src), postSize(b, len(src))
+	if root == All {
+		limit = b.Room // everyone writes and reads, so there is nothing to overlap
+	}
+	for piece := range cut(len(src), limit, op.Element).all {
 		own := piece.of(src)
 		posted := own
 		if b.Rank == root {

@@ -162,7 +162,7 @@ func (c choice) bcastByMessages(ranks, size int) algorithm {
 func (c choice) reduceOnBoard(g *engine.Group, ranks, size int, op *reduce.Op, toAll bool) choice {
 	fits, small := fitsPost(g, op.Element), smallReduction(ranks, size)
 	return c.
-		offer(direct, fits, small && (ranks <= flatBoardRanks || !toAll) || ranks == 2 && !toAll).
+		offer(direct, fits, small && (ranks <= flatBoardRanks || !toAll) || ranks == 2 && (!toAll || fitsPost(g, size))).
 		offer(leader, fits && toAll, small).
 		offer(sliced, fits, true)
 }
