@@ -2,6 +2,9 @@ package shm
 
 import "github.com/shmcomm/shmcomm/internal/sys"
 
+// lookAhead is far enough that the reader is not polling there.
+const lookAhead = 4
+
 // A Writer is the writing end of a ring, for one goroutine at a time.
 type Writer struct {
 	ring
@@ -62,6 +65,8 @@ func (w *Writer) Commit() {
 	c.lengths = w.lengths
 	c.stamp.Store(w.reserved.records()) // pairs with the load in published
 	w.next = w.reserved
+	// In a burst, each store would otherwise wait for its cell to leave the reader's cache.
+	sys.Own(sys.BytesOf(w.cellAt(w.next + lookAhead)))
 }
 
 func (w *Writer) fits(after Position) bool {

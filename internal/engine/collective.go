@@ -133,7 +133,7 @@ func (g *Group) StartSendPart(to int, src []byte, whole int) {
 	e := g.engine
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	r, err := g.startSend(collectiveTraffic, &Buffer{Bytes: src, Count: whole}, to, 0, false)
+	r, err := g.startSend(collectiveTraffic, &Buffer{Bytes: src, Count: whole}, to, 0)
 	if err != nil {
 		r = g.finished(Status{}, err).request
 	}

@@ -54,7 +54,7 @@ func (g *Group) Isend(b *Buffer, to, tag int) Handle {
 	if to == NoRank {
 		return g.finished(noMessage, g.err)
 	}
-	r, err := g.startSend(userTraffic, b, to, tag, false)
+	r, err := g.startSend(userTraffic, b, to, tag)
 	if r == nil {
 		return g.finished(Status{Source: g.rank, Tag: tag, Count: b.Count}, err)
 	}

@@ -68,7 +68,7 @@ func (g *Group) Send(ctx context.Context, name string, b *Buffer, to, tag int) e
 	if to == NoRank {
 		return g.err
 	}
-	r, err := g.startSend(userTraffic, b, to, tag, true)
+	r, err := g.startSend(userTraffic, b, to, tag)
 	if r != nil {
 		_, err = e.conclude(ctx, name, r)
 	}
@@ -114,7 +114,7 @@ func (g *Group) Sendrecv(ctx context.Context, dst *Buffer, from int, src *Buffer
 	var send *request
 	status, err := noMessage, g.err
 	if to != NoRank {
-		if send, err = g.startSend(userTraffic, src, to, tag, false); err != nil {
+		if send, err = g.startSend(userTraffic, src, to, tag); err != nil {
 			return Status{}, err
 		}
 	}

@@ -3,13 +3,11 @@ package engine
 import (
 	"bytes"
 	"math"
-
-	"github.com/shmcomm/shmcomm/internal/sys"
 )
 
 // startSend begins a send to a member of g. It returns no request if the
-// message has already gone, or cannot go. Blocking means that the caller will wait.
-func (g *Group) startSend(t traffic, b *Buffer, to, tag int, blocking bool) (*request, error) {
+// message has already gone, or cannot go.
+func (g *Group) startSend(t traffic, b *Buffer, to, tag int) (*request, error) {
 	e, p := g.engine, g.members[to]
 	cost := len(b.Bytes) + messageOverhead
 	if g.err == nil && (e.hasNews() || p.owed[t]+cost > e.config.Sizes.Budget) {
@@ -48,7 +46,7 @@ func (g *Group) startSend(t traffic, b *Buffer, to, tag int, blocking bool) (*re
 	r.want = pattern{int32(to), int32(tag)}
 	r.status = Status{Source: g.rank, Tag: tag, Count: b.Count}
 	if !eager {
-		e.prepareOffer(r, b.Count, blocking)
+		e.prepareOffer(r, b.Count)
 		if p.queue.first == nil && e.write(p, &r.head, nil) {
 			r.state = offered
 			return r, nil
@@ -65,18 +63,12 @@ func (e *Engine) eagerLimit(p *peer) int {
 	return min(e.config.Sizes.EagerLocal, p.shape.MaxBody())
 }
 
-func (e *Engine) prepareOffer(r *request, count int, blocking bool) {
+func (e *Engine) prepareOffer(r *request, count int) {
 	e.transfers++
 	h := &r.head
 	h.kind, h.transfer, h.elements, h.size = frameOffer, e.transfers, int64(count), int64(len(r.buf))
 	if r.peer.link == nil {
 		e.openSlot(r)
-		// While both ranks are running, chunks overlap their two copies, which
-		// beats one copy and a system call up to a size.
-		streams := blocking && !e.config.Crowded && r.peer != e.self && len(r.buf) < e.config.Sizes.SingleCopyFrom
-		if address := sys.Address(r.buf); !streams || e.self.block.extents.Holds(address, len(r.buf)) {
-			h.address = address
-		}
 	}
 	put(&r.peer.sends, h.transfer, r)
 }

@@ -83,7 +83,7 @@ func (e *Engine) openSlot(r *request) {
 		return
 	}
 	h := &r.head
-	h.slot = e.slots.free[last]
+	h.slot, h.address = e.slots.free[last], sys.Address(r.buf)
 	e.slots.free = e.slots.free[:last]
 	e.slots.users[h.slot-1] = slotUser{r.peer, h.transfer}
 	slot := &e.self.block.slots[h.slot-1]
@@ -175,7 +175,7 @@ func (e *Engine) beginCopy(r *request, slot *transferSlot, address uintptr) bool
 
 func (e *Engine) startPull(r *request) bool {
 	p, h := r.peer, &r.head
-	if p.link != nil || h.slot == 0 || h.address == 0 || !e.beginCopy(r, &p.block.slots[h.slot-1], h.address) {
+	if p.link != nil || h.slot == 0 || !e.beginCopy(r, &p.block.slots[h.slot-1], h.address) {
 		return false
 	}
 	r.state, r.touched = pulling, true

@@ -16,10 +16,9 @@ type Sizes struct {
 	EagerRemote int
 	Budget      int // unmatched eager bytes from one sender, for one kind of traffic
 
-	Chunk          int // of an offered message that goes through a lane or a socket; at most tcp.MaxBody
-	SingleCopyFrom int // below it, a sender that is waiting anyway sends chunks
-	Help           int // from this size the sender shares the work of a single copy
-	Piece          int // the most that one step of a single copy moves
+	Chunk int // of an offered message that goes through a lane or a socket; at most tcp.MaxBody
+	Help  int // from this size the sender shares the work of a single copy
+	Piece int // the most that one step of a single copy moves
 }
 
 // messageOverhead is what an eager message costs of the budget, beyond its bytes.
@@ -30,15 +29,14 @@ const laneChunks, smallestLaneChunk = 4, 16 << 10
 
 // DefaultSizes are the measured best on the hardware in docs/performance.md.
 var DefaultSizes = Sizes{
-	LaneBytes:      512 << 10,
-	StageSlot:      128 << 10,
-	EagerLocal:     64 << 10,
-	EagerRemote:    128 << 10,
-	Budget:         66 << 20, // 64 MiB, and what creditStep may hold back
-	Chunk:          1 << 20,
-	SingleCopyFrom: 128 << 10,
-	Help:           64 << 10,
-	Piece:          512 << 10,
+	LaneBytes:   512 << 10,
+	StageSlot:   128 << 10,
+	EagerLocal:  96 << 10,
+	EagerRemote: 128 << 10,
+	Budget:      66 << 20, // 64 MiB, and what creditStep may hold back
+	Chunk:       1 << 20,
+	Help:        64 << 10,
+	Piece:       512 << 10,
 }
 
 // creditStep is how much budget a receiver gathers before it gives it back.
