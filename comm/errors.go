@@ -21,7 +21,7 @@ var (
 	ErrClosed = engine.ErrClosed
 )
 
-// An OpError is the error of any call in this package, coll or hierarchy.
+// An OpError is the error of a call on a communicator, in this package or one built on it.
 type OpError struct {
 	Op   string // as in "comm.Recv" or "coll.Allreduce"
 	Rank int    // the caller's

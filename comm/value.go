@@ -100,7 +100,7 @@ func recvSlice[S any](ctx context.Context, g *engine.Group, info *types.Info, fr
 	var s, none S
 	allocate := func(count, _ int) []byte { return value.MakeSlice(&s, info, count) }
 	status, err := g.Recv(ctx, recvValue, &engine.Buffer{Type: info.Element}, allocate, from, tag)
-	if err != nil || status.Nil {
+	if err != nil || status.Nil() {
 		return none, status, err
 	}
 	return s, status, nil

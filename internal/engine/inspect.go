@@ -82,8 +82,8 @@ func (g *Group) record(start time.Time, name string, peer, tag, size int) {
 }
 
 func (g *Group) recordReceive(start time.Time, name string, from, tag int, status *Status) {
-	if status.matched {
+	if status.Matched() {
 		from, tag = status.Source, status.Tag
 	}
-	g.record(start, name, from, tag, status.size)
+	g.record(start, name, from, tag, status.size())
 }

@@ -93,7 +93,7 @@ func (e *Engine) deliver(r *request, p *peer, h *head, body []byte) {
 	if h.kind == frameOffer {
 		count, size = int(h.elements), int(h.size)
 	}
-	r.status = Status{Source: int(h.source), Tag: int(h.tag), Count: count, Nil: h.typeID&notNil == 0, matched: true, size: size}
+	r.status = matchedStatus(h, count, size)
 	err := r.admit(h, count, size)
 	switch {
 	case h.kind == frameEager:

@@ -2,16 +2,36 @@ package engine
 
 import "github.com/shmcomm/shmcomm/internal/types"
 
-// Status describes a received message.
+// Status describes a message. It has four words, the most that the compiler
+// keeps in registers.
 type Status struct {
 	Source, Tag, Count int
-	Nil                bool // see Buffer.Nil
-	matched            bool
-	size               int // in bytes
+	// detail is 0 unless a receive took the message. Then it is the size in
+	// bytes, shifted past these two bits.
+	detail int
 }
 
-// Matched reports whether s describes a message that a receive took.
-func (s Status) Matched() bool { return s.matched }
+const (
+	detailMatched = 1 << iota
+	detailNil
+	detailSize
+)
+
+func matchedStatus(h *head, count, size int) Status {
+	detail := size*detailSize | detailMatched
+	if h.typeID&notNil == 0 {
+		detail |= detailNil
+	}
+	return Status{int(h.source), int(h.tag), count, detail}
+}
+
+// Matched reports whether a receive took the message.
+func (s Status) Matched() bool { return s.detail != 0 }
+
+// Nil reports whether it was sent with Buffer.Nil.
+func (s Status) Nil() bool { return s.detail&detailNil != 0 }
+
+func (s Status) size() int { return s.detail / detailSize }
 
 // A Buffer is the memory of a send or a receive. Storing it in a request makes
 // the compiler keep it on the heap, where it does not move while peers hold
@@ -30,7 +50,7 @@ type Allocator func(count, size int) []byte
 type requestState uint8
 
 const (
-	fresh requestState = iota
+	_ requestState = iota // just made
 
 	queued    // a send in peer.queue
 	offered   // a send in peer.sends
