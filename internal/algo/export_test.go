@@ -17,3 +17,5 @@ func Boundaries(ranks int, sizes engine.Sizes) []int {
 		sizes.EagerLocal, sizes.EagerRemote, sizes.Chunk, sizes.Help,
 	}
 }
+
+const StreamResultFrom = streamResultFrom

@@ -61,6 +61,8 @@ const (
 	alltoallOnBoard  = 1 << 30
 	smallestShare    = 256 // of a post, for each rank, in an all-to-all step
 
+	streamResultFrom = 16 << 20 // such a dst leaves the cache anyway, so do not fetch it to overwrite it
+
 	ringFrom       = 64 << 10 // for each rank
 	pipelineFrom   = 256 << 10
 	chainScanFrom  = 32 << 10

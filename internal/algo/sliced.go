@@ -5,6 +5,7 @@ import (
 
 	"github.com/shmcomm/shmcomm/internal/engine"
 	"github.com/shmcomm/shmcomm/internal/reduce"
+	"github.com/shmcomm/shmcomm/internal/sys"
 )
 
 // Sliced: on one host, a reduce-scatter and then a gather, piece by piece.
@@ -27,7 +28,11 @@ func slicedReduce(ctx context.Context, g *engine.Group, dst, src []byte, op *red
 			if err != nil {
 				return err
 			}
-			copy(last.share(member, b.Size, op.Element).of(dst), data)
+			if slice := last.share(member, b.Size, op.Element).of(dst); len(dst) >= streamResultFrom && !sys.Same(dst, src) {
+				sys.Stream(slice, data)
+			} else {
+				copy(slice, data)
+			}
 		}
 		return nil
 	}
