@@ -224,3 +224,9 @@ func pickAlltoall(g *engine.Group, size int) algorithm {
 		offer(direct, fitsPost(g, g.Size()), size <= alltoallOnBoard && fitsPost(g, g.Size()*min(size, smallestShare))).
 		otherwise(pairwise)
 }
+
+// allreduceSegment grows with the hosts, so that a full one is always worth the ring.
+func allreduceSegment(g *engine.Group, hosts int) int {
+	const hostsPerSegment = 8 // the default Segment over ringFrom
+	return g.Segment() * ((hosts + hostsPerSegment - 1) / hostsPerSegment)
+}

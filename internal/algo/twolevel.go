@@ -82,7 +82,7 @@ func TwoLevelAllreduce(ctx context.Context, g *engine.Group, dst, src []byte, op
 	}
 	l := levelFor(g, 0)
 	var last []byte // reduced between hosts, and not yet broadcast
-	for segment := range cut(len(src), g.Segment(), op.Element).all {
+	for segment := range cut(len(src), allreduceSegment(g, l.between.size), op.Element).all {
 		result := segment.of(dst)
 		partial, err := l.reduce(ctx, result, segment.of(src), op)
 		if err == nil && segment.start > 0 {
