@@ -2,6 +2,7 @@ package engine
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"math"
 	"slices"
@@ -41,6 +42,7 @@ func (g *Group) close() {
 		return
 	}
 	e := g.engine
+	g.repeatBreak()
 	g.closed = true
 	delete(e.groups, g.id)
 	e.lastGroup = nil
@@ -115,8 +117,8 @@ func (e *Engine) awaitPeers(limit time.Duration, unfinished func(*peer) bool) {
 	for _, p := range e.peers {
 		for unfinished(p) {
 			if w.pause(ctx) != nil && unfinished(p) {
-				if p.sentTo && e.closing.loss == nil && e.aborted == nil {
-					e.closing.loss = faultf(ErrPeerGone, "%s has not taken its messages after %v, so they may be lost", e.nameOf(p), limit).blaming(p)
+				if p.sentTo {
+					e.recordLoss(p, fmt.Sprintf("has not taken its messages after %v, so they may be lost", limit))
 				}
 				break
 			}
@@ -125,9 +127,15 @@ func (e *Engine) awaitPeers(limit time.Duration, unfinished func(*peer) bool) {
 }
 
 // noteLoss records, for Close to report, that p went before it had all that was sent to it.
-func (e *Engine) noteLoss(p *peer) {
+func (e *Engine) noteLoss(p *peer) { e.recordLoss(p, "went before it had every message sent to it") }
+
+// errLoss marks the error of Close. The peer's end may follow from this rank's
+// leaving, so it does not excuse a bad exit as other errors do.
+var errLoss = errors.New("messages were lost")
+
+func (e *Engine) recordLoss(p *peer, how string) {
 	if e.closing.loss == nil && e.aborted == nil {
-		e.closing.loss = &fault{fmt.Sprintf("%s went before it had every message sent to it", e.nameOf(p)), []error{ErrPeerGone}, p}
+		e.closing.loss = &fault{e.nameOf(p) + " " + how, []error{ErrPeerGone, errLoss}, p}
 	}
 }
 

@@ -68,7 +68,7 @@ func (g *Group) Parties(err error, peer int) (rank, atFault int) {
 	if g == nil {
 		return NoRank, NoRank
 	}
-	if e := g.engine; e.config.OnBlame != nil && e.worldRank(blamed(err)) != control.Nobody {
+	if e := g.engine; e.config.OnBlame != nil && e.worldRank(blamed(err)) != control.Nobody && !errors.Is(err, errLoss) {
 		e.blaming.Do(func() { e.config.OnBlame(e.worldRank(blamed(err))) })
 	}
 	if member := g.rankOf(blamed(err)); member != NoRank {

@@ -35,7 +35,7 @@ const (
 	frameAsk      // which call did you make as number call.Seq? And tell me when you close
 	frameAnswer   // call; its Kind is zero if it was too long ago
 	frameClosed   // the sender closed the communicator; call was its last
-	frameBroken   // tag is the faultClass, size the rank to blame, body the cause
+	frameBroken   // tag is the faultClass, elements who broke it, size who is to blame, body the cause
 	frameDeath    // world rank tag has died
 	frameAbort    // world rank tag aborted the job; body is the cause
 	frameBye      // the sender is leaving; call was its last on the world

@@ -23,8 +23,9 @@ type Group struct {
 		arrived arrivals
 	}
 
-	err    error // once set, every call fails with it
-	closed bool
+	err        error // once set, every call fails with it
+	closed     bool
+	heardBreak *breakNotice
 
 	absent      int          // members that have left, died or closed the group
 	closedBy    map[int]bool // the last of those

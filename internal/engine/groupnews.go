@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 )
@@ -10,7 +11,7 @@ func (g *Group) breakOff(cause error) {
 	if g.err != nil {
 		return
 	}
-	notice := head{envelope: envelope{tag: int32(classOf(cause))}, size: int64(max(g.rankOf(blamed(cause)), -1))}
+	notice := head{envelope: envelope{tag: int32(classOf(cause))}, size: int64(max(g.rankOf(blamed(cause)), -1)), elements: int64(g.rank)}
 	text := noteText(cause)
 	for rank := range g.members {
 		if rank != g.rank {
@@ -40,10 +41,10 @@ func (e *Engine) onGroupNews(p *peer, h *head, body []byte) error {
 	case frameClosed:
 		g.memberClosed(source, &h.call)
 	case frameBroken:
-		if uint(h.tag) >= uint(len(classKinds)) || h.size >= int64(len(g.members)) {
+		if uint(h.tag) >= uint(len(classKinds)) || max(h.size, h.elements) >= int64(len(g.members)) {
 			return errBadFrame
 		}
-		err := faultf(ErrAborted, "%s broke off %s: %s", g.nameOf(source), g.name, body).blaming(p)
+		err := faultf(ErrAborted, "%s broke off %s: %s", g.nameOf(int(h.elements)), g.name, body).blaming(g.members[h.elements])
 		if kind := classKinds[h.tag]; kind != ErrAborted {
 			// A disagreement or a departure reads the same from every rank.
 			err.text, err.kinds = string(body), append(err.kinds, kind)
@@ -53,9 +54,29 @@ func (e *Engine) onGroupNews(p *peer, h *head, body []byte) error {
 		} else if errors.Is(err, ErrMismatch) {
 			err.blame = nil
 		}
+		g.heardBreak = &breakNotice{*h, bytes.Clone(body)}
 		g.shutDown(err)
 	}
 	return nil
+}
+
+// A breakNotice is a frameBroken that this rank has received.
+type breakNotice struct {
+	head head
+	text []byte
+}
+
+// repeatBreak is for a rank about to close a broken group. A member that is
+// waiting for it might otherwise see it go before the cause arrives from elsewhere.
+func (g *Group) repeatBreak() {
+	if g.heardBreak == nil {
+		return
+	}
+	for rank, p := range g.members {
+		if rank != g.rank && (p.link == nil || p.link.isUp()) {
+			g.tell(rank, frameBroken, g.heardBreak.head, g.heardBreak.text)
+		}
+	}
 }
 
 // watch makes sure that this rank will hear when a member, or with AnySource
