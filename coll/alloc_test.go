@@ -10,7 +10,8 @@ import (
 	"github.com/shmcomm/shmcomm/coll"
 	"github.com/shmcomm/shmcomm/comm"
 	"github.com/shmcomm/shmcomm/hierarchy"
-	"github.com/shmcomm/shmcomm/internal/conformance"
+	"github.com/shmcomm/shmcomm/internal/testing/conformance"
+	"github.com/shmcomm/shmcomm/internal/testing/jobtest"
 )
 
 type namedCall struct {
@@ -84,7 +85,7 @@ func allocations(ctx context.Context, c *comm.Comm, calls int, call func() error
 }
 
 func TestCallsDoNotAllocate(t *testing.T) {
-	if conformance.Race {
+	if jobtest.Race {
 		t.Skip("the race detector allocates")
 	}
 	// Queues and the runtime's own pools grow now and then, so a call must have

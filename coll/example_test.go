@@ -7,7 +7,7 @@ import (
 
 	"github.com/shmcomm/shmcomm/coll"
 	"github.com/shmcomm/shmcomm/comm"
-	"github.com/shmcomm/shmcomm/internal/conformance"
+	"github.com/shmcomm/shmcomm/internal/testing/conformance"
 )
 
 // onThreeRanks stands for comm.Main under "shmrun -n 3".

@@ -14,7 +14,7 @@ import (
 	"github.com/shmcomm/shmcomm/coll"
 	"github.com/shmcomm/shmcomm/comm"
 	"github.com/shmcomm/shmcomm/internal/algo"
-	"github.com/shmcomm/shmcomm/internal/conformance"
+	"github.com/shmcomm/shmcomm/internal/testing/conformance"
 )
 
 // eachAlgorithm runs f on each layout, left to choose and with each algorithm forced.

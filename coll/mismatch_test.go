@@ -12,9 +12,10 @@ import (
 	"github.com/shmcomm/shmcomm/comm"
 	"github.com/shmcomm/shmcomm/hierarchy"
 	"github.com/shmcomm/shmcomm/internal/algo"
-	"github.com/shmcomm/shmcomm/internal/conformance"
 	"github.com/shmcomm/shmcomm/internal/engine"
-	"github.com/shmcomm/shmcomm/internal/inprocess"
+	"github.com/shmcomm/shmcomm/internal/job"
+	"github.com/shmcomm/shmcomm/internal/job/inprocess"
+	"github.com/shmcomm/shmcomm/internal/testing/conformance"
 )
 
 type rankFunc = func(context.Context, *comm.Comm) error
@@ -240,7 +241,7 @@ func TestForcedAlgorithmsDisagree(t *testing.T) {
 	}
 	for _, layout := range mismatchLayouts {
 		conformance.Job{Layout: layout, Options: []inprocess.Option{onRank1}}.Test(t, func(ctx context.Context, c *comm.Comm) error {
-			return wantError(errorOf(coll.AllreduceValue(ctx, c, 1, coll.Sum)), comm.ErrMismatch, algo.EnvForce, "rank 1 called")
+			return wantError(errorOf(coll.AllreduceValue(ctx, c, 1, coll.Sum)), comm.ErrMismatch, job.EnvAlgorithm, "rank 1 called")
 		})
 	}
 }

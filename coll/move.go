@@ -5,10 +5,10 @@ import (
 
 	"github.com/shmcomm/shmcomm/comm"
 	"github.com/shmcomm/shmcomm/internal/algo"
+	"github.com/shmcomm/shmcomm/internal/datatype"
 	"github.com/shmcomm/shmcomm/internal/engine"
 	"github.com/shmcomm/shmcomm/internal/sys"
 	"github.com/shmcomm/shmcomm/internal/typed"
-	"github.com/shmcomm/shmcomm/internal/types"
 )
 
 // Barrier returns once every rank has called it.
@@ -27,7 +27,7 @@ func Bcast[T any](ctx context.Context, c *comm.Comm, buf []T, root int) error {
 
 // even describes a call in which each rank's block is like this one.
 func even[T any](kind engine.Kind, block []T, root int) typed.Call {
-	return typed.Call{Kind: kind, Type: types.Of[T](), Count: len(block), Root: root, Bytes: len(sys.Bytes(block))}
+	return typed.Call{Kind: kind, Type: datatype.Of[T](), Count: len(block), Root: root, Bytes: len(sys.Bytes(block))}
 }
 
 // blockOf is the bytes of one of the blocks of count elements in whole.

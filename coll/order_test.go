@@ -9,7 +9,7 @@ import (
 
 	"github.com/shmcomm/shmcomm/coll"
 	"github.com/shmcomm/shmcomm/comm"
-	"github.com/shmcomm/shmcomm/internal/conformance"
+	"github.com/shmcomm/shmcomm/internal/testing/conformance"
 )
 
 func TestNobodyLeavesABarrierBeforeAllHaveEntered(t *testing.T) {

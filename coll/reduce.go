@@ -5,11 +5,11 @@ import (
 
 	"github.com/shmcomm/shmcomm/comm"
 	"github.com/shmcomm/shmcomm/internal/algo"
+	"github.com/shmcomm/shmcomm/internal/datatype"
 	"github.com/shmcomm/shmcomm/internal/engine"
 	"github.com/shmcomm/shmcomm/internal/reduce"
 	"github.com/shmcomm/shmcomm/internal/sys"
 	"github.com/shmcomm/shmcomm/internal/typed"
-	"github.com/shmcomm/shmcomm/internal/types"
 )
 
 // Reduce combines every rank's src, element by element, into the root's dst.
@@ -19,7 +19,7 @@ func Reduce[T any](ctx context.Context, c *comm.Comm, dst, src []T, op Op[T], ro
 
 // Allreduce combines every rank's src, element by element, into every rank's dst.
 func Allreduce[T any](ctx context.Context, c *comm.Comm, dst, src []T, op Op[T]) error {
-	g, r, info, in, out := (*engine.Group)(c), op.reducer(), types.Of[T](), sys.Bytes(src), sys.Bytes(dst)
+	g, r, info, in, out := (*engine.Group)(c), op.reducer(), datatype.Of[T](), sys.Bytes(src), sys.Bytes(dst)
 	if k := r.Code.Kernel(info); k != nil && len(out) == len(in) && algo.Small(g, len(in)) && (sys.Same(out, in) || !sys.Overlap(out, in)) {
 		call := engine.Call{Kind: engine.Allreduce, Type: info.ID, Count: int64(len(src)), Op: r.Code, Root: engine.NoRoot}
 		return typed.Wrap(g, engine.Allreduce, algo.SmallAllreduce(ctx, g, call, out, in, k))
@@ -42,7 +42,7 @@ func Exscan[T any](ctx context.Context, c *comm.Comm, dst, src []T, op Op[T]) er
 // rank i. The length of src is Size times that of dst, which may be one of its blocks.
 func ReduceScatter[T any](ctx context.Context, c *comm.Comm, dst, src []T, op Op[T]) error {
 	r, in, out := op.reducer(), sys.Bytes(src), sys.Bytes(dst)
-	call := typed.Call{Kind: engine.ReduceScatter, Type: types.Of[T](), Count: len(dst), Op: r.Code, Bytes: len(in)}
+	call := typed.Call{Kind: engine.ReduceScatter, Type: datatype.Of[T](), Count: len(dst), Op: r.Code, Bytes: len(in)}
 	return call.Run(c, func(g *engine.Group) error {
 		shared := g.Rank()
 		if sys.Overlap(out, in) {

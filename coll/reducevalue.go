@@ -5,10 +5,10 @@ import (
 
 	"github.com/shmcomm/shmcomm/comm"
 	"github.com/shmcomm/shmcomm/internal/algo"
+	"github.com/shmcomm/shmcomm/internal/datatype"
 	"github.com/shmcomm/shmcomm/internal/engine"
 	"github.com/shmcomm/shmcomm/internal/reduce"
 	"github.com/shmcomm/shmcomm/internal/typed"
-	"github.com/shmcomm/shmcomm/internal/value"
 )
 
 // ReduceValue combines every rank's v. It returns the result at the root, and
@@ -65,7 +65,7 @@ func (v valueCall[T]) reduceBlobs(ctx context.Context, kind engine.Kind, x T, op
 		if err != nil {
 			return nil, err
 		}
-		return value.Pack(op.Combine(left, right), v.info)
+		return datatype.Pack(op.Combine(left, right), v.info)
 	}
 	if kind == engine.ScanValue || kind == engine.ExscanValue {
 		return algo.ScanBlobs(ctx, v.g, blob, combine, kind == engine.ExscanValue)

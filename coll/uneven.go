@@ -5,15 +5,15 @@ import (
 
 	"github.com/shmcomm/shmcomm/comm"
 	"github.com/shmcomm/shmcomm/internal/algo"
+	"github.com/shmcomm/shmcomm/internal/datatype"
 	"github.com/shmcomm/shmcomm/internal/engine"
 	"github.com/shmcomm/shmcomm/internal/sys"
 	"github.com/shmcomm/shmcomm/internal/typed"
-	"github.com/shmcomm/shmcomm/internal/types"
 )
 
 // uneven describes a call in which this rank hands over or takes these parts.
 func uneven[T any](kind engine.Kind, root int, parts ...[]T) typed.Call {
-	call := typed.Call{Kind: kind, Type: types.Of[T](), Count: engine.NoCount, Root: root}
+	call := typed.Call{Kind: kind, Type: datatype.Of[T](), Count: engine.NoCount, Root: root}
 	for _, part := range parts {
 		call.Bytes += len(sys.Bytes(part))
 	}

@@ -5,11 +5,10 @@ import (
 
 	"github.com/shmcomm/shmcomm/comm"
 	"github.com/shmcomm/shmcomm/internal/algo"
+	"github.com/shmcomm/shmcomm/internal/datatype"
 	"github.com/shmcomm/shmcomm/internal/engine"
 	"github.com/shmcomm/shmcomm/internal/sys"
 	"github.com/shmcomm/shmcomm/internal/typed"
-	"github.com/shmcomm/shmcomm/internal/types"
-	"github.com/shmcomm/shmcomm/internal/value"
 )
 
 // A valueCall is a value collective in progress. A plain value goes through
@@ -17,14 +16,14 @@ import (
 // always copies, even of a rank's own value.
 type valueCall[T any] struct {
 	g      *engine.Group
-	info   *types.Info
+	info   *datatype.Info
 	packed *int // the bytes that this rank has encoded; nil if the type is plain
 }
 
 // runValue runs body as a value collective, and returns the zero R with an error.
 func runValue[T, R any](c *comm.Comm, call typed.Call, body func(valueCall[T]) (R, error)) (R, error) {
 	var result, none R
-	call.Type, call.Count = types.Of[T](), engine.NoCount
+	call.Type, call.Count = datatype.Of[T](), engine.NoCount
 	err := call.Run(c, func(g *engine.Group) (err error) {
 		if call.Type.Plain {
 			if call.Bytes = call.Type.Size; call.Kind == engine.AlltoallValue {
@@ -57,7 +56,7 @@ func (v valueCall[T]) unstage(staged []byte, err error) (x T, _ error) {
 }
 
 func (v valueCall[T]) pack(x T) ([]byte, error) {
-	blob, err := value.Pack(x, v.info)
+	blob, err := datatype.Pack(x, v.info)
 	*v.packed += len(blob)
 	return blob, err
 }
@@ -75,7 +74,7 @@ func (v valueCall[T]) unpack(blob []byte, err error) (x T, _ error) {
 	if err != nil {
 		return x, err
 	}
-	return value.Unpack[T](blob, v.info)
+	return datatype.Unpack[T](blob, v.info)
 }
 
 func (v valueCall[T]) unpackAll(blobs [][]byte, err error) ([]T, error) {

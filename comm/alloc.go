@@ -3,9 +3,9 @@ package comm
 import (
 	"math"
 
-	"github.com/shmcomm/shmcomm/internal/engine"
+	"github.com/shmcomm/shmcomm/internal/datatype"
+	"github.com/shmcomm/shmcomm/internal/fault"
 	"github.com/shmcomm/shmcomm/internal/sys"
-	"github.com/shmcomm/shmcomm/internal/types"
 )
 
 // Alloc returns n zero elements that the ranks on this host can read and write
@@ -16,16 +16,16 @@ import (
 // call. The buffer takes whole pages, and comes from the heap if shared memory
 // has no room. It is valid until [Free], even after Close.
 func Alloc[T any](c *Comm, n int) ([]T, error) {
-	info := types.Of[T]()
+	info := datatype.Of[T]()
 	var memory []byte
 	var err error
 	switch {
 	case c == nil:
-		err = engine.ErrNilGroup
+		err = fault.ErrNilComm
 	case !info.Plain:
-		err = engine.Errorf(ErrInvalid, "%s holds pointers, which the collector cannot follow in shared memory", info.Type)
+		err = fault.New(ErrInvalid, "%s holds pointers, which the collector cannot follow in shared memory", info.Type)
 	case n < 0 || n > math.MaxInt/max(info.Size, 1):
-		err = engine.Errorf(ErrInvalid, "cannot allocate %d × %s", n, info.Type)
+		err = fault.New(ErrInvalid, "cannot allocate %d × %s", n, info.Type)
 	default:
 		memory, err = c.group().Alloc(n * info.Size)
 	}
@@ -42,7 +42,7 @@ func Alloc[T any](c *Comm, n int) ([]T, error) {
 // No call or request may still be using it. Anything else is [ErrInvalid].
 func Free[T any](c *Comm, buf []T) error {
 	if c == nil {
-		return c.wrap("Free", NoRank, engine.ErrNilGroup)
+		return c.wrap("Free", NoRank, fault.ErrNilComm)
 	}
 	return c.wrap("Free", NoRank, c.group().Free(sys.Bytes(buf[:cap(buf)])))
 }

@@ -7,6 +7,7 @@ import (
 	"github.com/shmcomm/shmcomm/coll"
 	"github.com/shmcomm/shmcomm/comm"
 	"github.com/shmcomm/shmcomm/internal/engine"
+	"github.com/shmcomm/shmcomm/internal/testing/jobtest"
 )
 
 func TestSmallSendsNeedNoReceiveWithinTheBudget(t *testing.T) {
@@ -97,7 +98,7 @@ func TestAllocGivesZeroedMemoryUntilFree(t *testing.T) {
 
 // Each rank is a process, so that it counts only its own allocations.
 func TestNoAllocationOnReusedBuffers(t *testing.T) {
-	if race {
+	if jobtest.Race {
 		t.Skip("the race detector allocates")
 	}
 	// Idle ranks stay to the end, since hearing of a departure allocates.

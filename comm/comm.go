@@ -6,7 +6,7 @@ import (
 
 	"github.com/shmcomm/shmcomm/internal/algo"
 	"github.com/shmcomm/shmcomm/internal/engine"
-	"github.com/shmcomm/shmcomm/internal/session"
+	"github.com/shmcomm/shmcomm/internal/job/session"
 )
 
 // A Comm is a communicator: a set of ranks, numbered from 0, whose messages no

@@ -1,24 +1,24 @@
 package comm
 
-import "github.com/shmcomm/shmcomm/internal/engine"
+import "github.com/shmcomm/shmcomm/internal/fault"
 
 // The kinds of error, for [errors.Is]. An error may be of more than one: a
 // communicator broken by a mismatch gives both ErrAborted and ErrMismatch.
 var (
 	// ErrAborted means that the job was aborted, or that a collective which
 	// failed or was cancelled on some rank has broken the communicator.
-	ErrAborted = engine.ErrAborted
+	ErrAborted = fault.ErrAborted
 	// ErrPeerGone means that the call needs a rank that has left or died.
-	ErrPeerGone = engine.ErrPeerGone
+	ErrPeerGone = fault.ErrPeerGone
 	// ErrMismatch means that a message is of another type than its receive, or
 	// that ranks made different collective calls.
-	ErrMismatch = engine.ErrMismatch
+	ErrMismatch = fault.ErrMismatch
 	// ErrTruncated means that a message is longer than its receive's buffer.
-	ErrTruncated = engine.ErrTruncated
+	ErrTruncated = fault.ErrTruncated
 	// ErrInvalid means that the call's own arguments are wrong.
-	ErrInvalid = engine.ErrInvalid
+	ErrInvalid = fault.ErrInvalid
 	// ErrClosed means that the communicator has been closed on this rank.
-	ErrClosed = engine.ErrClosed
+	ErrClosed = fault.ErrClosed
 )
 
 // An OpError is the error of a call on a communicator, in this package or one built on it.

@@ -18,9 +18,9 @@ import (
 	"github.com/shmcomm/shmcomm/coll"
 	"github.com/shmcomm/shmcomm/comm"
 	"github.com/shmcomm/shmcomm/internal/engine"
-	"github.com/shmcomm/shmcomm/internal/inprocess"
-	"github.com/shmcomm/shmcomm/internal/jobtest"
-	"github.com/shmcomm/shmcomm/internal/sys"
+	"github.com/shmcomm/shmcomm/internal/job"
+	"github.com/shmcomm/shmcomm/internal/job/inprocess"
+	"github.com/shmcomm/shmcomm/internal/testing/jobtest"
 )
 
 // A test's ranks run as goroutines, or as processes. Each of those is the test
@@ -76,7 +76,7 @@ func everywhere(t *testing.T, f func(*rank)) {
 // atFullSize is everywhere without the shrunken thresholds.
 func atFullSize(t *testing.T, f func(*rank)) {
 	t.Run("goroutines", func(t *testing.T) { over(t, transports, goroutines(engine.DefaultSizes), f) })
-	if !race { // the detector sees nothing between processes
+	if !jobtest.Race { // the detector sees nothing between processes
 		t.Run("processes", func(t *testing.T) { over(t, transports, processes, f) })
 	}
 }
@@ -160,7 +160,7 @@ func (via transport) flags() []string {
 		flags = append(flags, "-simulate", "-H", strings.Join(strings.Split(via.layout, ""), ","))
 	}
 	if !via.singleCopy {
-		flags = append(flags, "-x", sys.EnvSingleCopy+"=off")
+		flags = append(flags, "-x", job.EnvSingleCopy+"=off")
 	}
 	return flags
 }
@@ -172,7 +172,7 @@ func thisTest(t *testing.T) []string {
 
 // work is n, or a tenth of it where everything is slow.
 func work(n int) int {
-	if race || testing.Short() {
+	if jobtest.Race || testing.Short() {
 		return n / 10
 	}
 	return n

@@ -3,10 +3,10 @@ package comm
 import (
 	"context"
 
+	"github.com/shmcomm/shmcomm/internal/datatype"
 	"github.com/shmcomm/shmcomm/internal/engine"
+	"github.com/shmcomm/shmcomm/internal/fault"
 	"github.com/shmcomm/shmcomm/internal/sys"
-	"github.com/shmcomm/shmcomm/internal/types"
-	"github.com/shmcomm/shmcomm/internal/value"
 )
 
 // These lie far from -1, so that a stray rank-1 is [ErrInvalid] and not a
@@ -41,12 +41,12 @@ func (c *Comm) result(name string, from int, s engine.Status, err error) (Status
 
 // describe fills b for a slice call. Instead is the call for other elements.
 func describe[T any](b *engine.Buffer, c *Comm, s []T, instead string) error {
-	b.Bytes, b.Count, b.Type = sys.Bytes(s), len(s), types.Of[T]()
+	b.Bytes, b.Count, b.Type = sys.Bytes(s), len(s), datatype.Of[T]()
 	if c == nil {
-		return engine.ErrNilGroup
+		return fault.ErrNilComm
 	}
 	if !b.Type.Plain {
-		return value.NotPlain(b.Type, instead)
+		return datatype.NotPlain(b.Type, instead)
 	}
 	return nil
 }
@@ -55,7 +55,7 @@ func describe[T any](b *engine.Buffer, c *Comm, s []T, instead string) error {
 // used again. Up to 4 KiB that does not wait for the receive, as long as this
 // rank's unreceived messages total under 64 MiB. Otherwise it may.
 func Send[T any](ctx context.Context, c *Comm, src []T, to, tag int) error {
-	if c.group().QuickSend(sys.Bytes(src), len(src), types.Of[T](), to, tag) {
+	if c.group().QuickSend(sys.Bytes(src), len(src), datatype.Of[T](), to, tag) {
 		return nil
 	}
 	var b engine.Buffer
@@ -70,7 +70,7 @@ func Send[T any](ctx context.Context, c *Comm, src []T, to, tag int) error {
 // ([ErrMismatch]) or too long ([ErrTruncated]), the message is dropped, the
 // status describes it, and dst is untouched.
 func Recv[T any](ctx context.Context, c *Comm, dst []T, from, tag int) (Status, error) {
-	if tag, count, ok := c.group().QuickRecv(sys.Bytes(dst), len(dst), types.Of[T](), from, tag); ok {
+	if tag, count, ok := c.group().QuickRecv(sys.Bytes(dst), len(dst), datatype.Of[T](), from, tag); ok {
 		return Status{from, tag, count}, nil
 	}
 	var b engine.Buffer
@@ -100,7 +100,7 @@ func Sendrecv[T any](ctx context.Context, c *Comm, dst []T, from int, src []T, t
 // nothing: another goroutine may take the message first.
 func Probe(ctx context.Context, c *Comm, from, tag int) (Status, error) {
 	if c == nil {
-		return Status{}, c.wrap("Probe", from, engine.ErrNilGroup)
+		return Status{}, c.wrap("Probe", from, fault.ErrNilComm)
 	}
 	status, err := c.group().Probe(ctx, from, tag)
 	return c.result("Probe", from, status, err)
@@ -109,7 +109,7 @@ func Probe(ctx context.Context, c *Comm, from, tag int) (Status, error) {
 // TryProbe is [Probe] without the wait. It reports whether there is a message.
 func TryProbe(c *Comm, from, tag int) (Status, bool, error) {
 	if c == nil {
-		return Status{}, false, c.wrap("TryProbe", from, engine.ErrNilGroup)
+		return Status{}, false, c.wrap("TryProbe", from, fault.ErrNilComm)
 	}
 	status, found, err := c.group().TryProbe(from, tag)
 	return statusOf(status), found, c.wrap("TryProbe", from, err)

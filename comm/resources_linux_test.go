@@ -16,7 +16,7 @@ import (
 	"github.com/shmcomm/shmcomm/coll"
 	"github.com/shmcomm/shmcomm/comm"
 	"github.com/shmcomm/shmcomm/internal/engine"
-	"github.com/shmcomm/shmcomm/internal/jobtest"
+	"github.com/shmcomm/shmcomm/internal/testing/jobtest"
 )
 
 func oneHost(ranks int) transport {
@@ -68,7 +68,7 @@ func TestCloseLeavesNoMappingDescriptorOrGoroutine(t *testing.T) {
 		equal(len(descriptors("memfd:")), 0)
 		check(len(descriptors("socket:")) <= 2, "more sockets are open than the two inherited from shmrun: %v", descriptors("socket:"))
 		// These end with Main, and with the process.
-		const session = "github.com/shmcomm/shmcomm/internal/session."
+		const session = "github.com/shmcomm/shmcomm/internal/job/session."
 		ok(goleak.Find(goleak.IgnoreAnyFunction(session+"Main.func2"), goleak.IgnoreAnyFunction(session+"(*launcher).serve.func1")))
 	})
 }
@@ -76,7 +76,7 @@ func TestCloseLeavesNoMappingDescriptorOrGoroutine(t *testing.T) {
 func TestSharedMemoryGrowsOnlyWithRanks(t *testing.T) {
 	for _, size := range []int{16, 160, 256} {
 		t.Run(strconv.Itoa(size), func(t *testing.T) {
-			if race && size > 16 {
+			if jobtest.Race && size > 16 {
 				t.Skip("too much memory under the race detector")
 			}
 			processes(t, oneHost(size), func(r *rank) {
@@ -108,7 +108,7 @@ func TestSharedMemoryGrowsOnlyWithRanks(t *testing.T) {
 func TestFloodOfALateReceiverStaysBounded(t *testing.T) {
 	over(t, []transport{singleCopy, overTCP}, processes, func(r *rank) {
 		count, buf := 2_000_000, make([]int32, 256)
-		if race || r.via == overTCP {
+		if jobtest.Race || r.via == overTCP {
 			count = 100_000 // still past the budget
 		}
 		if r.id == 1 {
@@ -134,7 +134,7 @@ func TestFloodOfALateReceiverStaysBounded(t *testing.T) {
 				equal([2]int32{buf[0], buf[255]}, [2]int32{n, n})
 			}
 		}
-		check(race || peakResidentBytes() < 256<<20, "rank %d grew to %d MiB", r.id, peakResidentBytes()>>20)
+		check(jobtest.Race || peakResidentBytes() < 256<<20, "rank %d grew to %d MiB", r.id, peakResidentBytes()>>20)
 	})
 }
 
@@ -167,7 +167,7 @@ func TestWaitersSleep(t *testing.T) {
 					}
 					ok(coll.Barrier(r.ctx, r.c))
 					ok(other())
-					check(race || used < nap/100, "rank %d used %v of CPU while it waited", r.id, used)
+					check(jobtest.Race || used < nap/100, "rank %d used %v of CPU while it waited", r.id, used)
 				})
 			})
 		}

@@ -14,6 +14,7 @@ import (
 
 	"github.com/shmcomm/shmcomm/coll"
 	"github.com/shmcomm/shmcomm/comm"
+	"github.com/shmcomm/shmcomm/internal/testing/jobtest"
 )
 
 // stop returns once every thread of a process has stopped.
@@ -53,7 +54,7 @@ func TestCancelledCallsReturnWhileThePeerIsStopped(t *testing.T) {
 // Rank 2 stops the receiver once the first bytes are in, which leaves the
 // transfer half done unless the machine is very busy.
 func TestSendCancelledInMidMessageArrivesWhole(t *testing.T) {
-	if race {
+	if jobtest.Race {
 		t.Skip("it watches a buffer that is being written")
 	}
 	over(t, transports, processes, func(r *rank) {

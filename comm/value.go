@@ -4,10 +4,10 @@ import (
 	"context"
 	"sync"
 
+	"github.com/shmcomm/shmcomm/internal/datatype"
 	"github.com/shmcomm/shmcomm/internal/engine"
+	"github.com/shmcomm/shmcomm/internal/fault"
 	"github.com/shmcomm/shmcomm/internal/sys"
-	"github.com/shmcomm/shmcomm/internal/types"
-	"github.com/shmcomm/shmcomm/internal/value"
 )
 
 // A plain value passes through a pooled buffer, since a message's memory must
@@ -30,12 +30,12 @@ func plainBuffer(size int) *[]byte {
 // unexported field in a struct that needs encoding.
 func SendValue[T any](ctx context.Context, c *Comm, v T, to, tag int) error {
 	const name = "SendValue"
-	info := types.Of[T]()
+	info := datatype.Of[T]()
 	b := engine.Buffer{Count: 1, Type: info}
 	var err error
 	switch {
 	case c == nil:
-		err = engine.ErrNilGroup
+		err = fault.ErrNilComm
 	case info.Plain:
 		pooled := plainBuffer(info.Size)
 		defer plainBuffers.Put(pooled)
@@ -44,7 +44,7 @@ func SendValue[T any](ctx context.Context, c *Comm, v T, to, tag int) error {
 	case info.Element != nil:
 		b = sliceBuffer(v, info)
 	default:
-		b.Bytes, err = value.Encode(v)
+		b.Bytes, err = datatype.Encode(v)
 	}
 	if err == nil {
 		err = c.group().Send(ctx, name, &b, to, tag)
@@ -52,7 +52,7 @@ func SendValue[T any](ctx context.Context, c *Comm, v T, to, tag int) error {
 	return c.wrap(name, to, err)
 }
 
-func sliceBuffer[S any](s S, info *types.Info) engine.Buffer {
+func sliceBuffer[S any](s S, info *datatype.Info) engine.Buffer {
 	b := engine.Buffer{Type: info.Element}
 	b.Bytes, b.Count, b.Nil = sys.SliceBytes(&s, info.Element.Size)
 	return b
@@ -63,11 +63,11 @@ func sliceBuffer[S any](s S, info *types.Info) engine.Buffer {
 func RecvValue[T any](ctx context.Context, c *Comm, from, tag int) (T, Status, error) {
 	var v T
 	var status engine.Status
-	info := types.Of[T]()
-	err := value.Check(info)
+	info := datatype.Of[T]()
+	err := datatype.Check(info)
 	switch {
 	case c == nil:
-		err = engine.ErrNilGroup
+		err = fault.ErrNilComm
 	case err != nil:
 	case info.Plain:
 		v, status, err = recvPlain[T](ctx, c.group(), info, from, tag)
@@ -82,23 +82,23 @@ func RecvValue[T any](ctx context.Context, c *Comm, from, tag int) (T, Status, e
 
 const recvValue = "RecvValue"
 
-func recvPlain[T any](ctx context.Context, g *engine.Group, info *types.Info, from, tag int) (v T, status engine.Status, err error) {
+func recvPlain[T any](ctx context.Context, g *engine.Group, info *datatype.Info, from, tag int) (v T, status engine.Status, err error) {
 	pooled := plainBuffer(info.Size)
 	defer plainBuffers.Put(pooled)
 	status, err = g.Recv(ctx, recvValue, &engine.Buffer{Bytes: *pooled, Count: 1, Type: info}, nil, from, tag)
 	switch {
 	case err != nil || from == NoRank:
 	case status.Count == 0:
-		err = engine.Errorf(ErrMismatch, "rank %d sent 0 × %s with tag %d, but this receive takes one", status.Source, info.Type, status.Tag)
+		err = fault.New(ErrMismatch, "rank %d sent 0 × %s with tag %d, but this receive takes one", status.Source, info.Type, status.Tag)
 	default:
 		copy(sys.BytesOf(&v), *pooled)
 	}
 	return v, status, err
 }
 
-func recvSlice[S any](ctx context.Context, g *engine.Group, info *types.Info, from, tag int) (S, engine.Status, error) {
+func recvSlice[S any](ctx context.Context, g *engine.Group, info *datatype.Info, from, tag int) (S, engine.Status, error) {
 	var s, none S
-	allocate := func(count, _ int) []byte { return value.MakeSlice(&s, info, count) }
+	allocate := func(count, _ int) []byte { return datatype.MakeSlice(&s, info, count) }
 	status, err := g.Recv(ctx, recvValue, &engine.Buffer{Type: info.Element}, allocate, from, tag)
 	if err != nil || status.Nil() {
 		return none, status, err
@@ -106,14 +106,14 @@ func recvSlice[S any](ctx context.Context, g *engine.Group, info *types.Info, fr
 	return s, status, nil
 }
 
-func recvEncoded[T any](ctx context.Context, g *engine.Group, info *types.Info, from, tag int) (v T, status engine.Status, err error) {
+func recvEncoded[T any](ctx context.Context, g *engine.Group, info *datatype.Info, from, tag int) (v T, status engine.Status, err error) {
 	var data []byte
 	allocate := func(_, size int) []byte {
 		data = make([]byte, size)
 		return data
 	}
 	if status, err = g.Recv(ctx, recvValue, &engine.Buffer{Type: info}, allocate, from, tag); err == nil && from != NoRank {
-		v, err = value.Decode[T](data)
+		v, err = datatype.Decode[T](data)
 	}
 	return v, status, err
 }

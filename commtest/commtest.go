@@ -23,8 +23,8 @@ import (
 
 	"github.com/shmcomm/shmcomm/comm"
 	"github.com/shmcomm/shmcomm/internal/engine"
-	"github.com/shmcomm/shmcomm/internal/inprocess"
-	"github.com/shmcomm/shmcomm/internal/session"
+	"github.com/shmcomm/shmcomm/internal/job/inprocess"
+	"github.com/shmcomm/shmcomm/internal/job/session"
 )
 
 // Run calls f on each of n ranks of one host, and returns when all have

@@ -11,9 +11,9 @@ import (
 	"testing"
 
 	"github.com/shmcomm/shmcomm/comm"
-	"github.com/shmcomm/shmcomm/internal/conformance"
 	"github.com/shmcomm/shmcomm/internal/engine"
-	"github.com/shmcomm/shmcomm/internal/inprocess"
+	"github.com/shmcomm/shmcomm/internal/job/inprocess"
+	"github.com/shmcomm/shmcomm/internal/testing/conformance"
 )
 
 // A meter counts the bytes that arrive at each host, by putting a relay in

@@ -6,7 +6,7 @@ import (
 	"sync"
 
 	"github.com/shmcomm/shmcomm/comm"
-	"github.com/shmcomm/shmcomm/internal/conformance"
+	"github.com/shmcomm/shmcomm/internal/testing/conformance"
 	"github.com/shmcomm/shmcomm/join"
 )
 

@@ -17,7 +17,7 @@ import (
 	"github.com/shmcomm/shmcomm/coll"
 	"github.com/shmcomm/shmcomm/comm"
 	"github.com/shmcomm/shmcomm/commtest"
-	"github.com/shmcomm/shmcomm/internal/conformance"
+	"github.com/shmcomm/shmcomm/internal/testing/conformance"
 	"github.com/shmcomm/shmcomm/join"
 )
 

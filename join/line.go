@@ -6,7 +6,7 @@ import (
 	"io"
 	"net"
 
-	"github.com/shmcomm/shmcomm/internal/engine"
+	"github.com/shmcomm/shmcomm/internal/fault"
 )
 
 // maxTalk bounds what one root reads from the other: ample for the largest job.
@@ -62,5 +62,5 @@ func (l *line) explain(err error) error {
 	if l.ctx.Err() != nil {
 		return l.ctx.Err()
 	}
-	return engine.Errorf(engine.ErrPeerGone, "the other job, at %s, did not go through with the meeting: %v", l.conn.RemoteAddr(), err)
+	return fault.New(fault.ErrPeerGone, "the other job, at %s, did not go through with the meeting: %v", l.conn.RemoteAddr(), err)
 }

@@ -12,8 +12,8 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/shmcomm/shmcomm/internal/engine"
-	"github.com/shmcomm/shmcomm/internal/local"
+	"github.com/shmcomm/shmcomm/internal/fault"
+	"github.com/shmcomm/shmcomm/internal/link"
 )
 
 // lookupEvery is how often Lookup tries, since nothing announces a new socket.
@@ -25,9 +25,9 @@ func socketFor(name string) string {
 }
 
 func listenByName(name string) (net.Listener, error) {
-	listener, err := local.Listen(socketFor(name))
+	listener, err := link.ListenLocal(socketFor(name))
 	if errors.Is(err, syscall.EADDRINUSE) {
-		return nil, engine.Errorf(engine.ErrInvalid, "another port is published as %q", name)
+		return nil, fault.New(fault.ErrInvalid, "another port is published as %q", name)
 	}
 	return listener, err
 }
@@ -53,13 +53,13 @@ func Lookup(ctx context.Context, name string) (string, error) {
 }
 
 func ask(ctx context.Context, name string) (string, error) {
-	conn, err := local.Dial(ctx, socketFor(name))
+	conn, err := link.DialLocal(ctx, socketFor(name))
 	if err != nil {
 		return "", err
 	}
 	defer conn.Close()
 	defer context.AfterFunc(ctx, func() { conn.Close() })()
-	if err := local.CheckSameUser(conn); err != nil {
+	if err := link.CheckSameUser(conn); err != nil {
 		return "", err
 	}
 	address, err := bufio.NewReader(conn).ReadString('\n')

@@ -11,9 +11,8 @@ import (
 
 	"github.com/shmcomm/shmcomm/comm"
 	"github.com/shmcomm/shmcomm/internal/engine"
-	"github.com/shmcomm/shmcomm/internal/handshake"
-	"github.com/shmcomm/shmcomm/internal/local"
-	"github.com/shmcomm/shmcomm/internal/tcp"
+	"github.com/shmcomm/shmcomm/internal/fault"
+	"github.com/shmcomm/shmcomm/internal/link"
 )
 
 // A Port is where clients call a server. It can take any number, one for each
@@ -29,30 +28,30 @@ type Port struct {
 }
 
 // The two ends of a call to a port are not ranks, but the handshake wants names.
-var server, client = handshake.Identity{Rank: 0}, handshake.Identity{Rank: 1}
+var server, client = link.Identity{Rank: 0}, link.Identity{Rank: 1}
 
 // Open opens a port on this rank alone. It listens on the host's likeliest
 // address, which SHMCOMM_IFACE or shmrun's -iface can choose.
 func Open(c *comm.Comm) (*Port, error) {
 	if c == nil {
-		return nil, fmt.Errorf("join.Open: %w", engine.ErrNilGroup)
+		return nil, fmt.Errorf("join.Open: %w", fault.ErrNilComm)
 	}
-	ips, err := tcp.LocalAddresses((*engine.Group)(c).Iface())
+	ips, err := link.LocalAddresses((*engine.Group)(c).Iface())
 	var listener net.Listener
 	if err == nil {
-		listener, err = tcp.Listen(net.JoinHostPort(ips[0], "0"))
+		listener, err = link.Listen(net.JoinHostPort(ips[0], "0"))
 	}
 	if err != nil {
 		return nil, fmt.Errorf("join.Open: %w", err)
 	}
 	p := &Port{secret: rand.Text(), callers: make(chan net.Conn), closed: make(chan struct{}), listeners: []net.Listener{listener}}
 	p.address = listener.Addr().String() + "/" + p.secret
-	p.serving.Go(func() { tcp.Serve(listener, p.admit) })
+	p.serving.Go(func() { link.Serve(listener, p.admit) })
 	return p, nil
 }
 
 func (p *Port) admit(conn net.Conn) {
-	_, err := handshake.Admit(conn, server, func(handshake.Identity) (string, bool) { return p.secret, true })
+	_, err := link.Admit(conn, server, func(link.Identity) (string, bool) { return p.secret, true })
 	if err == nil && conn.SetDeadline(time.Time{}) == nil {
 		select {
 		case p.callers <- conn:
@@ -70,7 +69,7 @@ func (p *Port) Address() string { return p.address }
 func splitAddress(address string) (hostPort, secret string, err error) {
 	hostPort, secret, _ = strings.Cut(strings.TrimSpace(address), "/")
 	if _, _, err := net.SplitHostPort(hostPort); err != nil || secret == "" {
-		return "", "", engine.Errorf(engine.ErrInvalid, "%q is not an address from Port.Address or Lookup", hostPort)
+		return "", "", fault.New(fault.ErrInvalid, "%q is not an address from Port.Address or Lookup", hostPort)
 	}
 	return hostPort, secret, nil
 }
@@ -90,9 +89,9 @@ func (p *Port) Publish(name string) error {
 	}
 	p.listeners = append(p.listeners, listener)
 	p.serving.Go(func() {
-		tcp.Serve(listener, func(conn net.Conn) {
+		link.Serve(listener, func(conn net.Conn) {
 			defer conn.Close()
-			if local.CheckSameUser(conn) == nil {
+			if link.CheckSameUser(conn) == nil {
 				fmt.Fprintln(conn, p.address)
 			}
 		})
@@ -100,7 +99,7 @@ func (p *Port) Publish(name string) error {
 	return nil
 }
 
-var errPortClosed = engine.Errorf(engine.ErrClosed, "the port is closed")
+var errPortClosed = fault.New(fault.ErrClosed, "the port is closed")
 
 // Close withdraws the port's names and turns away clients not yet accepted.
 // Bridges made through it stay open.
@@ -121,7 +120,7 @@ func (p *Port) Close() error {
 // next returns the next caller that is still there.
 func (p *Port) next(ctx context.Context) (*line, error) {
 	if p == nil {
-		return nil, engine.Errorf(engine.ErrInvalid, "the port is nil at the root")
+		return nil, fault.New(fault.ErrInvalid, "the port is nil at the root")
 	}
 	for {
 		select {
@@ -145,12 +144,12 @@ func call(ctx context.Context, address string, linkTimeout time.Duration) (*line
 	if err != nil {
 		return nil, err
 	}
-	conn, err := tcp.Dial(ctx, hostPort, linkTimeout)
+	conn, err := link.Dial(ctx, hostPort, linkTimeout)
 	if err != nil {
-		return nil, engine.Errorf(engine.ErrPeerGone, "no server at %s: %v", hostPort, err)
+		return nil, fault.New(fault.ErrPeerGone, "no server at %s: %v", hostPort, err)
 	}
 	l := newLine(ctx, conn, secret)
-	if err = handshake.Introduce(conn, secret, client, server); err == nil {
+	if err = link.Introduce(conn, secret, client, server); err == nil {
 		err = l.answer()
 	}
 	if err != nil {

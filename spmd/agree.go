@@ -8,7 +8,7 @@ import (
 
 	"github.com/shmcomm/shmcomm/coll"
 	"github.com/shmcomm/shmcomm/comm"
-	"github.com/shmcomm/shmcomm/internal/codec"
+	"github.com/shmcomm/shmcomm/internal/datatype/codec"
 )
 
 // Any reports whether cond is true on at least one rank.

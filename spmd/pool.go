@@ -7,7 +7,7 @@ import (
 	"reflect"
 
 	"github.com/shmcomm/shmcomm/comm"
-	"github.com/shmcomm/shmcomm/internal/codec"
+	"github.com/shmcomm/shmcomm/internal/datatype/codec"
 )
 
 // A Result is the outcome of one task of [Map].

@@ -10,9 +10,9 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/shmcomm/shmcomm/internal/hostfile"
+	"github.com/shmcomm/shmcomm/internal/job"
 	"github.com/shmcomm/shmcomm/internal/launch"
-	"github.com/shmcomm/shmcomm/internal/limits"
+	"github.com/shmcomm/shmcomm/internal/launch/hostfile"
 )
 
 type options struct {
@@ -32,8 +32,8 @@ func parseFlags(args []string) (*options, error) {
 	p := &parser{FlagSet: flag.NewFlagSet("shmrun", flag.ContinueOnError)}
 	p.SetOutput(io.Discard)
 
-	p.value(count(&o.Layout.Ranks, limits.Ranks), "n", "np")
-	p.value(count(&o.Layout.PerHost, limits.RanksPerHost), "ppn")
+	p.value(count(&o.Layout.Ranks, job.MaxRanks), "n", "np")
+	p.value(count(&o.Layout.PerHost, job.MaxRanksPerHost), "ppn")
 	p.value(hosts.Add, "H", "host", "hosts")
 	for _, name := range []string{"hostfile", "machinefile", "f"} {
 		p.Func(name, "", func(path string) error { return p.refuse(hosts.AddFile(path)) })
@@ -42,7 +42,7 @@ func parseFlags(args []string) (*options, error) {
 	p.value(either(&o.Bind, "none", "core"), "bind-to")
 	p.value(o.export, "x")
 	p.value(func(s string) (err error) { o.Rsh, err = splitCommand(s); return }, "rsh")
-	p.value(func(s string) (err error) { o.Timeout, err = limits.ParseTimeout(s); return }, "timeout")
+	p.value(func(s string) (err error) { o.Timeout, err = job.ParseTimeout(s); return }, "timeout")
 	p.value(func(s string) (err error) { o.ProfileRanks, err = launch.ParseRankSet(s); return }, "profile-ranks")
 	p.StringVar(&o.Dir, "wdir", "", "")
 	p.StringVar(&o.Iface, "iface", "", "")

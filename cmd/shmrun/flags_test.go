@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/shmcomm/shmcomm/internal/jobtest"
+	"github.com/shmcomm/shmcomm/internal/testing/jobtest"
 )
 
 func TestBadCommandLinesAreRefused(t *testing.T) {

@@ -11,9 +11,9 @@ import (
 	"fmt"
 	"os"
 
-	"github.com/shmcomm/shmcomm/internal/bench"
 	"github.com/shmcomm/shmcomm/internal/launch"
 	"github.com/shmcomm/shmcomm/internal/launch/agent"
+	"github.com/shmcomm/shmcomm/internal/launch/bench"
 	"github.com/shmcomm/shmcomm/internal/launch/wire"
 )
 

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/shmcomm/shmcomm/internal/jobtest"
+	"github.com/shmcomm/shmcomm/internal/testing/jobtest"
 )
 
 // programs are what the test binary can run as a rank.

@@ -4,7 +4,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/shmcomm/shmcomm/internal/jobtest"
+	"github.com/shmcomm/shmcomm/internal/testing/jobtest"
 )
 
 // speak lets a shell script play a rank that uses the library, or MPI.

@@ -10,8 +10,8 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/shmcomm/shmcomm/internal/jobtest"
-	"github.com/shmcomm/shmcomm/internal/launch/procs"
+	"github.com/shmcomm/shmcomm/internal/sys"
+	"github.com/shmcomm/shmcomm/internal/testing/jobtest"
 )
 
 // stubborn ignores every signal that it can, and has descendants in its own
@@ -150,7 +150,7 @@ func TestTerminalKeys(t *testing.T) {
 
 		keyboard.WriteString("\x1a") // Ctrl-Z
 		job.Until("the launcher and the ranks to stop", func() bool {
-			return len(slices.DeleteFunc(job.Processes(), func(p procs.Process) bool { return p.State != 'T' })) == 4
+			return len(slices.DeleteFunc(job.Processes(), func(p sys.Process) bool { return p.State != 'T' })) == 4
 		})
 		job.Signal(unix.SIGCONT)
 		keyboard.WriteString("\x1c") // Ctrl-\

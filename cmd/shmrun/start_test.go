@@ -7,21 +7,21 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/shmcomm/shmcomm/internal/cpus"
-	"github.com/shmcomm/shmcomm/internal/jobtest"
+	"github.com/shmcomm/shmcomm/internal/sys"
+	"github.com/shmcomm/shmcomm/internal/testing/jobtest"
 )
 
 func TestRankVariables(t *testing.T) {
 	job := jobtest.Command(t, sh(flags("-simulate", "-H", "n.one:2,n.two", "-map-by", "node"),
 		`echo $r/$SHMCOMM_SIZE $PMI_RANK/$PMI_SIZE $SHMCOMM_LOCAL_RANK/$SHMCOMM_LOCAL_SIZE $SHMCOMM_HOST $SHMCOMM_IFACE $SHMCOMM_CPUS $GOMAXPROCS`)...)
 	job.Env = append(job.Env, "GOMAXPROCS=")
-	rest := fmt.Sprintf(" lo %d,3 %d", cpus.Usable(), max(2, cpus.Usable()/3))
+	rest := fmt.Sprintf(" lo %d,3 %d", sys.UsableCPUs(), max(2, sys.UsableCPUs()/3))
 	wantLines(t, job.Run().Succeeded(t), "0/3 0/3 0/2 n.one"+rest, "1/3 1/3 0/1 n.two"+rest, "2/3 2/3 1/2 n.one"+rest)
 }
 
 func TestDefaultIsOneRankForEachCPU(t *testing.T) {
-	if got := jobtest.Run(t, "echo").Succeeded(t); len(got) != cpus.Usable() {
-		t.Errorf("%d ranks on %d CPUs", len(got), cpus.Usable())
+	if got := jobtest.Run(t, "echo").Succeeded(t); len(got) != sys.UsableCPUs() {
+		t.Errorf("%d ranks on %d CPUs", len(got), sys.UsableCPUs())
 	}
 }
 
@@ -61,7 +61,7 @@ func TestWhatCannotStartIsNamed(t *testing.T) {
 
 func TestBindingUsesOnlyAllowedCPUs(t *testing.T) {
 	jobtest.Shmrun(t)
-	allowed := cpus.Allowed()
+	allowed := sys.AllowedCPUs()
 	show := []string{"sed", "-n", `s/^Cpus_allowed_list:\s*//p`, "/proc/self/status"}
 	var want []string
 	for _, cpu := range allowed {

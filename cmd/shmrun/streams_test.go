@@ -9,7 +9,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/shmcomm/shmcomm/internal/jobtest"
+	"github.com/shmcomm/shmcomm/internal/testing/jobtest"
 )
 
 func init() {

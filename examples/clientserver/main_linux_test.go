@@ -8,7 +8,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/shmcomm/shmcomm/internal/jobtest"
+	"github.com/shmcomm/shmcomm/internal/testing/jobtest"
 	"github.com/shmcomm/shmcomm/join"
 )
 

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/shmcomm/shmcomm/internal/engine"
+	"github.com/shmcomm/shmcomm/internal/job"
 	"github.com/shmcomm/shmcomm/internal/reduce"
 )
 
@@ -30,19 +31,16 @@ const (
 	onBoard = direct | sliced | leader
 )
 
-// Names lists what EnvForce accepts, in the order of the bits.
+// Names lists what job.EnvAlgorithm accepts, in the order of the bits.
 var Names = strings.Fields("direct sliced leader two-level recursive-doubling ring binomial pipeline dissemination pairwise flat messages")
 
-// EnvForce names algorithms to use wherever they can do the job.
-const EnvForce = "SHMCOMM_ALGORITHM"
-
-// ParseForced reads the value of EnvForce.
+// ParseForced reads the value of job.EnvAlgorithm.
 func ParseForced(list string) (uint16, error) {
 	var forced uint16
 	for _, name := range strings.Fields(strings.ReplaceAll(list, ",", " ")) {
 		i := slices.Index(Names, strings.ToLower(name))
 		if i < 0 {
-			return 0, fmt.Errorf("%s: there is no algorithm %q; choose from %s", EnvForce, name, strings.Join(Names, ", "))
+			return 0, fmt.Errorf("%s: there is no algorithm %q; choose from %s", job.EnvAlgorithm, name, strings.Join(Names, ", "))
 		}
 		forced |= 1 << i
 	}

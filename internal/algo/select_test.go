@@ -8,8 +8,8 @@ import (
 
 	"github.com/shmcomm/shmcomm/comm"
 	"github.com/shmcomm/shmcomm/internal/algo"
-	"github.com/shmcomm/shmcomm/internal/conformance"
 	"github.com/shmcomm/shmcomm/internal/engine"
+	"github.com/shmcomm/shmcomm/internal/testing/conformance"
 )
 
 // around checks collectives within one element of each size.

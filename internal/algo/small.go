@@ -4,7 +4,7 @@ import (
 	"context"
 
 	"github.com/shmcomm/shmcomm/internal/engine"
-	"github.com/shmcomm/shmcomm/internal/kernel"
+	"github.com/shmcomm/shmcomm/internal/reduce/kernel"
 )
 
 // These are Run around the direct algorithm, for calls so small that choosing

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/shmcomm/shmcomm/internal/engine"
+	"github.com/shmcomm/shmcomm/internal/fault"
 	"github.com/shmcomm/shmcomm/internal/sys"
 )
 
@@ -68,7 +69,7 @@ func Confirm(ctx context.Context, g *engine.Group, derived *engine.Group, failur
 }
 
 // agreedKinds are the kinds of error that survive Agree.
-var agreedKinds = []error{engine.ErrInvalid, engine.ErrPeerGone, engine.ErrClosed, context.Canceled, context.DeadlineExceeded}
+var agreedKinds = []error{fault.ErrInvalid, fault.ErrPeerGone, fault.ErrClosed, context.Canceled, context.DeadlineExceeded}
 
 // Agree returns nil on all ranks, or on all a Refusal with the lowest rank's failure.
 func Agree(ctx context.Context, g *engine.Group, failure error) error {
@@ -94,7 +95,7 @@ func Agree(ctx context.Context, g *engine.Group, failure error) error {
 	case first == g.Rank():
 		return Refusal{failure}
 	case kind >= 0:
-		return Refusal{engine.Errorf(agreedKinds[kind], "%s", text)}
+		return Refusal{fault.New(agreedKinds[kind], "%s", text)}
 	default:
 		return Refusal{errors.New(string(text))}
 	}

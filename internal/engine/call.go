@@ -4,8 +4,8 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/shmcomm/shmcomm/internal/datatype"
 	"github.com/shmcomm/shmcomm/internal/reduce"
-	"github.com/shmcomm/shmcomm/internal/types"
 )
 
 // A Call is the signature of a collective. It goes with every piece of the
@@ -30,9 +30,9 @@ const (
 func (c Call) String() string {
 	var arguments []string
 	if c.Type != 0 && c.Count != NoCount {
-		arguments = append(arguments, fmt.Sprintf("%d × %s", c.Count, types.Name(c.Type)))
+		arguments = append(arguments, fmt.Sprintf("%d × %s", c.Count, datatype.Name(c.Type)))
 	} else if c.Type != 0 {
-		arguments = append(arguments, types.Name(c.Type))
+		arguments = append(arguments, datatype.Name(c.Type))
 	}
 	if c.Op != reduce.None {
 		arguments = append(arguments, c.Op.String())
@@ -49,7 +49,7 @@ func (c Call) String() string {
 
 // amount gives a number of bytes in the call's elements, where it can.
 func (c Call) amount(size int) string {
-	if info := types.Find(c.Type); info != nil && info.Plain && info.Size > 0 {
+	if info := datatype.Find(c.Type); info != nil && info.Plain && info.Size > 0 {
 		return fmt.Sprintf("%d × %s", size/info.Size, info.Type)
 	}
 	return fmt.Sprintf("%d bytes", size)

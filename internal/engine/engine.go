@@ -17,9 +17,9 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/shmcomm/shmcomm/internal/annex"
-	"github.com/shmcomm/shmcomm/internal/handshake"
-	"github.com/shmcomm/shmcomm/internal/observe"
+	"github.com/shmcomm/shmcomm/internal/hostmem/annex"
+	"github.com/shmcomm/shmcomm/internal/job/control"
+	"github.com/shmcomm/shmcomm/internal/link"
 	"github.com/shmcomm/shmcomm/internal/sys"
 	"github.com/shmcomm/shmcomm/shm"
 )
@@ -44,7 +44,7 @@ type Config struct {
 	SingleCopy bool
 	Forced     uint16 // algorithms that the user asked for; see Call.Forced
 	Sizes      Sizes
-	Recorder   *observe.Recorder // nil unless the job is watched
+	Recorder   *control.Recorder // nil unless the job is watched
 
 	// The hooks may be nil. Each runs at most once.
 	OnAbort   func(err error, own bool) // under the lock; own if this rank aborted
@@ -72,7 +72,7 @@ type Engine struct {
 	world     *Group
 	groups    map[uint64]*Group
 	lastGroup *Group // of the last frame; spares most map look-ups
-	peers     map[handshake.Identity]*peer
+	peers     map[link.Identity]*peer
 	network   *network // nil until a peer is on another host
 
 	backlog   []*peer    // peers with output waiting
@@ -103,17 +103,17 @@ func New(config Config) (*Group, error) {
 		born:   time.Now(),
 		token:  new(uint64),
 		groups: map[uint64]*Group{},
-		peers:  map[handshake.Identity]*peer{},
+		peers:  map[link.Identity]*peer{},
 	}
 	*e.token = RandomID()
 	members := make([]*peer, len(config.Host))
 	for rank, host := range config.Host {
-		p := e.addPeer(handshake.Identity{Job: config.Job, Rank: rank}, host)
+		p := e.addPeer(link.Identity{Job: config.Job, Rank: rank}, host)
 		members[rank] = p
 		if host == config.Host[config.Rank] {
 			e.local = append(e.local, p)
 		} else {
-			p.link = &link{address: config.Address[rank], secret: config.Secret}
+			p.link = &remote{address: config.Address[rank], secret: config.Secret}
 		}
 	}
 	e.self = members[config.Rank]

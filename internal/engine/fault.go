@@ -5,17 +5,17 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/shmcomm/shmcomm/internal/control"
+	faults "github.com/shmcomm/shmcomm/internal/fault"
 )
 
 // Package comm documents these.
 var (
-	ErrAborted   = errors.New("aborted")
-	ErrPeerGone  = errors.New("peer is gone")
-	ErrMismatch  = errors.New("ranks disagree")
-	ErrTruncated = errors.New("buffer too short")
-	ErrInvalid   = errors.New("invalid call")
-	ErrClosed    = errors.New("communicator is closed")
+	ErrAborted   = faults.ErrAborted
+	ErrPeerGone  = faults.ErrPeerGone
+	ErrMismatch  = faults.ErrMismatch
+	ErrTruncated = faults.ErrTruncated
+	ErrInvalid   = faults.ErrInvalid
+	ErrClosed    = faults.ErrClosed
 )
 
 // A fault is an error with its own text that is also each of its kinds.
@@ -48,12 +48,12 @@ func blamed(err error) *peer {
 }
 
 // Blame returns the rank, in that job, whose abort, death or leaving err
-// follows from, or control.Nobody.
+// follows from, or faults.Nobody.
 func Blame(err error, job uint64) int {
 	if p := blamed(err); p != nil && p.identity.Job == job {
 		return p.identity.Rank
 	}
-	return control.Nobody
+	return faults.Nobody
 }
 
 // JobID identifies the job that this rank belongs to.
@@ -68,7 +68,7 @@ func (g *Group) Parties(err error, peer int) (rank, atFault int) {
 	if g == nil {
 		return NoRank, NoRank
 	}
-	if e := g.engine; e.config.OnBlame != nil && e.worldRank(blamed(err)) != control.Nobody && !errors.Is(err, errLoss) {
+	if e := g.engine; e.config.OnBlame != nil && e.worldRank(blamed(err)) != faults.Nobody && !errors.Is(err, errLoss) {
 		e.blaming.Do(func() { e.config.OnBlame(e.worldRank(blamed(err))) })
 	}
 	if member := g.rankOf(blamed(err)); member != NoRank {
@@ -83,7 +83,7 @@ func (g *Group) Parties(err error, peer int) (rank, atFault int) {
 // worldRank needs no lock.
 func (e *Engine) worldRank(p *peer) int {
 	if p == nil || p.identity.Job != e.config.Job {
-		return control.Nobody
+		return faults.Nobody
 	}
 	return p.identity.Rank
 }

@@ -5,16 +5,16 @@ import (
 	"testing"
 	"time"
 
-	"github.com/shmcomm/shmcomm/internal/annex"
+	"github.com/shmcomm/shmcomm/internal/datatype"
+	"github.com/shmcomm/shmcomm/internal/hostmem/annex"
 	"github.com/shmcomm/shmcomm/internal/sys"
-	"github.com/shmcomm/shmcomm/internal/types"
 )
 
 // FuzzFrames hands a rank, with a send and a receive pending, two frames from a
 // neighbor. Whatever they hold, it must neither panic nor write past its buffer.
 func FuzzFrames(f *testing.F) {
 	const job, room = 7, 16
-	info := types.Of[byte]()
+	info := datatype.Of[byte]()
 	offer := head{envelope: envelope{group: job, typeID: info.ID, source: 1, kind: frameOffer}, transfer: 1, elements: room, size: room}
 	for kind := range frameKinds {
 		h := offer

@@ -4,7 +4,9 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/shmcomm/shmcomm/internal/control"
+	faults "github.com/shmcomm/shmcomm/internal/fault"
+
+	"github.com/shmcomm/shmcomm/internal/job/control"
 )
 
 // State says what this rank's calls are waiting for. It lists only those that
@@ -23,7 +25,7 @@ func (g *Group) State() control.Message {
 		case s.name == "":
 			wait.Call, wait.Collective = s.group.call.String(), s.group.call.Seq
 			for _, p := range s.group.members {
-				if rank := e.worldRank(p); rank != control.Nobody {
+				if rank := e.worldRank(p); rank != faults.Nobody {
 					wait.Members = append(wait.Members, rank)
 				}
 			}
@@ -62,7 +64,7 @@ func (g *Group) RecordUnfinished() {
 
 func (w *waiting) worldPeer() int {
 	if w.peer < 0 {
-		return control.Nobody
+		return faults.Nobody
 	}
 	return w.group.engine.worldRank(w.group.members[w.peer])
 }

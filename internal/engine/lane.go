@@ -3,8 +3,8 @@ package engine
 import (
 	"fmt"
 
-	"github.com/shmcomm/shmcomm/internal/annex"
-	"github.com/shmcomm/shmcomm/internal/limits"
+	"github.com/shmcomm/shmcomm/internal/hostmem/annex"
+	"github.com/shmcomm/shmcomm/internal/job"
 	"github.com/shmcomm/shmcomm/shm"
 )
 
@@ -84,7 +84,7 @@ func (e *Engine) writeRing(w *shm.Writer, head, body []byte) bool {
 // writeSharedLane never waits for the lock: a held lane counts as a full one.
 func (e *Engine) writeSharedLane(p *peer, h *head, body []byte) bool {
 	holder := p.lock.holder.Load()
-	p.lockedOut = holder != 0 && fate(e.host.fates[(holder-1)%limits.RanksPerHost].Load()) == present ||
+	p.lockedOut = holder != 0 && fate(e.host.fates[(holder-1)%job.MaxRanksPerHost].Load()) == present ||
 		!p.lock.holder.CompareAndSwap(holder, uint32(e.self.place+1))
 	if p.lockedOut {
 		return false

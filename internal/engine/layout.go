@@ -4,8 +4,8 @@ import (
 	"math/bits"
 	"sync/atomic"
 
-	"github.com/shmcomm/shmcomm/internal/annex"
-	"github.com/shmcomm/shmcomm/internal/limits"
+	"github.com/shmcomm/shmcomm/internal/hostmem/annex"
+	"github.com/shmcomm/shmcomm/internal/job"
 	"github.com/shmcomm/shmcomm/internal/sys"
 	"github.com/shmcomm/shmcomm/shm"
 )
@@ -36,7 +36,7 @@ type hostBlock struct {
 	_         [lineSize - 8]byte
 	annexEnd  atomic.Int64
 	_         [lineSize - 8]byte
-	fates     [limits.RanksPerHost]atomic.Uint32
+	fates     [job.MaxRanksPerHost]atomic.Uint32
 }
 
 const hostBlockSize = 2 * pageSize
@@ -85,7 +85,7 @@ type laneLock struct {
 type placeSet struct {
 	occupied atomic.Uint32
 	_        [lineSize - 4]byte
-	words    [limits.RanksPerHost / 64]atomic.Uint64
+	words    [job.MaxRanksPerHost / 64]atomic.Uint64
 }
 
 func (s *placeSet) add(place int) {

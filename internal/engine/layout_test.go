@@ -4,7 +4,7 @@ import (
 	"testing"
 	"unsafe"
 
-	"github.com/shmcomm/shmcomm/internal/limits"
+	"github.com/shmcomm/shmcomm/internal/job"
 	"github.com/shmcomm/shmcomm/shm"
 )
 
@@ -29,7 +29,7 @@ func TestSharedStructuresHaveTheirDocumentedSizes(t *testing.T) {
 }
 
 func TestSegmentGrowsWithRanksNotTheirSquare(t *testing.T) {
-	for ranks := 1; ranks <= limits.RanksPerHost; ranks++ {
+	for ranks := 1; ranks <= job.MaxRanksPerHost; ranks++ {
 		if each := SegmentSize(ranks, DefaultSizes) / ranks; each >= 2<<20 {
 			t.Fatalf("%d ranks take %d bytes each", ranks, each)
 		}

@@ -9,16 +9,15 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/shmcomm/shmcomm/internal/handshake"
-	"github.com/shmcomm/shmcomm/internal/tcp"
+	"github.com/shmcomm/shmcomm/internal/link"
 )
 
 // A link is the one TCP connection to a peer on another host, dialled by
 // whichever side first needs it.
-type link struct {
+type remote struct {
 	address, secret string
 	state           linkState
-	stream          *tcp.Stream
+	stream          *link.Stream
 }
 
 type linkState uint8
@@ -40,9 +39,9 @@ const (
 // redialAfter spaces out attempts that ended without an answer either way.
 const redialAfter = 50 * time.Millisecond
 
-func (l *link) isUp() bool { return l != nil && l.state == up }
+func (l *remote) isUp() bool { return l != nil && l.state == up }
 
-func (l *link) close() {
+func (l *remote) close() {
 	if l.state == up {
 		l.stream.Close()
 	}
@@ -85,13 +84,13 @@ func (e *Engine) dial(ctx context.Context, p *peer) (again bool) {
 	if !needed {
 		return false
 	}
-	conn, err := tcp.Dial(ctx, p.link.address, e.config.LinkTimeout)
+	conn, err := link.Dial(ctx, p.link.address, e.config.LinkTimeout)
 	reached := err == nil
 	var verdict [1]byte
 	if reached {
 		defer closeUnlessAccepted(conn, &verdict[0])
 		defer context.AfterFunc(ctx, func() { conn.Close() })()
-		if err = handshake.Introduce(conn, p.link.secret, e.self.identity, p.identity); err == nil {
+		if err = link.Introduce(conn, p.link.secret, e.self.identity, p.identity); err == nil {
 			_, err = io.ReadFull(conn, verdict[:])
 		}
 	}
@@ -105,9 +104,9 @@ func (e *Engine) dial(ctx context.Context, p *peer) (again bool) {
 		e.attach(p, conn)
 	case verdict[0] == verdictLeaving:
 		e.peerGone(p, left, "")
-	case errors.Is(err, syscall.ECONNREFUSED) || errors.Is(err, handshake.ErrStranger):
+	case errors.Is(err, syscall.ECONNREFUSED) || errors.Is(err, link.ErrStranger):
 		e.peerGone(p, unanswering, "")
-	case !reached && !errors.Is(err, syscall.ECONNRESET) || errors.Is(err, handshake.ErrVersion):
+	case !reached && !errors.Is(err, syscall.ECONNRESET) || errors.Is(err, link.ErrVersion):
 		e.peerGone(p, dead, fmt.Sprintf("cannot be reached: %v", err))
 	default:
 		return true
@@ -120,7 +119,7 @@ func (e *Engine) admit(conn net.Conn) {
 	var verdict byte
 	defer closeUnlessAccepted(conn, &verdict)
 	var p *peer
-	_, err := handshake.Admit(conn, e.self.identity, func(claimed handshake.Identity) (string, bool) {
+	_, err := link.Admit(conn, e.self.identity, func(claimed link.Identity) (string, bool) {
 		e.mu.Lock()
 		defer e.mu.Unlock()
 		if p = e.peers[claimed]; p == nil || p.link == nil {
@@ -128,7 +127,7 @@ func (e *Engine) admit(conn net.Conn) {
 		}
 		return p.link.secret, true
 	})
-	if err != nil || tcp.Tune(conn, e.config.LinkTimeout) != nil || conn.SetDeadline(time.Time{}) != nil {
+	if err != nil || link.Tune(conn, e.config.LinkTimeout) != nil || conn.SetDeadline(time.Time{}) != nil {
 		return
 	}
 
@@ -236,7 +235,7 @@ func (e *Engine) linkFailed(p *peer, err error) {
 	switch {
 	case hungUp || reset:
 		e.peerGone(p, dead, "")
-	case errors.Is(err, errBadFrame) || errors.Is(err, tcp.ErrBadFrame):
+	case errors.Is(err, errBadFrame) || errors.Is(err, link.ErrBadFrame):
 		e.peerGone(p, dead, fmt.Sprintf("was cut off: %v", err))
 	default:
 		e.peerGone(p, dead, fmt.Sprintf("at %s cannot be reached: %v", p.link.address, err))

@@ -5,13 +5,12 @@ import (
 	"slices"
 	"time"
 
-	"github.com/shmcomm/shmcomm/internal/handshake"
-	"github.com/shmcomm/shmcomm/internal/tcp"
+	"github.com/shmcomm/shmcomm/internal/link"
 )
 
 // A Contact is what the ranks of another job need to know about one rank.
 type Contact struct {
-	Identity handshake.Identity
+	Identity link.Identity
 	Host     int
 	Address  string
 	Board    int64
@@ -33,7 +32,7 @@ func (g *Group) Contact(ip string) (Contact, error) {
 		return Contact{}, g.err
 	}
 	if e.network == nil {
-		listener, err := tcp.Listen(net.JoinHostPort(ip, "0"))
+		listener, err := link.Listen(net.JoinHostPort(ip, "0"))
 		if err == nil {
 			err = e.startNetwork(listener)
 		}
@@ -60,7 +59,7 @@ func (g *Group) Merge(id uint64, name string, contacts []Contact, secret string)
 		p := e.peers[c.Identity]
 		if p == nil {
 			p = e.addPeer(c.Identity, c.Host)
-			p.link = &link{address: c.Address, secret: secret}
+			p.link = &remote{address: c.Address, secret: secret}
 		}
 		if slices.Contains(members, p) {
 			return nil, faultf(ErrInvalid, "%s is on both sides", e.nameOf(p))

@@ -7,7 +7,7 @@ import (
 	"runtime"
 	"time"
 
-	"github.com/shmcomm/shmcomm/internal/tcp"
+	"github.com/shmcomm/shmcomm/internal/link"
 )
 
 // network is what a rank needs once it has a peer on another host.
@@ -18,7 +18,7 @@ import (
 // ticks, since being woken for each packet would take their CPU.
 type network struct {
 	listener net.Listener
-	poller   *tcp.Poller
+	poller   *link.Poller
 	ctx      context.Context
 	cancel   context.CancelFunc
 
@@ -29,7 +29,7 @@ type network struct {
 
 // startNetwork takes over listener.
 func (e *Engine) startNetwork(listener net.Listener) error {
-	poller, err := tcp.NewPoller()
+	poller, err := link.NewPoller()
 	if err != nil {
 		listener.Close()
 		return fmt.Errorf("cannot watch sockets: %w", err)
@@ -37,7 +37,7 @@ func (e *Engine) startNetwork(listener net.Listener) error {
 	n := &network{listener: listener, poller: poller, duty: make(chan struct{}, 1)}
 	n.ctx, n.cancel = context.WithCancel(context.Background())
 	e.network = n
-	e.background.Go(func() { tcp.Serve(listener, e.admit) })
+	e.background.Go(func() { link.Serve(listener, e.admit) })
 	e.background.Go(func() { e.watchSockets(n) })
 	return nil
 }

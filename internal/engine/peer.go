@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/shmcomm/shmcomm/internal/handshake"
+	"github.com/shmcomm/shmcomm/internal/link"
 )
 
 type fate uint32
@@ -20,11 +20,11 @@ var farewells = [...]string{left: "has left", dead: "has died", unanswering: "ha
 
 // A peer is a rank as this one knows it, itself included.
 type peer struct {
-	identity handshake.Identity
+	identity link.Identity
 	host     int // with identity.Job, equal for ranks that share a segment
 
-	neighbor       // if it shares the segment
-	link     *link // if it does not
+	neighbor         // if it shares the segment
+	link     *remote // if it does not
 
 	quickLimit int // the longest message for QuickSend; negative if the quick calls do not apply
 
@@ -45,7 +45,7 @@ type peer struct {
 	offers          map[uint64]*message // unmatched
 }
 
-func (e *Engine) addPeer(identity handshake.Identity, host int) *peer {
+func (e *Engine) addPeer(identity link.Identity, host int) *peer {
 	p := &peer{identity: identity, host: host, quickLimit: -1}
 	e.peers[identity] = p
 	return p

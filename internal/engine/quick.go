@@ -3,8 +3,8 @@ package engine
 import (
 	"math"
 
+	"github.com/shmcomm/shmcomm/internal/datatype"
 	"github.com/shmcomm/shmcomm/internal/sys"
-	"github.com/shmcomm/shmcomm/internal/types"
 	"github.com/shmcomm/shmcomm/shm"
 )
 
@@ -14,7 +14,7 @@ import (
 // to the general call. They take the lock, and g may be nil.
 
 // QuickSend is Send for an eager message that has room in its lane.
-func (g *Group) QuickSend(data []byte, count int, elements *types.Info, to, tag int) bool {
+func (g *Group) QuickSend(data []byte, count int, elements *datatype.Info, to, tag int) bool {
 	if g == nil || uint(to) >= uint(len(g.members)) || uint(tag|count) > math.MaxInt32 || !elements.Plain {
 		return false
 	}
@@ -46,7 +46,7 @@ func (g *Group) QuickSend(data []byte, count int, elements *types.Info, to, tag 
 
 // QuickRecv is Recv for a message that is next in its lane, or soon will be.
 // While it spins it has not begun, as far as other receives can tell.
-func (g *Group) QuickRecv(dst []byte, capacity int, elements *types.Info, from, tag int) (gotTag, count int, ok bool) {
+func (g *Group) QuickRecv(dst []byte, capacity int, elements *datatype.Info, from, tag int) (gotTag, count int, ok bool) {
 	if g == nil || uint(from) >= uint(len(g.members)) || !elements.Plain {
 		return 0, 0, false
 	}

@@ -1,7 +1,7 @@
 package engine
 
 import (
-	"github.com/shmcomm/shmcomm/internal/types"
+	"github.com/shmcomm/shmcomm/internal/datatype"
 )
 
 // startReceive begins a receive. With allocate, b gives only the type.
@@ -125,7 +125,7 @@ func (r *request) admit(h *head, count, size int) error {
 		}
 	} else if h.typeID|notNil != r.elements.ID || r.elements.Plain && size != count*r.elements.Size {
 		return faultf(ErrMismatch, "rank %d sent %d × %s with tag %d, but this receive takes %s",
-			h.source, count, types.Name(h.typeID|notNil), h.tag, r.elements.Type)
+			h.source, count, datatype.Name(h.typeID|notNil), h.tag, r.elements.Type)
 	}
 	switch {
 	case r.allocate != nil:

@@ -1,6 +1,6 @@
 package engine
 
-import "github.com/shmcomm/shmcomm/internal/types"
+import "github.com/shmcomm/shmcomm/internal/datatype"
 
 // Status describes a message. It has four words, the most that the compiler
 // keeps in registers.
@@ -39,7 +39,7 @@ func (s Status) size() int { return s.detail / detailSize }
 type Buffer struct {
 	Bytes []byte
 	Count int
-	Type  *types.Info
+	Type  *datatype.Info
 	Nil   bool // a value that is a nil slice, as against an empty one
 }
 
@@ -87,7 +87,7 @@ type requestFields struct {
 	touched bool // a receive's buffer may hold part of its message
 
 	want     pattern
-	elements *types.Info
+	elements *datatype.Info
 	capacity int
 	allocate Allocator
 	order    uint64 // among the group's receives

@@ -11,9 +11,9 @@ import (
 	"io"
 	"time"
 
-	"github.com/shmcomm/shmcomm/internal/cpus"
-	"github.com/shmcomm/shmcomm/internal/hostfile"
-	"github.com/shmcomm/shmcomm/internal/limits"
+	"github.com/shmcomm/shmcomm/internal/job"
+	"github.com/shmcomm/shmcomm/internal/launch/hostfile"
+	"github.com/shmcomm/shmcomm/internal/sys"
 )
 
 // Config describes a job.
@@ -44,7 +44,7 @@ type Config struct {
 func (c *Config) place() ([]hostfile.Host, []int, error) {
 	hosts := c.Hosts
 	if len(hosts) == 0 {
-		hosts = []hostfile.Host{{Name: "localhost", Slots: min(cpus.Usable(), limits.RanksPerHost)}}
+		hosts = []hostfile.Host{{Name: "localhost", Slots: min(sys.UsableCPUs(), job.MaxRanksPerHost)}}
 	}
 	placed, err := hostfile.Place(hosts, c.Layout)
 	return hosts, placed, err

@@ -8,9 +8,9 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/shmcomm/shmcomm/internal/control"
+	"github.com/shmcomm/shmcomm/internal/job/control"
+	"github.com/shmcomm/shmcomm/internal/launch/report"
 	"github.com/shmcomm/shmcomm/internal/launch/wire"
-	"github.com/shmcomm/shmcomm/internal/report"
 )
 
 // A job passes through the stages in order. Each ends early when there is
@@ -53,10 +53,10 @@ type ending struct {
 	interrupted bool
 }
 
-func (j *job) enter(s stage, limit time.Duration) { j.stage, j.stageOver = s, time.After(limit) }
+func (j *launcher) enter(s stage, limit time.Duration) { j.stage, j.stageOver = s, time.After(limit) }
 
 // review moves the job on after anything has happened.
-func (j *job) review() {
+func (j *launcher) review() {
 	if j.query.deadline != nil && len(j.query.awaited) == 0 {
 		j.finishQuery()
 	}
@@ -80,7 +80,7 @@ func (j *job) review() {
 	}
 }
 
-func (j *job) nextStage() {
+func (j *launcher) nextStage() {
 	switch j.stage {
 	case failing:
 		j.endForFailure()
@@ -97,7 +97,7 @@ func (j *job) nextStage() {
 	}
 }
 
-func (j *job) endForFailure() {
+func (j *launcher) endForFailure() {
 	verdict, delay := j.ledger.Verdict(), killDelay
 	if verdict.Code == signalCode(unix.SIGKILL) {
 		delay = killDelayAfterKill
@@ -107,7 +107,7 @@ func (j *job) endForFailure() {
 
 // end fixes the verdict, unless an earlier one stands, and sets about stopping
 // the ranks. Nothing that they do from here on counts as a failure.
-func (j *job) end(verdict report.Verdict, sig unix.Signal, killAfter time.Duration) {
+func (j *launcher) end(verdict report.Verdict, sig unix.Signal, killAfter time.Duration) {
 	j.verdict = cmp.Or(j.verdict, verdict)
 	if j.stage > failing {
 		return
@@ -127,7 +127,7 @@ func (j *job) end(verdict report.Verdict, sig unix.Signal, killAfter time.Durati
 }
 
 // onHostFailed explains any failures that were still without a cause.
-func (j *job) onHostFailed(h *host, verdict report.Verdict) {
+func (j *launcher) onHostFailed(h *host, verdict report.Verdict) {
 	if j.settled {
 		verdict = j.ledger.Verdict()
 	}
@@ -139,7 +139,7 @@ func (j *job) onHostFailed(h *host, verdict report.Verdict) {
 }
 
 // onInterrupt passes the first signal on. Each further one skips a stage.
-func (j *job) onInterrupt(sig unix.Signal) {
+func (j *launcher) onInterrupt(sig unix.Signal) {
 	j.interrupted = true
 	if j.stage != running {
 		j.verdict = cmp.Or(j.verdict, j.ledger.Verdict(), interruptVerdict(sig))
@@ -150,7 +150,7 @@ func (j *job) onInterrupt(sig unix.Signal) {
 }
 
 // conclude writes the last output and the reports, and returns the exit code.
-func (j *job) conclude() int {
+func (j *launcher) conclude() int {
 	text := j.verdict.String()
 	if j.trace != nil {
 		if err := j.trace.Close(); err != nil {
@@ -174,7 +174,7 @@ func (j *job) conclude() int {
 }
 
 // awaitPrinter waits as long as the output's reader takes, unless interrupted.
-func (j *job) awaitPrinter(last string) {
+func (j *launcher) awaitPrinter(last string) {
 	printed := j.printer.Close(last)
 	for {
 		var giveUp <-chan time.Time

@@ -4,13 +4,13 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/shmcomm/shmcomm/internal/control"
+	"github.com/shmcomm/shmcomm/internal/job/control"
+	"github.com/shmcomm/shmcomm/internal/job/pmi"
+	"github.com/shmcomm/shmcomm/internal/launch/report"
 	"github.com/shmcomm/shmcomm/internal/launch/wire"
-	"github.com/shmcomm/shmcomm/internal/pmi"
-	"github.com/shmcomm/shmcomm/internal/report"
 )
 
-func (j *job) onEvent(e event) {
+func (j *launcher) onEvent(e event) {
 	switch {
 	case e.gone:
 		j.present--
@@ -27,7 +27,7 @@ func (j *job) onEvent(e event) {
 
 // onReady starts the ranks once all hosts have answered, so that a mistyped host
 // leaves no job half run.
-func (j *job) onReady(h *host) {
+func (j *launcher) onReady(h *host) {
 	h.ready = true
 	if j.unready--; j.unready > 0 || j.stage != running {
 		return
@@ -40,7 +40,7 @@ func (j *job) onReady(h *host) {
 	}
 }
 
-func (j *job) onMessage(h *host, m *wire.Message) {
+func (j *launcher) onMessage(h *host, m *wire.Message) {
 	switch m.Kind {
 	case wire.Output:
 		j.printer.Print(m.Rank, m.Stderr, m.Data, func() { h.send(wire.Message{Kind: wire.Ack}) })
@@ -60,7 +60,7 @@ func (j *job) onMessage(h *host, m *wire.Message) {
 	}
 }
 
-func (j *job) onPMI(rank int, line string) {
+func (j *launcher) onPMI(rank int, line string) {
 	err := j.pmi.Handle(rank, line)
 	if abort, ok := errors.AsType[*pmi.AbortError](err); ok {
 		j.ledger.Fault(rank, abort.Error(), abort.Code)
@@ -69,7 +69,7 @@ func (j *job) onPMI(rank int, line string) {
 	}
 }
 
-func (j *job) onControl(rank int, m *control.Message) {
+func (j *launcher) onControl(rank int, m *control.Message) {
 	r := &j.ledger.Ranks[rank]
 	switch m.Kind {
 	case control.Joining:
@@ -94,7 +94,7 @@ func (j *job) onControl(rank int, m *control.Message) {
 	}
 }
 
-func (j *job) onExit(rank int, exit report.Exit) {
+func (j *launcher) onExit(rank int, exit report.Exit) {
 	j.ledger.Exit(rank, exit)
 	j.writeOff(rank)
 	if exit.Code != 0 {
@@ -114,7 +114,7 @@ func (j *job) onExit(rank int, exit report.Exit) {
 }
 
 // writeOff stops waiting for a rank's exit.
-func (j *job) writeOff(rank int) {
+func (j *launcher) writeOff(rank int) {
 	if r := &j.ledger.Ranks[rank]; !r.Gone {
 		r.Gone = true
 		j.running--
@@ -122,13 +122,13 @@ func (j *job) writeOff(rank int) {
 	}
 }
 
-func (j *job) expectNothingFrom(rank int) {
+func (j *launcher) expectNothingFrom(rank int) {
 	delete(j.unflushed, rank)
 	delete(j.query.awaited, rank)
 }
 
 // askAll sends a request to each rank that can answer, and returns those ranks.
-func (j *job) askAll(request control.Kind) map[int]bool {
+func (j *launcher) askAll(request control.Kind) map[int]bool {
 	asked := map[int]bool{}
 	for rank, r := range j.ledger.Ranks {
 		if r.Joined && !r.Left && !r.Gone {
@@ -147,7 +147,7 @@ type absences struct {
 	outsideBarrier []int
 }
 
-func (j *job) checkAbsences() {
+func (j *launcher) checkAbsences() {
 	const text = "exited with code 0 without joining the job, and other ranks wait for it"
 	if a := &j.absences; a.anyJoined && len(a.neverJoined) > 0 {
 		j.ledger.Fault(a.neverJoined[0], text, 1)

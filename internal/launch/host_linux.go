@@ -14,10 +14,9 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/shmcomm/shmcomm/internal/hostfile"
-	"github.com/shmcomm/shmcomm/internal/launch/procs"
-	"github.com/shmcomm/shmcomm/internal/launch/serial"
+	"github.com/shmcomm/shmcomm/internal/launch/hostfile"
 	"github.com/shmcomm/shmcomm/internal/launch/wire"
+	"github.com/shmcomm/shmcomm/internal/sys"
 )
 
 const (
@@ -45,7 +44,7 @@ type host struct {
 	ctx    context.Context
 	cutOff context.CancelCauseFunc
 
-	outbox serial.Queue
+	outbox wire.Queue
 	ready  bool // the job's loop has seen that event
 }
 
@@ -169,7 +168,7 @@ func (h *host) explain(cmd *exec.Cmd, err error) string {
 func killSession(session int) {
 	for again := true; again; {
 		again = false
-		for _, p := range procs.All() {
+		for _, p := range sys.Processes() {
 			if p.Session == session && p.State != 'Z' && syscall.Kill(p.ID, syscall.SIGKILL) == nil {
 				again = again || p.State != 'D' // it may have forked meanwhile
 			}

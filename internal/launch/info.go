@@ -1,13 +1,14 @@
 package launch
 
 import (
+	"errors"
 	"fmt"
 	"io"
 	"runtime"
 	"runtime/debug"
 
-	"github.com/shmcomm/shmcomm/internal/cpus"
-	"github.com/shmcomm/shmcomm/internal/kernel"
+	"github.com/shmcomm/shmcomm/internal/job"
+	"github.com/shmcomm/shmcomm/internal/reduce/kernel"
 	"github.com/shmcomm/shmcomm/internal/sys"
 )
 
@@ -18,15 +19,27 @@ func Info(w io.Writer) {
 		version = build.Main.Version
 	}
 	quota := "no quota"
-	if share, limited := cpus.Quota(); limited {
+	if share, limited := sys.CPUQuota(); limited {
 		quota = fmt.Sprintf("a cgroup quota of %.3g", share)
 	}
 	singleCopy := "works"
-	if err := sys.ProbeSingleCopy(); err != nil {
+	if err := probeSingleCopy(); err != nil {
 		singleCopy = fmt.Sprintf("off (%v); large messages go through the shared segment", err)
 	}
 	fmt.Fprintf(w, "version      %s (%s, %s/%s)\n", version, runtime.Version(), runtime.GOOS, runtime.GOARCH)
-	fmt.Fprintf(w, "CPUs         %d usable (%d allowed, %s)\n", cpus.Usable(), len(cpus.Allowed()), quota)
+	fmt.Fprintf(w, "CPUs         %d usable (%d allowed, %s)\n", sys.UsableCPUs(), len(sys.AllowedCPUs()), quota)
 	fmt.Fprintf(w, "kernels      %s\n", kernel.Name())
 	fmt.Fprintf(w, "single copy  %s\n", singleCopy)
+}
+
+// probeSingleCopy says why ranks would not copy straight between their processes, or returns nil.
+func probeSingleCopy() error {
+	allowed, err := job.SingleCopyAllowed()
+	if err != nil {
+		return err
+	}
+	if !allowed {
+		return errors.New(job.EnvSingleCopy + " is off")
+	}
+	return sys.ProbeSingleCopy()
 }

@@ -9,15 +9,15 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/shmcomm/shmcomm/internal/job/pmi"
 	"github.com/shmcomm/shmcomm/internal/launch/output"
+	"github.com/shmcomm/shmcomm/internal/launch/report"
 	"github.com/shmcomm/shmcomm/internal/launch/wire"
-	"github.com/shmcomm/shmcomm/internal/pmi"
-	"github.com/shmcomm/shmcomm/internal/report"
 )
 
-// A job's fields belong to the goroutine that runs its loop, which waits for
+// A launcher runs one job. Its fields belong to the goroutine that runs its loop, which waits for
 // nothing but its next event.
-type job struct {
+type launcher struct {
 	config  *Config
 	hosts   []*host
 	hostOf  []*host // by rank
@@ -40,7 +40,7 @@ type job struct {
 // Run runs a job on this process's standard streams, and returns the code to
 // exit with. It reports a failed job itself; an error means that none was started.
 func Run(c *Config) (exitCode int, err error) {
-	j := &job{config: c, signals: make(chan os.Signal, 8), inputWindow: make(chan struct{}, wire.Window)}
+	j := &launcher{config: c, signals: make(chan os.Signal, 8), inputWindow: make(chan struct{}, wire.Window)}
 	if j.hosts, j.hostOf, err = plan(c); err != nil {
 		return 0, err
 	}
@@ -75,7 +75,7 @@ func Run(c *Config) (exitCode int, err error) {
 }
 
 // loop returns once every host has gone.
-func (j *job) loop() {
+func (j *launcher) loop() {
 	var ctx context.Context
 	ctx, j.cutOffAll = context.WithCancel(context.Background())
 	defer j.cutOffAll()
@@ -105,7 +105,7 @@ func (j *job) loop() {
 	}
 }
 
-func (j *job) onSignal(sig unix.Signal) {
+func (j *launcher) onSignal(sig unix.Signal) {
 	switch sig {
 	case unix.SIGINT, unix.SIGTERM, unix.SIGHUP:
 		j.onInterrupt(sig)
@@ -119,7 +119,7 @@ func (j *job) onSignal(sig unix.Signal) {
 }
 
 // suspend stops the ranks, which the terminal cannot reach, and then the launcher.
-func (j *job) suspend() {
+func (j *launcher) suspend() {
 	j.signalRanks(unix.SIGSTOP)
 	ctx, cancel := context.WithTimeout(context.Background(), exitDelay)
 	defer cancel()
@@ -132,11 +132,11 @@ func (j *job) suspend() {
 	_ = unix.Kill(os.Getpid(), unix.SIGSTOP)
 }
 
-func (j *job) signalRanks(sig unix.Signal) {
+func (j *launcher) signalRanks(sig unix.Signal) {
 	j.broadcast(wire.Message{Kind: wire.Signal, Number: int(sig)})
 }
 
-func (j *job) broadcast(m wire.Message) {
+func (j *launcher) broadcast(m wire.Message) {
 	for _, h := range j.hosts {
 		h.send(m)
 	}

@@ -11,7 +11,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/shmcomm/shmcomm/internal/hostfile"
+	"github.com/shmcomm/shmcomm/internal/launch/hostfile"
 )
 
 const lookupTimeout = 2 * time.Second

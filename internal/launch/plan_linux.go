@@ -11,19 +11,12 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/shmcomm/shmcomm/internal/algo"
-	"github.com/shmcomm/shmcomm/internal/boot"
-	"github.com/shmcomm/shmcomm/internal/control"
+	"github.com/shmcomm/shmcomm/internal/job"
 	"github.com/shmcomm/shmcomm/internal/launch/wire"
-	"github.com/shmcomm/shmcomm/internal/limits"
-	"github.com/shmcomm/shmcomm/internal/sys"
 )
 
-// defaultTimeout applies to reaching a host, and to a silent link to it.
-const defaultTimeout = 30 * time.Second
-
 // tuning lists the user's variables that reach other hosts without -x.
-var tuning = []string{sys.EnvSingleCopy, algo.EnvForce, boot.EnvLinkTimeout, boot.EnvJoinTimeout, boot.EnvIface, "GOMAXPROCS"}
+var tuning = []string{job.EnvSingleCopy, job.EnvAlgorithm, job.EnvLinkTimeout, job.EnvJoinTimeout, job.EnvIface, "GOMAXPROCS"}
 
 // plan divides the job among the hosts that get ranks, and returns each rank's host.
 func plan(c *Config) (hosts []*host, hostOf []*host, err error) {
@@ -72,14 +65,14 @@ func plan(c *Config) (hosts []*host, hostOf []*host, err error) {
 // add gives the host one more rank.
 func (h *host) add(c *Config, rank int) error {
 	spec := wire.Rank{Number: rank, Seat: len(h.part.Ranks)}
-	if spec.Seat == limits.RanksPerHost {
-		return fmt.Errorf("too many ranks for this machine: a host may run at most %d", limits.RanksPerHost)
+	if spec.Seat == job.MaxRanksPerHost {
+		return fmt.Errorf("too many ranks for this machine: a host may run at most %d", job.MaxRanksPerHost)
 	}
 	h.part.MachineRanks = spec.Seat + 1
 	if c.Simulate {
 		spec.Seat, h.part.MachineRanks = rank, h.part.Size
 	}
-	for variable, prefix := range map[string]string{control.EnvCPUProfile: c.CPUProfile, control.EnvMemProfile: c.MemProfile} {
+	for variable, prefix := range map[string]string{job.EnvCPUProfile: c.CPUProfile, job.EnvMemProfile: c.MemProfile} {
 		if prefix == "" || !c.ProfileRanks.Has(rank) {
 			continue
 		}
@@ -101,10 +94,10 @@ func (h *host) reachThrough(c *Config) (err error) {
 			return err
 		}
 	}
-	if h.part.LinkTimeout, err = timeoutSetting(h.part.Env, boot.EnvLinkTimeout); err != nil {
+	if h.part.LinkTimeout, err = timeoutSetting(h.part.Env, job.EnvLinkTimeout); err != nil {
 		return err
 	}
-	h.connectTimeout, err = timeoutSetting(h.part.Env, boot.EnvJoinTimeout)
+	h.connectTimeout, err = timeoutSetting(h.part.Env, job.EnvJoinTimeout)
 	return err
 }
 
@@ -118,17 +111,17 @@ func (c *Config) environment() []string {
 		}
 	}
 	if c.Simulate {
-		env = append(env, boot.EnvIface+"=lo")
+		env = append(env, job.EnvIface+"=lo")
 	}
 	env = append(env, c.Env...)
 	if c.Iface != "" {
-		env = append(env, boot.EnvIface+"="+c.Iface)
+		env = append(env, job.EnvIface+"="+c.Iface)
 	}
 	if c.Trace != "" {
-		env = append(env, control.EnvTrace+"=1")
+		env = append(env, job.EnvTrace+"=1")
 	}
 	if c.Stats {
-		env = append(env, control.EnvStats+"=1")
+		env = append(env, job.EnvStats+"=1")
 	}
 	return env
 }
@@ -136,14 +129,14 @@ func (c *Config) environment() []string {
 func timeoutSetting(env []string, name string) (time.Duration, error) {
 	for _, entry := range slices.Backward(env) {
 		if value, found := strings.CutPrefix(entry, name+"="); found && value != "" {
-			d, err := limits.ParseTimeout(value)
+			d, err := job.ParseTimeout(value)
 			if err != nil {
 				return 0, fmt.Errorf("%s: %w", entry, err)
 			}
 			return d, nil
 		}
 	}
-	return defaultTimeout, nil
+	return job.DefaultLinkTimeout, nil
 }
 
 func absolute(dir, path string) string {

@@ -6,9 +6,9 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/shmcomm/shmcomm/internal/control"
-	"github.com/shmcomm/shmcomm/internal/pmi"
-	"github.com/shmcomm/shmcomm/internal/report"
+	"github.com/shmcomm/shmcomm/internal/job/control"
+	"github.com/shmcomm/shmcomm/internal/job/pmi"
+	"github.com/shmcomm/shmcomm/internal/launch/report"
 )
 
 const (
@@ -28,7 +28,7 @@ type query struct {
 
 // startQuery asks the ranks, unless that is under way. With thenEnd, the job has
 // timed out.
-func (j *job) startQuery(thenEnd bool) {
+func (j *launcher) startQuery(thenEnd bool) {
 	if j.stage != running {
 		return
 	}
@@ -46,7 +46,7 @@ func (q *query) record(rank int, answer *control.Message) {
 	}
 }
 
-func (j *job) finishQuery() {
+func (j *launcher) finishQuery() {
 	q := j.query
 	j.query = query{}
 	table := j.ledger.Waits(q.answers, func(rank int) bool { return j.pmi.Phase(rank) == pmi.InBarrier })

@@ -4,9 +4,9 @@ package reduce
 import (
 	"strings"
 
-	"github.com/shmcomm/shmcomm/internal/kernel"
+	"github.com/shmcomm/shmcomm/internal/datatype"
+	"github.com/shmcomm/shmcomm/internal/reduce/kernel"
 	"github.com/shmcomm/shmcomm/internal/sys"
-	"github.com/shmcomm/shmcomm/internal/types"
 )
 
 // Code identifies an operator among ranks.
@@ -51,7 +51,7 @@ var kernelOps = [...]kernel.Op{
 }
 
 // Kernel returns the operator's kernel for a type, or nil if it has none.
-func (c Code) Kernel(info *types.Info) *kernel.Kernel {
+func (c Code) Kernel(info *datatype.Info) *kernel.Kernel {
 	if c == None || c > SumInOrder {
 		return nil
 	}
@@ -79,7 +79,7 @@ type Op struct {
 }
 
 // Bind makes op the byte form of r. Info describes T.
-func (r Reducer[T]) Bind(op *Op, info *types.Info) {
+func (r Reducer[T]) Bind(op *Op, info *datatype.Info) {
 	op.Code, op.Element = r.Code, max(info.Size, 1)
 	if op.kernel = r.Code.Kernel(info); op.kernel == nil {
 		op.loop, op.combiner = loop[T]{}, r.Combiner

@@ -50,11 +50,6 @@ var probeText = []byte("shmcomm")
 // ProbeSingleCopy says why ranks on this machine could not copy straight
 // between their processes, or returns nil.
 func ProbeSingleCopy() error {
-	if allowed, err := SingleCopyAllowed(); err != nil {
-		return err
-	} else if !allowed {
-		return errors.New(EnvSingleCopy + " is off")
-	}
 	if err := ReadProcess(os.Getpid(), make([]byte, len(probeText)), Address(probeText)); err != nil {
 		return fmt.Errorf("process_vm_readv is refused (%w); a seccomp profile or an emulator is the usual cause", err)
 	}

@@ -8,18 +8,18 @@ import (
 
 	"github.com/shmcomm/shmcomm/comm"
 	"github.com/shmcomm/shmcomm/internal/algo"
+	"github.com/shmcomm/shmcomm/internal/datatype"
 	"github.com/shmcomm/shmcomm/internal/engine"
+	"github.com/shmcomm/shmcomm/internal/fault"
 	"github.com/shmcomm/shmcomm/internal/reduce"
 	"github.com/shmcomm/shmcomm/internal/sys"
-	"github.com/shmcomm/shmcomm/internal/types"
-	"github.com/shmcomm/shmcomm/internal/value"
 )
 
 // A Call is a collective as the user made it.
 type Call struct {
 	Kind  engine.Kind
-	Type  *types.Info // nil if it moves no data
-	Count int         // or engine.NoCount
+	Type  *datatype.Info // nil if it moves no data
+	Count int            // or engine.NoCount
 	Op    reduce.Code
 	Root  int // if the kind has one
 	Bytes int // for -trace and -stats
@@ -44,9 +44,9 @@ func (call *Call) Run(c *comm.Comm, body func(g *engine.Group) error) error {
 			return Invalid("the operator is nil")
 		case call.Type != nil && !call.Type.Plain:
 			if traits.ForValues != 0 {
-				return value.NotPlain(call.Type, traits.ForValues.FullName())
+				return datatype.NotPlain(call.Type, traits.ForValues.FullName())
 			}
-			if err := value.Check(call.Type); err != nil {
+			if err := datatype.Check(call.Type); err != nil {
 				return err
 			}
 		}
@@ -70,7 +70,7 @@ func opError(g *engine.Group, kind engine.Kind, err error) error {
 
 // Invalid returns an ErrInvalid.
 func Invalid(format string, args ...any) error {
-	return engine.Errorf(engine.ErrInvalid, format, args...)
+	return fault.New(fault.ErrInvalid, format, args...)
 }
 
 // CheckAlike checks that dst and src are of one length, and are the same slice or apart.
@@ -87,7 +87,7 @@ func CheckAlike[T any](dst, src []T) error {
 // Bcast is coll.Bcast or hierarchy.Bcast.
 func Bcast[T any](ctx context.Context, c *comm.Comm, kind engine.Kind, buf []T, root int) error {
 	data := sys.Bytes(buf)
-	call := Call{Kind: kind, Type: types.Of[T](), Count: len(buf), Root: root, Bytes: len(data)}
+	call := Call{Kind: kind, Type: datatype.Of[T](), Count: len(buf), Root: root, Bytes: len(data)}
 	return call.Run(c, func(g *engine.Group) error {
 		if kind == engine.TwoLevelBcast {
 			return algo.TwoLevelBcast(ctx, g, data, root)
@@ -99,7 +99,7 @@ func Bcast[T any](ctx context.Context, c *comm.Comm, kind engine.Kind, buf []T, 
 // Reduction is any collective that combines slices element by element.
 func Reduction[T any](ctx context.Context, c *comm.Comm, kind engine.Kind, dst, src []T, r reduce.Reducer[T], root int) error {
 	in, out := sys.Bytes(src), sys.Bytes(dst)
-	call := Call{Kind: kind, Type: types.Of[T](), Count: len(src), Op: r.Code, Root: root, Bytes: len(in)}
+	call := Call{Kind: kind, Type: datatype.Of[T](), Count: len(src), Op: r.Code, Root: root, Bytes: len(in)}
 	return call.Run(c, func(g *engine.Group) error {
 		if kind == engine.Reduce && g.Rank() != root || kind == engine.Exscan && g.Rank() == 0 && len(dst) == 0 {
 			out = nil

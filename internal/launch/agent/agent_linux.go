@@ -12,7 +12,6 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/shmcomm/shmcomm/internal/launch/serial"
 	"github.com/shmcomm/shmcomm/internal/launch/wire"
 )
 
@@ -26,7 +25,7 @@ type agent struct {
 	ranks    map[int]*rank // all that were started, by number
 	running  map[int]*rank // by process id
 	children chan os.Signal
-	news     serial.Queue // messages to the launcher, in the order of the events
+	news     wire.Queue // messages to the launcher, in the order of the events
 
 	window   chan struct{} // holds a token for each Output that has had no Ack
 	draining chan struct{} // closed when the window no longer applies

@@ -8,13 +8,13 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/shmcomm/shmcomm/internal/cpus"
+	"github.com/shmcomm/shmcomm/internal/sys"
 )
 
 // coresFirst orders the allowed CPUs so that no two ranks share a core's
 // hardware threads while another core is idle.
 func coresFirst() []int {
-	allowed := slices.Clone(cpus.Allowed())
+	allowed := slices.Clone(sys.AllowedCPUs())
 	thread := map[int]int{}  // which of its core's threads a CPU is
 	seen := map[string]int{} // threads so far, by core
 	for _, cpu := range allowed {

@@ -12,19 +12,18 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/shmcomm/shmcomm/internal/boot"
-	"github.com/shmcomm/shmcomm/internal/control"
-	"github.com/shmcomm/shmcomm/internal/cpus"
+	"github.com/shmcomm/shmcomm/internal/job"
+	"github.com/shmcomm/shmcomm/internal/job/pmi"
 	"github.com/shmcomm/shmcomm/internal/launch/wire"
-	"github.com/shmcomm/shmcomm/internal/pmi"
+	"github.com/shmcomm/shmcomm/internal/sys"
 )
 
 // outerJob holds the starts of variables that would tie a rank to the job of
 // some launcher that shmrun itself runs under.
 var outerJob = []string{
 	"PMI_", "PMIX_", "OMPI_COMM_WORLD_", "MPI_LOCALRANKID=", "MPI_LOCALNRANKS=",
-	boot.EnvAddr + "=", boot.EnvSecret + "=", boot.EnvJoined + "=",
-	control.EnvTrace + "=", control.EnvStats + "=", control.EnvCPUProfile + "=", control.EnvMemProfile + "=",
+	job.EnvAddr + "=", job.EnvSecret + "=", job.EnvJoined + "=",
+	job.EnvTrace + "=", job.EnvStats + "=", job.EnvCPUProfile + "=", job.EnvMemProfile + "=",
 }
 
 // minProcs keeps a rank's other goroutines running while one spins in a wait.
@@ -40,41 +39,41 @@ type plan struct {
 }
 
 // newPlan also moves the agent to the ranks' directory and gives it their PATH.
-func newPlan(job *wire.Job) (*plan, error) {
-	p := &plan{job: job, env: variables{}}
+func newPlan(part *wire.Job) (*plan, error) {
+	p := &plan{job: part, env: variables{}}
 	p.env.set(slices.DeleteFunc(os.Environ(), func(entry string) bool {
 		return slices.ContainsFunc(outerJob, func(start string) bool { return strings.HasPrefix(entry, start) })
 	}))
-	p.env.set(job.Env)
+	p.env.set(part.Env)
 
-	if job.Dir != "" {
-		if err := os.Chdir(job.Dir); err != nil {
+	if part.Dir != "" {
+		if err := os.Chdir(part.Dir); err != nil {
 			return nil, fmt.Errorf("-wdir: %w", err)
 		}
-		p.env["PWD"] = job.Dir
-	} else if os.Chdir(job.LaunchDir) == nil {
-		p.env["PWD"] = job.LaunchDir
+		p.env["PWD"] = part.Dir
+	} else if os.Chdir(part.LaunchDir) == nil {
+		p.env["PWD"] = part.LaunchDir
 	}
 	if err := p.findProgram(); err != nil {
 		return nil, err
 	}
 
-	usable := cpus.Usable()
-	share := usable / job.MachineRanks
-	if job.Bind {
+	usable := sys.UsableCPUs()
+	share := usable / part.MachineRanks
+	if part.Bind {
 		p.cores, share = coresFirst(), 1
 	}
 	if p.env["GOMAXPROCS"] == "" {
 		p.env["GOMAXPROCS"] = strconv.Itoa(max(share, minProcs))
 	}
 	maps.Copy(p.env, variables{
-		boot.EnvSize:      strconv.Itoa(job.Size),
-		boot.EnvLocalSize: strconv.Itoa(len(job.Ranks)),
-		boot.EnvHost:      job.Label,
-		boot.EnvCPUs:      fmt.Sprintf("%d,%d", usable, job.MachineRanks),
-		pmi.EnvSize:       strconv.Itoa(job.Size),
-		pmi.EnvFD:         strconv.Itoa(pmiFD),
-		control.EnvFD:     strconv.Itoa(controlFD),
+		job.EnvSize:      strconv.Itoa(part.Size),
+		job.EnvLocalSize: strconv.Itoa(len(part.Ranks)),
+		job.EnvHost:      part.Label,
+		job.EnvCPUs:      fmt.Sprintf("%d,%d", usable, part.MachineRanks),
+		pmi.EnvSize:      strconv.Itoa(part.Size),
+		pmi.EnvFD:        strconv.Itoa(pmiFD),
+		job.EnvControlFD: strconv.Itoa(controlFD),
 	})
 	p.makeScratch()
 	return p, nil
@@ -85,8 +84,8 @@ func (p *plan) environment(local int) []string {
 	spec := p.job.Ranks[local]
 	env := maps.Clone(p.env)
 	env.set(spec.Env)
-	env[boot.EnvRank] = strconv.Itoa(spec.Number)
-	env["SHMCOMM_LOCAL_RANK"] = strconv.Itoa(local)
+	env[job.EnvRank] = strconv.Itoa(spec.Number)
+	env[job.EnvLocalRank] = strconv.Itoa(local)
 	env[pmi.EnvRank] = strconv.Itoa(spec.Number)
 	list := make([]string, 0, len(env))
 	for _, name := range slices.Sorted(maps.Keys(env)) {

@@ -6,8 +6,8 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/shmcomm/shmcomm/internal/launch/procs"
 	"github.com/shmcomm/shmcomm/internal/launch/wire"
+	"github.com/shmcomm/shmcomm/internal/sys"
 )
 
 // reap collects every child that has exited, and reports whether any child remains.
@@ -55,7 +55,7 @@ func (a *agent) killDescendants() {
 	clear(a.running) // these deaths are no news, and must not pass for a cause
 	for a.reap() {
 		killed := false
-		for _, p := range procs.All() {
+		for _, p := range sys.Processes() {
 			if p.Parent == os.Getpid() && unix.Kill(p.ID, unix.SIGKILL) == nil {
 				killed = true
 			}

@@ -7,10 +7,9 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/shmcomm/shmcomm/internal/control"
-	"github.com/shmcomm/shmcomm/internal/launch/serial"
+	"github.com/shmcomm/shmcomm/internal/job/control"
+	"github.com/shmcomm/shmcomm/internal/job/pmi"
 	"github.com/shmcomm/shmcomm/internal/launch/wire"
-	"github.com/shmcomm/shmcomm/internal/pmi"
 )
 
 // A rank is a started process, with the agent's ends of its pipes and sockets.
@@ -22,7 +21,7 @@ type rank struct {
 	conversation   *control.Conn
 
 	listeners      sync.WaitGroup // the readers of the two sockets
-	input, replies serial.Queue   // writes, which wait for as long as the rank does not read
+	input, replies wire.Queue     // writes, which wait for as long as the rank does not read
 }
 
 // relay passes all that r writes to the launcher.

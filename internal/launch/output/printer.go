@@ -12,12 +12,12 @@ import (
 	"os"
 	"time"
 
-	"github.com/shmcomm/shmcomm/internal/launch/serial"
+	"github.com/shmcomm/shmcomm/internal/launch/wire"
 )
 
 // A Printer writes in the background: no method waits for a slow reader.
 type Printer struct {
-	queue  serial.Queue // all else is touched only from here
+	queue  wire.Queue // all else is touched only from here
 	failed chan error
 
 	tagged  bool

@@ -10,7 +10,7 @@ package wire
 import (
 	"time"
 
-	"github.com/shmcomm/shmcomm/internal/control"
+	"github.com/shmcomm/shmcomm/internal/job/control"
 )
 
 // AgentFlag, as shmrun's only argument, makes it an agent.

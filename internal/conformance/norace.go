@@ -1,6 +1,0 @@
-//go:build !race
-
-package conformance
-
-// Race is whether the race detector, which allocates and slows everything, is on.
-const Race = false

@@ -1,5 +1,0 @@
-//go:build !linux
-
-package cpus
-
-func affinity() []int { return nil }

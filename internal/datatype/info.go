@@ -1,0 +1,138 @@
+// Package datatype says how a Go type travels, and gives it a fingerprint that
+// is the same, in any program, for types of the same structure. Plain values
+// and slices of them travel as they lie in memory, and the rest through the codec.
+package datatype
+
+import (
+	"fmt"
+	"hash/fnv"
+	"reflect"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+
+	"github.com/shmcomm/shmcomm/internal/datatype/codec"
+	"github.com/shmcomm/shmcomm/internal/sys"
+)
+
+// Info describes one type. It never changes once made.
+type Info struct {
+	Type  reflect.Type
+	Kind  reflect.Kind
+	Size  int
+	ID    uint64 // the fingerprint; always odd
+	Plain bool   // pointer-free, so its bytes are its value
+	// Element is set for a slice of plain values, which travels as those values.
+	Element *Info
+
+	word uintptr
+}
+
+var (
+	// recent answers nearly every look-up with one load; all is behind it.
+	recent [256]atomic.Pointer[Info]
+	all    sync.Map // reflect.Type → *Info
+	byID   sync.Map // ID → the first *Info with it
+)
+
+// Of describes T.
+func Of[T any]() *Info {
+	word := sys.TypeWord((*T)(nil))
+	slot := &recent[uint64(word)*0x9e3779b97f4a7c15>>56]
+	if info := slot.Load(); info != nil && info.word == word {
+		return info
+	}
+	info := of(reflect.TypeFor[T]())
+	slot.Store(info)
+	return info
+}
+
+func of(t reflect.Type) *Info {
+	if info, ok := all.Load(t); ok {
+		return info.(*Info)
+	}
+	info := &Info{Type: t, Kind: t.Kind(), Size: int(t.Size()), Plain: plain(t)}
+	info.word = sys.TypeWord(reflect.Zero(reflect.PointerTo(t)).Interface())
+	if t.Kind() == reflect.Slice && plain(t.Elem()) {
+		info.Element = of(t.Elem())
+	}
+	var structure strings.Builder
+	describe(&structure, t, nil)
+	hash := fnv.New64a()
+	hash.Write([]byte(structure.String()))
+	info.ID = hash.Sum64() | 1
+	byID.LoadOrStore(info.ID, info)
+	all.Store(t, info)
+	return info
+}
+
+// Find returns a type with this fingerprint, or nil if the program knows none.
+func Find(id uint64) *Info {
+	for _, v := range predeclared {
+		if info := of(reflect.TypeOf(v)); info.ID == id {
+			return info
+		}
+	}
+	info, _ := byID.Load(id)
+	found, _ := info.(*Info)
+	return found
+}
+
+// Name is for errors about a type that came from another rank.
+func Name(id uint64) string {
+	if info := Find(id); info != nil {
+		return info.Type.String()
+	}
+	return fmt.Sprintf("another type (fingerprint %016x)", id)
+}
+
+var predeclared = []any{
+	false, "", int(0), int8(0), int16(0), int32(0), int64(0),
+	uint(0), uint8(0), uint16(0), uint32(0), uint64(0), uintptr(0),
+	float32(0), float64(0), complex64(0), complex128(0),
+}
+
+func plain(t reflect.Type) bool {
+	switch t.Kind() {
+	case reflect.Array:
+		return plain(t.Elem())
+	case reflect.Struct:
+		for field := range t.Fields() {
+			if !plain(field.Type) {
+				return false
+			}
+		}
+		return true
+	default:
+		return t.Kind() >= reflect.Bool && t.Kind() <= reflect.Complex128
+	}
+}
+
+// describe spells out t without its names. Enclosing lists the types being
+// spelled, so that a recursive one refers back by depth.
+func describe(out *strings.Builder, t reflect.Type, enclosing []reflect.Type) {
+	if depth := slices.Index(enclosing, t); depth >= 0 {
+		fmt.Fprintf(out, "^%d", depth)
+		return
+	}
+	enclosing = append(enclosing, t)
+	if codec.Marshals(t) {
+		// Its methods define its encoding, so only its name can stand for it.
+		fmt.Fprintf(out, "%s.%s()", t.PkgPath(), t.Name())
+		return
+	}
+	fmt.Fprintf(out, "%s/%d(", t.Kind(), t.Size())
+	switch t.Kind() {
+	case reflect.Struct:
+		for field := range t.Fields() {
+			describe(out, field.Type, enclosing)
+		}
+	case reflect.Map:
+		describe(out, t.Key(), enclosing)
+		describe(out, t.Elem(), enclosing)
+	case reflect.Array, reflect.Slice, reflect.Pointer:
+		describe(out, t.Elem(), enclosing)
+	}
+	out.WriteString(")")
+}

@@ -1,0 +1,189 @@
+package boot
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/shmcomm/shmcomm/internal/job"
+	"github.com/shmcomm/shmcomm/internal/link"
+)
+
+var errLauncherGone = errors.New("the launcher went away while the job was starting")
+
+// verdictGrace is how much longer than the join timeout a rank waits at a
+// meeting, so as to hear from its chair who was missing.
+const verdictGrace = 5 * time.Second
+
+// A joiner is one rank's start-up. The rank attends up to two meetings:
+//
+//  1. The rendezvous, over TCP at rank 0, unless the job has only one host.
+//     The rank learns the job's ID there.
+//  2. Its host's, over a unix socket. Whichever rank binds the socket first
+//     leads the host, and the ranks that can reach it are that host.
+//
+// Each rank then tells the rendezvous who leads it. Rank 0 sends the layout of
+// the job to the leaders, and they pass it on together with the segment.
+type joiner struct {
+	*plan
+	job         *Job
+	segmentSize func(localRanks int) int
+
+	// ctx ends at the first failure, whichever goroutine meets it.
+	ctx      context.Context
+	fail     context.CancelCauseFunc
+	deadline time.Time
+
+	world, host     *meeting // those that this rank chairs
+	toWorld, toHost *line    // to those that it attends
+	// rootIP is rank 0's host as this rank knows it, and advertised is this
+	// rank's listener, with no host if it is on rank 0's.
+	rootIP, advertised string
+
+	mu    sync.Mutex
+	lines []*line
+}
+
+func join(ctx context.Context, p *plan, segmentSize func(int) int) (*Job, error) {
+	job := Alone()
+	job.Rank, job.Size, job.LinkTimeout, job.Iface = p.rank, p.size, p.linkTimeout, p.iface
+	job.Crowded = p.machineRanks > p.cpus
+	if err := job.findLauncher(p); err != nil {
+		return nil, err
+	}
+	if p.size == 1 {
+		return job, nil
+	}
+	j := &joiner{plan: p, job: job, segmentSize: segmentSize, deadline: time.Now().Add(p.joinTimeout)}
+	ctx, cancel := context.WithDeadlineCause(ctx, j.deadline.Add(verdictGrace), j.timedOut("the other ranks have not all answered"))
+	defer cancel()
+	j.ctx, j.fail = context.WithCancelCause(ctx)
+	err := j.run()
+	if err != nil {
+		j.fail(err)
+		err = context.Cause(j.ctx)
+	}
+	j.disperse(err)
+	if err != nil {
+		job.discard()
+		return nil, err
+	}
+	return job, nil
+}
+
+func (j *joiner) run() error {
+	candidates, err := j.locateRendezvous()
+	if err != nil {
+		return err
+	}
+	if line := j.job.lifeline; line != nil {
+		ctx, stop := context.WithCancel(j.ctx)
+		var watching sync.WaitGroup
+		watching.Go(func() { watchLauncher(ctx, line, func() { j.fail(errLauncherGone) }) })
+		defer watching.Wait()
+		defer stop()
+	}
+	if !j.oneHost {
+		if err := j.enterRendezvous(candidates); err != nil {
+			return err
+		}
+	}
+	leader, err := j.enterHost()
+	if err != nil {
+		return err
+	}
+	placed := &layout{Host: make([]int, j.size)}
+	if !j.oneHost {
+		if placed, err = j.leaveRendezvous(leader); err != nil {
+			return err
+		}
+	}
+	if j.host != nil {
+		err = j.giveSegment(placed)
+	} else {
+		placed, err = j.takeSegment()
+	}
+	if err != nil {
+		return err
+	}
+	j.adopt(placed)
+	return nil
+}
+
+func (j *joiner) timedOut(detail string) error {
+	return fmt.Errorf("the job did not start within %v (%s): %s", j.joinTimeout, job.EnvJoinTimeout, detail)
+}
+
+// retry repeats attempt until it succeeds, is turned away or runs out of time.
+// The other side may not be up yet, or may have hung up on a slow handshake.
+func (j *joiner) retry(goal string, attempt func(context.Context) error) error {
+	ctx, cancel := context.WithDeadline(j.ctx, j.deadline)
+	defer cancel()
+	var telling error // the last error that was not just the deadline
+	for pause := time.Millisecond; ; pause = min(2*pause, 250*time.Millisecond) {
+		err := attempt(ctx)
+		if err == nil {
+			return nil
+		}
+		if turnedAway(err) || errors.As(err, new(finalError)) {
+			return fmt.Errorf("cannot %s: %w", goal, err)
+		}
+		if telling == nil || time.Now().Before(j.deadline) {
+			telling = err
+		}
+		select {
+		case <-time.After(pause):
+		case <-ctx.Done():
+			return j.timedOut(fmt.Sprintf("cannot %s: %v", goal, telling))
+		}
+	}
+}
+
+func turnedAway(err error) bool {
+	return errors.Is(err, link.ErrStranger) || errors.Is(err, link.ErrVersion)
+}
+
+// A finalError is one that trying again would not mend.
+type finalError struct{ error }
+
+// disperse ends the meetings, telling everyone met if start-up has failed.
+func (j *joiner) disperse(failure error) {
+	if failure != nil {
+		report := &PeerError{Rank: j.rank, Cause: failure.Error()}
+		errors.As(failure, &report)
+		for _, l := range j.allLines() {
+			l.send(note{Failure: report}) // if this is lost, end-of-file says nearly as much
+		}
+	}
+	j.fail(nil)
+	for _, m := range []*meeting{j.world, j.host} {
+		if m != nil {
+			m.close()
+		}
+	}
+	for _, l := range j.allLines() {
+		l.conn.Close()
+	}
+}
+
+func (j *joiner) allLines() []*line {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	return j.lines
+}
+
+// discard releases a job that did not start.
+func (j *Job) discard() {
+	j.Close(true)
+	if j.Listener != nil {
+		j.Listener.Close()
+	}
+	if j.Segment != nil {
+		j.Segment.Close()
+	}
+	if j.Annex != nil {
+		j.Annex.Close()
+	}
+}

@@ -1,0 +1,158 @@
+package boot
+
+import (
+	"context"
+	"encoding/binary"
+	"encoding/json"
+	"fmt"
+	"io"
+	"net"
+	"time"
+
+	"github.com/shmcomm/shmcomm/internal/link"
+)
+
+// A note is one message of a meeting. Exactly one field is set, and they come
+// in this order, but for Failure, which either side may send at any time.
+type note struct {
+	Hello   *hello     `json:",omitempty"` // from a guest
+	Welcome *welcome   `json:",omitempty"` // from the chair, at once
+	Ready   *ready     `json:",omitempty"` // from a guest
+	Layout  *layout    `json:",omitempty"` // from the chair, when all are ready
+	Failure *PeerError `json:",omitempty"`
+}
+
+type hello struct {
+	Size     int
+	Patience time.Duration // what is left of the guest's join timeout
+}
+
+type welcome struct {
+	Chair int
+	ID    uint64
+	// Secret replaces that of a one-host job, which may be easy to guess. It
+	// never crosses a network.
+	Secret string
+	// BoundIP is where the rendezvous listens, or empty for everywhere, and
+	// ReachedIP is where this guest reached it.
+	BoundIP, ReachedIP string
+}
+
+type ready struct {
+	Leader  int    // to the rendezvous
+	Address string // to the rendezvous
+	CPUs    []int  // to the host's leader
+}
+
+type layout struct {
+	Host    []int
+	Address []string
+	Crowded bool
+}
+
+// maxNote is several times the layout of the largest job.
+const maxNote = 16 << 20
+
+// A line is a connection to another rank during start-up. A note is framed by
+// its length, because reading ahead would lose the descriptors that may follow.
+type line struct {
+	conn net.Conn
+	rank int
+}
+
+// newLine takes over conn. Once start-up has ended, reads fail, and writes have
+// a moment left to say why.
+func (j *joiner) newLine(conn net.Conn, rank int) *line {
+	context.AfterFunc(j.ctx, func() {
+		conn.SetReadDeadline(time.Now())
+		conn.SetWriteDeadline(time.Now().Add(time.Second))
+	})
+	l := &line{conn, rank}
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	j.lines = append(j.lines, l)
+	return l
+}
+
+// introduce runs the handshake with a meeting's chair, and closes conn if that
+// fails. There is no job ID to name yet, so the secret alone tells jobs apart.
+func (j *joiner) introduce(ctx context.Context, conn net.Conn) error {
+	stop := context.AfterFunc(ctx, func() { conn.Close() })
+	err := link.Introduce(conn, j.secret, link.Identity{Rank: j.rank}, link.Identity{})
+	if !stop() {
+		return fmt.Errorf("%v accepted the connection and did not answer", conn.RemoteAddr())
+	}
+	if err != nil {
+		conn.Close()
+	}
+	return err
+}
+
+// greet is a guest's first exchange with the chair.
+func (j *joiner) greet(l *line) (*welcome, error) {
+	l.send(note{Hello: &hello{Size: j.size, Patience: time.Until(j.deadline)}}) // receive reports a broken line better
+	return receive(l, func(n note) *welcome { return n.Welcome })
+}
+
+func (l *line) send(n note) error {
+	body, err := json.Marshal(n)
+	if err != nil {
+		return err
+	}
+	_, err = l.conn.Write(append(binary.LittleEndian.AppendUint32(nil, uint32(len(body))), body...))
+	return l.blame(err)
+}
+
+// receive waits for the next note, of which part picks the field that is due.
+func receive[T any](l *line, part func(note) *T) (*T, error) {
+	var length uint32
+	if err := binary.Read(l.conn, binary.LittleEndian, &length); err != nil {
+		return nil, l.blame(err)
+	}
+	if length > maxNote {
+		return nil, fmt.Errorf("rank %d sent a start-up message of %d bytes: the limit is %d", l.rank, length, maxNote)
+	}
+	body := make([]byte, length)
+	if _, err := io.ReadFull(l.conn, body); err != nil {
+		return nil, l.blame(err)
+	}
+	var n note
+	err := json.Unmarshal(body, &n)
+	switch {
+	case n.Failure != nil:
+		return nil, n.Failure
+	case err != nil || part(n) == nil:
+		return nil, fmt.Errorf("rank %d sent a start-up message that is garbled or out of turn", l.rank)
+	}
+	return part(n), nil
+}
+
+// receiveLayout checks what later code will index by.
+func (j *joiner) receiveLayout(l *line) (*layout, error) {
+	placed, err := receive(l, func(n note) *layout { return n.Layout })
+	if err != nil {
+		return nil, err
+	}
+	valid := len(placed.Host) == j.size && (placed.Address == nil || len(placed.Address) == j.size)
+	for rank, host := range placed.Host {
+		valid = valid && 0 <= host && host <= rank
+	}
+	if !valid {
+		return nil, fmt.Errorf("rank %d sent a layout that does not fit the job", l.rank)
+	}
+	return placed, nil
+}
+
+// unknownRank is a host's leader that has not yet said who it is.
+const unknownRank = -1
+
+// blame turns an error on the connection into the peer's fault.
+func (l *line) blame(err error) error {
+	switch {
+	case err == nil:
+		return nil
+	case l.rank == unknownRank:
+		return fmt.Errorf("the rank that leads this host went away while the job was starting: %w", err)
+	}
+	return &PeerError{Rank: l.rank}
+}

@@ -1,0 +1,185 @@
+package boot
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"sync"
+	"time"
+
+	"github.com/shmcomm/shmcomm/internal/job"
+	"github.com/shmcomm/shmcomm/internal/link"
+)
+
+// A meeting is the chair's side of the rendezvous, or of a host's gathering.
+type meeting struct {
+	j        *joiner
+	listener net.Listener
+	agenda
+	changed      chan struct{} // wakes await
+	over, served chan struct{}
+
+	mu       sync.Mutex
+	guests   map[int]*line
+	ready    map[int]*ready
+	deadline time.Time // the earliest of any rank here
+	refused  string    // the last handshake that was refused, and why
+	complete bool      // all were ready, so a guest may now hang up
+}
+
+// An agenda is what differs between the two kinds of meeting.
+type agenda struct {
+	vet     func(net.Conn) error // before the handshake
+	welcome func(net.Conn) *welcome
+	// stays tells whether a guest that is ready waits here for the layout.
+	stays func(rank int, r *ready) bool
+}
+
+// chair starts admitting guests on l, which it takes over.
+func (j *joiner) chair(l net.Listener, a agenda) *meeting {
+	m := &meeting{
+		j: j, listener: l, agenda: a,
+		changed: make(chan struct{}, 1), over: make(chan struct{}), served: make(chan struct{}),
+		guests: map[int]*line{}, ready: map[int]*ready{}, deadline: j.deadline,
+	}
+	go func() {
+		defer close(m.served)
+		link.Serve(lingering{l, m.over}, m.handle)
+	}()
+	return m
+}
+
+// lingering hides that a listener is closed until the meeting is over, so that
+// the address comes free while Serve still leaves the guests connected.
+type lingering struct {
+	net.Listener
+	over <-chan struct{}
+}
+
+func (l lingering) Accept() (net.Conn, error) {
+	conn, err := l.Listener.Accept()
+	if errors.Is(err, net.ErrClosed) {
+		<-l.over
+	}
+	return conn, err
+}
+
+func (m *meeting) close() {
+	m.listener.Close()
+	close(m.over)
+	<-m.served
+}
+
+func (m *meeting) update(change func()) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	change()
+	select {
+	case m.changed <- struct{}{}:
+	default:
+	}
+}
+
+// handle drops a stranger, but any trouble with a rank of the job ends start-up.
+func (m *meeting) handle(conn net.Conn) {
+	var guest link.Identity
+	err := m.vet(conn)
+	if err == nil {
+		guest, err = link.Admit(conn, link.Identity{}, func(link.Identity) (string, bool) { return m.j.secret, true })
+	}
+	if err != nil {
+		if errors.Is(err, link.ErrSecret) || errors.Is(err, link.ErrVersion) {
+			m.update(func() { m.refused = fmt.Sprintf("; refused a process that claimed rank %d: %v", guest.Rank, err) })
+		}
+		conn.Close()
+		return
+	}
+	conn.SetDeadline(time.Time{})
+	err = m.attend(m.j.newLine(conn, guest.Rank))
+	m.update(func() {
+		if err != nil && !m.complete {
+			m.j.fail(err)
+		}
+	})
+}
+
+func (m *meeting) attend(l *line) error {
+	h, err := receive(l, func(n note) *hello { return n.Hello })
+	if errors.As(err, new(*PeerError)) {
+		return nil // a rank that tried several addresses at once, and kept another
+	}
+	if err != nil {
+		return err
+	}
+	if m.update(func() { err = m.seat(l, h) }); err != nil {
+		return err
+	}
+	if err := l.send(note{Welcome: m.welcome(l.conn)}); err != nil {
+		return err
+	}
+	r, err := receive(l, func(n note) *ready { return n.Ready })
+	if err != nil {
+		return err
+	}
+	m.update(func() { m.ready[l.rank] = r })
+	if !m.stays(l.rank, r) {
+		l.conn.Close()
+		return nil
+	}
+	_, err = receive(l, func(n note) *PeerError { return n.Failure }) // nothing else may come
+	return err
+}
+
+// seat needs m.mu.
+func (m *meeting) seat(l *line, h *hello) error {
+	switch j := m.j; {
+	case m.complete:
+		return errors.New("the job has started")
+	case h.Size != j.size || l.rank < 0 || l.rank >= j.size:
+		return fmt.Errorf("ranks disagree on the job's size: rank %d was told %d, and rank %d was told %d", j.rank, j.size, l.rank, h.Size)
+	case l.rank == j.rank || m.guests[l.rank] != nil:
+		return fmt.Errorf("two processes claim to be rank %d: give each its own rank, and each job its own %s", l.rank, job.EnvSecret)
+	}
+	m.guests[l.rank] = l
+	if theirs := time.Now().Add(h.Patience); theirs.Before(m.deadline) {
+		m.deadline = theirs
+	}
+	return nil
+}
+
+// await adds the chair's own report and waits until all of ranks are ready.
+// After that, m.guests and m.ready no longer change.
+func (m *meeting) await(own *ready, ranks []int) error {
+	m.update(func() { m.ready[m.j.rank] = own })
+	for {
+		m.mu.Lock()
+		m.complete = len(m.ready) >= len(ranks) && m.missing(ranks) == nil
+		complete, left := m.complete, time.Until(m.deadline)
+		if !complete && left <= 0 {
+			m.j.fail(m.j.timedOut("still missing: " + job.RankPhrase(m.missing(ranks)) + m.refused))
+		}
+		m.mu.Unlock()
+		if complete {
+			// Free the address before any rank can finish and start another job.
+			m.listener.Close()
+			return context.Cause(m.j.ctx)
+		}
+		select {
+		case <-m.changed:
+		case <-time.After(left):
+		case <-m.j.ctx.Done():
+			return context.Cause(m.j.ctx)
+		}
+	}
+}
+
+// missing needs m.mu.
+func (m *meeting) missing(ranks []int) (missing []int) {
+	for _, rank := range ranks {
+		if m.ready[rank] == nil {
+			missing = append(missing, rank)
+		}
+	}
+	return missing
+}

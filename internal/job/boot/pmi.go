@@ -1,0 +1,86 @@
+package boot
+
+import (
+	"context"
+	"errors"
+	"net"
+	"os"
+	"strings"
+
+	"github.com/shmcomm/shmcomm/internal/job/pmi"
+)
+
+const (
+	// invitationKey holds the secret and rank 0's addresses, between commas.
+	invitationKey = "shmcomm-rendezvous"
+	// maxCandidates keeps the invitation within what launchers take.
+	maxCandidates = 10
+)
+
+// askLauncher passes the secret and the rendezvous's addresses from rank 0 to
+// the rest, through the launcher.
+func (j *joiner) askLauncher() ([]string, error) {
+	ctx, cancel := context.WithDeadline(j.ctx, j.deadline)
+	defer cancel()
+	defer interruptWhenDone(ctx, j.job.lifeline)()
+	invitation, err := j.exchangeInvitation()
+	if errors.Is(err, os.ErrDeadlineExceeded) {
+		return nil, j.timedOut("the launcher still waits for ranks that have not called comm.Main or comm.Init")
+	}
+	if err != nil || j.rank == 0 {
+		return nil, err
+	}
+	words := strings.Split(invitation, ",")
+	j.secret = words[0]
+	if len(words) == 1 && !j.oneHost {
+		return nil, errors.New("the launcher told rank 0 that the job has one host, and this rank that it has more")
+	}
+	return words[1:], nil
+}
+
+func (j *joiner) exchangeInvitation() (string, error) {
+	client, err := pmi.NewClient(j.job.lifeline)
+	if err != nil {
+		return "", err
+	}
+	j.job.pmi = client
+	if j.rank != 0 {
+		if err := client.Barrier(); err != nil {
+			return "", err
+		}
+		return client.Get(invitationKey)
+	}
+	invitation, err := j.invite()
+	if err != nil {
+		return "", err
+	}
+	if err := client.Put(invitationKey, invitation); err != nil {
+		return "", err
+	}
+	return invitation, client.Barrier()
+}
+
+// invite picks the secret, and opens the rendezvous if the job needs one.
+func (j *joiner) invite() (string, error) {
+	j.secret = j.job.Secret
+	if j.oneHost {
+		return j.secret, nil
+	}
+	ips, err := j.localAddresses()
+	if err != nil {
+		return "", err
+	}
+	bound := ""
+	if j.iface != "" {
+		bound, ips = ips[0], ips[:1]
+	}
+	port, err := j.openRendezvous(net.JoinHostPort(bound, "0"))
+	if err != nil {
+		return "", err
+	}
+	invitation := j.secret
+	for _, ip := range ips[:min(len(ips), maxCandidates)] {
+		invitation += "," + net.JoinHostPort(ip, port)
+	}
+	return invitation, nil
+}

@@ -1,0 +1,132 @@
+// Package control is the conversation between shmrun and a rank that uses the
+// library: one JSON object a line, over a socket that the rank inherits.
+// End-of-file tells each side that the other has gone.
+//
+// Unknown kinds and fields are ignored, so either side may be the newer one.
+package control
+
+import (
+	"bufio"
+	"encoding/json"
+	"io"
+	"sync"
+	"time"
+)
+
+// Kind says what a Message means.
+type Kind string
+
+// From a rank.
+const (
+	Joining Kind = "joining" // it now needs every other rank to join
+	Left    Kind = "left"    // it closed the world
+	Failed  Kind = "failed"  // the job must end; see Message.Failure
+	State   Kind = "state"   // the answer to Query; see Message.Waits
+	Stats   Kind = "stats"   // totals so far; each replaces the one before
+	Trace   Kind = "trace"   // further events
+	Flushed Kind = "flushed" // the answer to Flush
+	// Hindered says that a call has failed because of Failure.Blame. The program
+	// may cope with that; if it exits non-zero instead, it is not the cause.
+	Hindered Kind = "hindered"
+)
+
+// From shmrun.
+const (
+	Query Kind = "query" // say what you are waiting in
+	Flush Kind = "flush" // the job is ending: send events and totals, write profiles
+)
+
+// Message is one line of the conversation.
+type Message struct {
+	Kind    Kind     `json:"kind"`
+	Failure *Failure `json:"failure,omitempty"`
+	Waits   []Wait   `json:"waits,omitempty"`
+	// Entered counts the collectives that the rank has begun, by Wait.CommID.
+	Entered map[uint64]uint64 `json:"entered,omitempty"`
+	Totals  *Totals           `json:"totals,omitempty"`
+	Events  []Event           `json:"events,omitempty"`
+}
+
+// Failure is why a rank ends the job. The rank does not print it; shmrun does.
+type Failure struct {
+	Cause string `json:"cause"` // may span lines, as a panic's stack does
+	// Blame is the rank whose abort, death or leaving led to this failure, or
+	// Nobody if the failure is the rank's own.
+	Blame int `json:"blame"`
+	Code  int `json:"code"` // the exit code that stands for it; never 0
+}
+
+// Wait is one blocked call.
+type Wait struct {
+	Call   string `json:"call"` // "Recv", or "Allreduce(8 × float64, Sum)"
+	Comm   string `json:"comm"` // "world", or a name derived from it
+	CommID uint64 `json:"commID"`
+	// Peer is the world rank waited for; Nobody means any member.
+	Peer int `json:"peer"`
+	// Tag is "7" or "any"; it is empty in a collective.
+	Tag string `json:"tag,omitempty"`
+	// Collective numbers the call on its communicator, from 1; 0 is point-to-point.
+	Collective uint64        `json:"collective,omitempty"`
+	Members    []int         `json:"members,omitempty"` // world ranks, for a collective
+	For        time.Duration `json:"for"`
+}
+
+// Totals sums up a rank's calls.
+type Totals struct {
+	Calls   int64         `json:"calls"`
+	Bytes   int64         `json:"bytes"`
+	Waiting time.Duration `json:"waiting"`
+	// WaitedFor is the part of Waiting spent on each world rank.
+	WaitedFor map[int]time.Duration `json:"waitedFor,omitempty"`
+}
+
+// Event is one finished call.
+type Event struct {
+	Name     string        `json:"name"` // as in the API: "Send", "Allreduce"
+	Comm     string        `json:"comm"`
+	Start    int64         `json:"start"` // Unix nanoseconds on the rank's host
+	Duration time.Duration `json:"duration"`
+	Peer     int           `json:"peer"` // peer or root in Comm; negative if none
+	Tag      int           `json:"tag"`  // negative if none
+	Bytes    int64         `json:"bytes"`
+}
+
+// maxLine bounds what a broken peer can make the reader buffer.
+const maxLine = 64 << 20
+
+// Conn is one end of the conversation. Any goroutine may Send; one may Receive.
+type Conn struct {
+	stream  io.ReadWriteCloser
+	lines   *bufio.Scanner
+	sending sync.Mutex
+}
+
+// NewConn takes over stream.
+func NewConn(stream io.ReadWriteCloser) *Conn {
+	lines := bufio.NewScanner(stream)
+	lines.Buffer(nil, maxLine)
+	return &Conn{stream: stream, lines: lines}
+}
+
+// Send writes one message.
+func (c *Conn) Send(m Message) error {
+	c.sending.Lock()
+	defer c.sending.Unlock()
+	return json.NewEncoder(c.stream).Encode(m)
+}
+
+// Receive waits for the next message. It returns io.EOF once the peer has gone.
+func (c *Conn) Receive() (Message, error) {
+	var m Message
+	if !c.lines.Scan() {
+		if err := c.lines.Err(); err != nil {
+			return m, err
+		}
+		return m, io.EOF
+	}
+	err := json.Unmarshal(c.lines.Bytes(), &m)
+	return m, err
+}
+
+// Close closes the stream.
+func (c *Conn) Close() error { return c.stream.Close() }

@@ -1,0 +1,75 @@
+package control
+
+import (
+	"maps"
+	"sync"
+	"time"
+
+	"github.com/shmcomm/shmcomm/internal/fault"
+)
+
+// batch is how many events a rank holds before it stops to send them.
+const batch = 4096
+
+// A Recorder collects events and totals. Any goroutine may use it.
+type Recorder struct {
+	send         func(Message)
+	trace, stats bool
+
+	flushing sync.Mutex // keeps messages in the order in which they were cut
+	mu       sync.Mutex
+	events   []Event
+	totals   Totals
+	changed  bool
+}
+
+// NewRecorder returns a recorder that reports through send.
+func NewRecorder(send func(Message), trace, stats bool) *Recorder {
+	return &Recorder{send: send, trace: trace, stats: stats, totals: Totals{WaitedFor: map[int]time.Duration{}}}
+}
+
+// Call records a call that began at start and has just ended.
+func (r *Recorder) Call(start time.Time, event Event) {
+	event.Start, event.Duration = start.UnixNano(), time.Since(start)
+	r.mu.Lock()
+	r.changed = true
+	r.totals.Calls++
+	r.totals.Bytes += event.Bytes
+	if r.trace {
+		r.events = append(r.events, event)
+	}
+	full := len(r.events) >= batch
+	r.mu.Unlock()
+	if full {
+		r.Flush()
+	}
+}
+
+// Waited records time spent waiting for a world rank, or for fault.Nobody.
+func (r *Recorder) Waited(rank int, d time.Duration) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.changed = true
+	r.totals.Waiting += d
+	if rank != fault.Nobody {
+		r.totals.WaitedFor[rank] += d
+	}
+}
+
+// Flush sends what has been recorded since the last one.
+func (r *Recorder) Flush() {
+	r.flushing.Lock()
+	defer r.flushing.Unlock()
+	r.mu.Lock()
+	events, totals, changed := r.events, r.totals, r.changed
+	totals.WaitedFor = maps.Clone(totals.WaitedFor)
+	r.events, r.changed = nil, false
+	r.mu.Unlock()
+
+	if len(events) > 0 {
+		r.send(Message{Kind: Trace, Events: events})
+	}
+	if r.stats && changed {
+		r.send(Message{Kind: Stats, Totals: &totals})
+	}
+}

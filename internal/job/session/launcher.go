@@ -1,0 +1,97 @@
+package session
+
+import (
+	"os"
+	"sync"
+	"time"
+
+	"github.com/shmcomm/shmcomm/internal/engine"
+	"github.com/shmcomm/shmcomm/internal/job"
+	"github.com/shmcomm/shmcomm/internal/job/control"
+)
+
+// flushEvery bounds what a trace loses when its rank is killed.
+const flushEvery = 100 * time.Millisecond
+
+// A launcher is the rank's end of the conversation with shmrun. Its methods do
+// nothing on nil, which stands for any other launcher.
+type launcher struct {
+	conn     *control.Conn
+	recorder *control.Recorder
+	profiles *control.Profiles
+
+	stop     chan struct{}
+	stopping sync.Once
+}
+
+func newLauncher(conn *control.Conn) *launcher {
+	if conn == nil {
+		return nil
+	}
+	return &launcher{conn: conn, stop: make(chan struct{})}
+}
+
+// send reports whether shmrun has the message.
+func (l *launcher) send(m control.Message) bool { return l != nil && l.conn.Send(m) == nil }
+
+// startWatching starts what shmrun's flags ask for. The recorder may be nil.
+func (l *launcher) startWatching() (*control.Recorder, error) {
+	if l == nil {
+		return nil, nil
+	}
+	var err error
+	if l.profiles, err = control.StartProfiles(os.Getenv(job.EnvCPUProfile), os.Getenv(job.EnvMemProfile)); err != nil {
+		return nil, err
+	}
+	if trace, stats := os.Getenv(job.EnvTrace) != "", os.Getenv(job.EnvStats) != ""; trace || stats {
+		l.recorder = control.NewRecorder(func(m control.Message) { l.send(m) }, trace, stats)
+		go l.flushRegularly()
+	}
+	return l.recorder, nil
+}
+
+func (l *launcher) flushRegularly() {
+	for ticks := time.Tick(flushEvery); ; l.recorder.Flush() {
+		select {
+		case <-ticks:
+		case <-l.stop:
+			return
+		}
+	}
+}
+
+// stopWatching sends what is recorded, and writes the profiles.
+func (l *launcher) stopWatching() {
+	if l == nil {
+		return
+	}
+	l.stopping.Do(func() {
+		close(l.stop)
+		l.profiles.Write()
+	})
+	if l.recorder != nil {
+		l.recorder.Flush()
+	}
+}
+
+// serve answers shmrun for as long as the process lives, and calls gone if shmrun ends first.
+func (l *launcher) serve(world *engine.Group, gone func()) {
+	if l == nil {
+		return
+	}
+	go func() {
+		for {
+			switch m, err := l.conn.Receive(); {
+			case err != nil:
+				gone()
+				return
+			case m.Kind == control.Query:
+				l.send(world.State())
+			case m.Kind == control.Flush:
+				world.RecordUnfinished()
+				l.stopWatching()
+				l.send(control.Message{Kind: control.Flushed})
+			}
+		}
+	}()
+}

@@ -1,0 +1,135 @@
+// Package session is a process's life as a rank: it joins the job, starts the
+// engine, answers shmrun, and turns a failure into a report and an exit code.
+package session
+
+import (
+	"context"
+	"errors"
+	"os"
+	"runtime"
+	"sync"
+	"sync/atomic"
+
+	"github.com/shmcomm/shmcomm/internal/algo"
+	"github.com/shmcomm/shmcomm/internal/engine"
+	"github.com/shmcomm/shmcomm/internal/fault"
+	"github.com/shmcomm/shmcomm/internal/hostmem/annex"
+	"github.com/shmcomm/shmcomm/internal/job"
+	"github.com/shmcomm/shmcomm/internal/job/boot"
+	"github.com/shmcomm/shmcomm/internal/job/control"
+	"github.com/shmcomm/shmcomm/internal/sys"
+)
+
+// joined is set by the first attempt, since a launcher's sockets serve only one.
+var joined atomic.Bool
+
+type session struct {
+	job      *boot.Job
+	world    *engine.Group
+	launcher *launcher // nil unless that is shmrun
+
+	// aborted is closed once abortErr is set.
+	aborted  chan struct{}
+	abortErr error
+
+	orphaned  func() // called if the launcher goes
+	reporting sync.Once
+}
+
+func newSession() *session {
+	return &session{aborted: make(chan struct{}), launcher: newLauncher(boot.Control())}
+}
+
+var errOrphaned = errors.New("the launcher has gone")
+
+// Init joins the job for a program that handles its own errors.
+func Init(ctx context.Context) (*engine.Group, error) {
+	s := newSession()
+	s.orphaned = func() { s.world.Abort(errOrphaned) }
+	err := s.join(ctx)
+	return s.world, err
+}
+
+// Settings reads the variables that tune the engine.
+func Settings() (config engine.Config, err error) {
+	config.Sizes = engine.DefaultSizes
+	if config.SingleCopy, err = job.SingleCopyAllowed(); err == nil {
+		config.Forced, err = algo.ParseForced(os.Getenv(job.EnvAlgorithm))
+	}
+	return config, err
+}
+
+func (s *session) join(ctx context.Context) error {
+	if joined.Swap(true) {
+		return fault.New(fault.ErrInvalid, "a process joins its job only once")
+	}
+	config, err := Settings()
+	if err != nil {
+		return err
+	}
+	job, err := boot.Join(ctx, func(ranks int) int { return engine.SegmentSize(ranks, config.Sizes) })
+	if err != nil {
+		return err
+	}
+	s.job = job
+	if config.Recorder, err = s.launcher.startWatching(); err != nil {
+		return errors.Join(err, job.Close(true))
+	}
+
+	config.Job, config.Secret, config.Rank, config.Host = job.ID, job.Secret, job.Rank, job.Host
+	config.Listener, config.Address = job.Listener, job.Address
+	config.LinkTimeout, config.Iface, config.Crowded = job.LinkTimeout, job.Iface, job.Crowded
+	config.OnAbort, config.OnBlame, config.OnClose = s.onAbort, s.onBlame, s.onClose
+	if job.Segment == nil {
+		config.Segment, config.Annex = sys.Aligned(engine.SegmentSize(1, config.Sizes)), new(annex.Heap)
+	} else {
+		config.Segment, config.Annex = job.Segment.Bytes(), annex.File{File: job.Annex}
+		config.OnRelease = func() { _, _ = job.Segment.Close(), job.Annex.Close() }
+		if config.SingleCopy {
+			sys.AllowDescendantsOf(job.LauncherPID)
+		}
+		// A rank bound to one core gets one P, which a sleep on a futex keeps
+		// from the other goroutines for milliseconds.
+		if runtime.GOMAXPROCS(0) == 1 && os.Getenv("GOMAXPROCS") == "" {
+			runtime.GOMAXPROCS(2)
+		}
+	}
+
+	if s.world, err = engine.New(config); err != nil {
+		return errors.Join(err, job.Close(true))
+	}
+	// On its own goroutine, since ending the job waits for Watch's.
+	job.Watch(s.world.NeighborEnded, func() { go s.orphaned() })
+	s.launcher.serve(s.world, s.orphaned)
+	return nil
+}
+
+// onAbort runs under the engine's lock.
+func (s *session) onAbort(err error, own bool) {
+	s.abortErr = err
+	close(s.aborted)
+	if own {
+		go s.reportAbort()
+	}
+}
+
+// reportAbort makes shmrun fail the job even if every rank exits with 0.
+func (s *session) reportAbort() {
+	if s.launcher != nil {
+		s.report(s.abortErr.Error(), s.abortErr, 1)
+	}
+}
+
+// onBlame lets shmrun tell a program that exits on an error from the error's cause.
+func (s *session) onBlame(rank int) {
+	s.launcher.send(control.Message{Kind: control.Hindered, Failure: &control.Failure{Blame: rank}})
+}
+
+func (s *session) onClose(aborted bool) {
+	if aborted {
+		s.reportAbort()
+	}
+	s.launcher.stopWatching()
+	s.launcher.send(control.Message{Kind: control.Left})
+	_ = s.job.Close(aborted) // a launcher that has gone needs no goodbye
+}

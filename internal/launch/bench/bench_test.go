@@ -1,0 +1,126 @@
+package bench
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/shmcomm/shmcomm/internal/launch/bench/measure"
+	"github.com/shmcomm/shmcomm/internal/launch/bench/output"
+	"github.com/shmcomm/shmcomm/internal/launch/bench/spec"
+)
+
+func mustParse(t *testing.T, args ...string) *options {
+	t.Helper()
+	o, err := parse(args, io.Discard)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return o
+}
+
+func TestFlagsStandAnywhereAndPassThrough(t *testing.T) {
+	o := mustParse(t, "--simulate", "Latency", "-H", "a,b", "bw", "latency", "-x", "A=b c")
+	if want := []string{cacheLine, "latency", "bw"}; !slices.Equal(o.benchmarks, want) {
+		t.Errorf("benchmarks %q, want %q", o.benchmarks, want)
+	}
+	if want := []string{"-simulate=true", "-H=a,b", "-x=A=b c"}; !slices.Equal(o.launch, want) {
+		t.Errorf("launch flags %q, want %q", o.launch, want)
+	}
+	if !slices.Equal(o.ranks, []string{""}) {
+		t.Errorf("ranks %q override the hosts' slots", o.ranks)
+	}
+}
+
+func TestMistakesAreNamed(t *testing.T) {
+	for cause, args := range map[string][]string{
+		`"latancy"`:   {"latancy"},
+		"-mca":        {"-mca", "btl"},
+		`"0" is not`:  {"-n", "2,0"},
+		"-time":       {"-time", "0"},
+		"-count":      {"-count", "0"},
+		"benchstat":   {"-format", "xml"},
+		".csv":        {"-o", "out.png"},
+		"nonexistent": {"-o", filepath.Join(t.TempDir(), "nonexistent", "out.csv")},
+	} {
+		_, err := parse(args, io.Discard)
+		if !errors.As(err, new(output.UsageError)) || !strings.Contains(err.Error(), cause) {
+			t.Errorf("%q: %v; want %s", args, err, cause)
+		}
+	}
+}
+
+func TestUsageNamesEveryBenchmark(t *testing.T) {
+	for _, op := range measure.Operations {
+		if !slices.Contains(strings.Fields(usage), op.Name) {
+			t.Errorf("%s is missing", op.Name)
+		}
+	}
+}
+
+func TestSizesFitTheOperationAndTheMemory(t *testing.T) {
+	o := mustParse(t, "barrier", "allreduce", "bcast", "-sizes", "1,8,9")
+	cases, err := o.cases(o.operations(), 2, 2)
+	var got []string
+	for _, c := range cases {
+		c.Budget = 1
+		got = append(got, c.String())
+	}
+	want := []string{"barrier,0,1,+t", "allreduce,8,1,+t", "allreduce,16,1,+t", "bcast,1,1,+lt", "bcast,8,1,+lt", "bcast,9,1,+lt"}
+	if err != nil || !slices.Equal(got, want) {
+		t.Errorf("got %q, %v; want %q", got, err, want)
+	}
+
+	o = mustParse(t, "alltoall")
+	if cases, _ = o.cases(o.operations(), 256, 256); cases[len(cases)-1].Bytes != 32*spec.KiB {
+		t.Errorf("the default sizes on 256 ranks end with %v", cases[len(cases)-1])
+	}
+	o = mustParse(t, "alltoall", "-sizes", "1G")
+	if _, err := o.cases(o.operations(), 256, 256); err == nil {
+		t.Error("a buffer of 256 GiB was accepted")
+	}
+}
+
+func TestEveryFormatHoldsTheResults(t *testing.T) {
+	r := new(report)
+	r.add(series{Benchmark: cacheLine}, 0, spec.Timing{Calls: 9, Median: 50, Mean: 51})
+	r.add(series{"latency", 2, 1, true, "rewrite"}, 1000, spec.Timing{Calls: 7, Median: 125, Mean: 130, P99: 400})
+	wants := map[string]string{
+		"out.txt": `latency: 2 ranks, bound, rewrite
+size    median µs  mean µs  p99 µs  MB/s  per second  × floor
+1000 B      0.125    0.130   0.400  8000     8000000     2.50
+`,
+		"out.csv":   "\nlatency,2,1,true,rewrite,1000,7,125.00,130.00,400.00,8000.00,8000000.00\n",
+		"out.bench": "\nBenchmarkLatency/ranks=2/bytes=1000\t7\t125.00 ns/op\t8000.00 MB/s\t400.00 p99-ns/op\n",
+		"out.SVG":   ">latency, 2 ranks<",
+	}
+	t.Chdir(t.TempDir())
+	args := []string{"-format", "json"}
+	for name := range wants {
+		args = append(args, "-o", name)
+	}
+	o := mustParse(t, args...)
+	if early, _ := filepath.Glob("*"); len(early) > 0 {
+		t.Errorf("%q exist before there are results", early)
+	}
+
+	var stdout bytes.Buffer
+	if err := o.results.Write(&stdout, r); err != nil {
+		t.Fatal(err)
+	}
+	var decoded report
+	if err := json.Unmarshal(stdout.Bytes(), &decoded); err != nil || !slices.Equal(decoded.Results, r.Results) {
+		t.Errorf("JSON gives back %+v, %v", decoded, err)
+	}
+	for name, want := range wants {
+		if got, err := os.ReadFile(name); err != nil || !strings.Contains(string(got), want) {
+			t.Errorf("%s holds\n%s\nwant\n%s\n%v", name, got, want, err)
+		}
+	}
+}

@@ -1,0 +1,204 @@
+// Package compare is "shmrun bench compare": it runs the same cases on this
+// library and, through a C twin, on Open MPI and MPICH, in alternation.
+package compare
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"flag"
+	"fmt"
+	"io"
+	"os"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/shmcomm/shmcomm/internal/launch/bench/child"
+	"github.com/shmcomm/shmcomm/internal/launch/bench/floor"
+	"github.com/shmcomm/shmcomm/internal/launch/bench/output"
+	"github.com/shmcomm/shmcomm/internal/launch/bench/spec"
+	"github.com/shmcomm/shmcomm/internal/sys"
+)
+
+const usage = `usage: shmrun bench compare [flags] [pattern ...]
+
+Times this library beside Open MPI and MPICH. Patterns are regular expressions
+that pick rows by name; with none, every row runs, which takes minutes.
+
+  shmrun bench compare -o ratios.svg -o table.md
+  shmrun bench compare -rounds 5 ^bound/latency barrier
+
+`
+
+// noPeers is the -peers that measures this library alone.
+const noPeers = "none"
+
+type options struct {
+	rounds   int
+	budget   time.Duration
+	prefixes []string
+	peers    *regexp.Regexp
+	list     bool
+	settings []setting // with only the chosen rows
+	results  *output.Destinations[*report]
+}
+
+func parse(args []string, stdout io.Writer) (*options, error) {
+	o := &options{peers: regexp.MustCompile("")}
+	flags := flag.NewFlagSet("compare", flag.ContinueOnError)
+	flags.IntVar(&o.rounds, "rounds", 11, "launch each contender `n` times (default 11)")
+	flags.DurationVar(&o.budget, "time", 30*time.Millisecond, "time each row for this `long` in each round (default 30ms)")
+	flags.BoolVar(&o.list, "list", false, "print the rows and the command lines, and measure nothing")
+	flags.Func("mpi", "use the MPI installed under `prefix`; may be repeated (default: those on PATH)", func(prefix string) error {
+		o.prefixes = append(o.prefixes, prefix)
+		return nil
+	})
+	flags.Func("peers", "run only the peers whose names match `pattern`, or "+noPeers, func(pattern string) (err error) {
+		o.peers, err = regexp.Compile(pattern)
+		return err
+	})
+	o.results = output.Flags(flags, formats)
+	patterns, err := output.Parse(flags, args, usage, stdout)
+	if err != nil {
+		return nil, err
+	}
+	if o.settings, err = choose(patterns); err != nil {
+		return nil, err
+	}
+	return o, output.CheckEffort(o.budget, "-rounds", o.rounds)
+}
+
+// choose keeps the rows that any pattern matches.
+func choose(patterns []string) ([]setting, error) {
+	if len(patterns) == 0 {
+		return settings, nil
+	}
+	picked := map[string]bool{}
+	for _, text := range patterns {
+		pattern, err := regexp.Compile("(?i)" + text)
+		if err != nil {
+			return nil, output.Usagef("%w", err)
+		}
+		matched := false
+		for _, s := range settings {
+			for _, r := range s.rows {
+				if pattern.MatchString(s.rowName(r)) {
+					picked[s.rowName(r)], matched = true, true
+				}
+			}
+		}
+		if !matched {
+			return nil, output.Usagef("no row matches %q; -list prints their names", text)
+		}
+	}
+	var chosen []setting
+	for _, s := range settings {
+		s.rows = slices.DeleteFunc(slices.Clone(s.rows), func(r row) bool { return !picked[s.rowName(r)] })
+		if len(s.rows) > 0 {
+			chosen = append(chosen, s)
+		}
+	}
+	return chosen, nil
+}
+
+// Run is the whole command. shmrun is the path of the launcher's binary.
+func Run(ctx context.Context, shmrun string, args []string, stdout io.Writer, progress *output.Progress) error {
+	o, err := parse(args, stdout)
+	if err != nil {
+		return err
+	}
+	allowed := sys.AllowedCPUs()
+	if len(allowed) < 2 {
+		return errors.New("the comparison needs Linux and two CPUs")
+	}
+	dir, err := os.MkdirTemp("", "shmcomm-twin-")
+	if err != nil {
+		return err
+	}
+	defer os.RemoveAll(dir)
+
+	contenders := []contender{ours(shmrun)}
+	if o.peers.String() != noPeers && slices.ContainsFunc(o.settings, func(s setting) bool { return !s.againstSelf }) {
+		peers, err := findPeers(ctx, o.prefixes, o.peers, dir, progress)
+		if err != nil {
+			return err
+		}
+		contenders = append(contenders, peers...)
+	}
+	contenders = append(contenders, oursBound(shmrun))
+	if o.list {
+		o.print(stdout, contenders)
+		return nil
+	}
+
+	result := newReport(o.rounds, contenders)
+	for round := range o.rounds {
+		line, err := floor.CacheLine(o.budget / 3)
+		if err != nil {
+			return err
+		}
+		result.CacheLine = append(result.CacheLine, line.Median)
+		for _, s := range o.settings {
+			for _, e := range inTurn(s.entrants(contenders, allowed[:2]), round) {
+				progress.Show(fmt.Sprintf("round %d of %d", round+1, o.rounds), s.name+", "+e.name)
+				figures, err := s.run(ctx, e.job, o.budget)
+				if err != nil {
+					return fmt.Errorf("%s, %s: %w", e.name, s.title, err)
+				}
+				result.add(s, e.name, figures)
+			}
+		}
+	}
+	progress.Clear()
+	result.judge()
+	return o.results.Write(stdout, result)
+}
+
+func (o *options) print(stdout io.Writer, contenders []contender) {
+	for _, s := range o.settings {
+		fmt.Fprintf(stdout, "# %s\n", s.title)
+		for _, e := range s.entrants(contenders, nil) {
+			fmt.Fprintf(stdout, "#   %s: %s\n", e.name, strings.Join(slices.Concat(e.job.Env, e.job.Args), " "))
+		}
+		for _, r := range s.rows {
+			fmt.Fprintln(stdout, s.rowName(r))
+		}
+	}
+}
+
+// run launches j once, and returns a figure for each row in nanoseconds.
+func (s setting) run(ctx context.Context, j child.Job, budget time.Duration) (figures []float64, err error) {
+	var cases []spec.Case
+	limit := 2 * time.Minute // it only catches a hang
+	for _, r := range s.rows {
+		if r.Budget = budget * s.patience; !s.wholeLaunch {
+			cases = append(cases, r.Case)
+			limit += 10 * r.Budget
+		}
+	}
+	ctx, cancel := context.WithTimeoutCause(ctx, limit, fmt.Errorf("still running after %v", limit))
+	defer cancel()
+
+	launch := func() error {
+		var chatter bytes.Buffer
+		timings, elapsed, err := j.Run(ctx, cases, &chatter, func(int) {})
+		if err != nil {
+			return fmt.Errorf("%w\n%s", err, bytes.TrimSpace(chatter.Bytes()))
+		}
+		if s.wholeLaunch {
+			figures = []float64{float64(elapsed)}
+		}
+		for _, t := range timings {
+			figures = append(figures, s.figure(t))
+		}
+		return nil
+	}
+	if s.busy {
+		err = child.WhileBusy(ctx, j.CPUs, launch)
+	} else {
+		err = launch()
+	}
+	return figures, err
+}

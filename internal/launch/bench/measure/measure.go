@@ -1,0 +1,128 @@
+// Package measure is what the benchmark's ranks do. It uses only the library's
+// public API.
+//
+// compare/twin/twin.c is the same method for MPI, function for function. A
+// change to the loops, the constants or the data must be made in both.
+package measure
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"io"
+
+	"github.com/shmcomm/shmcomm/comm"
+	"github.com/shmcomm/shmcomm/internal/launch/bench/spec"
+)
+
+// rank is what one rank keeps from case to case.
+type rank struct {
+	ctx        context.Context
+	world      *comm.Comm
+	self, size int
+
+	heapSrc, heapDst []byte    // they only grow
+	stamp            uint64    // counts rewrites, so that stale data never passes a check
+	clockCost        float64   // what timing nothing reads, in nanoseconds
+	times            []float64 // of the current block
+	samples          []float64 // of the current pass; only rank 0 keeps them
+}
+
+// trial is one case under way.
+type trial struct {
+	*rank
+	spec.Case
+	op *Operation
+
+	srcMemory, dstMemory []byte    // as allocated
+	src, dst             []byte    // aligned, and cut to length
+	srcFloats, dstFloats []float64 // the same memory
+	srcBlocks, dstBlocks [][]byte  // and again, if it holds a block for every rank
+	root                 int
+
+	// Operation.prepare changes these where a collective's defaults do not suit.
+	call     func(*trial) error
+	finish   func() error
+	messages int  // what the time of a call is divided by
+	timed    bool // whether this rank's clock counts
+}
+
+// Run measures the cases in order. Every rank of world must call it with the
+// same cases. Rank 0 writes a spec.Header to out, and then a spec.Timing a case.
+func Run(ctx context.Context, world *comm.Comm, cases []spec.Case, out io.Writer) error {
+	r := &rank{ctx: ctx, world: world, self: world.Rank(), size: world.Size()}
+	if r.self != 0 {
+		out = io.Discard
+	}
+	lines := json.NewEncoder(out)
+	if err := lines.Encode(spec.Header{Ranks: r.size}); err != nil {
+		return err
+	}
+	for _, c := range cases {
+		timing, err := r.measure(c)
+		if err != nil {
+			return fmt.Errorf("%s of %s: %w", c.Op, spec.FormatSize(c.Bytes), err)
+		}
+		if err := lines.Encode(timing); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (r *rank) measure(c spec.Case) (timing spec.Timing, err error) {
+	t, err := r.begin(c)
+	if err != nil {
+		return timing, err
+	}
+	if timing, err = t.pass(c.Lockstep, c.Budget); err != nil {
+		return timing, err
+	}
+	if c.Tail && !c.Lockstep {
+		tail, err := t.pass(true, c.Budget/2)
+		if err != nil {
+			return timing, err
+		}
+		timing.P99 = tail.P99
+	}
+	return timing, t.end()
+}
+
+func (r *rank) begin(c spec.Case) (*trial, error) {
+	op, err := Find(c.Op)
+	if err != nil {
+		return nil, err
+	}
+	if err := op.Admits(c.Bytes, r.size); err != nil {
+		return nil, err
+	}
+	t := &trial{rank: r, Case: c, op: op, call: op.call, messages: 1, timed: true}
+	if err := t.acquireBuffers(); err != nil {
+		return nil, err
+	}
+	if r.times == nil {
+		r.prepareClock()
+	}
+	if op.prepare != nil {
+		err = op.prepare(t)
+	}
+	return t, err
+}
+
+// end checks one more call, on data that no earlier call has seen.
+func (t *trial) end() error {
+	t.rewrite()
+	t.rotate()
+	if err := t.call(t); err != nil {
+		return err
+	}
+	if err := t.op.check(t); err != nil {
+		return err
+	}
+	if t.finish != nil {
+		if err := t.finish(); err != nil {
+			return err
+		}
+	}
+	return t.releaseBuffers()
+}

@@ -1,0 +1,110 @@
+package measure
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"fmt"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/shmcomm/shmcomm/comm"
+	"github.com/shmcomm/shmcomm/commtest"
+	"github.com/shmcomm/shmcomm/internal/launch/bench/spec"
+)
+
+// everyCase runs each operation in batches, and in lockstep with every option.
+func everyCase() []spec.Case {
+	var cases []spec.Case
+	for _, op := range Operations {
+		plain := spec.Case{Op: op.Name, Bytes: op.Fit(13), Budget: time.Microsecond, Tail: true}
+		cases = append(cases, plain)
+		if op.Name != "backlog" { // it is slow to set up, and otherwise the same as latency
+			cases = append(cases, spec.Case{Op: op.Name, Bytes: op.Fit(1001), Budget: time.Microsecond, Tail: true,
+				Lockstep: true, Rewrite: true, CheckEach: true, Alloc: true, Rotate: true})
+		}
+	}
+	return cases
+}
+
+func TestEveryOperationIsTimedAndChecked(t *testing.T) {
+	for _, layout := range []string{"AA", "ABA"} {
+		t.Run(layout, func(t *testing.T) {
+			cases := everyCase()
+			var out bytes.Buffer
+			commtest.RunHosts(t, layout, func(ctx context.Context, c *comm.Comm) error {
+				return Run(ctx, c, cases, &out)
+			})
+			lines := json.NewDecoder(&out)
+			var header spec.Header
+			if err := lines.Decode(&header); err != nil || header.Ranks != len(layout) {
+				t.Fatalf("header %+v, %v", header, err)
+			}
+			for _, c := range cases {
+				var got spec.Timing
+				if err := lines.Decode(&got); err != nil {
+					t.Fatal(c, err)
+				}
+				// The mean over ranks cannot pass the slowest rank's, but for rounding.
+				if got.Calls < minBlocks || got.Mean > got.Slowest*1.001 || c.Lockstep && got.P99 < got.Median {
+					t.Errorf("%v: %+v", c, got)
+				}
+			}
+		})
+	}
+}
+
+// Without this, a check that passed everything would go unnoticed.
+func TestChecksCatchACallThatDoesNothing(t *testing.T) {
+	for _, op := range Operations {
+		if op.dataless || op.Name == "backlog" {
+			continue
+		}
+		errs := make([]error, 2)
+		commtest.Run(t, len(errs), func(ctx context.Context, c *comm.Comm) error {
+			r := &rank{ctx: ctx, world: c, self: c.Rank(), size: c.Size()}
+			trial, err := r.begin(spec.Case{Op: op.Name, Bytes: op.Fit(1)})
+			if err != nil {
+				return err
+			}
+			if err := trial.call(trial); err != nil { // leaves a result that was right once
+				return err
+			}
+			trial.call = idle
+			errs[c.Rank()] = trial.end()
+			return nil
+		})
+		if !strings.Contains(fmt.Sprint(errs), "wrong result") {
+			t.Errorf("%s: the checks gave %v", op.Name, errs)
+		}
+	}
+}
+
+func TestBlocksGrowQuicklyAndShrinkSlowly(t *testing.T) {
+	for _, test := range []struct {
+		n    int
+		wall float64
+		want int
+	}{{1, 1, maxGrowth}, {100, 500, 200}, {100, 1e9, 50}, {1, 1e9, 1}, {400, 0, 1000}} {
+		if got := resize(test.n, test.wall, 1000, 1000); got != test.want {
+			t.Errorf("after %d calls in %v ns: %d, want %d", test.n, test.wall, got, test.want)
+		}
+	}
+}
+
+func TestTimedLoopsDoNotAllocate(t *testing.T) {
+	commtest.Run(t, 1, func(ctx context.Context, c *comm.Comm) error {
+		r := &rank{ctx: ctx, world: c, size: 1}
+		trial, err := r.begin(spec.Case{Op: "allreduce", Bytes: 64, Rewrite: true, Rotate: true})
+		if err != nil {
+			return err
+		}
+		for _, lockstep := range []bool{false, true} {
+			if n := testing.AllocsPerRun(100, func() { _, err = trial.block(lockstep, 10) }); n > 0 || err != nil {
+				t.Errorf("lockstep %v: %v allocations a block, %v", lockstep, n, err)
+			}
+		}
+		return nil
+	})
+}

@@ -1,0 +1,81 @@
+package measure
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/shmcomm/shmcomm/internal/launch/bench/spec"
+)
+
+// Operation is something that can be timed.
+type Operation struct {
+	Name string
+	// Pairwise operations are messages between two ranks, and not collectives.
+	Pairwise bool
+	// RunsAhead says that a rank may finish a call before others begin it. Calls
+	// back to back would then overlap, so they must be timed in lockstep.
+	RunsAhead bool
+
+	dataless         bool
+	sums             bool // the data is float64s to add, and not bytes to move
+	wideSrc, wideDst bool // the buffer holds a block for every rank
+
+	call    func(*trial) error // if it is the same on every rank
+	prepare func(*trial) error // otherwise, this gives each rank its part
+	check   func(*trial) error // of the last call, if a rewrite came before it
+}
+
+// Operations lists everything that can be timed.
+var Operations = append(pairwise, collectives...)
+
+// Find looks an operation up by name.
+func Find(name string) (*Operation, error) {
+	for _, op := range Operations {
+		if strings.EqualFold(op.Name, name) {
+			return op, nil
+		}
+	}
+	return nil, fmt.Errorf("no benchmark is called %q", name)
+}
+
+// Fit returns the size nearest above bytes that the operation can work on.
+func (op *Operation) Fit(bytes int) int {
+	switch {
+	case op.dataless:
+		return 0
+	case op.sums:
+		return (bytes + wordSize - 1) / wordSize * wordSize
+	}
+	return bytes
+}
+
+// Admits says why the operation cannot run at this size on this many ranks.
+func (op *Operation) Admits(bytes, ranks int) error {
+	switch {
+	case op.Pairwise && ranks < 2:
+		return fmt.Errorf("%s needs at least 2 ranks", op.Name)
+	case op.Fit(bytes) != bytes:
+		return fmt.Errorf("%s cannot work on %s", op.Name, spec.FormatSize(bytes))
+	case int64(op.BufferSize(bytes, ranks)) > spec.MaxBytes:
+		return fmt.Errorf("%s of %s on %d ranks needs a buffer above the limit of %d GiB",
+			op.Name, spec.FormatSize(bytes), ranks, spec.MaxBytes/spec.GiB)
+	}
+	return nil
+}
+
+// BufferSize is the length of the larger of a rank's two buffers.
+func (op *Operation) BufferSize(bytes, ranks int) int {
+	src, dst := op.lengths(bytes, ranks)
+	return max(src, dst)
+}
+
+func (op *Operation) lengths(bytes, ranks int) (src, dst int) {
+	src, dst = bytes, bytes
+	if op.wideSrc {
+		src *= ranks
+	}
+	if op.wideDst {
+		dst *= ranks
+	}
+	return src, dst
+}

@@ -1,0 +1,61 @@
+package bench
+
+import (
+	"encoding/json"
+	"strings"
+	"testing"
+
+	"github.com/shmcomm/shmcomm/internal/sys"
+	"github.com/shmcomm/shmcomm/internal/testing/jobtest"
+)
+
+func TestMain(m *testing.M) { jobtest.Main(m, nil) }
+
+// runBench runs the real command briefly, and decodes its JSON.
+func runBench[Report any](t *testing.T, line string) (r Report) {
+	t.Helper()
+	ran := jobtest.Run(t, strings.Fields("bench "+line+" -time 1ms -format json")...)
+	ran.Ended(t, 0) // progress goes to standard error
+	if err := json.Unmarshal([]byte(ran.Stdout), &r); err != nil {
+		t.Fatalf("%v in\n%s", err, ran.Stdout)
+	}
+	return r
+}
+
+func TestAcrossHosts(t *testing.T) {
+	r := runBench[report](t, "memcpy bw twolevel -simulate -H a:2,b -sizes 8 -check")
+	want := series{"twolevel", 3, 2, sys.UsableCPUs() >= 3, "check+rewrite"}
+	if len(r.Results) != 3 || r.Results[2].series != want || r.Results[2].Median <= 0 {
+		t.Errorf("got %+v, want three results, the last for %+v", r.Results, want)
+	}
+}
+
+// comparison is the part of compare's JSON that the tests look at.
+type comparison struct {
+	Rows []struct {
+		Name  string
+		Ratio float64
+		Rival string `json:"fastest_rival"`
+	}
+}
+
+// wantRows checks that a comparison judges so many rows against the rival.
+func wantRows(t *testing.T, line string, rows int, rival string) {
+	t.Helper()
+	if len(sys.AllowedCPUs()) < 2 {
+		t.Skip("the comparison needs two CPUs")
+	}
+	r := runBench[comparison](t, "compare "+line)
+	if len(r.Rows) != rows {
+		t.Errorf("got %+v, want %d rows", r.Rows, rows)
+	}
+	for _, row := range r.Rows {
+		if row.Ratio <= 0 || !strings.HasPrefix(row.Rival, rival) {
+			t.Errorf("got %+v, want a ratio to %s", row, rival)
+		}
+	}
+}
+
+func TestUnboundAgainstBound(t *testing.T) {
+	wantRows(t, "-rounds 2 unbound/barrier", 1, "shmcomm-bound")
+}

@@ -1,0 +1,101 @@
+// Package report turns what the launcher knows of a job into words: why it
+// failed, what it waits for, where its time went, and its timeline.
+package report
+
+import (
+	"fmt"
+
+	"github.com/shmcomm/shmcomm/internal/fault"
+	"github.com/shmcomm/shmcomm/internal/job/control"
+)
+
+// Exit is how a process ended.
+type Exit struct {
+	Code   int    // 128+n after signal n
+	Signal string // the name of that signal
+}
+
+// Rank is what is known of one rank.
+type Rank struct {
+	Joined, Left bool
+	Gone         bool // it has exited, or its host is lost
+	Totals       *control.Totals
+	Hindrance    *control.Failure // a call that another rank made fail
+
+	host    string
+	exit    *Exit
+	failure *control.Failure // in its own words
+	fault   *Verdict         // in the launcher's
+}
+
+// A Ledger records a job's ranks, and the order in which they went wrong.
+type Ledger struct {
+	Ranks    []Rank
+	troubled []int
+	killed   int // the first rank to die of SIGKILL
+}
+
+// NewLedger takes each rank's host, or "" where naming it would add nothing.
+func NewLedger(hosts []string) *Ledger {
+	l := &Ledger{Ranks: make([]Rank, len(hosts)), killed: fault.Nobody}
+	for rank, host := range hosts {
+		l.Ranks[rank].host = host
+	}
+	return l
+}
+
+// Exit records the end of a rank's process.
+func (l *Ledger) Exit(rank int, exit Exit) {
+	if exit.Code != 0 {
+		l.trouble(rank)
+	}
+	if exit.Signal == "SIGKILL" && l.killed == fault.Nobody {
+		l.killed = rank
+	}
+	l.Ranks[rank].exit = &exit
+}
+
+// Fail records a rank's own report. Only its first counts.
+func (l *Ledger) Fail(rank int, failure *control.Failure) {
+	if r := &l.Ranks[rank]; r.failure == nil && failure != nil {
+		l.trouble(rank)
+		r.failure = failure
+	}
+}
+
+// Fault records what the launcher holds against a rank, as text to follow its name.
+func (l *Ledger) Fault(rank int, text string, code int) {
+	if r := &l.Ranks[rank]; r.fault == nil {
+		l.trouble(rank)
+		r.fault = &Verdict{Code: code, Text: text}
+	}
+}
+
+// Troubled reports whether the job has failed.
+func (l *Ledger) Troubled() bool { return len(l.troubled) > 0 }
+
+func (l *Ledger) trouble(rank int) {
+	if !l.Ranks[rank].wentWrong() {
+		l.troubled = append(l.troubled, rank)
+	}
+}
+
+func (r *Rank) wentWrong() bool {
+	return r.failure != nil || r.fault != nil || r.exit != nil && r.exit.Code != 0
+}
+
+func (l *Ledger) name(rank int) string { return rankName(rank, l.Ranks[rank].host) }
+
+func rankName(rank int, host string) string {
+	if host == "" {
+		return fmt.Sprintf("rank %d", rank)
+	}
+	return fmt.Sprintf("rank %d on %s", rank, host)
+}
+
+func (e *Exit) String() string {
+	if e.Signal != "" {
+		return "was killed by " + e.Signal
+	}
+	return fmt.Sprintf("exited with code %d", e.Code)
+}

@@ -1,0 +1,103 @@
+package report
+
+import (
+	"bufio"
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"os"
+	"slices"
+	"time"
+
+	"github.com/shmcomm/shmcomm/internal/job/control"
+)
+
+// maxLanes bounds the rows that one rank's concurrent calls are spread over.
+const maxLanes = 64
+
+// A Trace writes calls to a file as they arrive, in Chrome's trace-event format.
+// Each rank is a process. Times count from the Trace's creation.
+type Trace struct {
+	file    *os.File
+	out     *bufio.Writer // it keeps its first error for Close
+	encoder *json.Encoder
+	began   int64
+	written bool
+	lanes   [][]int64 // for each rank, when the last call on each lane ended
+}
+
+type traceEvent struct {
+	Name     string  `json:"name"`
+	Phase    string  `json:"ph"`
+	Process  int     `json:"pid"`
+	Thread   int     `json:"tid"`
+	Start    float64 `json:"ts"` // microseconds
+	Duration float64 `json:"dur"`
+	Args     any     `json:"args"`
+}
+
+type callArgs struct {
+	Comm  string `json:"comm"`
+	Peer  *int   `json:"peer,omitempty"`
+	Tag   *int   `json:"tag,omitempty"`
+	Bytes int64  `json:"bytes"`
+}
+
+// CreateTrace starts a trace of ranks on hosts, which are as for [NewLedger].
+func CreateTrace(path string, hosts []string) (*Trace, error) {
+	file, err := os.Create(path)
+	if err != nil {
+		return nil, fmt.Errorf("cannot write the trace: %w", err)
+	}
+	out := bufio.NewWriterSize(file, 64<<10)
+	t := &Trace{file: file, out: out, encoder: json.NewEncoder(out), began: time.Now().UnixNano(), lanes: make([][]int64, len(hosts))}
+	out.WriteString(`{"displayTimeUnit":"ns","traceEvents":[` + "\n")
+	for rank, host := range hosts {
+		t.write(traceEvent{Name: "process_name", Phase: "M", Process: rank, Args: map[string]string{"name": rankName(rank, host)}})
+	}
+	return t, nil
+}
+
+// Add writes a rank's finished calls.
+func (t *Trace) Add(rank int, events []control.Event) {
+	for _, e := range events {
+		args := callArgs{Comm: e.Comm, Bytes: e.Bytes}
+		if e.Peer >= 0 {
+			args.Peer = &e.Peer
+		}
+		if e.Tag >= 0 {
+			args.Tag = &e.Tag
+		}
+		t.write(traceEvent{
+			Name: e.Name, Phase: "X", Process: rank, Thread: t.lane(rank, e),
+			Start: float64(e.Start-t.began) / 1e3, Duration: float64(e.Duration) / 1e3, Args: args,
+		})
+	}
+}
+
+// lane picks a row on which e overlaps no other call, since viewers drop those
+// that do. The numbers differ between ranks, as those of real threads would.
+func (t *Trace) lane(rank int, e control.Event) int {
+	ends := t.lanes[rank]
+	lane := slices.IndexFunc(ends, func(end int64) bool { return end <= e.Start })
+	if lane < 0 && len(ends) < maxLanes {
+		lane, ends = len(ends), append(ends, 0)
+	}
+	lane = max(lane, 0)
+	ends[lane], t.lanes[rank] = e.Start+int64(e.Duration), ends
+	return rank + lane*len(t.lanes)
+}
+
+func (t *Trace) write(e traceEvent) {
+	if t.written {
+		t.out.WriteByte(',')
+	}
+	t.written = true
+	_ = t.encoder.Encode(e)
+}
+
+// Close completes the file, and reports the first error in writing it.
+func (t *Trace) Close() error {
+	t.out.WriteString("]}\n")
+	return cmp.Or(t.out.Flush(), t.file.Close())
+}

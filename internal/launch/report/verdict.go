@@ -1,0 +1,148 @@
+package report
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/shmcomm/shmcomm/internal/fault"
+	"github.com/shmcomm/shmcomm/internal/job"
+)
+
+// maxOtherCauses bounds the further, unrelated failures that a verdict lists.
+const maxOtherCauses = 3
+
+// A Verdict is how a job ended. The zero value is success.
+type Verdict struct {
+	Code int
+	Text string // may span lines
+}
+
+// String gives the lines to print, or nothing if there is no text.
+func (v Verdict) String() string {
+	if v.Text == "" {
+		return ""
+	}
+	indented := strings.ReplaceAll(strings.TrimRight(v.Text, "\n"), "\n", "\n  ")
+	return "shmrun: " + strings.ReplaceAll(indented, "\n  \n", "\n\n") + "\n"
+}
+
+// Settled reports whether the rank at fault in a troubled job has no more to say.
+func (l *Ledger) Settled() bool {
+	root, _ := l.root()
+	return l.Ranks[root].exit != nil || l.Ranks[root].fault != nil
+}
+
+// Verdict names the root cause, and sums up the other failures in a few lines.
+func (l *Ledger) Verdict() Verdict {
+	if !l.Troubled() {
+		return Verdict{}
+	}
+	root, witness := l.root()
+	what, code := l.Ranks[root].cause()
+	text := l.name(root) + " " + what
+	if !l.Ranks[root].wentWrong() {
+		var seen string
+		seen, code = l.Ranks[witness].cause()
+		text += "\n" + l.name(witness) + " then " + seen
+	}
+	if code = code & 0xff; code == 0 { // all that an exit code keeps
+		code = 1
+	}
+	return Verdict{Code: code, Text: text + l.others(root, witness, what)}
+}
+
+// root follows the blame from the first rank that went wrong. witness is the
+// rank that blames root, or root itself if none does.
+func (l *Ledger) root() (root, witness int) {
+	first := l.troubled[0]
+	if r := &l.Ranks[first]; r.failure == nil && r.fault == nil && l.killed != fault.Nobody {
+		// A peer can exit before the kernel is done with a killed rank, and
+		// no rank is killed because a peer has exited.
+		first = l.killed
+	}
+	root, witness = first, first
+	for seen := map[int]bool{root: true}; ; seen[root] = true {
+		next := l.blamedBy(root)
+		if next == fault.Nobody {
+			return root, witness
+		}
+		if seen[next] { // they blame each other, as the two ends of a dead link do
+			return first, first
+		}
+		root, witness = next, root
+	}
+}
+
+func (l *Ledger) blamedBy(rank int) int {
+	r := &l.Ranks[rank]
+	f := r.failure
+	if f == nil && r.wentWrong() && rank != l.killed {
+		f = r.Hindrance
+	}
+	if f != nil && f.Blame >= 0 && f.Blame < len(l.Ranks) && f.Blame != rank {
+		return f.Blame
+	}
+	return fault.Nobody
+}
+
+// cause says what became of a rank that went wrong or was blamed.
+func (r *Rank) cause() (text string, code int) {
+	switch {
+	case r.failure != nil:
+		return "failed: " + strings.TrimSpace(r.failure.Cause), r.failure.Code
+	case r.fault != nil:
+		return r.fault.Text, r.fault.Code
+	case r.wentWrong():
+		return r.exit.String(), r.exit.Code
+	case r.Left:
+		return "left the job while other ranks still needed it", 0
+	case r.exit != nil:
+		return "exited with code 0 while other ranks still needed it", 0
+	}
+	return "could not be reached by other ranks", 0
+}
+
+// others groups the remaining failures by cause, one line for each.
+func (l *Ledger) others(root, witness int, rootCause string) string {
+	var followers []int
+	var causes []string
+	ranksWith := map[string][]int{}
+	for _, rank := range slices.Sorted(slices.Values(l.troubled)) {
+		switch {
+		case rank == root, rank == witness && !l.Ranks[root].wentWrong():
+		case l.blamedBy(rank) != fault.Nobody:
+			followers = append(followers, rank)
+		default:
+			cause, _ := l.Ranks[rank].cause()
+			if cause = firstLine(cause); ranksWith[cause] == nil {
+				causes = append(causes, cause)
+			}
+			ranksWith[cause] = append(ranksWith[cause], rank)
+		}
+	}
+	var text strings.Builder
+	var unlisted []int
+	for i, cause := range causes {
+		switch {
+		case cause == firstLine(rootCause):
+			fmt.Fprintf(&text, "\n%s ended the same way", job.RankPhrase(ranksWith[cause]))
+		case i < maxOtherCauses:
+			fmt.Fprintf(&text, "\nalso, %s %s", job.RankPhrase(ranksWith[cause]), cause)
+		default:
+			unlisted = append(unlisted, ranksWith[cause]...)
+		}
+	}
+	if slices.Sort(unlisted); len(unlisted) > 0 {
+		fmt.Fprintf(&text, "\n%s failed too", job.RankPhrase(unlisted))
+	}
+	if len(followers) > 0 {
+		fmt.Fprintf(&text, "\n%s failed as a result", job.RankPhrase(followers))
+	}
+	return text.String()
+}
+
+func firstLine(text string) string {
+	line, _, _ := strings.Cut(text, "\n")
+	return strings.TrimSuffix(line, ":")
+}

@@ -1,0 +1,150 @@
+//go:build !portable
+
+package link
+
+import (
+	"errors"
+	"io"
+	"net"
+	"os"
+	"syscall"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/shmcomm/shmcomm/internal/sys"
+)
+
+// A Poller says which streams have something to do. Wait and Interrupt may be
+// called from any goroutine; the rest, and its streams, from one at a time.
+type Poller struct {
+	epoll, interrupt int
+	streams          map[int32]*Stream
+	events           [64]unix.EpollEvent
+	ready            []*Stream
+}
+
+// NewPoller returns a poller with no streams.
+func NewPoller() (*Poller, error) {
+	epoll, err := unix.EpollCreate1(unix.EPOLL_CLOEXEC)
+	if err != nil {
+		return nil, os.NewSyscallError("epoll_create1", err)
+	}
+	p := &Poller{epoll: epoll, streams: map[int32]*Stream{}}
+	if p.interrupt, err = unix.Eventfd(0, unix.EFD_CLOEXEC); err == nil {
+		err = p.control(unix.EPOLL_CTL_ADD, p.interrupt, unix.EPOLLIN)
+	}
+	if err != nil {
+		p.Close()
+		return nil, err
+	}
+	return p, nil
+}
+
+func (p *Poller) control(op, fd int, events uint32) error {
+	return os.NewSyscallError("epoll_ctl", unix.EpollCtl(p.epoll, op, fd, &unix.EpollEvent{Events: events, Fd: int32(fd)}))
+}
+
+// Add makes a stream of conn, which it takes over.
+func (p *Poller) Add(conn net.Conn, owner any) (*Stream, error) {
+	// Keeping only a duplicate takes the socket out of the runtime's own poller.
+	defer conn.Close()
+	raw, err := conn.(syscall.Conn).SyscallConn()
+	if err != nil {
+		return nil, err
+	}
+	var fd int
+	var dupErr error
+	err = raw.Control(func(original uintptr) { fd, dupErr = unix.FcntlInt(original, unix.F_DUPFD_CLOEXEC, 0) })
+	if err = errors.Join(err, dupErr); err != nil {
+		return nil, err
+	}
+	if err := p.control(unix.EPOLL_CTL_ADD, fd, unix.EPOLLIN); err != nil {
+		unix.Close(fd)
+		return nil, err
+	}
+	s := &Stream{Owner: owner, socket: &rawSocket{p, fd}}
+	p.streams[int32(fd)] = s
+	return s, nil
+}
+
+// Ready returns, without waiting, streams that can be read or flushed. The
+// slice is valid until the next call.
+func (p *Poller) Ready() []*Stream {
+	n, _, errno := unix.RawSyscall6(unix.SYS_EPOLL_PWAIT, uintptr(p.epoll), uintptr(unsafe.Pointer(&p.events)), uintptr(len(p.events)), 0, 0, 0)
+	p.ready = p.ready[:0]
+	if errno == 0 {
+		for _, event := range p.events[:n] {
+			if s := p.streams[event.Fd]; s != nil {
+				p.ready = append(p.ready, s)
+			}
+		}
+	}
+	return p.ready
+}
+
+// Wait sleeps until a stream may be ready.
+func (p *Poller) Wait() {
+	var event unix.EpollEvent
+	unix.Syscall6(unix.SYS_EPOLL_PWAIT, uintptr(p.epoll), uintptr(unsafe.Pointer(&event)), 1, uintptr(sys.LongestSleep.Milliseconds()), 0, 0)
+}
+
+// Interrupt ends every present and future Wait.
+func (p *Poller) Interrupt() { unix.Write(p.interrupt, []byte{1, 0, 0, 0, 0, 0, 0, 0}) }
+
+// Close frees the poller, once its streams are closed and nothing waits.
+func (p *Poller) Close() {
+	unix.Close(p.interrupt)
+	unix.Close(p.epoll)
+}
+
+type rawSocket struct {
+	poller *Poller
+	fd     int
+}
+
+func (s *rawSocket) read(p []byte) (int, error) {
+	n, _, errno := unix.RawSyscall6(unix.SYS_RECVFROM, uintptr(s.fd), uintptr(unsafe.Pointer(unsafe.SliceData(p))), uintptr(len(p)), 0, 0, 0)
+	if errno == 0 && n == 0 {
+		return 0, io.EOF
+	}
+	return outcome(n, errno)
+}
+
+func (s *rawSocket) write(first, second []byte) (int, error) {
+	if len(second) == 0 {
+		n, _, errno := unix.RawSyscall6(unix.SYS_SENDTO, uintptr(s.fd), uintptr(unsafe.Pointer(&first[0])), uintptr(len(first)), unix.MSG_NOSIGNAL, 0, 0)
+		return outcome(n, errno)
+	}
+	parts := [2]unix.Iovec{{Base: &first[0]}, {Base: &second[0]}}
+	parts[0].SetLen(len(first))
+	parts[1].SetLen(len(second))
+	message := unix.Msghdr{Iov: &parts[0], Iovlen: 2}
+	n, _, errno := unix.RawSyscall(unix.SYS_SENDMSG, uintptr(s.fd), uintptr(unsafe.Pointer(&message)), unix.MSG_NOSIGNAL)
+	return outcome(n, errno)
+}
+
+func outcome(n uintptr, errno syscall.Errno) (int, error) {
+	switch errno {
+	case 0:
+		return int(n), nil
+	case unix.EAGAIN, unix.EINTR:
+		return 0, nil
+	}
+	return 0, errno
+}
+
+func (s *rawSocket) wantRoom(want bool) {
+	events := uint32(unix.EPOLLIN)
+	if want {
+		events |= unix.EPOLLOUT
+	}
+	_ = s.poller.control(unix.EPOLL_CTL_MOD, s.fd, events) // changing a registered socket cannot fail
+}
+
+func (s *rawSocket) close() {
+	// A child between fork and exec holds the socket too, so closing is not enough.
+	_ = s.poller.control(unix.EPOLL_CTL_DEL, s.fd, 0)
+	delete(s.poller.streams, int32(s.fd))
+	unix.Close(s.fd)
+}

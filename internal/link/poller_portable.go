@@ -1,0 +1,154 @@
+//go:build !linux || portable
+
+package link
+
+import (
+	"bytes"
+	"io"
+	"net"
+	"slices"
+	"sync"
+)
+
+// A Poller says which streams have something to do. This one is for commtest
+// off Linux: two goroutines a connection stand in for the kernel's buffers.
+// The build tag "portable" lets Linux test it.
+type Poller struct {
+	mu          sync.Mutex
+	changed     sync.Cond
+	sockets     []*pumpedSocket
+	interrupted bool
+	pumps       sync.WaitGroup
+}
+
+// pumpBuffer is roughly how much a socket holds in each direction.
+const pumpBuffer = 64 << 10
+
+// NewPoller returns a poller with no streams.
+func NewPoller() (*Poller, error) {
+	p := &Poller{}
+	p.changed.L = &p.mu
+	return p, nil
+}
+
+// Add makes a stream of conn, which it takes over.
+func (p *Poller) Add(conn net.Conn, owner any) (*Stream, error) {
+	s := &pumpedSocket{poller: p, conn: conn}
+	s.stream = &Stream{Owner: owner, socket: s}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.sockets = append(p.sockets, s)
+	p.pumps.Go(s.pumpIn)
+	p.pumps.Go(s.pumpOut)
+	return s.stream, nil
+}
+
+// Ready returns, without waiting, streams that can be read or flushed.
+func (p *Poller) Ready() (ready []*Stream) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for _, s := range p.sockets {
+		if s.ready() {
+			ready = append(ready, s.stream)
+		}
+	}
+	return ready
+}
+
+// Wait sleeps until a stream may be ready.
+func (p *Poller) Wait() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for !p.interrupted && !slices.ContainsFunc(p.sockets, (*pumpedSocket).ready) {
+		p.changed.Wait()
+	}
+}
+
+// Interrupt ends every present and future Wait.
+func (p *Poller) Interrupt() { p.change(func() { p.interrupted = true }) }
+
+// Close frees the poller, once its streams are closed and nothing waits.
+func (p *Poller) Close() { p.pumps.Wait() }
+
+func (p *Poller) change(f func()) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	f()
+	p.changed.Broadcast()
+}
+
+type pumpedSocket struct {
+	poller *Poller
+	stream *Stream
+	conn   net.Conn
+
+	in, out           bytes.Buffer
+	ended             error
+	wantsRoom, closed bool
+}
+
+func (s *pumpedSocket) ready() bool {
+	return s.in.Len() > 0 || s.ended != nil || s.wantsRoom && s.out.Len() < pumpBuffer
+}
+
+// await reports false if the socket is closed first.
+func (s *pumpedSocket) await(condition func() bool) bool {
+	s.poller.mu.Lock()
+	defer s.poller.mu.Unlock()
+	for !s.closed && !condition() {
+		s.poller.changed.Wait()
+	}
+	return !s.closed
+}
+
+func (s *pumpedSocket) pumpIn() {
+	buffer := make([]byte, pumpBuffer)
+	for s.await(func() bool { return s.in.Len() < pumpBuffer && s.ended == nil }) {
+		n, err := s.conn.Read(buffer)
+		s.poller.change(func() {
+			if s.in.Write(buffer[:n]); err != nil {
+				s.ended = io.EOF
+			}
+		})
+	}
+}
+
+func (s *pumpedSocket) pumpOut() {
+	buffer := make([]byte, pumpBuffer)
+	for s.await(func() bool { return s.out.Len() > 0 }) {
+		var n int
+		s.poller.change(func() { n, _ = s.out.Read(buffer) })
+		_, _ = s.conn.Write(buffer[:n]) // a failure shows in reading too
+	}
+}
+
+func (s *pumpedSocket) read(p []byte) (n int, err error) {
+	s.poller.change(func() {
+		if n, _ = s.in.Read(p); n == 0 {
+			err = s.ended
+		}
+	})
+	return n, err
+}
+
+func (s *pumpedSocket) write(first, second []byte) (n int, err error) {
+	s.poller.change(func() {
+		if s.out.Len() < pumpBuffer {
+			s.out.Write(first)
+			s.out.Write(second)
+			n = len(first) + len(second)
+		}
+	})
+	return n, nil
+}
+
+func (s *pumpedSocket) wantRoom(want bool) { s.poller.change(func() { s.wantsRoom = want }) }
+
+func (s *pumpedSocket) close() {
+	p := s.poller
+	p.change(func() {
+		s.closed = true
+		p.sockets = slices.DeleteFunc(p.sockets, func(other *pumpedSocket) bool { return other == s })
+	})
+	s.conn.Close()
+}

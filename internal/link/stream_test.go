@@ -1,0 +1,101 @@
+package link
+
+import (
+	"bytes"
+	"errors"
+	"io"
+	"math/rand/v2"
+	"testing"
+)
+
+// A trickle is a socket that moves a random amount each time, often nothing.
+type trickle struct {
+	wire   bytes.Buffer
+	random *rand.Rand
+	ended  bool
+}
+
+func (s *trickle) some(n int) int { return s.random.IntN(n+1) >> s.random.IntN(3) }
+
+func (s *trickle) read(p []byte) (int, error) {
+	if s.ended && s.wire.Len() == 0 {
+		return 0, io.EOF
+	}
+	return copy(p, s.wire.Next(s.some(len(p)))), nil
+}
+
+func (s *trickle) write(first, second []byte) (int, error) {
+	all := append(bytes.Clone(first), second...)
+	return s.wire.Write(all[:s.some(len(all))])
+}
+
+func (*trickle) wantRoom(bool) {}
+func (*trickle) close()        {}
+
+// readFrame takes bodies straight from the socket whenever it may.
+func readFrame(s *Stream) (head, body []byte, err error) {
+	for {
+		raw, part, missing, err := s.Peek()
+		if err != nil {
+			return nil, nil, err
+		}
+		var room []byte
+		if raw != nil {
+			head, body = bytes.Clone(raw), append(body, part...)
+			if s.Release(); missing == 0 {
+				return head, body, nil
+			}
+			room = make([]byte, missing)
+		}
+		n, _, err := s.Fill(room)
+		if err != nil {
+			return nil, nil, err
+		}
+		if room != nil {
+			if body = append(body, room[:n]...); n == missing {
+				return head, body, nil
+			}
+		}
+	}
+}
+
+func TestFramesSurvivePartialReadsAndWrites(t *testing.T) {
+	source := rand.NewChaCha8([32]byte{})
+	socket := &trickle{random: rand.New(source)}
+	writer, reader := &Stream{socket: socket}, &Stream{socket: socket}
+	var frames [][2][]byte
+	for range 500 {
+		head, body := make([]byte, 1+socket.some(maxHead-1)), make([]byte, socket.some(4*readAhead)>>socket.some(12))
+		source.Read(head)
+		source.Read(body)
+		for !writer.TryWrite(head, body) {
+		}
+		frames = append(frames, [2][]byte{head, body})
+	}
+	for len(writer.unsent) > 0 {
+		writer.Flush()
+	}
+	socket.ended = true
+	for i, want := range frames {
+		if head, body, err := readFrame(reader); err != nil || !bytes.Equal(head, want[0]) || !bytes.Equal(body, want[1]) {
+			t.Fatalf("frame %d differs (%v)", i, err)
+		}
+	}
+}
+
+func FuzzStream(f *testing.F) {
+	f.Add([]byte("\x01\x00\x00\x00\x02\x00\x00\x00abc"))
+	f.Add([]byte("\xff\xff\xff\xff\xff\xff\xff\xff"))
+	f.Fuzz(func(t *testing.T, wire []byte) {
+		s := &Stream{socket: &trickle{wire: *bytes.NewBuffer(wire), random: rand.New(rand.NewPCG(1, 1)), ended: true}}
+		for read := 0; ; {
+			head, body, err := readFrame(s)
+			if errors.Is(err, io.EOF) || errors.Is(err, ErrBadFrame) {
+				return
+			}
+			if read += prefixSize + len(head) + len(body); err != nil || read > len(wire) {
+				t.Fatalf("read %d bytes of %d: %v", read, len(wire), err)
+			}
+		}
+	})
+}

@@ -1,0 +1,12 @@
+// Package chaos holds a test and no code. Each round starts real ranks on mixed
+// traffic, in which they cancel their own calls, while the test stops, resumes
+// and kills them at random moments. Every call must give the right data or an
+// error that the round explains, no buffer may change after its call has
+// returned, and nothing may hang or be left behind.
+//
+// A round follows from its seed, apart from the machine's timing. To run many,
+// or one again:
+//
+//	go test ./internal/testing/chaos -run Chaos -rounds 1000
+//	go test ./internal/testing/chaos -run Chaos -seed 417 -rounds 1 -v
+package chaos

@@ -1,0 +1,67 @@
+package chaos
+
+import (
+	"crypto/rand"
+	"fmt"
+	"strconv"
+	"strings"
+	"testing"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/shmcomm/shmcomm/internal/job"
+	"github.com/shmcomm/shmcomm/internal/testing/jobtest"
+)
+
+func TestMain(m *testing.M) {
+	jobtest.Main(m, map[string]func(){"chaos": chaosRank, "death": deathRank, "loss": lossRank})
+}
+
+// start runs a rank program, and returns shmrun, or else each rank.
+func (p plan) start(t *testing.T, program ...string) (jobs []*jobtest.Job) {
+	if testing.Short() {
+		t.Skip("needs real processes")
+	}
+	var env []string
+	if !p.SingleCopy {
+		env = append(env, job.EnvSingleCopy+"=off")
+	}
+	add := func(job *jobtest.Job, more ...string) {
+		job.Env = append(append(job.Env, env...), more...)
+		jobs = append(jobs, job.Start())
+	}
+	size, hosts := strconv.Itoa(len(p.Layout)), strings.Split(p.Layout, "")
+	if !p.ByHand {
+		args := []string{"-n", size}
+		if !p.oneHost() {
+			args = append(args, "-simulate", "-H", strings.Join(hosts, ","))
+		}
+		add(jobtest.Command(t, append(append(args, jobtest.Self()), program...)...))
+		return jobs
+	}
+	env = append(env, job.EnvSize+"="+size, job.EnvAddr+"="+reservePort(t), job.EnvSecret+"="+rand.Text(), job.EnvIface+"=127.0.0.0/8")
+	for rank, host := range hosts {
+		add(jobtest.Launcher(t, jobtest.Self(), program...), job.EnvRank+"="+strconv.Itoa(rank), job.EnvHost+"="+host)
+	}
+	return jobs
+}
+
+// reservePort binds a port without listening, so that rank 0 may listen there
+// but the kernel gives it to nobody else.
+func reservePort(t *testing.T) string {
+	fd, err := unix.Socket(unix.AF_INET, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
+	require(t, err)
+	t.Cleanup(func() { unix.Close(fd) })
+	require(t, unix.SetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_REUSEADDR, 1))
+	require(t, unix.Bind(fd, &unix.SockaddrInet4{Addr: [4]byte{127, 0, 0, 1}}))
+	bound, err := unix.Getsockname(fd)
+	require(t, err)
+	return fmt.Sprintf("127.0.0.1:%d", bound.(*unix.SockaddrInet4).Port)
+}
+
+func require(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}

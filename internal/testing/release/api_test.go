@@ -1,0 +1,135 @@
+package release
+
+import (
+	"flag"
+	"fmt"
+	"go/importer"
+	"go/token"
+	"go/types"
+	"io"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+)
+
+const (
+	root   = "../../.."
+	module = "github.com/shmcomm/shmcomm"
+)
+
+var update = flag.Bool("update", false, "add new names to api.txt")
+
+func goCommand(t *testing.T, dir string, env []string, args ...string) string {
+	t.Helper()
+	cmd := exec.Command("go", args...)
+	cmd.Dir, cmd.Env = dir, append(os.Environ(), env...)
+	var stderr strings.Builder
+	cmd.Stderr = &stderr
+	out, err := cmd.Output()
+	if err != nil {
+		t.Fatalf("go %s: %v\n%s%s", strings.Join(args, " "), err, out, &stderr)
+	}
+	return string(out)
+}
+
+// publicPackages returns every package that another module can import.
+func publicPackages(t *testing.T) (packages []*types.Package) {
+	exports := map[string]string{}
+	var paths []string
+	for line := range strings.Lines(goCommand(t, root, nil, "list", "-export", "-deps", "-f", "{{.Name}} {{.ImportPath}} {{.Export}}", "./...")) {
+		fields := strings.SplitN(strings.TrimSpace(line), " ", 3)
+		if len(fields) < 3 {
+			continue
+		}
+		name, path := fields[0], fields[1]
+		exports[path] = fields[2]
+		if name != "main" && strings.HasPrefix(path, module) && !strings.Contains(path, "/internal/") {
+			paths = append(paths, path)
+		}
+	}
+	imports := importer.ForCompiler(token.NewFileSet(), "gc", func(path string) (io.ReadCloser, error) { return os.Open(exports[path]) })
+	for _, path := range paths {
+		p, err := imports.Import(path)
+		if err != nil {
+			t.Fatal(err)
+		}
+		packages = append(packages, p)
+	}
+	return packages
+}
+
+// declarations gives one line for each thing that a user's code can name.
+func declarations(p *types.Package) (lines []string) {
+	qualify := func(other *types.Package) string {
+		if other == p {
+			return ""
+		}
+		return other.Name()
+	}
+	add := func(format string, args ...any) { lines = append(lines, p.Name()+": "+fmt.Sprintf(format, args...)) }
+	for _, name := range p.Scope().Names() {
+		object := p.Scope().Lookup(name)
+		if !object.Exported() {
+			continue
+		}
+		if c, ok := object.(*types.Const); ok {
+			add("%s = %s", types.ObjectString(c, qualify), c.Val())
+			continue
+		}
+		named, _ := object.Type().(*types.Named)
+		if _, isType := object.(*types.TypeName); !isType || named == nil {
+			add("%s", types.ObjectString(object, qualify))
+			continue
+		}
+		if s, ok := named.Underlying().(*types.Struct); ok {
+			add("type %s struct", types.TypeString(named, qualify))
+			for field := range s.Fields() {
+				if field.Exported() {
+					add("field %s.%s %s", name, field.Name(), types.TypeString(field.Type(), qualify))
+				}
+			}
+		} else {
+			add("%s", types.ObjectString(object, qualify))
+		}
+		for method := range types.NewMethodSet(types.NewPointer(named)).Methods() {
+			if method.Obj().Exported() {
+				add("%s", types.ObjectString(method.Obj(), qualify))
+			}
+		}
+	}
+	return lines
+}
+
+// A released name is kept for good, so -update only ever adds lines.
+func TestExportedAPIIsAsRecorded(t *testing.T) {
+	var current []string
+	for _, p := range publicPackages(t) {
+		current = append(current, declarations(p)...)
+	}
+	path := filepath.Join(root, "api.txt")
+	data, err := os.ReadFile(path)
+	if err != nil {
+		t.Fatal(err)
+	}
+	recorded := strings.FieldsFunc(string(data), func(r rune) bool { return r == '\n' || r == '\r' })
+	for _, line := range recorded {
+		if !slices.Contains(current, line) {
+			t.Errorf("gone or changed, which breaks users' programs: %s", line)
+		}
+	}
+	if *update && !t.Failed() {
+		slices.Sort(current)
+		if err := os.WriteFile(path, []byte(strings.Join(current, "\n")+"\n"), 0o666); err != nil {
+			t.Fatal(err)
+		}
+		return
+	}
+	for _, line := range current {
+		if !slices.Contains(recorded, line) {
+			t.Errorf("new; if it is to be kept for good, run this test with -update: %s", line)
+		}
+	}
+}
