@@ -42,10 +42,11 @@ func Main(m *testing.M, programs map[string]func()) {
 		program()
 		os.Exit(0)
 	}
-	var err error
-	if binDir, err = os.MkdirTemp("", "jobtest"); err != nil {
+	dir, err := os.MkdirTemp("", "jobtest")
+	if err != nil {
 		fatal(err)
 	}
+	binDir = dir
 	defer os.RemoveAll(binDir)
 	m.Run()
 }
@@ -67,18 +68,18 @@ func Self() string {
 // Shmrun is the path of shmrun, which is built on first use.
 func Shmrun(t testing.TB) string {
 	t.Helper()
-	if runtime.GOOS != "linux" {
-		t.Skip("shmrun starts jobs only on Linux")
-	}
 	return Build(t, "cmd/shmrun")
 }
 
 var builds sync.Map // from a directory to the function that builds it once
 
 // Build compiles a command of this module, such as "examples/cg", on first use,
-// and returns its path.
+// and returns its path. Off Linux it skips the test.
 func Build(t testing.TB, dir string) string {
 	t.Helper()
+	if runtime.GOOS != "linux" {
+		t.Skip("shmrun starts jobs only on Linux")
+	}
 	if binDir == "" {
 		t.Fatal("TestMain must call jobtest.Main")
 	}
@@ -101,10 +102,12 @@ func build(dir string) (string, error) {
 		_ = filepath.WalkDir(filepath.Join(root, sources), func(string, fs.DirEntry, error) error { return nil })
 	}
 	path := filepath.Join(binDir, filepath.Base(dir))
-	cmd := exec.Command("go", "build", "-buildvcs=false", "-o", path, "./"+dir)
+	// "go build" links anew for each test binary. "go run" keeps the executable in
+	// the build cache, and with -exec it runs "cp executable path" in its stead.
+	cmd := exec.Command("go", "run", "-buildvcs=false", "-exec", "cp", "./"+dir, path)
 	cmd.Dir = root
 	if out, err := cmd.CombinedOutput(); err != nil {
-		return "", fmt.Errorf("go build ./%s: %w\n%s", dir, err, out)
+		return "", fmt.Errorf("building ./%s: %w\n%s", dir, err, out)
 	}
 	return path, nil
 }
