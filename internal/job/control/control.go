@@ -28,6 +28,9 @@ const (
 	// Hindered says that a call has failed because of Failure.Blame. The program
 	// may cope with that; if it exits non-zero instead, it is not the cause.
 	Hindered Kind = "hindered"
+	// ProfileLost says that a profile could not be written; the rank has printed why.
+	// The other ranks carry on, but the job does not end with exit code 0.
+	ProfileLost Kind = "profile-lost"
 )
 
 // From shmrun.

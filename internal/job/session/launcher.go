@@ -67,7 +67,7 @@ func (l *launcher) stopWatching() {
 	}
 	l.stopping.Do(func() {
 		close(l.stop)
-		l.profiles.Write()
+		l.profiles.Write(l.send)
 	})
 	if l.recorder != nil {
 		l.recorder.Flush()
