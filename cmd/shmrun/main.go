@@ -36,8 +36,7 @@ func run(args []string) int {
 	case "bench":
 		return bench.Main(args[1:])
 	case "info", "-version", "--version":
-		launch.Info(os.Stdout)
-		return 0
+		return show(launch.Info())
 	}
 	return runJob(args)
 }
@@ -48,8 +47,7 @@ func runJob(args []string) int {
 	opts, err := parseFlags(args)
 	switch {
 	case errors.Is(err, flag.ErrHelp):
-		fmt.Print(usage)
-		return 0
+		return show(usage)
 	case err == nil && opts.dryRun:
 		err = launch.DryRun(&opts.Config, os.Stdout)
 	case err == nil:
@@ -59,6 +57,14 @@ func runJob(args []string) int {
 		return complain(err, usageCode)
 	}
 	return code
+}
+
+// show prints text and returns the exit code.
+func show(text string) int {
+	if _, err := fmt.Print(text); err != nil {
+		return complain(err, 1)
+	}
+	return 0
 }
 
 func complain(err error, code int) int {

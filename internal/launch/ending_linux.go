@@ -4,10 +4,12 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"golang.org/x/sys/unix"
 
+	"github.com/shmcomm/shmcomm/internal/job"
 	"github.com/shmcomm/shmcomm/internal/job/control"
 	"github.com/shmcomm/shmcomm/internal/launch/report"
 	"github.com/shmcomm/shmcomm/internal/launch/wire"
@@ -152,11 +154,18 @@ func (j *launcher) onInterrupt(sig unix.Signal) {
 // conclude writes the last output and the reports, and returns the exit code.
 func (j *launcher) conclude() int {
 	text := j.verdict.String()
+	fileLost := func(why string) {
+		text += report.Verdict{Text: why}.String()
+		j.verdict.Code = cmp.Or(j.verdict.Code, 1)
+	}
 	if j.trace != nil {
 		if err := j.trace.Close(); err != nil {
-			text += report.Verdict{Text: "the trace is incomplete: " + err.Error()}.String()
-			j.verdict.Code = cmp.Or(j.verdict.Code, 1)
+			fileLost("the trace is incomplete: " + err.Error())
 		}
+	}
+	if len(j.lostProfiles) > 0 {
+		slices.Sort(j.lostProfiles)
+		fileLost(job.RankPhrase(slices.Compact(j.lostProfiles)) + " could not write a profile")
 	}
 	if j.config.Stats && j.unready == 0 {
 		text += report.Verdict{Text: j.ledger.Stats()}.String()

@@ -89,6 +89,8 @@ func (j *launcher) onControl(rank int, m *control.Message) {
 		if j.trace != nil {
 			j.trace.Add(rank, m.Events)
 		}
+	case control.ProfileLost:
+		j.lostProfiles = append(j.lostProfiles, rank)
 	case control.Flushed:
 		delete(j.unflushed, rank)
 	}

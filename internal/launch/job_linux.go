@@ -30,8 +30,9 @@ type launcher struct {
 	inputWindow chan struct{}
 	cutOffAll   context.CancelFunc
 
-	unready, present int // hosts that have not yet answered, and not yet gone
-	running          int // ranks whose exit has not been seen
+	unready, present int   // hosts that have not yet answered, and not yet gone
+	running          int   // ranks whose exit has not been seen
+	lostProfiles     []int // a rank for each profile that could not be written
 	absences         absences
 	query            query
 	ending
