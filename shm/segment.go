@@ -27,12 +27,17 @@ type Segment struct {
 }
 
 // Create makes a segment of size zero bytes. The memory is reserved at once,
-// so a shortage is an error here and never a SIGBUS later.
+// so a shortage is an error here and never a SIGBUS later. The error names the
+// limit: the machine's memory, a cgroup's, or that of ulimit -f.
 func Create(size int) (*Segment, error) {
-	if size < 0 || int64(size) > sys.TotalMemory() && sys.TotalMemory() > 0 {
-		return nil, fmt.Errorf("shm: cannot get %d bytes of shared memory: the machine has %d", size, sys.TotalMemory())
+	if size < 0 {
+		return nil, fmt.Errorf("shm: cannot get %d bytes of shared memory: the size is negative", size)
 	}
-	f, err := sys.NewSealed(headerSize + size)
+	var f *os.File
+	err := sys.CheckMemory(int64(size))
+	if err == nil {
+		f, err = sys.NewSealed(headerSize + size)
+	}
 	if err != nil {
 		return nil, fmt.Errorf("shm: cannot get %d bytes of shared memory: %w", size, err)
 	}

@@ -52,3 +52,17 @@ func TestShortageSaysHowMuchWasNeeded(t *testing.T) {
 		t.Errorf("Create = %v", err)
 	}
 }
+
+func TestFileSizeLimitIsNamed(t *testing.T) {
+	var old unix.Rlimit
+	if err := unix.Getrlimit(unix.RLIMIT_FSIZE, &old); err != nil {
+		t.Fatal(err)
+	}
+	if err := unix.Setrlimit(unix.RLIMIT_FSIZE, &unix.Rlimit{Cur: 4 << 20, Max: old.Max}); err != nil {
+		t.Fatal(err)
+	}
+	defer unix.Setrlimit(unix.RLIMIT_FSIZE, &old)
+	if _, err := Create(8 << 20); err == nil || !strings.Contains(err.Error(), "ulimit -f allows 4194304 bytes") {
+		t.Errorf("Create = %v", err)
+	}
+}

@@ -23,7 +23,8 @@ func newMemfd(name string, size int64, seals int) (*os.File, error) {
 		return nil, os.NewSyscallError("memfd_create", err)
 	}
 	f := os.NewFile(uintptr(fd), name)
-	if err = Reserve(f, 0, size); err == nil {
+	err = Reserve(f, 0, size)
+	if err == nil {
 		_, err = unix.FcntlInt(f.Fd(), unix.F_ADD_SEALS, seals|unix.F_SEAL_SEAL)
 	}
 	if err != nil {
@@ -43,21 +44,38 @@ func CheckSealed(f *os.File) error {
 }
 
 // Reserve gives a range of f its memory now, growing f if need be, so that a
-// shortage is an error here and not a SIGBUS later.
+// shortage is an error here and not a SIGBUS later. After an error, part of the
+// range may have its memory.
 func Reserve(f *os.File, offset, size int64) error {
 	// A signal makes the kernel undo the whole call, and the runtime sends one
 	// every 10 ms, so each call must be shorter than that.
 	const piece = 2 << 20
 	for done := int64(0); done < size; {
 		n := min(piece, size-done)
+		// Other ranks may be reserving too, so one check at the start would not do.
+		if err := CheckMemory(n); err != nil {
+			return err
+		}
 		switch err := unix.Fallocate(int(f.Fd()), 0, offset+done, n); {
 		case err == nil:
 			done += n
+		case errors.Is(err, unix.EFBIG):
+			return fileSizeError(offset + size)
 		case !errors.Is(err, unix.EINTR):
 			return os.NewSyscallError("fallocate", err)
 		}
 	}
 	return nil
+}
+
+// fileSizeError explains why a memory file could not grow to size bytes.
+func fileSizeError(size int64) error {
+	err := os.NewSyscallError("fallocate", unix.EFBIG)
+	var limit unix.Rlimit
+	if unix.Getrlimit(unix.RLIMIT_FSIZE, &limit) != nil || limit.Cur >= uint64(size) {
+		return err
+	}
+	return fmt.Errorf("shared memory counts as a file, and ulimit -f allows %d bytes where %d are needed: %w", limit.Cur, size, err)
 }
 
 // Discard returns the memory behind whole pages of a shared mapping to the
