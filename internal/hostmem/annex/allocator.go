@@ -1,9 +1,8 @@
 package annex
 
 import (
-	"cmp"
+	"errors"
 	"os"
-	"slices"
 
 	"github.com/shmcomm/shmcomm/internal/sys"
 )
@@ -17,55 +16,65 @@ type Allocator struct {
 	directory *Directory
 	claim     func(size int) int64
 
-	total int
-	free  []span // in order of offset; every byte is zero
+	total int       // the size of all extents
+	free  freeSpans // every byte is zero
 	live  map[uintptr]span
-}
-
-// A span is part of an extent, or heap memory if extent is negative.
-type span struct {
-	extent int
-	offset int64
-	memory []byte // its capacity runs to the end of the extent
 }
 
 // NewAllocator returns an allocator that lists its extents in directory and
 // gets their offsets from claim.
 func NewAllocator(store Store, directory *Directory, claim func(size int) int64) *Allocator {
-	return &Allocator{store: store, directory: directory, claim: claim, live: map[uintptr]span{}}
+	return &Allocator{store: store, directory: directory, claim: claim, free: newFreeSpans(), live: map[uintptr]span{}}
 }
 
-// Alloc returns size zero bytes, from the heap if the annex has no room.
+// Alloc returns size zero bytes, from the heap if the annex has no room. Size must be positive.
 func (a *Allocator) Alloc(size int) []byte {
-	s, ok := a.take(RoundUp(size, os.Getpagesize()))
+	memory, err := a.allocShared(size)
+	if err != nil {
+		return a.allocHeap(size)
+	}
+	return memory
+}
+
+// TryAlloc is Alloc, but returns a [*sys.MemoryError] if memory itself is short.
+// The heap is under the same limits, and using it would get the process killed.
+func (a *Allocator) TryAlloc(size int) ([]byte, error) {
+	if err := sys.CheckMemory(int64(size)); err != nil {
+		return nil, err
+	}
+	memory, err := a.allocShared(size)
+	if _, short := errors.AsType[*sys.MemoryError](err); err != nil && !short {
+		return a.allocHeap(size), nil
+	}
+	return memory, err
+}
+
+func (a *Allocator) allocHeap(size int) []byte {
+	s := span{extent: onHeap, memory: sys.Aligned(size)}
+	a.live[s.start()] = s
+	return s.memory
+}
+
+var errCannotGrow = errors.New("the annex cannot grow")
+
+func (a *Allocator) allocShared(size int) ([]byte, error) {
+	rounded := RoundUp(size, os.Getpagesize())
+	s, ok := a.free.take(rounded)
+	if !ok && a.grow(rounded) {
+		s, ok = a.free.take(rounded)
+	}
 	if !ok {
-		s = span{extent: -1, memory: sys.Aligned(size)}
+		return nil, errCannotGrow
 	}
-	a.live[sys.Address(s.memory)] = s
-	return s.memory[:size:size]
+	if err := a.store.Reserve(s.offset, rounded); err != nil {
+		a.release(s) // part of it may have been reserved
+		return nil, err
+	}
+	a.live[s.start()] = s
+	return s.memory[:size:size], nil
 }
 
-func (a *Allocator) take(size int) (span, bool) {
-	i := slices.IndexFunc(a.free, func(s span) bool { return len(s.memory) >= size })
-	if i < 0 {
-		if !a.grow(size) {
-			return span{}, false
-		}
-		i = len(a.free) - 1
-	}
-	s := a.free[i]
-	if a.store.Reserve(s.offset, size) != nil {
-		a.store.Discard(s.memory[:size])
-		return span{}, false
-	}
-	a.free[i] = span{s.extent, s.offset + int64(size), s.memory[size:]}
-	if len(s.memory) == size {
-		a.free = slices.Delete(a.free, i, i+1)
-	}
-	s.memory = s.memory[:size]
-	return s, true
-}
-
+// grow adds an extent of at least need bytes to the free spans, if it can.
 func (a *Allocator) grow(need int) bool {
 	index := int(a.directory.count.Load())
 	if index == maxExtents {
@@ -80,7 +89,7 @@ func (a *Allocator) grow(need int) bool {
 	a.directory.extents[index] = Extent{sys.Address(memory), offset, size}
 	a.directory.count.Add(1)
 	a.total += size
-	a.free = append(a.free, span{index, offset, memory})
+	a.free.add(span{index, offset, memory})
 	return true
 }
 
@@ -89,24 +98,13 @@ func (a *Allocator) grow(need int) bool {
 func (a *Allocator) Free(address uintptr) bool {
 	s, ok := a.live[address]
 	delete(a.live, address)
-	if !ok || s.extent < 0 {
-		return ok
+	if ok && s.extent != onHeap {
+		a.release(s)
 	}
-	a.store.Discard(s.memory)
-	i, _ := slices.BinarySearchFunc(a.free, s, func(a, b span) int { return cmp.Compare(a.offset, b.offset) })
-	a.free = slices.Insert(a.free, i, s)
-	a.mergeWithNext(i)
-	a.mergeWithNext(i - 1)
-	return true
+	return ok
 }
 
-func (a *Allocator) mergeWithNext(i int) {
-	if i < 0 || i+1 >= len(a.free) {
-		return
-	}
-	s, next := &a.free[i], a.free[i+1]
-	if s.extent == next.extent && s.offset+int64(len(s.memory)) == next.offset {
-		s.memory = s.memory[:len(s.memory)+len(next.memory)]
-		a.free = slices.Delete(a.free, i+1, i+2)
-	}
+func (a *Allocator) release(s span) {
+	a.store.Discard(s.memory)
+	a.free.add(s)
 }

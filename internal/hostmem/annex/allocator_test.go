@@ -42,8 +42,8 @@ func TestBuffersAreZeroApartAndVisible(t *testing.T) {
 	for _, b := range live {
 		a.Free(sys.Address(b))
 	}
-	if extents := int(window.Directory.count.Load()); len(a.free) != extents {
-		t.Errorf("%d extents ended as %d free spans", extents, len(a.free))
+	if extents := int(window.Directory.count.Load()); len(a.free.byStart) != extents {
+		t.Errorf("%d extents ended as %d free spans", extents, len(a.free.byStart))
 	}
 }
 
@@ -56,5 +56,33 @@ func TestHeapStandsInWhenThereIsNoRoom(t *testing.T) {
 	b := a.Alloc(100)
 	if len(b) != 100 || window.View(sys.Address(b), 100) != nil || !a.Free(sys.Address(b)) {
 		t.Error("want a private buffer that can be freed")
+	}
+}
+
+func TestFreedSpaceIsUsedAgain(t *testing.T) {
+	a, _ := newAllocator(new(Heap))
+	for range 10 {
+		for _, size := range []int{5 << 20, 1, 3 << 20} {
+			a.Free(sys.Address(a.Alloc(size)))
+		}
+	}
+	if a.total != 5<<20 {
+		t.Errorf("the extents have grown to %d bytes", a.total)
+	}
+}
+
+// shortStore stands for other ranks taking the memory after the first check.
+type shortStore struct{ Heap }
+
+func (*shortStore) Reserve(int64, int) error { return new(sys.MemoryError) }
+
+func TestHeapDoesNotStandInWhenMemoryIsShort(t *testing.T) {
+	short, _ := newAllocator(new(shortStore))
+	if _, err := short.TryAlloc(100); err == nil {
+		t.Error("the shortage was not reported")
+	}
+	full, _ := newAllocator(new(fullStore))
+	if b, err := full.TryAlloc(100); len(b) != 100 {
+		t.Errorf("with only the annex full: %v", err)
 	}
 }
