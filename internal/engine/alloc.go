@@ -13,9 +13,6 @@ func exceedsMemory(size int) bool {
 
 // Alloc returns size zero bytes that the host's ranks can map.
 func (g *Group) Alloc(size int) ([]byte, error) {
-	if exceedsMemory(size) {
-		return nil, faultf(ErrInvalid, "%d bytes is more than this machine's memory", size)
-	}
 	e := g.engine
 	e.mu.Lock()
 	if g.closed {
@@ -26,15 +23,19 @@ func (g *Group) Alloc(size int) ([]byte, error) {
 	e.mu.Unlock()
 
 	var memory []byte
+	var err error
 	if size > 0 {
 		e.allocating.Lock()
-		memory = e.allocator.Alloc(size)
+		memory, err = e.allocator.TryAlloc(size)
 		e.allocating.Unlock()
 	}
 
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	e.dropUser()
+	if err != nil {
+		return nil, faultf(ErrInvalid, "cannot get %d bytes: %v", size, err)
+	}
 	return memory, nil
 }
 
