@@ -4,7 +4,7 @@ package shm
 // goroutine at a time; any may call Ready.
 type Reader struct {
 	ring
-	after Position // of the record last peeked at
+	after Position // the position after the record last peeked at
 }
 
 // NewReader lays the reading end of a ring over mem.
@@ -29,7 +29,7 @@ func (r *Reader) Peek() (head, body []byte, ok bool, err error) {
 	}
 	c := r.cellAt(at)
 	headLen, bodyLen := c.sizes()
-	if headLen > MaxHead || bodyLen > len(r.bodies)/2 {
+	if headLen > MaxHead || bodyLen > r.maxBody() {
 		return nil, nil, false, ErrCorrupt
 	}
 	index, after := r.place(at, headLen, bodyLen)

@@ -21,13 +21,14 @@ import (
 // the body goes, unbroken, in the next free part of bodies.
 //
 // The writer owns a cell until it stores the cell's stamp, and the reader from
-// then until it moves consumed past it. Stamps never share a place with data,
-// so nothing needs clearing.
+// then until it moves consumed past it. Data never lies where a stamp does, so
+// it cannot be mistaken for one, and nothing needs clearing.
 //
 // A position only grows, modulo 2³²; an index is a position modulo capacity.
 const (
-	cellSize      = 128
-	bodyAlignment = 64
+	cellSize       = 128
+	bodyAlignment  = 64
+	headLengthBits = 8 // of cell.lengths
 
 	// MaxHead is the longest head that a record may have.
 	MaxHead = cellSize - 8
@@ -83,6 +84,8 @@ func layRing(mem []byte, s Shape) (ring, error) {
 	return ring{sys.At[atomic.Uint64](mem), sys.Slice[cell](mem[cellSize:bodies]), mem[bodies:s.Size()]}, nil
 }
 
+func (r *ring) maxBody() int { return Shape{BodyBytes: len(r.bodies)}.MaxBody() }
+
 func (r *ring) cellAt(p Position) *cell { return &r.cells[p.records()&uint32(len(r.cells)-1)] }
 
 func (r *ring) published(p Position) bool { return r.cellAt(p).stamp.Load() == p.records()+1 }
@@ -101,7 +104,7 @@ func (r *ring) place(p Position, headLen, bodyLen int) (index int, next Position
 	return index, position(p.records()+1, p.bodyBytes()+uint32(taken))
 }
 
-// parts returns the memory of the record at p, whose body place put at index.
+// parts returns the memory of the record at p, given the index that place found for it.
 func (r *ring) parts(p Position, index, headLen, bodyLen int) (head, body []byte) {
 	data := &r.cellAt(p).data
 	if index < 0 {
@@ -112,5 +115,5 @@ func (r *ring) parts(p Position, index, headLen, bodyLen int) (head, body []byte
 
 func (c *cell) sizes() (head, body int) {
 	lengths := c.lengths
-	return int(lengths & 0xff), int(lengths >> 8)
+	return int(lengths & (1<<headLengthBits - 1)), int(lengths >> headLengthBits)
 }

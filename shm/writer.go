@@ -2,7 +2,8 @@ package shm
 
 import "github.com/shmcomm/shmcomm/internal/sys"
 
-// lookAhead is far enough that the reader is not polling there.
+// lookAhead is how many cells ahead Commit prefetches for writing: far enough that
+// it does not take away the cache line that the reader is polling.
 const lookAhead = 4
 
 // A Writer is the writing end of a ring, for one goroutine at a time.
@@ -12,7 +13,7 @@ type Writer struct {
 	seen Position // consumed, when last loaded
 
 	// Of the record between Reserve and Commit.
-	reserved Position // after it
+	reserved Position // the position after it
 	lengths  uint32
 }
 
@@ -41,7 +42,7 @@ func (w *Writer) TryWrite(head, body []byte) bool {
 // The head is aligned to 8 bytes. The reader polls its cache line, so fill it
 // last. Both slices are valid until Commit.
 func (w *Writer) Reserve(headLen, bodyLen int) (head, body []byte, ok bool) {
-	if uint(headLen) > MaxHead || uint(bodyLen) > uint(len(w.bodies)/2) {
+	if uint(headLen) > MaxHead || uint(bodyLen) > uint(w.maxBody()) {
 		panic("shm: the record is too long for the ring")
 	}
 	if headLen+bodyLen <= MaxHead {
@@ -54,7 +55,8 @@ func (w *Writer) Reserve(headLen, bodyLen int) (head, body []byte, ok bool) {
 			return nil, nil, false
 		}
 	}
-	w.reserved, w.lengths = after, uint32(headLen)|uint32(bodyLen)<<8
+	w.reserved = after
+	w.lengths = uint32(headLen) | uint32(bodyLen)<<headLengthBits
 	head, body = w.parts(w.next, index, headLen, bodyLen)
 	return head, body, true
 }
@@ -91,6 +93,7 @@ func (w *Writer) Resume(p Position) {
 		_, p = w.place(p, head, body)
 	}
 	if p != w.next {
-		w.next, w.seen = p, Position(w.consumed.Load())
+		w.next = p
+		w.seen = Position(w.consumed.Load())
 	}
 }

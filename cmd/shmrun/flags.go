@@ -94,7 +94,8 @@ func (p *parser) refuse(err error) error {
 
 func count(n *int, limit int) func(string) error {
 	return func(text string) (err error) {
-		if *n, err = strconv.Atoi(text); err != nil || *n < 1 || *n > limit {
+		*n, err = strconv.Atoi(text)
+		if err != nil || *n < 1 || *n > limit {
 			return fmt.Errorf("want a number of ranks from 1 to %d", limit)
 		}
 		return nil
@@ -103,7 +104,8 @@ func count(n *int, limit int) func(string) error {
 
 func either(isSecond *bool, first, second string) func(string) error {
 	return func(text string) error {
-		if *isSecond = strings.EqualFold(text, second); !*isSecond && !strings.EqualFold(text, first) {
+		*isSecond = strings.EqualFold(text, second)
+		if !*isSecond && !strings.EqualFold(text, first) {
 			return fmt.Errorf("want %s or %s", first, second)
 		}
 		return nil
@@ -118,7 +120,8 @@ func (o *options) export(entry string) error {
 		return errors.New("want VAR or VAR=value")
 	}
 	if !given {
-		if value, given = os.LookupEnv(name); !given {
+		value, given = os.LookupEnv(name)
+		if !given {
 			fmt.Fprintf(os.Stderr, "shmrun: -x %s: the variable is not set here\n", name)
 			return nil
 		}

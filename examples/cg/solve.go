@@ -86,7 +86,8 @@ func (s *solver) solve(ctx context.Context, limit int) (res result, err error) {
 		if err != nil {
 			return res, err
 		}
-		if res.residual = math.Sqrt(rr / bb); res.residual <= tolerance {
+		res.residual = math.Sqrt(rr / bb)
+		if res.residual <= tolerance {
 			break
 		}
 		if res.iterations == limit {

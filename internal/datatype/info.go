@@ -30,7 +30,7 @@ type Info struct {
 }
 
 var (
-	// recent answers nearly every look-up with one load; all is behind it.
+	// recent is a cache in front of all, which answers nearly every look-up with one load.
 	recent [256]atomic.Pointer[Info]
 	all    sync.Map // reflect.Type → *Info
 	byID   sync.Map // ID → the first *Info with it

@@ -52,8 +52,11 @@ func MakeSlice[S any](p *S, info *Info, count int) []byte {
 	return b
 }
 
+// countBytes is the size of the length with which a packed slice starts.
+const countBytes = 8
+
 // Pack returns a blob for a value that is not plain. A slice of plain values is
-// its length and its bytes, or nothing if it is nil.
+// its length and its bytes, or nothing if it is nil. Info must describe T.
 func Pack[T any](v T, info *Info) ([]byte, error) {
 	if info.Element == nil {
 		return Encode(v)
@@ -62,20 +65,20 @@ func Pack[T any](v T, info *Info) ([]byte, error) {
 	if isNil {
 		return nil, nil
 	}
-	return append(binary.LittleEndian.AppendUint64(make([]byte, 0, 8+len(b)), uint64(count)), b...), nil
+	return append(binary.LittleEndian.AppendUint64(make([]byte, 0, countBytes+len(b)), uint64(count)), b...), nil
 }
 
-// Unpack undoes Pack.
+// Unpack undoes Pack. Info must describe T.
 func Unpack[T any](blob []byte, info *Info) (v T, err error) {
 	if info.Element == nil {
 		return Decode[T](blob)
 	}
-	if len(blob) >= 8 {
+	if len(blob) >= countBytes {
 		count := int(binary.LittleEndian.Uint64(blob))
 		if size := info.Element.Size; size > 0 {
-			count = (len(blob) - 8) / size
+			count = (len(blob) - countBytes) / size
 		}
-		copy(MakeSlice(&v, info, count), blob[8:])
+		copy(MakeSlice(&v, info, count), blob[countBytes:])
 	}
 	return v, nil
 }

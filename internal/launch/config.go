@@ -36,7 +36,7 @@ type Config struct {
 
 	Trace                  string // the file to write, if any
 	Stats                  bool
-	CPUProfile, MemProfile string  // the starts of file names, if any
+	CPUProfile, MemProfile string  // the prefixes of file names, if any
 	ProfileRanks           RankSet // who writes profiles
 }
 

@@ -27,7 +27,7 @@ const (
 	finishing       // agents kill what remains and send the last output
 )
 
-// The length of each stage. A failing job's add up to less than a second.
+// The length of each stage. For a failing job they add up to less than a second.
 const (
 	causeWait  = 400 * time.Millisecond // for the rank at fault to report or exit
 	deathGrace = 40 * time.Millisecond  // for the others to notice, once it has
@@ -55,7 +55,11 @@ type ending struct {
 	interrupted bool
 }
 
-func (j *launcher) enter(s stage, limit time.Duration) { j.stage, j.stageOver = s, time.After(limit) }
+// enter begins a stage that lasts at most limit.
+func (j *launcher) enter(s stage, limit time.Duration) {
+	j.stage = s
+	j.stageOver = time.After(limit)
+}
 
 // review moves the job on after anything has happened.
 func (j *launcher) review() {
@@ -63,7 +67,8 @@ func (j *launcher) review() {
 		j.finishQuery()
 	}
 	if j.stage == running {
-		if j.checkAbsences(); j.ledger.Troubled() {
+		j.checkAbsences()
+		if j.ledger.Troubled() {
 			j.enter(failing, causeWait)
 		}
 	}
@@ -101,7 +106,7 @@ func (j *launcher) nextStage() {
 
 func (j *launcher) endForFailure() {
 	verdict, delay := j.ledger.Verdict(), killDelay
-	if verdict.Code == signalCode(unix.SIGKILL) {
+	if verdict.Code == wire.SignalCode(unix.SIGKILL) {
 		delay = killDelayAfterKill
 	}
 	j.end(verdict, unix.SIGTERM, delay)
@@ -128,7 +133,8 @@ func (j *launcher) end(verdict report.Verdict, sig unix.Signal, killAfter time.D
 	j.review()
 }
 
-// onHostFailed explains any failures that were still without a cause.
+// onHostFailed ends the job. The host's failure is the verdict, unless a rank has
+// already been found at fault.
 func (j *launcher) onHostFailed(h *host, verdict report.Verdict) {
 	if j.settled {
 		verdict = j.ledger.Verdict()
@@ -197,7 +203,7 @@ func (j *launcher) awaitPrinter(last string) {
 			return
 		case sig := <-j.signals:
 			if sig == unix.SIGINT || sig == unix.SIGTERM || sig == unix.SIGHUP {
-				j.verdict.Code = cmp.Or(j.verdict.Code, signalCode(sig.(unix.Signal)))
+				j.verdict.Code = cmp.Or(j.verdict.Code, wire.SignalCode(sig.(unix.Signal)))
 				return
 			}
 		}
@@ -205,15 +211,13 @@ func (j *launcher) awaitPrinter(last string) {
 }
 
 func interruptVerdict(sig unix.Signal) report.Verdict {
-	return report.Verdict{Code: signalCode(sig), Text: "the job was ended by " + unix.SignalName(sig)}
+	return report.Verdict{Code: wire.SignalCode(sig), Text: "the job was ended by " + unix.SignalName(sig)}
 }
 
 // outputVerdict is silent about a closed pipe, as any filter is.
 func outputVerdict(err error) report.Verdict {
 	if errors.Is(err, unix.EPIPE) {
-		return report.Verdict{Code: signalCode(unix.SIGPIPE)}
+		return report.Verdict{Code: wire.SignalCode(unix.SIGPIPE)}
 	}
 	return report.Verdict{Code: 1, Text: fmt.Sprint("cannot write the job's output: ", err)}
 }
-
-func signalCode(sig unix.Signal) int { return 128 + int(sig) }

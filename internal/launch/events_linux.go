@@ -29,7 +29,8 @@ func (j *launcher) onEvent(e event) {
 // leaves no job half run.
 func (j *launcher) onReady(h *host) {
 	h.ready = true
-	if j.unready--; j.unready > 0 || j.stage != running {
+	j.unready--
+	if j.unready > 0 || j.stage != running {
 		return
 	}
 	for _, h := range j.hosts {
@@ -73,7 +74,8 @@ func (j *launcher) onControl(rank int, m *control.Message) {
 	r := &j.ledger.Ranks[rank]
 	switch m.Kind {
 	case control.Joining:
-		r.Joined, r.Left, j.absences.anyJoined = true, false, true
+		r.Joined, r.Left = true, false
+		j.absences.anyJoined = true
 	case control.Left:
 		r.Left = true
 		j.expectNothingFrom(rank)
@@ -115,7 +117,7 @@ func (j *launcher) onExit(rank int, exit report.Exit) {
 	}
 }
 
-// writeOff stops waiting for a rank's exit.
+// writeOff stops waiting for a rank, which has exited or whose host is lost.
 func (j *launcher) writeOff(rank int) {
 	if r := &j.ledger.Ranks[rank]; !r.Gone {
 		r.Gone = true

@@ -58,7 +58,8 @@ type event struct {
 
 func (h *host) remote() bool { return h.rsh != nil }
 
-// send never waits. Until the agent is ready there is nothing to tell it.
+// send queues m for the agent and does not wait. It drops m if the agent is not
+// ready, since no rank has started then.
 func (h *host) send(m wire.Message) {
 	if h.ready {
 		h.outbox.Do(func() { h.link.Send(m) })
@@ -69,12 +70,12 @@ func (h *host) send(m wire.Message) {
 func (h *host) start() {
 	h.send(wire.Message{Kind: wire.Start, Job: &h.part})
 	if h.remote() {
-		go func() { h.cutOff(h.link.Watch(h.ctx, h.part.LinkTimeout)) }()
+		go func() { h.cutOff(h.link.KeepAlive(h.ctx, h.part.LinkTimeout)) }()
 	}
 }
 
 // run starts the agent and passes on its messages until it has gone or ctx ends.
-// It holds a place in connecting until the agent has answered.
+// It holds a token in connecting until the agent has answered.
 func (h *host) run(ctx context.Context, connecting chan struct{}, events chan<- event) error {
 	h.ctx, h.cutOff = context.WithCancelCause(ctx)
 	defer h.cutOff(nil)
@@ -89,7 +90,8 @@ func (h *host) run(ctx context.Context, connecting chan struct{}, events chan<- 
 	what := "cannot start on host"
 	if err == nil {
 		events <- event{host: h}
-		what, err = "lost host", h.receive(events)
+		what = "lost host"
+		err = h.receive(events)
 	}
 
 	err = cmp.Or(context.Cause(h.ctx), err)
@@ -158,13 +160,14 @@ func (h *host) explain(cmd *exec.Cmd, err error) string {
 		}
 		text = fmt.Sprintf("%s ended (%v)", who, cmd.ProcessState)
 	}
-	if code := cmd.ProcessState.ExitCode(); h.remote() && (code == 126 || code == 127) {
+	if code := cmd.ProcessState.ExitCode(); h.remote() && (code == wire.CodeCannotRun || code == wire.CodeNotFound) {
 		text += fmt.Sprintf("\n%s must exist there too: install it, or name its path with -remote-shmrun", h.shmrun)
 	}
 	return strings.TrimSpace(text + "\n" + string(*cmd.Stderr.(*complaint)))
 }
 
-// killSession removes what a killed agent had no chance to.
+// killSession kills the processes left in an agent's session. The agent does that
+// itself unless it was killed.
 func killSession(session int) {
 	for again := true; again; {
 		again = false

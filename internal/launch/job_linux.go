@@ -15,8 +15,8 @@ import (
 	"github.com/shmcomm/shmcomm/internal/launch/wire"
 )
 
-// A launcher runs one job. Its fields belong to the goroutine that runs its loop, which waits for
-// nothing but its next event.
+// A launcher runs one job. Its fields belong to the goroutine that runs its loop,
+// which must never block except to wait for the next event.
 type launcher struct {
 	config  *Config
 	hosts   []*host
@@ -42,7 +42,8 @@ type launcher struct {
 // exit with. It reports a failed job itself; an error means that none was started.
 func Run(c *Config) (exitCode int, err error) {
 	j := &launcher{config: c, signals: make(chan os.Signal, 8), inputWindow: make(chan struct{}, wire.Window)}
-	if j.hosts, j.hostOf, err = plan(c); err != nil {
+	j.hosts, j.hostOf, err = plan(c)
+	if err != nil {
 		return 0, err
 	}
 	names, indexes := make([]string, len(j.hostOf)), make([]int, len(j.hostOf))
@@ -53,7 +54,8 @@ func Run(c *Config) (exitCode int, err error) {
 		}
 	}
 	if c.Trace != "" {
-		if j.trace, err = report.CreateTrace(c.Trace, names); err != nil {
+		j.trace, err = report.CreateTrace(c.Trace, names)
+		if err != nil {
 			return 0, err
 		}
 	}

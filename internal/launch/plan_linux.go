@@ -1,7 +1,6 @@
 package launch
 
 import (
-	"cmp"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -28,7 +27,8 @@ func plan(c *Config) (hosts []*host, hostOf []*host, err error) {
 		return nil, nil, fmt.Errorf("-profile-ranks: the job's last rank is %d", len(placed)-1)
 	}
 	common := wire.Job{Argv: c.Argv, Env: c.environment(), Size: len(placed), Bind: c.Bind}
-	if common.LaunchDir, err = os.Getwd(); err != nil {
+	common.LaunchDir, err = os.Getwd()
+	if err != nil {
 		return nil, nil, err
 	}
 	if c.Dir != "" {
@@ -42,7 +42,8 @@ func plan(c *Config) (hosts []*host, hostOf []*host, err error) {
 		h := byPosition[position]
 		if h == nil {
 			local := c.Simulate || isLocal(listed[position])
-			if h = here; h == nil || !local {
+			h = here
+			if h == nil || !local {
 				h = &host{Host: listed[position], index: len(hosts), part: common}
 				h.part.Label = h.Name
 				hosts = append(hosts, h)
@@ -54,7 +55,10 @@ func plan(c *Config) (hosts []*host, hostOf []*host, err error) {
 			}
 			byPosition[position] = h
 		}
-		if err = cmp.Or(err, h.add(c, rank)); err != nil {
+		if err == nil {
+			err = h.add(c, rank)
+		}
+		if err != nil {
 			return nil, nil, err
 		}
 		hostOf = append(hostOf, h)
@@ -90,11 +94,13 @@ func (h *host) add(c *Config, rank int) error {
 func (h *host) reachThrough(c *Config) (err error) {
 	h.rsh, h.shmrun = c.Rsh, c.RemoteShmrun
 	if h.shmrun == "" {
-		if h.shmrun, err = os.Executable(); err != nil {
+		h.shmrun, err = os.Executable()
+		if err != nil {
 			return err
 		}
 	}
-	if h.part.LinkTimeout, err = timeoutSetting(h.part.Env, job.EnvLinkTimeout); err != nil {
+	h.part.LinkTimeout, err = timeoutSetting(h.part.Env, job.EnvLinkTimeout)
+	if err != nil {
 		return err
 	}
 	h.connectTimeout, err = timeoutSetting(h.part.Env, job.EnvJoinTimeout)

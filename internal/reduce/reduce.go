@@ -81,7 +81,8 @@ type Op struct {
 // Bind makes op the byte form of r. Info describes T.
 func (r Reducer[T]) Bind(op *Op, info *datatype.Info) {
 	op.Code, op.Element = r.Code, max(info.Size, 1)
-	if op.kernel = r.Code.Kernel(info); op.kernel == nil {
+	op.kernel = r.Code.Kernel(info)
+	if op.kernel == nil {
 		op.loop, op.combiner = loop[T]{}, r.Combiner
 	}
 }

@@ -27,7 +27,8 @@ func FutexWait(word *atomic.Uint32, value uint32, timeout time.Duration) {
 		timeout = LongestSleep
 	}
 	limit := unix.NsecToTimespec(int64(timeout))
-	// Not the raw call: the collector would wait for this thread.
+	// Syscall6 tells the runtime that this thread blocks. With RawSyscall6, a
+	// garbage collection would wait for the sleep to end.
 	unix.Syscall6(unix.SYS_FUTEX, uintptr(unsafe.Pointer(word)), futexWait, uintptr(value), uintptr(unsafe.Pointer(&limit)), 0, 0)
 }
 
@@ -36,5 +37,5 @@ func FutexWake(word *atomic.Uint32) {
 	unix.RawSyscall6(unix.SYS_FUTEX, uintptr(unsafe.Pointer(word)), futexWake, math.MaxInt32, 0, 0, 0)
 }
 
-// Yield offers this thread's CPU to another thread.
+// Yield lets another thread use this one's CPU.
 func Yield() { unix.RawSyscall(unix.SYS_SCHED_YIELD, 0, 0, 0) }

@@ -51,5 +51,5 @@ func FutexWake(word *atomic.Uint32) {
 	}
 }
 
-// Yield offers this thread's CPU to another goroutine.
+// Yield lets another goroutine use this thread.
 func Yield() { runtime.Gosched() }

@@ -12,7 +12,8 @@ func sortRuns(data []byte, starts []int) {
 	runs := make([][]byte, len(starts))
 	end := len(data)
 	for i, start := range slices.Backward(starts) {
-		runs[i], end = data[start:end], start
+		runs[i] = data[start:end]
+		end = start
 	}
 	slices.SortFunc(runs, bytes.Compare)
 	copy(data[starts[0]:], slices.Concat(runs...))

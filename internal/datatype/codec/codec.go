@@ -18,7 +18,7 @@
 // Gob describes its types anew in every message. The other two are alike in
 // speed, but the reflection of both obeys tags, skips unexported fields and
 // changes the types inside an interface. So this package walks values by its own
-// plans, and takes msgpack because it offers single tokens for reading and writing.
+// plans, and takes msgpack because it can read and write single tokens.
 package codec
 
 import (

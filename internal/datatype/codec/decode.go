@@ -16,7 +16,8 @@ type decoder struct {
 
 // value reads into v, which is addressable and zero.
 func (d *decoder) value(p *plan, v reflect.Value, depth int) *fault {
-	if depth++; depth > maxDepth {
+	depth++
+	if depth > maxDepth {
 		return fail(errTooDeep)
 	}
 	if p.form == asMemory || p.form == asString || p.form == asMarshaled {

@@ -9,7 +9,7 @@ import (
 	"github.com/vmihailenco/msgpack/v5"
 )
 
-// An encoder writes one value at a time, and is spoilt by a fault. It ignores
+// An encoder writes one value at a time, and must not be reused after a fault. It ignores
 // the errors of tokens, because writing to a bytes.Buffer cannot fail.
 type encoder struct {
 	out    bytes.Buffer
@@ -40,7 +40,8 @@ func newEncoder(limit int) *encoder {
 
 // value writes v, which is addressable.
 func (e *encoder) value(p *plan, v reflect.Value, depth int) *fault {
-	if depth++; depth > maxDepth {
+	depth++
+	if depth > maxDepth {
 		return fail(errTooDeep)
 	}
 	switch p.form {
@@ -94,7 +95,8 @@ func (e *encoder) follow(p *plan, v reflect.Value, depth int) (failure *fault) {
 	if e.followed > 0 && here == e.marks[bits.Len(e.followed)-1] {
 		return fail(errCycle)
 	}
-	if e.followed++; bits.OnesCount(e.followed) == 1 {
+	e.followed++
+	if bits.OnesCount(e.followed) == 1 {
 		e.marks[bits.Len(e.followed)-1] = here
 	}
 	switch p.form {

@@ -91,7 +91,8 @@ func (begun planner) plan(t reflect.Type) (*plan, *fault) {
 		failure = begun.planElements(p)
 	case kind == reflect.Map:
 		p.form = asMap
-		if p.key, failure = begun.plan(t.Key()); failure != nil {
+		p.key, failure = begun.plan(t.Key())
+		if failure != nil {
 			return nil, failure.at("[key]")
 		}
 		failure = begun.planElements(p)

@@ -49,7 +49,7 @@ func Serve() error {
 		draining: make(chan struct{}),
 	}
 	signal.Notify(a.children, unix.SIGCHLD)
-	signal.Notify(make(chan os.Signal, 1), unix.SIGPIPE) // Ignore would pass on to the ranks
+	signal.Notify(make(chan os.Signal, 1), unix.SIGPIPE) // with signal.Ignore, the ranks would inherit that
 	ctx, stop := signal.NotifyContext(context.Background(), unix.SIGINT, unix.SIGTERM, unix.SIGHUP)
 	defer stop()
 	if err := a.link.Greet(); err != nil {
@@ -96,7 +96,7 @@ func (a *agent) serve(ctx context.Context, lose context.CancelCauseFunc) error {
 				return nil
 			}
 			if m.Kind == wire.Start && m.Job.LinkTimeout > 0 {
-				go func() { lose(a.link.Watch(ctx, m.Job.LinkTimeout)) }()
+				go func() { lose(a.link.KeepAlive(ctx, m.Job.LinkTimeout)) }()
 			}
 			a.obey(m)
 		}
@@ -126,12 +126,13 @@ func (a *agent) obey(m wire.Message) {
 	case wire.Start:
 		var err error
 		a.job = m.Job
-		if a.plan, err = newPlan(m.Job); err != nil {
+		a.plan, err = newPlan(m.Job)
+		if err != nil {
 			a.giveUp(err)
 			return
 		}
 		a.toStart = m.Job.Ranks
-		a.startNext() // rank 0 exists before any Input comes
+		a.startNext() // at once, so that rank 0 is there to take any Input that follows
 	case wire.Signal:
 		a.signal(unix.Signal(m.Number))
 	default:
@@ -149,7 +150,8 @@ func (a *agent) startNext() {
 		return
 	}
 	a.toStart = a.toStart[1:]
-	a.ranks[r.number], a.running[r.pid] = r, r
+	a.ranks[r.number] = r
+	a.running[r.pid] = r
 	a.relay(r)
 }
 

@@ -18,7 +18,7 @@ import (
 	"github.com/shmcomm/shmcomm/internal/sys"
 )
 
-// outerJob holds the starts of variables that would tie a rank to the job of
+// outerJob holds the prefixes of variables that would tie a rank to the job of
 // some launcher that shmrun itself runs under.
 var outerJob = []string{
 	"PMI_", "PMIX_", "OMPI_COMM_WORLD_", "MPI_LOCALRANKID=", "MPI_LOCALNRANKS=",
@@ -101,13 +101,13 @@ func (p *plan) findProgram() error {
 		return err
 	}
 	name := p.job.Argv[0]
-	places := []string{name}
+	candidates := []string{name}
 	if !filepath.IsAbs(name) {
-		places = append(places, "./"+name, filepath.Join(p.job.LaunchDir, name))
+		candidates = append(candidates, "./"+name, filepath.Join(p.job.LaunchDir, name))
 	}
 	var cause error = errNoProgram
-	for _, place := range places {
-		path, err := exec.LookPath(place)
+	for _, candidate := range candidates {
+		path, err := exec.LookPath(candidate)
 		if err == nil || errors.Is(err, exec.ErrDot) {
 			p.program = path
 			return nil
@@ -119,8 +119,8 @@ func (p *plan) findProgram() error {
 	return &programError{name, cause}
 }
 
-// makeScratch gives "go run" a place for its build directory, which it leaves
-// behind when it is killed. If that fails, go finds its own place.
+// makeScratch gives "go run" a folder for its build directory, which it leaves
+// behind when it is killed. If that fails, go uses its default.
 func (p *plan) makeScratch() {
 	if filepath.Base(p.program) == "go" && p.env["GOTMPDIR"] == "" {
 		p.scratch, _ = os.MkdirTemp("", "shmrun")
@@ -156,7 +156,7 @@ func (e *programError) Error() string { return fmt.Sprintf("cannot run %q: %v", 
 // exitCode is the one that a shell would give.
 func (e *programError) exitCode() int {
 	if e.cause == errNoProgram {
-		return 127
+		return wire.CodeNotFound
 	}
-	return 126
+	return wire.CodeCannotRun
 }

@@ -20,7 +20,7 @@ func (a *agent) reap() (more bool) {
 		}
 		if r := a.running[pid]; r != nil {
 			delete(a.running, pid)
-			a.news.Do(r.hearOut) // a rank's last words come before the news of its exit
+			a.news.Do(r.drainSockets) // the launcher must get a rank's messages before its exit
 			a.tell(exitMessage(r.number, status))
 		}
 	}
@@ -29,7 +29,7 @@ func (a *agent) reap() (more bool) {
 func exitMessage(rank int, status unix.WaitStatus) wire.Message {
 	m := wire.Message{Kind: wire.Exited, Rank: rank, Number: status.ExitStatus()}
 	if status.Signaled() {
-		m.Number, m.Text = 128+int(status.Signal()), unix.SignalName(status.Signal())
+		m.Number, m.Text = wire.SignalCode(status.Signal()), unix.SignalName(status.Signal())
 	}
 	return m
 }
@@ -52,7 +52,7 @@ func (a *agent) killDescendants() {
 	for pid := range a.running {
 		_ = unix.Kill(-pid, unix.SIGKILL)
 	}
-	clear(a.running) // these deaths are no news, and must not pass for a cause
+	clear(a.running) // do not report these deaths: the launcher could take one for the cause
 	for a.reap() {
 		killed := false
 		for _, p := range sys.Processes() {

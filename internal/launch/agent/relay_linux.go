@@ -61,7 +61,7 @@ func (a *agent) relayOutput(pipe *os.File, m wire.Message) {
 	for buf := make([]byte, wire.ChunkBytes); ; {
 		n, err := pipe.Read(buf)
 		if errors.Is(err, os.ErrDeadlineExceeded) {
-			// The job is over, but a stranger may hold the pipe open for ever.
+			// The job is over, but a process outside it may hold the pipe open for ever.
 			if rest := readWithoutWaiting(pipe); len(rest) > 0 {
 				send(rest)
 			}
@@ -85,9 +85,9 @@ func readWithoutWaiting(pipe *os.File) (data []byte) {
 	return data
 }
 
-// hearOut waits until all that an exited rank sent has been relayed. The shutdown
+// drainSockets waits until all that an exited rank sent has been relayed. The shutdown
 // ends each socket after its last byte, even if an orphan holds the other end.
-func (r *rank) hearOut() {
+func (r *rank) drainSockets() {
 	for _, socket := range []*os.File{r.pmi, r.control} {
 		withDescriptor(socket, func(fd int) { _ = unix.Shutdown(fd, unix.SHUT_RD) })
 	}
@@ -102,7 +102,7 @@ func withDescriptor(file *os.File, f func(fd int)) {
 }
 
 // deliver passes on a message from the launcher. Write errors mean that the rank
-// has closed its end or exited, and neither is news to act on here.
+// has closed its end or exited, and neither needs any action here.
 func (r *rank) deliver(m wire.Message, link *wire.Link) {
 	switch m.Kind {
 	case wire.PMI:

@@ -62,7 +62,7 @@ func (p *plan) start(local int) (*rank, error) {
 	return r, nil
 }
 
-// An inheritance builds a child's descriptor table. Each method fills one place
+// An inheritance builds a child's descriptor table. Each method fills one entry
 // and returns the agent's end. The first failure stays in err, and ends the job.
 type inheritance struct {
 	theirs []uintptr
@@ -75,37 +75,39 @@ func newInheritance() *inheritance {
 	return &inheritance{theirs: slices.Repeat([]uintptr{closed}, controlFD+1)}
 }
 
-func (in *inheritance) input(place int) *os.File {
+func (in *inheritance) input(childFD int) *os.File {
 	var pipe [2]int
 	err := unix.Pipe2(pipe[:], unix.O_CLOEXEC)
-	return in.share(place, pipe[0], pipe[1], err)
+	return in.share(childFD, pipe[0], pipe[1], err)
 }
 
-func (in *inheritance) output(place int) *os.File {
+func (in *inheritance) output(childFD int) *os.File {
 	var pipe [2]int
 	err := unix.Pipe2(pipe[:], unix.O_CLOEXEC)
-	return in.share(place, pipe[1], pipe[0], err)
+	return in.share(childFD, pipe[1], pipe[0], err)
 }
 
-func (in *inheritance) socket(place int) *os.File {
+func (in *inheritance) socket(childFD int) *os.File {
 	pair, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
-	return in.share(place, pair[0], pair[1], err)
+	return in.share(childFD, pair[0], pair[1], err)
 }
 
-// null gives the child an input that is at its end.
-func (in *inheritance) null(place int) {
+// null gives the child an empty input.
+func (in *inheritance) null(childFD int) {
 	fd, err := unix.Open(os.DevNull, unix.O_RDONLY|unix.O_CLOEXEC, 0)
-	if in.err = cmp.Or(in.err, err); err == nil {
-		in.theirs[place] = uintptr(fd)
+	in.err = cmp.Or(in.err, err)
+	if err == nil {
+		in.theirs[childFD] = uintptr(fd)
 	}
 }
 
 // share makes only the agent's end non-blocking, so that it costs no thread.
-func (in *inheritance) share(place, theirs, ours int, err error) *os.File {
-	if in.err = cmp.Or(in.err, err); err != nil {
+func (in *inheritance) share(childFD, theirs, ours int, err error) *os.File {
+	in.err = cmp.Or(in.err, err)
+	if err != nil {
 		return nil
 	}
-	in.theirs[place] = uintptr(theirs)
+	in.theirs[childFD] = uintptr(theirs)
 	in.err = cmp.Or(in.err, unix.SetNonblock(ours, true))
 	return os.NewFile(uintptr(ours), "rank")
 }

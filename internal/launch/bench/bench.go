@@ -75,7 +75,8 @@ func drive(ctx context.Context, args []string, stdout io.Writer, progress *outpu
 func beRank(ctx context.Context, world *comm.Comm, args []string) (err error) {
 	cases := make([]spec.Case, len(args))
 	for i, arg := range args {
-		if cases[i], err = spec.ParseCase(arg); err != nil {
+		cases[i], err = spec.ParseCase(arg)
+		if err != nil {
 			return err
 		}
 	}

@@ -108,7 +108,8 @@ func parse(args []string, stdout io.Writer) (*options, error) {
 			o.ranks = []string{""}
 		}
 	}
-	if o.benchmarks, err = expand(words); err != nil {
+	o.benchmarks, err = expand(words)
+	if err != nil {
 		return nil, err
 	}
 	return o, output.CheckEffort(o.mode.Budget, "-count", o.count)
@@ -135,7 +136,7 @@ func (o *options) passThrough(name string) func(string) error {
 }
 
 // expand turns the user's words into benchmarks, each named once. Latency
-// brings the floor that it is judged against.
+// adds the cache-line benchmark, which it is compared with.
 func expand(words []string) ([]string, error) {
 	groups := map[string][]string{
 		cacheLine: {cacheLine}, memcpy: {memcpy}, "floor": {cacheLine, memcpy}, "all": {cacheLine, memcpy},

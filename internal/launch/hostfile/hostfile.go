@@ -109,7 +109,8 @@ func (l *List) addHost(host Host) error {
 	if err := checkName(host.Name); err != nil {
 		return err
 	}
-	if l.mentions++; l.mentions > maxMentions {
+	l.mentions++
+	if l.mentions > maxMentions {
 		return fmt.Errorf("more than %d entries", maxMentions)
 	}
 	key := strings.ToLower(host.Name)

@@ -48,7 +48,8 @@ func Place(hosts []Host, layout Layout) ([]int, error) {
 			for _, h := range open {
 				for !full(h) && len(placed) < ranks {
 					placed = append(placed, h)
-					if load[h]++; load[h] > job.MaxRanksPerHost {
+					load[h]++
+					if load[h] > job.MaxRanksPerHost {
 						return nil, fmt.Errorf("too many ranks for %s: a host may run at most %d", hosts[h].Name, job.MaxRanksPerHost)
 					}
 					if layout.ByNode {

@@ -22,7 +22,8 @@ func expand(pattern string) ([]string, error) {
 				return nil, fmt.Errorf("%.60q has a [ with no ]", pattern)
 			}
 			var err error
-			if endings, err = numbers(ranges, maxHosts/len(names)); err != nil {
+			endings, err = numbers(ranges, maxHosts/len(names))
+			if err != nil {
 				return nil, fmt.Errorf("%.60q: %w", pattern, err)
 			}
 			after = tail

@@ -17,7 +17,7 @@ import (
 
 // A Printer writes in the background: no method waits for a slow reader.
 type Printer struct {
-	queue  wire.Queue // all else is touched only from here
+	queue  wire.Queue // only functions on this queue may use the fields below failed
 	failed chan error
 
 	tagged  bool
@@ -109,7 +109,8 @@ func (p *Printer) advance(force bool) {
 	}
 }
 
-// now stands still during a write, so that a slow reader uses up no one's patience.
+// now is a clock that stops during a write, so that a slow reader does not make
+// held lines time out.
 func (p *Printer) now() time.Duration { return time.Since(p.started) - p.writing }
 
 type timedWriter struct {

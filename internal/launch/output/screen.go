@@ -91,6 +91,7 @@ func (s *screen) advance(now time.Duration, force bool) (next time.Duration) {
 func (s *screen) free() bool { return s.open == nil || s.open.ended }
 
 // show writes the first n bytes that st holds: its whole lines, or everything.
+// n must be positive.
 func (s *screen) show(st *stream, n int, now time.Duration) {
 	if s.open != st {
 		s.endLine()
@@ -102,7 +103,8 @@ func (s *screen) show(st *stream, n int, now time.Duration) {
 			if s.open != st {
 				s.buf = append(s.buf, st.tag...)
 			}
-			s.buf, s.open = append(s.buf, line...), nil
+			s.buf = append(s.buf, line...)
+			s.open = nil
 		}
 		text = s.buf
 	}
@@ -112,7 +114,9 @@ func (s *screen) show(st *stream, n int, now time.Duration) {
 		s.open = nil
 	}
 	s.held -= n
-	st.held, st.whole, st.heldSince = append([]byte(nil), st.held[n:]...), 0, now
+	st.held = append([]byte(nil), st.held[n:]...)
+	st.whole = 0
+	st.heldSince = now
 }
 
 // endLine finishes a line that has been shown in part.

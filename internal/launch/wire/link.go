@@ -27,7 +27,7 @@ type Link struct {
 	decoder *gob.Decoder
 	encoder *gob.Encoder
 	sending sync.Mutex
-	heard   atomic.Bool // a message has come since Watch last looked
+	heard   atomic.Bool // a message has come since KeepAlive last looked
 	paused  atomic.Bool
 }
 
@@ -37,7 +37,7 @@ func NewLink(r io.Reader, w io.Writer) *Link {
 	return &Link{in: in, out: w, decoder: gob.NewDecoder(in), encoder: gob.NewEncoder(w)}
 }
 
-// Greet is the agent's first act.
+// Greet announces the agent and its protocol. It must come before any Send.
 func (l *Link) Greet() error {
 	_, err := io.WriteString(l.out, greetingPrefix+protocol+"\n")
 	return err
@@ -85,14 +85,14 @@ func (l *Link) Receive() (Message, error) {
 // Pause says whether silence is to be expected, as it is from a suspended launcher.
 func (l *Link) Pause(paused bool) { l.paused.Store(paused) }
 
-// Watch pings the other end, which must Watch too, and returns an error once
+// KeepAlive pings the other end, which must call it too, and returns an error once
 // that has been silent for timeout. It returns nil when ctx ends. It counts
 // ticks rather than reading a clock, so time for which this process was itself
 // stopped is not held against the other end.
-func (l *Link) Watch(ctx context.Context, timeout time.Duration) error {
+func (l *Link) KeepAlive(ctx context.Context, timeout time.Duration) error {
 	ticks := time.NewTicker(max(timeout/pingsPerTimeout, time.Millisecond))
 	defer ticks.Stop()
-	var pinging atomic.Bool // a dead link blocks the writer
+	var pinging atomic.Bool // one ping at a time, since a write to a dead link blocks
 	for missed := 0; missed < pingsPerTimeout; missed++ {
 		select {
 		case <-ctx.Done():

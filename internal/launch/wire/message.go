@@ -8,6 +8,7 @@
 package wire
 
 import (
+	"syscall"
 	"time"
 
 	"github.com/shmcomm/shmcomm/internal/job/control"
@@ -76,7 +77,7 @@ type Job struct {
 	MachineRanks int
 	Bind         bool
 
-	// LinkTimeout is how long a silent link is borne. It is 0 on the launcher's
+	// LinkTimeout is how long the link may stay silent. It is 0 on the launcher's
 	// machine, where a link cannot fail silently and the agent inherits StdinFD.
 	LinkTimeout time.Duration
 }
@@ -84,6 +85,15 @@ type Job struct {
 // Rank is one process to start.
 type Rank struct {
 	Number int
-	Seat   int      // its place among the MachineRanks, which picks its CPU
+	Seat   int      // its index among the MachineRanks, which picks its CPU
 	Env    []string // for this rank alone
 }
+
+// The exit codes that a shell gives for a program that it cannot start.
+const (
+	CodeCannotRun = 126
+	CodeNotFound  = 127
+)
+
+// SignalCode is the exit code that a shell gives a process killed by sig.
+func SignalCode(sig syscall.Signal) int { return 128 + int(sig) }

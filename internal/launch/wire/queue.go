@@ -32,7 +32,8 @@ func (q *Queue) run() {
 	for {
 		q.mu.Lock()
 		batch := q.pending
-		q.pending, q.running = nil, len(batch) > 0
+		q.pending = nil
+		q.running = len(batch) > 0
 		q.mu.Unlock()
 		if len(batch) == 0 {
 			return

@@ -65,7 +65,7 @@ func (k *Kernel) Fold(dst []byte, srcs [][]byte) {
 	case !readLate:
 		k.foldBlocks(dst, srcs, nil)
 	case len(dst) <= wideFrom:
-		var scratch [wideFrom]byte // spares a short input the clearing of a whole block
+		var scratch [wideFrom]byte // small, since Go clears it and the input is short
 		k.foldBlocks(dst, srcs, onStack(scratch[:]))
 	default:
 		k.foldAside(dst, srcs)

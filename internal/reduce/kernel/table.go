@@ -88,7 +88,7 @@ type ordered interface{ integer | float32 | float64 }
 
 type complexNumber interface{ complex64 | complex128 }
 
-// bitRow goes a word at a time where it can, since bits know no element size.
+// bitRow goes a word at a time where it can, since bitwise results do not depend on the element size.
 func bitRow[T integer]() row {
 	return row{
 		BAnd: {loop: andLoop[T], wide: andLoop[uint64]},

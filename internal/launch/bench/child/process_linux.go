@@ -6,18 +6,17 @@ import (
 	"syscall"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/shmcomm/shmcomm/internal/sys"
 )
 
 func endWithParent(cmd *exec.Cmd) {
 	cmd.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGTERM}
 }
 
-// maxCPUs is the most that Linux can be built for.
-const maxCPUs = 8192
-
 // confineThread keeps the calling thread to the CPUs until it calls release.
 func confineThread(cpus []int) (release func() error, err error) {
-	before, wanted := unix.NewCPUSet(maxCPUs), unix.NewCPUSet(maxCPUs)
+	before, wanted := unix.NewCPUSet(sys.MaxCPUs), unix.NewCPUSet(sys.MaxCPUs)
 	if err := unix.SchedGetaffinityDynamic(0, before); err != nil {
 		return nil, os.NewSyscallError("sched_getaffinity", err)
 	}

@@ -64,7 +64,8 @@ func parse(args []string, stdout io.Writer) (*options, error) {
 	if err != nil {
 		return nil, err
 	}
-	if o.settings, err = choose(patterns); err != nil {
+	o.settings, err = choose(patterns)
+	if err != nil {
 		return nil, err
 	}
 	return o, output.CheckEffort(o.budget, "-rounds", o.rounds)
@@ -173,7 +174,8 @@ func (s setting) run(ctx context.Context, j child.Job, budget time.Duration) (fi
 	var cases []spec.Case
 	limit := 2 * time.Minute // it only catches a hang
 	for _, r := range s.rows {
-		if r.Budget = budget * s.patience; !s.wholeLaunch {
+		r.Budget = budget * s.patience
+		if !s.wholeLaunch {
 			cases = append(cases, r.Case)
 			limit += 10 * r.Budget
 		}

@@ -86,7 +86,7 @@ func openMPI(m mpi, pml string) contender {
 	}}
 }
 
-// mpich sits out the crowded settings that make calls: its collectives spin,
+// mpich is left out of the crowded settings that make calls: its collectives spin,
 // so each call there takes many time slices.
 func mpich(m mpi) contender {
 	return contender{m.name(), func(s setting) (child.Job, bool) {
@@ -120,8 +120,8 @@ func (s setting) entrants(contenders []contender, crowdedCPUs []int) []entrant {
 	return entrants
 }
 
-// inTurn moves the first place on with each round, so that nobody always runs
-// on a machine that the same rival has just left.
+// inTurn rotates the order with each round, so that the same entrant does not
+// always run first.
 func inTurn(entrants []entrant, round int) []entrant {
 	first := round % len(entrants)
 	return slices.Concat(entrants[first:], entrants[:first])

@@ -125,7 +125,7 @@ func (m mpi) contenders(ctx context.Context) []contender {
 	if m.family == "mpich" {
 		return []contender{mpich(m)}
 	}
-	// Only a listing that lacks UCX excuses that contender.
+	// Leave that contender out only if the listing works and lacks UCX.
 	components, err := child.Output(ctx, nil, filepath.Join(filepath.Dir(m.launcher), "ompi_info"))
 	if err == nil && !strings.Contains(components, "pml: ucx") {
 		return []contender{openMPI(m, "ob1")}

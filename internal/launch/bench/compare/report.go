@@ -133,7 +133,8 @@ func (r *report) writeSummary(w *bytes.Buffer) {
 	judged, met := 0, 0
 	for _, row := range r.Rows {
 		if row.Verdict != nil {
-			if judged++; row.Met {
+			judged++
+			if row.Met {
 				met++
 			}
 		}

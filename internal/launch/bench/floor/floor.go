@@ -34,7 +34,7 @@ func CacheLine(budget time.Duration) (timing spec.Timing, err error) {
 	if len(allowed) < 2 {
 		return timing, errors.New("the cache-line floor needs two CPUs that threads can be bound to")
 	}
-	// One more than the spinning threads, so that the runtime never takes a turn on theirs.
+	// One more than the spinning threads, so that the runtime's own work never interrupts them.
 	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(max(runtime.GOMAXPROCS(0), 3)))
 
 	shared := new(line)
@@ -106,7 +106,7 @@ func batches(budget time.Duration, repeat func(n int)) spec.Timing {
 		return time.Since(start)
 	}
 	n := 1
-	for min(timed(n), timed(n)) < budget/batchesInBudget { // twice, lest one stall end the search
+	for min(timed(n), timed(n)) < budget/batchesInBudget { // twice, so that one stall does not end the search
 		n *= 2
 	}
 	var samples []float64

@@ -11,11 +11,11 @@ import (
 const (
 	blocksInBudget = 20      // a block aims to last this fraction of the budget
 	warmupShare    = 4       // and the warm-up at least this fraction
-	minBlocks      = 3       // are timed, however slow the call
+	minBlocks      = 3       // blocks that are timed, however slow the call
 	maxGrowth      = 16      // of the calls from one block to the next
 	maxBatch       = 1 << 24 // calls in a batch
 	maxLockstep    = 4096    // calls in a lockstep block
-	maxSamples     = 1 << 20 // end a pass early
+	maxSamples     = 1 << 20 // samples at which a pass ends early
 )
 
 var epoch = time.Now()
@@ -38,7 +38,8 @@ func (r *rank) prepareClock() {
 // rotate comes before every call.
 func (t *trial) rotate() {
 	if t.Rotate {
-		if t.root++; t.root == t.size {
+		t.root++
+		if t.root == t.size {
 			t.root = 0
 		}
 	}

@@ -23,7 +23,7 @@ type rank struct {
 
 	heapSrc, heapDst []byte    // they only grow
 	stamp            uint64    // counts rewrites, so that stale data never passes a check
-	clockCost        float64   // what timing nothing reads, in nanoseconds
+	clockCost        float64   // the time measured for an empty interval, in nanoseconds
 	times            []float64 // of the current block
 	samples          []float64 // of the current pass; only rank 0 keeps them
 }
@@ -75,7 +75,8 @@ func (r *rank) measure(c spec.Case) (timing spec.Timing, err error) {
 	if err != nil {
 		return timing, err
 	}
-	if timing, err = t.pass(c.Lockstep, c.Budget); err != nil {
+	timing, err = t.pass(c.Lockstep, c.Budget)
+	if err != nil {
 		return timing, err
 	}
 	if c.Tail && !c.Lockstep {

@@ -20,7 +20,8 @@ func Ratios(w *bytes.Buffer, title, subtitle string, bars []Bar) {
 	faster, slower := palette[0], palette[1]
 	rows, xs := 0, scale{0, 1 + tick, left, right}
 	for i, bar := range bars {
-		if rows++; startsGroup(bars, i) {
+		rows++
+		if startsGroup(bars, i) {
 			rows++
 		}
 		xs.high = max(xs.high, math.Ceil(min(max(bar.Ratio, bar.Target), maxRatio)/tick)*tick)
