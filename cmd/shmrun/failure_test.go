@@ -99,9 +99,11 @@ func (m mishap) check(t *testing.T, layout []string) {
 }
 
 func TestRootCauseComesFirstEveryTime(t *testing.T) {
+	t.Parallel()
 	for _, m := range mishaps {
 		t.Run(m.name, func(t *testing.T) {
-			for round := range 14 {
+			t.Parallel()
+			for round := range jobtest.Rounds(len(layouts), 14) {
 				m.check(t, layouts[round%2])
 			}
 		})
@@ -109,6 +111,7 @@ func TestRootCauseComesFirstEveryTime(t *testing.T) {
 }
 
 func TestPanicBehindADeferredCloseIsTheCause(t *testing.T) {
+	t.Parallel()
 	for _, layout := range layouts {
 		jobtest.Run(t, append(layout, jobtest.Self(), "own-main")...).Ended(t, 2, "panic: boom", "shmrun: rank 2 ")
 	}

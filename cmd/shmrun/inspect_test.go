@@ -1,9 +1,12 @@
 package main
 
 import (
+	"bytes"
+	"compress/gzip"
 	"context"
 	"encoding/json"
 	"fmt"
+	"io"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -75,6 +78,7 @@ func TestTraceOfTheSolver(t *testing.T) {
 	})
 }
 
+// It is not parallel, since a failing job gives its ranks little time to send their traces.
 func TestTraceOfAFailedJob(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "trace.json")
 	jobtest.Run(t, "-n", "4", "-trace", path, jobtest.Self(), "kill").Ended(t, 137)
@@ -87,12 +91,30 @@ func TestStatsNameTheSlowRank(t *testing.T) {
 	}
 }
 
+func gunzip(path string) ([]byte, error) {
+	data, err := os.ReadFile(path)
+	if err != nil {
+		return nil, err
+	}
+	r, err := gzip.NewReader(bytes.NewReader(data))
+	if err != nil {
+		return nil, err
+	}
+	return io.ReadAll(r)
+}
+
 func wantProfiles(t *testing.T, dir string, names ...string) {
 	t.Helper()
 	if files, _ := os.ReadDir(dir); len(files) != len(names) {
 		t.Errorf("got %v, want %v", files, names)
 	}
 	for _, name := range names {
+		if data, err := gunzip(filepath.Join(dir, name)); err != nil || !bytes.Contains(data, []byte("space")) && !bytes.Contains(data, []byte("cpu")) {
+			t.Errorf("%s is not a whole profile: %v", name, err)
+		}
+		if !jobtest.Thorough() {
+			continue // go has to build pprof first
+		}
 		out, err := exec.Command("go", "tool", "pprof", "-top", "-symbolize=none", filepath.Join(dir, name)).CombinedOutput()
 		if err != nil || !strings.Contains(string(out), "Type: ") {
 			t.Errorf("%s: %v\n%s", name, err, out)
@@ -101,6 +123,7 @@ func wantProfiles(t *testing.T, dir string, names ...string) {
 }
 
 func TestProfilesOpenInPprof(t *testing.T) {
+	t.Parallel()
 	dir := t.TempDir()
 	job := jobtest.Command(t, "-n", "3", "-wdir", "/", "-cpuprofile", "cpu", "-memprofile", "mem", "-profile-ranks", "1-2", jobtest.Self(), "hello")
 	job.Dir = dir

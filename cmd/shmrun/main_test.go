@@ -1,8 +1,11 @@
 package main
 
 import (
+	"flag"
+	"fmt"
 	"os"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strings"
 	"testing"
@@ -13,7 +16,14 @@ import (
 // programs are what the test binary can run as a rank.
 var programs = map[string]func(){}
 
-func TestMain(m *testing.M) { jobtest.Main(m, programs) }
+func TestMain(m *testing.M) {
+	// These tests mostly wait for their jobs, so more of them can run at once than
+	// there are CPUs. The command line is parsed later, and overrides this.
+	if err := flag.Set("test.parallel", fmt.Sprint(max(runtime.GOMAXPROCS(0), 8))); err != nil {
+		panic(err)
+	}
+	jobtest.Main(m, programs)
+}
 
 // sh adds a shell script to shmrun's flags, as the program. In it, $r is the rank.
 func sh(flags []string, script string) []string {
@@ -45,8 +55,14 @@ exec env -i PATH="$PATH" HOME="$HOME" TMPDIR="$TMPDIR" JOBTEST_JOB="$JOBTEST_JOB
 // everywhere runs a test on this machine and on two hosts behind a stand-in for ssh.
 func everywhere(t *testing.T, test func(t *testing.T, where []string)) {
 	t.Parallel()
-	t.Run("local", func(t *testing.T) { test(t, nil) })
-	t.Run("remote", func(t *testing.T) { test(t, slices.Clip(append(rsh(t, login), "-H", "far-a:2,far-b:2"))) })
+	t.Run("local", func(t *testing.T) {
+		t.Parallel()
+		test(t, nil)
+	})
+	t.Run("remote", func(t *testing.T) {
+		t.Parallel()
+		test(t, slices.Clip(append(rsh(t, login), "-H", "far-a:2,far-b:2")))
+	})
 }
 
 // wantLines compares lines in any order.

@@ -22,6 +22,7 @@ const stubborn = `trap '' INT TERM HUP; sleep 1000 & setsid sleep 1000 & (setsid
 var endings = map[unix.Signal]int{unix.SIGINT: 130, unix.SIGTERM: 143, unix.SIGKILL: -1}
 
 func TestNothingSurvivesTheLauncher(t *testing.T) {
+	t.Parallel()
 	for sig, code := range endings {
 		t.Run(unix.SignalName(sig), func(t *testing.T) {
 			everywhere(t, func(t *testing.T, where []string) {
@@ -46,6 +47,7 @@ func TestSignalDuringStartUp(t *testing.T) {
 }
 
 func TestSignalWhileConnecting(t *testing.T) {
+	t.Parallel()
 	job := jobtest.Command(t, append(rsh(t, "sleep 1000"), "-H", "far-a", "true")...).Start()
 	job.Until("the remote shell", func() bool { return len(job.Processes()) > 1 })
 	job.Signal(unix.SIGINT)
@@ -53,6 +55,7 @@ func TestSignalWhileConnecting(t *testing.T) {
 }
 
 func TestGoRunLeavesNothing(t *testing.T) {
+	jobtest.SkipUnlessThorough(t) // it compiles and links six times
 	t.Parallel()
 	source := writeFile(t, "main.go", "package main\nimport \"time\"\nfunc main() { println(\"up\"); time.Sleep(time.Hour) }\n")
 	for sig, code := range endings {

@@ -102,6 +102,7 @@ func TestRemoteCommandLineHoldsOnlyShmrun(t *testing.T) {
 }
 
 func TestHostThatFailsIsNamedAndNothingRuns(t *testing.T) {
+	t.Parallel()
 	for _, c := range []struct{ script, want string }{
 		{`echo "ssh: connect to host $host: No route to host" >&2; exit 255`, "No route to host"},
 		{`exec sh -c "/absent$*"`, "-remote-shmrun"},

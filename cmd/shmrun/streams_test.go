@@ -6,16 +6,19 @@ import (
 	"io"
 	"math/rand/v2"
 	"os"
+	"strconv"
 	"strings"
 	"testing"
 
+	"github.com/shmcomm/shmcomm/internal/launch/wire"
 	"github.com/shmcomm/shmcomm/internal/testing/jobtest"
 )
 
 func init() {
 	programs["fragments"] = func() {
 		rank := os.Getenv("SHMCOMM_RANK")
-		for _, line := range fragmentLines(rank) {
+		longest, _ := strconv.Atoi(os.Args[1])
+		for _, line := range fragmentLines(rank, longest) {
 			for ; len(line) > 700; line = line[700:] {
 				fmt.Print(line[:700])
 			}
@@ -25,8 +28,8 @@ func init() {
 	}
 }
 
-func fragmentLines(rank string) []string {
-	lines := []string{strings.Repeat(rank, 1<<20)}
+func fragmentLines(rank string, longest int) []string {
+	lines := []string{strings.Repeat(rank, longest)}
 	for i := range 20 {
 		lines = append(lines, strings.Repeat(rank, 1000*i))
 	}
@@ -34,15 +37,16 @@ func fragmentLines(rank string) []string {
 }
 
 func TestLinesStayWholeThroughACrash(t *testing.T) {
+	longest := jobtest.Rounds(200<<10, 1<<20)
 	everywhere(t, func(t *testing.T, where []string) {
 		// Rank 5 crashes once all have written.
-		args := sh(append(where, "-n", "8", "-tag-output", "-wdir", t.TempDir()), `"$0" fragments; echo done >&2; touch $r
+		args := sh(append(where, "-n", "8", "-tag-output", "-wdir", t.TempDir()), `"$0" fragments $1; echo done >&2; touch $r
 			[ $r = 5 ] || exec sleep 1000; until [ $(ls | wc -l) = 8 ]; do sleep 0.01; done; kill -SEGV $$`)
-		result := jobtest.Run(t, append(args, jobtest.Self())...)
+		result := jobtest.Run(t, append(args, jobtest.Self(), fmt.Sprint(longest))...)
 		result.Ended(t, 139, "[7] done\n", "shmrun: rank 5", "SIGSEGV")
 		var want []string
 		for rank := range 8 {
-			for _, line := range append(fragmentLines(fmt.Sprint(rank)), fmt.Sprint("last of ", rank)) {
+			for _, line := range append(fragmentLines(fmt.Sprint(rank), longest), fmt.Sprint("last of ", rank)) {
 				want = append(want, fmt.Sprintf("[%d] %s", rank, line))
 			}
 		}
@@ -66,7 +70,7 @@ func TestPromptShowsBeforeItIsAnswered(t *testing.T) {
 }
 
 func TestOnlyRankZeroReadsInput(t *testing.T) {
-	input := make([]byte, 10<<20)
+	input := make([]byte, jobtest.Rounds(2*wire.Window*wire.ChunkBytes, 10<<20))
 	rand.NewChaCha8([32]byte{}).Read(input)
 	everywhere(t, func(t *testing.T, where []string) {
 		job := jobtest.Command(t, sh(append(where, "-n", "3"), `if [ $r = 0 ]; then cat; else wc -c >&2; fi`)...)

@@ -12,6 +12,8 @@ import (
 	"testing"
 	"time"
 	_ "time/tzdata" // so that the zone test needs no files
+
+	"github.com/shmcomm/shmcomm/internal/testing/jobtest"
 )
 
 // trip encodes and decodes v, then spoils the encoding to show that nothing kept it.
@@ -108,6 +110,7 @@ func list(n int) (head *node) {
 }
 
 func TestLargeValuesAreWhole(t *testing.T) {
+	jobtest.SkipUnlessThorough(t)
 	survives(t, make([]string, 1_100_000))
 	survives(t, strings.Repeat("x", 3<<20))
 	words := map[int]string{}
@@ -118,8 +121,12 @@ func TestLargeValuesAreWhole(t *testing.T) {
 	survives(t, list(100_000))
 }
 
-func TestLimitsAreErrors(t *testing.T) {
+func TestDepthLimitIsAnError(t *testing.T) {
+	jobtest.SkipUnlessThorough(t) // it grows a stack of hundreds of MiB
 	refused(t, list(maxDepth/2+1), "deeper than the limit")
+}
+
+func TestLimitsAreErrors(t *testing.T) {
 	refused(t, make([]struct{}, math.MaxInt), "larger than the limit")
 	for _, v := range []any{strings.Repeat("x", 100), make([]int, 13), make([]*int, 100), list(20), map[int][99]byte{1: {}}} {
 		p, _ := planFor(reflect.TypeOf(v))

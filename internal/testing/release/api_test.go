@@ -15,10 +15,7 @@ import (
 	"testing"
 )
 
-const (
-	root   = "../../.."
-	module = "github.com/shmcomm/shmcomm"
-)
+const root = "../../.."
 
 var update = flag.Bool("update", false, "add new names to api.txt")
 
@@ -38,17 +35,11 @@ func goCommand(t *testing.T, dir string, env []string, args ...string) string {
 // publicPackages returns every package that another module can import.
 func publicPackages(t *testing.T) (packages []*types.Package) {
 	exports := map[string]string{}
-	var paths []string
-	for line := range strings.Lines(goCommand(t, root, nil, "list", "-export", "-deps", "-f", "{{.Name}} {{.ImportPath}} {{.Export}}", "./...")) {
-		fields := strings.SplitN(strings.TrimSpace(line), " ", 3)
-		if len(fields) < 3 {
-			continue
-		}
-		name, path := fields[0], fields[1]
-		exports[path] = fields[2]
-		if name != "main" && strings.HasPrefix(path, module) && !strings.Contains(path, "/internal/") {
-			paths = append(paths, path)
-		}
+	paths := strings.Fields(goCommand(t, root, nil, "list", "-find", "-f", `{{if ne .Name "main"}}{{.ImportPath}}{{end}}`, "./..."))
+	paths = slices.DeleteFunc(paths, func(path string) bool { return strings.Contains(path, "/internal/") })
+	for line := range strings.Lines(goCommand(t, root, nil, append([]string{"list", "-export", "-deps", "-f", "{{.ImportPath}} {{.Export}}"}, paths...)...)) {
+		path, export, _ := strings.Cut(strings.TrimSpace(line), " ")
+		exports[path] = export
 	}
 	imports := importer.ForCompiler(token.NewFileSet(), "gc", func(path string) (io.ReadCloser, error) { return os.Open(exports[path]) })
 	for _, path := range paths {

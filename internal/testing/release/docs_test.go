@@ -8,6 +8,8 @@ import (
 	"regexp"
 	"strings"
 	"testing"
+
+	"github.com/shmcomm/shmcomm/internal/testing/jobtest"
 )
 
 func read(t *testing.T, path string) string {
@@ -36,8 +38,9 @@ func pages(t *testing.T) []string {
 	return append(docs, filepath.Join(root, "README.md"))
 }
 
-// Each Go block is a whole file, built in another module without cgo. A block
-// of tests belongs to the block before it, and is run.
+// Each Go block is a whole file, compiled in another module. A block of tests
+// belongs to the block before it. The thorough run also vets them all and runs the
+// tests, without cgo, which means compiling the library a second time.
 func TestGoCodeInTheDocsBuildsInAnotherModule(t *testing.T) {
 	checkout, err := filepath.Abs(root)
 	if err != nil {
@@ -56,7 +59,12 @@ func TestGoCodeInTheDocsBuildsInAnotherModule(t *testing.T) {
 			write(t, filepath.Join(dir, fmt.Sprint(strings.TrimSuffix(filepath.Base(page), ".md"), programs), name), block[1])
 		}
 	}
-	env := []string{"GOWORK=" + filepath.Join(dir, "go.work"), "CGO_ENABLED=0", "GOFLAGS=-buildvcs=false"}
+	env := []string{"GOWORK=" + filepath.Join(dir, "go.work"), "GOFLAGS=-buildvcs=false"}
+	if !jobtest.Thorough() {
+		goCommand(t, dir, env, "list", "-export", "./...") // it compiles, but does not link
+		return
+	}
+	env = append(env, "CGO_ENABLED=0")
 	goCommand(t, dir, env, "vet", "./...")
 	if out := goCommand(t, dir, env, "test", "./..."); !strings.Contains(out, "ok") {
 		t.Errorf("no test in the docs ran:\n%s", out)

@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -12,6 +13,7 @@ import (
 	"github.com/shmcomm/shmcomm/comm"
 	"github.com/shmcomm/shmcomm/commtest"
 	"github.com/shmcomm/shmcomm/internal/launch/bench/spec"
+	"github.com/shmcomm/shmcomm/internal/testing/jobtest"
 )
 
 // everyCase runs each operation in batches, and in lockstep with every option.
@@ -32,6 +34,9 @@ func TestEveryOperationIsTimedAndChecked(t *testing.T) {
 	for _, layout := range []string{"AA", "ABA"} {
 		t.Run(layout, func(t *testing.T) {
 			cases := everyCase()
+			if layout != "AA" && !jobtest.Thorough() { // the backlog is slow to send between hosts
+				cases = slices.DeleteFunc(cases, func(c spec.Case) bool { return c.Op == "backlog" })
+			}
 			var out bytes.Buffer
 			commtest.RunHosts(t, layout, func(ctx context.Context, c *comm.Comm) error {
 				return Run(ctx, c, cases, &out)
