@@ -16,9 +16,6 @@ import (
 	"github.com/shmcomm/shmcomm/internal/link"
 )
 
-// lookupEvery is how often Lookup tries, since nothing announces a new socket.
-const lookupEvery = 20 * time.Millisecond
-
 // socketFor names an abstract socket, which needs no daemon and leaves no file.
 func socketFor(name string) string {
 	return fmt.Sprintf("@shmcomm-name-%d-%x", os.Geteuid(), sha256.Sum256([]byte(name)))
@@ -30,6 +27,25 @@ func listenByName(name string) (net.Listener, error) {
 		return nil, fault.New(fault.ErrInvalid, "another port is published as %q", name)
 	}
 	return listener, err
+}
+
+// answerLookups tells this user's callers the address, until listener is closed.
+// One short line into a new socket never blocks, so no caller holds up another.
+func answerLookups(listener net.Listener, address string) {
+	for {
+		conn, err := listener.Accept()
+		if errors.Is(err, net.ErrClosed) {
+			return
+		}
+		if err != nil {
+			time.Sleep(retryEvery) // a descriptor may come free
+			continue
+		}
+		if link.CheckSameUser(conn) == nil {
+			fmt.Fprintln(conn, address)
+		}
+		conn.Close()
+	}
 }
 
 // Lookup returns the address of the port that is published under name on this
@@ -44,10 +60,8 @@ func Lookup(ctx context.Context, name string) (string, error) {
 		if errors.Is(err, errors.ErrUnsupported) {
 			return "", fmt.Errorf("join.Lookup: %w", err)
 		}
-		select {
-		case <-ctx.Done():
+		if !pause(ctx) {
 			return "", fmt.Errorf("join.Lookup: no port is published as %q: %w", name, ctx.Err())
-		case <-time.After(lookupEvery):
 		}
 	}
 }

@@ -37,29 +37,31 @@ func Open(c *comm.Comm) (*Port, error) {
 		return nil, fmt.Errorf("join.Open: %w", fault.ErrNilComm)
 	}
 	ips, err := link.LocalAddresses((*engine.Group)(c).Iface())
-	var listener net.Listener
-	if err == nil {
-		listener, err = link.Listen(net.JoinHostPort(ips[0], "0"))
+	if err != nil {
+		return nil, fmt.Errorf("join.Open: %w", err)
 	}
+	listener, err := link.Listen(net.JoinHostPort(ips[0], "0"))
 	if err != nil {
 		return nil, fmt.Errorf("join.Open: %w", err)
 	}
 	p := &Port{secret: rand.Text(), callers: make(chan net.Conn), closed: make(chan struct{}), listeners: []net.Listener{listener}}
 	p.address = listener.Addr().String() + "/" + p.secret
-	p.serving.Go(func() { link.Serve(listener, p.admit) })
+	s := link.Server{
+		Self:     server,
+		SecretOf: func(link.Identity) (string, bool) { return p.secret, true },
+		Admitted: p.hold,
+	}
+	p.serving.Go(func() { s.Serve(listener) })
 	return p, nil
 }
 
-func (p *Port) admit(conn net.Conn) {
-	_, err := link.Admit(conn, server, func(link.Identity) (string, bool) { return p.secret, true })
-	if err == nil && conn.SetDeadline(time.Time{}) == nil {
-		select {
-		case p.callers <- conn:
-			return
-		case <-p.closed:
-		}
+// hold keeps a caller waiting until Accept takes it or the port closes.
+func (p *Port) hold(conn net.Conn, _ link.Identity) {
+	select {
+	case p.callers <- conn:
+	case <-p.closed:
+		conn.Close()
 	}
-	conn.Close()
 }
 
 // Address is what [Connect] needs. It includes the port's secret, so hand it
@@ -88,14 +90,7 @@ func (p *Port) Publish(name string) error {
 		return fmt.Errorf("join.Publish: %w", err)
 	}
 	p.listeners = append(p.listeners, listener)
-	p.serving.Go(func() {
-		link.Serve(listener, func(conn net.Conn) {
-			defer conn.Close()
-			if link.CheckSameUser(conn) == nil {
-				fmt.Fprintln(conn, p.address)
-			}
-		})
-	})
+	p.serving.Go(func() { answerLookups(listener, p.address) })
 	return nil
 }
 
@@ -144,17 +139,42 @@ func call(ctx context.Context, address string, linkTimeout time.Duration) (*line
 	if err != nil {
 		return nil, err
 	}
-	conn, err := link.Dial(ctx, hostPort, linkTimeout)
-	if err != nil {
-		return nil, fault.New(fault.ErrPeerGone, "no server at %s: %v", hostPort, err)
-	}
-	l := newLine(ctx, conn, secret)
-	if err = link.Introduce(conn, secret, client, server); err == nil {
-		err = l.answer()
-	}
-	if err != nil {
+	var firstHangUp time.Time
+	for {
+		conn, err := link.Dial(ctx, hostPort, linkTimeout)
+		if err != nil {
+			return nil, fault.New(fault.ErrPeerGone, "no server at %s: %v", hostPort, err)
+		}
+		l := newLine(ctx, conn, secret)
+		err = link.Introduce(conn, secret, client, server)
+		hungUp := err != nil && !link.TurnedAway(err)
+		if err == nil {
+			err = l.answer()
+		}
+		if err == nil {
+			return l, nil
+		}
 		l.close()
-		return nil, l.explain(err)
+		if firstHangUp.IsZero() {
+			firstHangUp = time.Now()
+		}
+		// A crowded port hangs up on slow handshakes. A closed one refuses the next dial.
+		if !hungUp || time.Since(firstHangUp) > linkTimeout || !pause(ctx) {
+			return nil, l.explain(err)
+		}
 	}
-	return l, nil
+}
+
+// retryEvery is how often a client tries a port or a name, since nothing
+// announces that it has become available.
+const retryEvery = 20 * time.Millisecond
+
+// pause waits until it is time to try again. It reports false if ctx ends first.
+func pause(ctx context.Context) bool {
+	select {
+	case <-ctx.Done():
+		return false
+	case <-time.After(retryEvery):
+		return true
+	}
 }

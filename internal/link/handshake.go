@@ -39,6 +39,9 @@ var (
 	ErrSecret = fmt.Errorf("%w: the secrets differ", ErrStranger)
 )
 
+// TurnedAway reports whether a handshake failed in a way that dialling again would not mend.
+func TurnedAway(err error) bool { return errors.Is(err, ErrStranger) || errors.Is(err, ErrVersion) }
+
 // Identity names a rank of a job.
 type Identity struct {
 	Job  uint64
@@ -47,9 +50,9 @@ type Identity struct {
 
 // Introduce is the dialler's half.
 //
-// An acceptor hangs up on a dialler that stays silent, as one that was stopped
-// does. So an error other than ErrVersion and ErrStranger does not show that
-// the peer is dead: dialling again does.
+// A Server hangs up on a dialler that is slow, as one that was stopped
+// is. So unless TurnedAway(err), an error does not show that the peer is dead:
+// dialling again does.
 func Introduce(conn net.Conn, secret string, self, peer Identity) error {
 	mine := newGreeting(self)
 	if _, err := conn.Write(mine[:]); err != nil {
@@ -72,10 +75,9 @@ func Introduce(conn net.Conn, secret string, self, peer Identity) error {
 	return expect(conn, proof(secret, "acceptor", mine, theirs))
 }
 
-// Admit is the acceptor's half. secretOf gives the secret that a dialler who
-// claims an identity must know, or false to refuse it. With an error, the
-// identity is only what the dialler claimed, if it got that far.
-func Admit(conn net.Conn, self Identity, secretOf func(Identity) (string, bool)) (Identity, error) {
+// admit is the acceptor's half. It calls secretOf once the dialler has greeted.
+// With an error, the identity is only what the dialler claimed, if it got that far.
+func admit(conn net.Conn, self Identity, secretOf func(Identity) (string, bool)) (Identity, error) {
 	theirs, err := readGreeting(conn)
 	if err != nil {
 		return Identity{}, err
@@ -92,8 +94,11 @@ func Admit(conn net.Conn, self Identity, secretOf func(Identity) (string, bool))
 	if !known {
 		err = fmt.Errorf("%w: rank %d of job %x", ErrStranger, peer.Rank, peer.Job)
 	}
-	if err != nil {
+	// A dialler that was only slow gets no refusal, so that it tries again.
+	if errors.Is(err, ErrStranger) {
 		conn.Write(make([]byte, sha256.Size)) // a courtesy: the refusal stands without it
+	}
+	if err != nil {
 		return peer, err
 	}
 	_, err = conn.Write(proof(secret, "acceptor", theirs, mine))

@@ -49,7 +49,7 @@ func shake(secret string, self, peer Identity) (o ending) {
 	done := make(chan struct{})
 	go func() {
 		defer close(done)
-		o.admitted, o.admitErr = Admit(far, acceptor, ownJob)
+		o.admitted, o.admitErr = admit(far, acceptor, ownJob)
 		far.Close()
 	}()
 	o.dialErr = Introduce(near, secret, self, peer)
@@ -79,7 +79,7 @@ func TestStrangersAreRefused(t *testing.T) {
 	if o := shake(secret, dialler, Identity{Job: 7, Rank: 1}); !errors.Is(o.dialErr, ErrStranger) || o.admitErr == nil {
 		t.Errorf("another rank answers: %v, %v", o.dialErr, o.admitErr)
 	}
-	if _, err := Admit(saying([]byte("GET / HTTP/1.0\r\n")), acceptor, ownJob); !errors.Is(err, ErrStranger) {
+	if _, err := admit(saying([]byte("GET / HTTP/1.0\r\n")), acceptor, ownJob); !errors.Is(err, ErrStranger) {
 		t.Errorf("another protocol: %v", err)
 	}
 }
@@ -87,8 +87,8 @@ func TestStrangersAreRefused(t *testing.T) {
 func TestReplayFailsAndReadsOnlyItsOwnBytes(t *testing.T) {
 	o := shake(secret, dialler, acceptor)
 	toAcceptor, toDialler := saying(append(o.fromDialler, "rest"...)), saying(append(o.fromAdmits, "rest"...))
-	if _, err := Admit(toAcceptor, acceptor, ownJob); !errors.Is(err, ErrSecret) {
-		t.Errorf("Admit: %v", err)
+	if _, err := admit(toAcceptor, acceptor, ownJob); !errors.Is(err, ErrSecret) {
+		t.Errorf("admit: %v", err)
 	}
 	if err := Introduce(toDialler, secret, dialler, acceptor); !errors.Is(err, ErrSecret) {
 		t.Errorf("Introduce: %v", err)
@@ -104,7 +104,7 @@ func TestVersionsRefuseEachOther(t *testing.T) {
 	newer := newGreeting(acceptor)
 	newer[versionOffset]++
 	peer := saying(newer[:])
-	_, admitErr := Admit(peer, acceptor, ownJob)
+	_, admitErr := admit(peer, acceptor, ownJob)
 	if peer.heard.Len() != greetingSize {
 		t.Error("the acceptor did not tell the dialler its version")
 	}
@@ -122,8 +122,8 @@ func FuzzHandshake(f *testing.F) {
 	f.Add(o.fromAdmits)
 	f.Add([]byte(magic))
 	f.Fuzz(func(t *testing.T, data []byte) {
-		if _, err := Admit(saying(data), acceptor, ownJob); err == nil {
-			t.Error("Admit succeeded")
+		if _, err := admit(saying(data), acceptor, ownJob); err == nil {
+			t.Error("admit succeeded")
 		}
 		if Introduce(saying(data), secret, dialler, acceptor) == nil {
 			t.Error("Introduce succeeded")

@@ -1,61 +1,11 @@
 package link
 
 import (
-	"io"
-	"net"
 	"net/netip"
 	"slices"
 	"strings"
-	"syscall"
 	"testing"
-	"time"
 )
-
-// starvedListener runs out of descriptors once.
-type starvedListener struct {
-	net.Listener
-	failed bool
-}
-
-func (l *starvedListener) Accept() (net.Conn, error) {
-	if !l.failed {
-		l.failed = true
-		return nil, syscall.EMFILE
-	}
-	return l.Listener.Accept()
-}
-
-func TestServeClosesOnlyUnfinishedHandshakes(t *testing.T) {
-	l, err := Listen("127.0.0.1:0")
-	if err != nil {
-		t.Fatal(err)
-	}
-	dial := func() net.Conn {
-		conn, err := Dial(t.Context(), l.Addr().String(), time.Minute)
-		if err != nil {
-			t.Fatal(err)
-		}
-		t.Cleanup(func() { conn.Close() })
-		return conn
-	}
-	kept, served := make(chan net.Conn, 1), make(chan struct{})
-	go func() {
-		defer close(served)
-		Serve(&starvedListener{Listener: l}, func(conn net.Conn) {
-			if _, err := conn.Read(make([]byte, 1)); err == nil {
-				kept <- conn
-			}
-		})
-	}()
-	silent, member := dial(), dial()
-	member.Write([]byte{1})
-	defer (<-kept).Close() // the silent one did not hold it up
-	l.Close()
-	<-served
-	if _, err := silent.Read(make([]byte, 1)); err != io.EOF {
-		t.Errorf("the silent connection read %v", err)
-	}
-}
 
 func TestAddressesAreOrderedAndNarrowed(t *testing.T) {
 	var all []localAddress

@@ -127,7 +127,7 @@ func (j *joiner) retry(goal string, attempt func(context.Context) error) error {
 		if err == nil {
 			return nil
 		}
-		if turnedAway(err) || errors.As(err, new(finalError)) {
+		if link.TurnedAway(err) || errors.As(err, new(finalError)) {
 			return fmt.Errorf("cannot %s: %w", goal, err)
 		}
 		if telling == nil || time.Now().Before(j.deadline) {
@@ -139,10 +139,6 @@ func (j *joiner) retry(goal string, attempt func(context.Context) error) error {
 			return j.timedOut(fmt.Sprintf("cannot %s: %v", goal, telling))
 		}
 	}
-}
-
-func turnedAway(err error) bool {
-	return errors.Is(err, link.ErrStranger) || errors.Is(err, link.ErrVersion)
 }
 
 // A finalError is one that trying again would not mend.

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net"
 	"sync"
+	"syscall"
 	"time"
 
 	"github.com/shmcomm/shmcomm/internal/job"
@@ -43,9 +44,15 @@ func (j *joiner) chair(l net.Listener, a agenda) *meeting {
 		changed: make(chan struct{}, 1), over: make(chan struct{}), served: make(chan struct{}),
 		guests: map[int]*line{}, ready: map[int]*ready{}, deadline: j.deadline,
 	}
+	server := link.Server{
+		SecretOf: func(link.Identity) (string, bool) { return j.secret, true },
+		Vet:      a.vet,
+		Refused:  m.noteRefusal,
+		Admitted: m.handle,
+	}
 	go func() {
 		defer close(m.served)
-		link.Serve(lingering{l, m.over}, m.handle)
+		server.Serve(lingering{l, m.over})
 	}()
 	return m
 }
@@ -65,6 +72,10 @@ func (l lingering) Accept() (net.Conn, error) {
 	return conn, err
 }
 
+func (l lingering) SyscallConn() (syscall.RawConn, error) {
+	return l.Listener.(syscall.Conn).SyscallConn()
+}
+
 func (m *meeting) close() {
 	m.listener.Close()
 	close(m.over)
@@ -81,22 +92,16 @@ func (m *meeting) update(change func()) {
 	}
 }
 
-// handle drops a stranger, but any trouble with a rank of the job ends start-up.
-func (m *meeting) handle(conn net.Conn) {
-	var guest link.Identity
-	err := m.vet(conn)
-	if err == nil {
-		guest, err = link.Admit(conn, link.Identity{}, func(link.Identity) (string, bool) { return m.j.secret, true })
+// noteRefusal keeps what may explain a missing rank. A stranger does not end start-up.
+func (m *meeting) noteRefusal(claimed link.Identity, err error) {
+	if errors.Is(err, link.ErrSecret) || errors.Is(err, link.ErrVersion) {
+		m.update(func() { m.refused = fmt.Sprintf("; refused a process that claimed rank %d: %v", claimed.Rank, err) })
 	}
-	if err != nil {
-		if errors.Is(err, link.ErrSecret) || errors.Is(err, link.ErrVersion) {
-			m.update(func() { m.refused = fmt.Sprintf("; refused a process that claimed rank %d: %v", guest.Rank, err) })
-		}
-		conn.Close()
-		return
-	}
-	conn.SetDeadline(time.Time{})
-	err = m.attend(m.j.newLine(conn, guest.Rank))
+}
+
+// handle ends start-up on any trouble with a rank of the job.
+func (m *meeting) handle(conn net.Conn, guest link.Identity) {
+	err := m.attend(m.j.newLine(conn, guest.Rank))
 	m.update(func() {
 		if err != nil && !m.complete {
 			m.j.fail(err)

@@ -57,7 +57,7 @@ func (j *Job) outlive(ctx context.Context, rank int) {
 			io.Copy(io.Discard, conn)
 			return
 		}
-		if errors.Is(err, syscall.ECONNREFUSED) || turnedAway(err) {
+		if errors.Is(err, syscall.ECONNREFUSED) || link.TurnedAway(err) {
 			return
 		}
 		time.Sleep(10 * time.Millisecond) // out of descriptors, which says nothing about the rank

@@ -1,0 +1,35 @@
+package link
+
+import (
+	"net"
+	"os"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+// setUserTimeout limits how long data or a probe may go unanswered, and also
+// how long the peer's receive buffer may stay full. Zero removes the limit.
+func setUserTimeout(conn net.Conn, limit time.Duration) error {
+	return setTCPOption(conn, unix.TCP_USER_TIMEOUT, milliseconds(limit))
+}
+
+func setTCPOption(conn net.Conn, option, value int) error {
+	return withDescriptor(conn, func(fd int) error {
+		return os.NewSyscallError("setsockopt", unix.SetsockoptInt(fd, unix.IPPROTO_TCP, option, value))
+	})
+}
+
+// milliseconds rounds up, since zero has a meaning of its own to the kernel.
+func milliseconds(d time.Duration) int { return int((d + time.Millisecond - 1).Milliseconds()) }
+
+// hasCaller reports whether a connection waits to be accepted, or true if it cannot tell.
+func hasCaller(l net.Listener) bool {
+	waiting := true
+	_ = withDescriptor(l, func(fd int) error {
+		n, err := unix.Poll([]unix.PollFd{{Fd: int32(fd), Events: unix.POLLIN}}, 0)
+		waiting = n > 0
+		return err
+	})
+	return waiting
+}

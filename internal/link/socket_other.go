@@ -1,0 +1,13 @@
+//go:build !linux
+
+package link
+
+import (
+	"net"
+	"time"
+)
+
+// These have no counterpart here, where TCP serves only tests on loopback.
+
+func setUserTimeout(net.Conn, time.Duration) error { return nil }
+func hasCaller(net.Listener) bool                  { return true }

@@ -1,0 +1,60 @@
+package join
+
+import (
+	"context"
+	"errors"
+	"net"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/shmcomm/shmcomm/internal/fault"
+	"github.com/shmcomm/shmcomm/internal/link"
+)
+
+// crowdedPort hangs up on that many callers before it admits any.
+func crowdedPort(t *testing.T, hangUps int) (address string) {
+	listener, err := link.Listen("127.0.0.1:0")
+	if err != nil {
+		t.Fatal(err)
+	}
+	s := link.Server{
+		Self:     server,
+		SecretOf: func(link.Identity) (string, bool) { return "secret", true },
+		Admitted: func(conn net.Conn, _ link.Identity) {
+			l := newLine(context.Background(), conn, "")
+			defer l.close()
+			l.swap(true, new(bool))
+		},
+	}
+	var serving sync.WaitGroup
+	serving.Go(func() {
+		for range hangUps {
+			conn, err := listener.Accept()
+			if err != nil {
+				return
+			}
+			conn.Close()
+		}
+		s.Serve(listener)
+	})
+	t.Cleanup(func() {
+		listener.Close()
+		serving.Wait()
+	})
+	return listener.Addr().String() + "/secret"
+}
+
+func TestAClientDialsAgainAfterAHangUp(t *testing.T) {
+	l, err := call(t.Context(), crowdedPort(t, 2), time.Minute)
+	if err != nil {
+		t.Fatal(err)
+	}
+	l.close()
+}
+
+func TestAClientGivesUpOnAPortThatAlwaysHangsUp(t *testing.T) {
+	if _, err := call(t.Context(), crowdedPort(t, 1<<30), 100*time.Millisecond); !errors.Is(err, fault.ErrPeerGone) {
+		t.Errorf("got %v", err)
+	}
+}
