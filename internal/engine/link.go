@@ -114,25 +114,28 @@ func (e *Engine) dial(ctx context.Context, p *peer) (again bool) {
 	return false
 }
 
+// secretOf gives the secret that a caller must know, without the lock.
+func (e *Engine) secretOf(claimed link.Identity) (string, bool) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	p := e.peers[claimed]
+	if p == nil || p.link == nil {
+		return "", false
+	}
+	return p.link.secret, true
+}
+
 // admit answers a connection to this rank's listener, without the lock.
-func (e *Engine) admit(conn net.Conn) {
+func (e *Engine) admit(conn net.Conn, caller link.Identity) {
 	var verdict byte
 	defer closeUnlessAccepted(conn, &verdict)
-	var p *peer
-	_, err := link.Admit(conn, e.self.identity, func(claimed link.Identity) (string, bool) {
-		e.mu.Lock()
-		defer e.mu.Unlock()
-		if p = e.peers[claimed]; p == nil || p.link == nil {
-			return "", false
-		}
-		return p.link.secret, true
-	})
-	if err != nil || link.Tune(conn, e.config.LinkTimeout) != nil || conn.SetDeadline(time.Time{}) != nil {
+	if link.Tune(conn, e.config.LinkTimeout) != nil {
 		return
 	}
 
 	e.mu.Lock()
 	defer e.mu.Unlock()
+	p := e.peers[caller]
 	self, other := e.self.identity, p.identity
 	lower := self.Job < other.Job || self.Job == other.Job && self.Rank < other.Rank
 	switch state := p.link.state; {

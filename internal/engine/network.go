@@ -37,7 +37,8 @@ func (e *Engine) startNetwork(listener net.Listener) error {
 	n := &network{listener: listener, poller: poller, duty: make(chan struct{}, 1)}
 	n.ctx, n.cancel = context.WithCancel(context.Background())
 	e.network = n
-	e.background.Go(func() { link.Serve(listener, e.admit) })
+	server := link.Server{Self: e.self.identity, SecretOf: e.secretOf, Admitted: e.admit}
+	e.background.Go(func() { server.Serve(listener) })
 	e.background.Go(func() { e.watchSockets(n) })
 	return nil
 }
