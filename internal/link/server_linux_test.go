@@ -10,6 +10,8 @@ import (
 	"testing"
 	"time"
 
+	"golang.org/x/sys/unix"
+
 	"github.com/shmcomm/shmcomm/internal/testing/jobtest"
 )
 
@@ -42,7 +44,9 @@ func serveStarved() {
 
 func holdsSpare(limit int) bool {
 	for fd := range limit {
-		if target, _ := os.Readlink(fmt.Sprint("/proc/self/fd/", fd)); target == os.DevNull {
+		target, _ := os.Readlink(fmt.Sprint("/proc/self/fd/", fd))
+		flags, _ := unix.FcntlInt(uintptr(fd), unix.F_GETFD, 0)
+		if target == os.DevNull && flags == unix.FD_CLOEXEC { // an inherited one lacks the flag
 			return true
 		}
 	}

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"io"
 	"net"
+	"os"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -62,10 +63,11 @@ func dial(t *testing.T, address string) net.Conn {
 func enter(t *testing.T, address string, wrap func(net.Conn) net.Conn) {
 	for {
 		err := Introduce(wrap(dial(t, address)), secret, dialler, acceptor)
-		if TurnedAway(err) {
-			t.Errorf("a member was turned away: %v", err)
+		if err == nil {
+			return
 		}
-		if err == nil || TurnedAway(err) {
+		if TurnedAway(err) || errors.Is(err, os.ErrDeadlineExceeded) {
+			t.Errorf("a member did not get in: %v", err)
 			return
 		}
 	}
