@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io"
 	"math/rand/v2"
+	"syscall"
 	"testing"
 )
 
@@ -42,7 +43,8 @@ func readFrame(s *Stream) (head, body []byte, err error) {
 		var room []byte
 		if raw != nil {
 			head, body = bytes.Clone(raw), append(body, part...)
-			if s.Release(); missing == 0 {
+			s.Release()
+			if missing == 0 {
 				return head, body, nil
 			}
 			room = make([]byte, missing)
@@ -52,7 +54,8 @@ func readFrame(s *Stream) (head, body []byte, err error) {
 			return nil, nil, err
 		}
 		if room != nil {
-			if body = append(body, room[:n]...); n == missing {
+			body = append(body, room[:n]...)
+			if n == missing {
 				return head, body, nil
 			}
 		}
@@ -72,7 +75,7 @@ func TestFramesSurvivePartialReadsAndWrites(t *testing.T) {
 		}
 		frames = append(frames, [2][]byte{head, body})
 	}
-	for len(writer.unsent) > 0 {
+	for writer.Unsent() > 0 {
 		writer.Flush()
 	}
 	socket.ended = true
@@ -80,6 +83,61 @@ func TestFramesSurvivePartialReadsAndWrites(t *testing.T) {
 		if head, body, err := readFrame(reader); err != nil || !bytes.Equal(head, want[0]) || !bytes.Equal(body, want[1]) {
 			t.Fatalf("frame %d differs (%v)", i, err)
 		}
+	}
+}
+
+// A stub is a socket that does as a test says.
+type stub struct {
+	trickle
+	onRead  func(p []byte) (int, error)
+	onWrite func() (int, error)
+}
+
+func (s *stub) read(p []byte) (int, error)     { return s.onRead(p) }
+func (s *stub) write(_, _ []byte) (int, error) { return s.onWrite() }
+
+func TestAReadErrorIsSticky(t *testing.T) {
+	errs := []error{syscall.ECONNRESET, io.EOF}
+	s := &Stream{socket: &stub{onRead: func([]byte) (int, error) {
+		err := errs[0]
+		errs = errs[1:]
+		return 0, err
+	}}}
+	for range 2 {
+		if _, _, err := s.Fill(nil); err != syscall.ECONNRESET {
+			t.Errorf("got %v", err)
+		}
+	}
+}
+
+func TestAResetThatAWriteTookIsNotReadAsAHangUp(t *testing.T) {
+	writing, read := make(chan struct{}), make(chan struct{})
+	s := &Stream{socket: &stub{
+		onWrite: func() (int, error) {
+			close(writing)
+			<-read
+			return 0, syscall.ECONNRESET
+		},
+		onRead: func([]byte) (int, error) {
+			<-writing
+			close(read)
+			return 0, io.EOF
+		},
+	}}
+	go s.TryWrite([]byte{1}, nil)
+	if _, _, err := s.Fill(nil); err != syscall.ECONNRESET {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestUnsentCountsWhatWaitsForFlush(t *testing.T) {
+	s := &Stream{socket: &stub{onWrite: func() (int, error) { return 5, nil }}}
+	s.TryWrite([]byte{1}, make([]byte, 6))
+	for _, want := range []int{10, 5, 0} {
+		if s.Unsent() != want {
+			t.Errorf("%d bytes are unsent, want %d", s.Unsent(), want)
+		}
+		s.Flush()
 	}
 }
 
@@ -93,7 +151,8 @@ func FuzzStream(f *testing.F) {
 			if errors.Is(err, io.EOF) || errors.Is(err, ErrBadFrame) {
 				return
 			}
-			if read += prefixSize + len(head) + len(body); err != nil || read > len(wire) {
+			read += prefixSize + len(head) + len(body)
+			if err != nil || read > len(wire) {
 				t.Fatalf("read %d bytes of %d: %v", read, len(wire), err)
 			}
 		}

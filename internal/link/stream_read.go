@@ -1,0 +1,133 @@
+package link
+
+import (
+	"encoding/binary"
+	"io"
+)
+
+// readAhead is how much is read where a frame begins. More would take bytes
+// that could have gone straight to their receive.
+const readAhead = 8 << 10
+
+// inbound is the state of a stream's reading half.
+type inbound struct {
+	held       buffer
+	start, end int   // of the unread part of held
+	err        error // what Fill has returned, and will from now on
+
+	// The frame being read, once its head is known.
+	head      []byte
+	headSpace [maxHead]byte
+	remaining int // bytes of its body that have not been released
+	peeked    int // how many of those the last Peek returned
+}
+
+func (in *inbound) unread() []byte { return in.held.bytes[in.start:in.end] }
+
+// Peek returns the current frame's head, or nil if that has not all come; as
+// much of the rest of its body as has; and how much of it is still missing.
+// The slices are valid until the next Fill, or the first Peek after Release.
+func (s *Stream) Peek() (head, body []byte, missing int, err error) {
+	in := &s.in
+	if in.head == nil {
+		unread := in.unread()
+		if len(unread) < prefixSize {
+			in.shrink()
+			return nil, nil, 0, nil
+		}
+		headSize, bodySize := binary.LittleEndian.Uint32(unread), binary.LittleEndian.Uint32(unread[4:])
+		if headSize > maxHead || bodySize > MaxBody {
+			return nil, nil, 0, ErrBadFrame
+		}
+		if len(unread) < prefixSize+int(headSize) {
+			return nil, nil, 0, nil
+		}
+		in.head = append(in.headSpace[:0], unread[prefixSize:][:headSize]...)
+		in.start += prefixSize + len(in.head)
+		in.remaining = int(bodySize)
+	}
+	in.peeked = min(in.remaining, len(in.unread()))
+	return in.head, in.unread()[:in.peeked], in.remaining - in.peeked, nil
+}
+
+// shrink gives back a large buffer that is empty, since the link may now go idle.
+func (in *inbound) shrink() {
+	if in.start == in.end && len(in.held.bytes) > bufferSize(0) {
+		in.held.giveBack()
+		in.start, in.end = 0, 0
+	}
+}
+
+// Release drops the part of the body that Peek returned.
+// Precondition: the last Peek returned a head.
+func (s *Stream) Release() {
+	s.in.start += s.in.peeked
+	s.in.consume(s.in.peeked)
+}
+
+// consume counts n bytes of the body as released, and ends the frame at its last.
+func (in *inbound) consume(n int) {
+	in.peeked = 0
+	in.remaining -= n
+	if in.remaining == 0 {
+		in.head = nil
+	}
+}
+
+// Fill reads once from the socket. With a nil room it reads for the next Peek.
+// Otherwise it reads into room, and those n bytes count as released; that needs
+// all of the body that came to have been released, and room to be no longer than
+// what is missing. More says that the socket may hold more.
+//
+// Once Fill has returned an error, it always returns that error.
+func (s *Stream) Fill(room []byte) (n int, more bool, err error) {
+	in := &s.in
+	if in.err != nil {
+		return 0, false, in.err
+	}
+	direct := room != nil
+	if !direct {
+		room = in.makeRoom()
+	}
+	n, in.err = s.read(room)
+	if in.err != nil {
+		return 0, false, in.err
+	}
+	if direct {
+		in.consume(n)
+	} else {
+		in.end += n
+	}
+	return n, n == len(room), nil
+}
+
+// makeRoom moves the unread bytes to the start of a buffer that can hold the
+// rest of the frame, and returns the space after them.
+func (in *inbound) makeRoom() []byte {
+	unread := in.unread()
+	need := max(in.remaining, len(unread)+readAhead)
+	var outgrown buffer
+	if len(in.held.bytes) < need {
+		outgrown, in.held = in.held, borrow(need)
+	}
+	copy(in.held.bytes, unread)
+	outgrown.giveBack()
+	in.start, in.end = 0, len(unread)
+	return in.held.bytes[in.end:need]
+}
+
+// read reports a failed write once there is nothing left to read.
+func (s *Stream) read(p []byte) (int, error) {
+	// Loaded first, so that bytes which came before the failure are not skipped.
+	writeErr := s.writeErr.Load()
+	n, err := s.socket.read(p)
+	if err == io.EOF {
+		s.writing.Lock()
+		writeErr = s.writeErr.Load()
+		s.writing.Unlock()
+	}
+	if n == 0 && writeErr != nil {
+		return 0, *writeErr
+	}
+	return n, err
+}
