@@ -13,23 +13,23 @@ import (
 // one, the likeliest first and loopback last. If iface is not empty, it is a
 // comma-separated list of the interface names and subnets to keep.
 func LocalAddresses(iface string) ([]string, error) {
-	links, err := net.Interfaces()
+	interfaces, err := net.Interfaces()
 	if err != nil {
 		return nil, err
 	}
 	var all []localAddress
-	for _, link := range links {
-		if link.Flags&net.FlagUp == 0 {
+	for _, device := range interfaces {
+		if device.Flags&net.FlagUp == 0 {
 			continue
 		}
-		subnets, err := link.Addrs()
+		subnets, err := device.Addrs()
 		if err != nil {
 			return nil, err
 		}
 		for _, subnet := range subnets {
 			// A link-local IPv6 address needs a zone, which differs by host.
 			if p, err := netip.ParsePrefix(subnet.String()); err == nil && !(p.Addr().Is6() && p.Addr().IsLinkLocalUnicast()) {
-				all = append(all, localAddress{link.Name, p.Addr()})
+				all = append(all, localAddress{device.Name, p.Addr()})
 			}
 		}
 	}
@@ -37,11 +37,11 @@ func LocalAddresses(iface string) ([]string, error) {
 }
 
 type localAddress struct {
-	link string
-	ip   netip.Addr
+	device string
+	ip     netip.Addr
 }
 
-func (a localAddress) String() string { return a.link + " " + a.ip.String() }
+func (a localAddress) String() string { return a.device + " " + a.ip.String() }
 
 func chooseAddresses(all []localAddress, iface string) ([]string, error) {
 	slices.SortStableFunc(all, func(a, b localAddress) int {
@@ -62,10 +62,10 @@ func chooseAddresses(all []localAddress, iface string) ([]string, error) {
 func (a localAddress) matches(nameOrSubnet string) bool {
 	nameOrSubnet = strings.TrimSpace(nameOrSubnet)
 	subnet, err := netip.ParsePrefix(nameOrSubnet)
-	return err == nil && subnet.Contains(a.ip) || nameOrSubnet == a.link || nameOrSubnet == a.ip.String()
+	return err == nil && subnet.Contains(a.ip) || nameOrSubnet == a.device || nameOrSubnet == a.ip.String()
 }
 
-// privateBridges start the names of links that tend to have the same address on
+// privateBridges start the names of interfaces that tend to have the same address on
 // every host and to lead nowhere.
 var privateBridges = []string{"docker", "br-", "virbr", "cni", "podman", "lxcbr", "lxdbr"}
 
@@ -75,7 +75,7 @@ func (a localAddress) doubt() int {
 	case a.ip.IsLoopback():
 		return 2
 	case a.ip.IsLinkLocalUnicast(),
-		slices.ContainsFunc(privateBridges, func(p string) bool { return strings.HasPrefix(a.link, p) }):
+		slices.ContainsFunc(privateBridges, func(p string) bool { return strings.HasPrefix(a.device, p) }):
 		return 1
 	}
 	return 0

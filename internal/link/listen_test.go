@@ -10,8 +10,8 @@ import (
 func TestAddressesAreOrderedAndNarrowed(t *testing.T) {
 	var all []localAddress
 	for _, text := range []string{"lo 127.0.0.1", "docker0 172.17.0.1", "eth0 2001:db8::5", "eth0 192.0.2.5", "ib0 198.51.100.5"} {
-		link, ip, _ := strings.Cut(text, " ")
-		all = append(all, localAddress{link, netip.MustParseAddr(ip)})
+		device, ip, _ := strings.Cut(text, " ")
+		all = append(all, localAddress{device, netip.MustParseAddr(ip)})
 	}
 	for iface, want := range map[string]string{
 		"":                "192.0.2.5 198.51.100.5 2001:db8::5 172.17.0.1 127.0.0.1",

@@ -3,11 +3,11 @@
 package link
 
 import (
-	"errors"
 	"io"
 	"net"
 	"os"
 	"syscall"
+	"time"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
@@ -15,11 +15,12 @@ import (
 	"github.com/shmcomm/shmcomm/internal/sys"
 )
 
-// A Poller says which streams have something to do. Wait and Interrupt may be
-// called from any goroutine; the rest, and its streams, from one at a time.
+// A Poller says which streams have something to do. Add, Ready, Silent and the
+// streams' Close are for one goroutine at a time. Release, Wait and Interrupt
+// may be called from any.
 type Poller struct {
 	epoll, interrupt int
-	streams          map[int32]*Stream
+	sockets          map[int32]*rawSocket // by descriptor
 	events           [64]unix.EpollEvent
 	ready            []*Stream
 }
@@ -30,11 +31,13 @@ func NewPoller() (*Poller, error) {
 	if err != nil {
 		return nil, os.NewSyscallError("epoll_create1", err)
 	}
-	p := &Poller{epoll: epoll, streams: map[int32]*Stream{}}
-	if p.interrupt, err = unix.Eventfd(0, unix.EFD_CLOEXEC); err == nil {
-		err = p.control(unix.EPOLL_CTL_ADD, p.interrupt, unix.EPOLLIN)
-	}
+	interrupt, err := unix.Eventfd(0, unix.EFD_CLOEXEC)
 	if err != nil {
+		unix.Close(epoll)
+		return nil, os.NewSyscallError("eventfd", err)
+	}
+	p := &Poller{epoll: epoll, interrupt: interrupt, sockets: map[int32]*rawSocket{}}
+	if err := p.control(unix.EPOLL_CTL_ADD, interrupt, unix.EPOLLIN); err != nil {
 		p.Close()
 		return nil, err
 	}
@@ -45,28 +48,35 @@ func (p *Poller) control(op, fd int, events uint32) error {
 	return os.NewSyscallError("epoll_ctl", unix.EpollCtl(p.epoll, op, fd, &unix.EpollEvent{Events: events, Fd: int32(fd)}))
 }
 
-// Add makes a stream of conn, which it takes over.
+// Add makes a stream of a TCP connection, which takes one more descriptor.
+// Whether or not it succeeds, the caller may still write to conn ahead of the
+// stream's first frame, and must then pass it to Release.
 func (p *Poller) Add(conn net.Conn, owner any) (*Stream, error) {
-	// Keeping only a duplicate takes the socket out of the runtime's own poller.
-	defer conn.Close()
-	raw, err := conn.(syscall.Conn).SyscallConn()
-	if err != nil {
+	if err := setUserTimeout(conn, 0); err != nil {
 		return nil, err
 	}
+	// Keeping only a duplicate takes the socket out of the runtime's own poller.
 	var fd int
-	var dupErr error
-	err = raw.Control(func(original uintptr) { fd, dupErr = unix.FcntlInt(original, unix.F_DUPFD_CLOEXEC, 0) })
-	if err = errors.Join(err, dupErr); err != nil {
+	err := withDescriptor(conn.(*net.TCPConn), func(original int) (err error) {
+		fd, err = unix.FcntlInt(uintptr(original), unix.F_DUPFD_CLOEXEC, 0)
+		return os.NewSyscallError("dup", err)
+	})
+	if err != nil {
 		return nil, err
 	}
 	if err := p.control(unix.EPOLL_CTL_ADD, fd, unix.EPOLLIN); err != nil {
 		unix.Close(fd)
 		return nil, err
 	}
-	s := &Stream{Owner: owner, socket: &rawSocket{p, fd}}
-	p.streams[int32(fd)] = s
-	return s, nil
+	s := &rawSocket{poller: p, fd: fd}
+	s.stream = &Stream{Owner: owner, socket: s}
+	p.sockets[int32(fd)] = s
+	return s.stream, nil
 }
+
+// Release is conn.Close for a connection that may have been passed to Add: a
+// stream that was made of it stays open.
+func (p *Poller) Release(conn net.Conn) { conn.Close() }
 
 // Ready returns, without waiting, streams that can be read or flushed. The
 // slice is valid until the next call.
@@ -75,18 +85,19 @@ func (p *Poller) Ready() []*Stream {
 	p.ready = p.ready[:0]
 	if errno == 0 {
 		for _, event := range p.events[:n] {
-			if s := p.streams[event.Fd]; s != nil {
-				p.ready = append(p.ready, s)
+			if s := p.sockets[event.Fd]; s != nil {
+				p.ready = append(p.ready, s.stream)
 			}
 		}
 	}
 	return p.ready
 }
 
-// Wait sleeps until a stream may be ready.
-func (p *Poller) Wait() {
+// Wait sleeps until a stream may be ready, or for at most limit. It may return early.
+func (p *Poller) Wait(limit time.Duration) {
+	timeout := milliseconds(min(max(limit, 0), sys.LongestSleep))
 	var event unix.EpollEvent
-	unix.Syscall6(unix.SYS_EPOLL_PWAIT, uintptr(p.epoll), uintptr(unsafe.Pointer(&event)), 1, uintptr(sys.LongestSleep.Milliseconds()), 0, 0)
+	unix.Syscall6(unix.SYS_EPOLL_PWAIT, uintptr(p.epoll), uintptr(unsafe.Pointer(&event)), 1, uintptr(timeout), 0, 0)
 }
 
 // Interrupt ends every present and future Wait.
@@ -98,9 +109,12 @@ func (p *Poller) Close() {
 	unix.Close(p.epoll)
 }
 
+// A rawSocket makes its system calls without telling the scheduler, as none can block.
 type rawSocket struct {
-	poller *Poller
-	fd     int
+	poller  *Poller
+	stream  *Stream
+	fd      int
+	silence silence // only Silent uses it
 }
 
 func (s *rawSocket) read(p []byte) (int, error) {
@@ -145,6 +159,6 @@ func (s *rawSocket) wantRoom(want bool) {
 func (s *rawSocket) close() {
 	// A child between fork and exec holds the socket too, so closing is not enough.
 	_ = s.poller.control(unix.EPOLL_CTL_DEL, s.fd, 0)
-	delete(s.poller.streams, int32(s.fd))
+	delete(s.poller.sockets, int32(s.fd))
 	unix.Close(s.fd)
 }

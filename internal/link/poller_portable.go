@@ -8,6 +8,7 @@ import (
 	"net"
 	"slices"
 	"sync"
+	"time"
 )
 
 // A Poller says which streams have something to do. This one is for commtest
@@ -31,8 +32,13 @@ func NewPoller() (*Poller, error) {
 	return p, nil
 }
 
-// Add makes a stream of conn, which it takes over.
+// Add makes a stream of a TCP connection. Whether or not it succeeds, the caller
+// may still write to conn ahead of the stream's first frame, and must then pass
+// it to Release.
 func (p *Poller) Add(conn net.Conn, owner any) (*Stream, error) {
+	if err := setUserTimeout(conn, 0); err != nil {
+		return nil, err
+	}
 	s := &pumpedSocket{poller: p, conn: conn}
 	s.stream = &Stream{Owner: owner, socket: s}
 	p.mu.Lock()
@@ -42,6 +48,19 @@ func (p *Poller) Add(conn net.Conn, owner any) (*Stream, error) {
 	p.pumps.Go(s.pumpOut)
 	return s.stream, nil
 }
+
+// Release is conn.Close for a connection that may have been passed to Add: a
+// stream that was made of it stays open.
+func (p *Poller) Release(conn net.Conn) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if !slices.ContainsFunc(p.sockets, func(s *pumpedSocket) bool { return s.conn == conn }) {
+		conn.Close()
+	}
+}
+
+// Silent returns nothing: this poller leaves a silent link to keepalive probes.
+func (p *Poller) Silent(time.Duration) []*Stream { return nil }
 
 // Ready returns, without waiting, streams that can be read or flushed.
 func (p *Poller) Ready() (ready []*Stream) {
@@ -55,11 +74,14 @@ func (p *Poller) Ready() (ready []*Stream) {
 	return ready
 }
 
-// Wait sleeps until a stream may be ready.
-func (p *Poller) Wait() {
+// Wait sleeps until a stream may be ready, or for at most limit.
+func (p *Poller) Wait(limit time.Duration) {
+	expired := false
+	timer := time.AfterFunc(limit, func() { p.change(func() { expired = true }) })
+	defer timer.Stop()
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	for !p.interrupted && !slices.ContainsFunc(p.sockets, (*pumpedSocket).ready) {
+	for !expired && !p.interrupted && !slices.ContainsFunc(p.sockets, (*pumpedSocket).ready) {
 		p.changed.Wait()
 	}
 }
@@ -70,6 +92,7 @@ func (p *Poller) Interrupt() { p.change(func() { p.interrupted = true }) }
 // Close frees the poller, once its streams are closed and nothing waits.
 func (p *Poller) Close() { p.pumps.Wait() }
 
+// change runs f under the lock, and wakes all who wait.
 func (p *Poller) change(f func()) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -82,11 +105,13 @@ type pumpedSocket struct {
 	stream *Stream
 	conn   net.Conn
 
+	// The poller's lock guards the rest.
 	in, out           bytes.Buffer
 	ended             error
 	wantsRoom, closed bool
 }
 
+// ready needs the poller's lock.
 func (s *pumpedSocket) ready() bool {
 	return s.in.Len() > 0 || s.ended != nil || s.wantsRoom && s.out.Len() < pumpBuffer
 }
@@ -106,7 +131,8 @@ func (s *pumpedSocket) pumpIn() {
 	for s.await(func() bool { return s.in.Len() < pumpBuffer && s.ended == nil }) {
 		n, err := s.conn.Read(buffer)
 		s.poller.change(func() {
-			if s.in.Write(buffer[:n]); err != nil {
+			s.in.Write(buffer[:n])
+			if err != nil {
 				s.ended = io.EOF
 			}
 		})
@@ -124,7 +150,8 @@ func (s *pumpedSocket) pumpOut() {
 
 func (s *pumpedSocket) read(p []byte) (n int, err error) {
 	s.poller.change(func() {
-		if n, _ = s.in.Read(p); n == 0 {
+		n, _ = s.in.Read(p)
+		if n == 0 {
 			err = s.ended
 		}
 	})

@@ -14,6 +14,16 @@ func setUserTimeout(conn net.Conn, limit time.Duration) error {
 	return setTCPOption(conn, unix.TCP_USER_TIMEOUT, milliseconds(limit))
 }
 
+// longestBackoff is how far apart Linux lets retransmissions and window probes get.
+const longestBackoff = 2 * time.Minute
+
+// limitBackoff keeps retransmissions and window probes at most that far apart.
+// Linux before 6.15 cannot. There, a link that is cut while the peer's buffer
+// has long been full is noticed up to longestBackoff late.
+func limitBackoff(conn net.Conn, limit time.Duration) {
+	_ = setTCPOption(conn, unix.TCP_RTO_MAX_MS, milliseconds(min(limit, longestBackoff)))
+}
+
 func setTCPOption(conn net.Conn, option, value int) error {
 	return withDescriptor(conn, func(fd int) error {
 		return os.NewSyscallError("setsockopt", unix.SetsockoptInt(fd, unix.IPPROTO_TCP, option, value))

@@ -10,4 +10,5 @@ import (
 // These have no counterpart here, where TCP serves only tests on loopback.
 
 func setUserTimeout(net.Conn, time.Duration) error { return nil }
+func limitBackoff(net.Conn, time.Duration)         {}
 func hasCaller(net.Listener) bool                  { return true }
