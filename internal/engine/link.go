@@ -162,6 +162,7 @@ func closeUnlessAccepted(conn net.Conn, verdict *byte) {
 
 func (e *Engine) attach(p *peer, conn net.Conn) {
 	stream, err := e.network.poller.Add(conn, p)
+	e.network.poller.Release(conn)
 	if err != nil {
 		e.peerGone(p, dead, fmt.Sprintf("cannot be reached: %v", err))
 		return

@@ -88,12 +88,19 @@ func (n *network) callToDuty() {
 func (e *Engine) watchSockets(n *network) {
 	timer := time.NewTimer(tick)
 	defer timer.Stop()
+	var checked time.Time
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	for !e.closing.left {
 		bulk := e.bulk
 		e.wokeSleeper = false
 		e.poll()
+		if time.Since(checked) >= link.CheckEvery(e.config.LinkTimeout) {
+			checked = time.Now()
+			for _, stream := range n.poller.Silent(e.config.LinkTimeout) {
+				e.linkFailed(stream.Owner.(*peer), link.ErrSilent)
+			}
+		}
 		if len(e.backlog) > 0 || len(e.copies) > 0 {
 			e.handOver()
 		}
@@ -114,7 +121,7 @@ func (e *Engine) watchSockets(n *network) {
 			case <-n.ctx.Done():
 			}
 		} else if !more {
-			n.poller.Wait()
+			n.poller.Wait(link.CheckEvery(e.config.LinkTimeout))
 		}
 		e.mu.Lock()
 	}
