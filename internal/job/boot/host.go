@@ -29,16 +29,12 @@ func (j *joiner) enterHost() (leader int, err error) {
 	if j.oneHost { // the ID is not agreed yet
 		name = socketName(j.secret, j.hostLabel, j.address)
 	}
-	err = j.retry("meet the ranks of this host", func(ctx context.Context) error { return j.leadOrFollow(ctx, name) })
+	w, err := j.findLeader(name)
 	if err != nil {
 		return 0, err
 	}
 	if j.host != nil {
 		return j.rank, j.job.lightBeacon()
-	}
-	w, err := j.greet(j.toHost)
-	if err != nil {
-		return 0, err
 	}
 	j.toHost.rank, j.job.ID, j.job.Secret = w.Chair, w.ID, w.Secret
 	if err := j.job.lightBeacon(); err != nil {
@@ -48,6 +44,25 @@ func (j *joiner) enterHost() (leader int, err error) {
 	return w.Chair, nil
 }
 
+// findLeader returns the leader's welcome, or nil once this rank leads.
+func (j *joiner) findLeader(name string) (*welcome, error) {
+	for {
+		err := j.retry("meet the ranks of this host", func(ctx context.Context) error { return j.leadOrFollow(ctx, name) })
+		if err != nil || j.host != nil {
+			return nil, err
+		}
+		w, err := j.greet(j.toHost)
+		if !errors.Is(err, errLeaderGone) || j.ctx.Err() != nil {
+			return w, err
+		}
+		// Only the welcome says who leads. If this rank failed now it could blame
+		// nobody, and would pass for the cause. So it does as one that came a
+		// moment later would, and hears of the cause as that one does.
+		j.toHost.conn.Close()
+	}
+}
+
+// leadOrFollow sets j.host if the name is free, and otherwise j.toHost.
 func (j *joiner) leadOrFollow(ctx context.Context, name string) error {
 	l, err := link.ListenLocal(name)
 	if err == nil {

@@ -7,6 +7,7 @@ import (
 	"context"
 	"crypto/rand"
 	"encoding/binary"
+	"errors"
 	"fmt"
 	"net"
 	"os"
@@ -95,6 +96,10 @@ func Join(ctx context.Context, segmentSize func(localRanks int) int) (*Job, erro
 		return nil, fmt.Errorf("a job of %d ranks: %w", p.size, sys.ErrUnsupported)
 	}
 	job, err := join(ctx, p, segmentSize)
+	if peer, ok := errors.AsType[*PeerError](err); ok && toShmrun != nil {
+		// A program that called Init may just exit, and would then pass for the cause.
+		_ = toShmrun.Send(control.Message{Kind: control.Hindered, Failure: &control.Failure{Blame: peer.Rank}})
+	}
 	if err != nil {
 		return nil, err
 	}

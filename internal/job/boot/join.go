@@ -144,6 +144,8 @@ func (j *joiner) retry(goal string, attempt func(context.Context) error) error {
 // A finalError is one that trying again would not mend.
 type finalError struct{ error }
 
+func (e finalError) Unwrap() error { return e.error }
+
 // disperse ends the meetings, telling everyone met if start-up has failed.
 func (j *joiner) disperse(failure error) {
 	if failure != nil {

@@ -173,7 +173,7 @@ func TestAnAbsentRendezvousIsNamed(t *testing.T) {
 func TestARankThatLeavesDuringStartUpIsBlamed(t *testing.T) {
 	h := newHandJob(t, 3)
 	root := h.start(0, "")
-	j := &joiner{plan: must(readPlan(variables(h.rankEnv(2, "")), inheritance{})), ctx: t.Context(), deadline: time.Now().Add(time.Hour)}
+	j := standIn(t, h.rankEnv(2, ""))
 	conn := h.dial()
 	must(0, j.introduce(t.Context(), conn))
 	must(j.greet(j.newLine(conn, 0)))

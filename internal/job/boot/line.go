@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/binary"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"net"
@@ -146,13 +147,16 @@ func (j *joiner) receiveLayout(l *line) (*layout, error) {
 // unknownRank is a host's leader that has not yet said who it is.
 const unknownRank = -1
 
+// errLeaderGone is a broken line to an unknownRank.
+var errLeaderGone = errors.New("the rank that leads this host went away while the job was starting")
+
 // blame turns an error on the connection into the peer's fault.
 func (l *line) blame(err error) error {
 	switch {
 	case err == nil:
 		return nil
 	case l.rank == unknownRank:
-		return fmt.Errorf("the rank that leads this host went away while the job was starting: %w", err)
+		return errLeaderGone
 	}
 	return &PeerError{Rank: l.rank}
 }

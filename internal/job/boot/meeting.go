@@ -120,9 +120,7 @@ func (m *meeting) attend(l *line) error {
 	if m.update(func() { err = m.seat(l, h) }); err != nil {
 		return err
 	}
-	if err := l.send(note{Welcome: m.welcome(l.conn)}); err != nil {
-		return err
-	}
+	l.send(note{Welcome: m.welcome(l.conn)}) // if the guest has gone, receive finds what it said last
 	r, err := receive(l, func(n note) *ready { return n.Ready })
 	if err != nil {
 		return err

@@ -156,10 +156,20 @@ func (j *joiner) dialAny(ctx context.Context, addresses []string) (net.Conn, err
 	err := errors.Join(errs...)
 	// Under PMI, rank 0 was listening before anyone learnt where.
 	if j.pmi != nil && !errors.As(err, new(*handshakeError)) {
-		return nil, finalError{fmt.Errorf("it has ended, or a firewall is in the way, or %s should name another network:\n%w", job.EnvIface, err)}
+		return nil, finalError{unreachableError{err}}
 	}
 	return nil, err
 }
+
+// An unreachableError means that nothing answers where rank 0 did listen. It
+// holds a PeerError, so that the launcher looks at what became of rank 0.
+type unreachableError struct{ dials error }
+
+func (e unreachableError) Error() string {
+	return fmt.Sprintf("it has ended, or a firewall is in the way, or %s should name another network:\n%v", job.EnvIface, e.dials)
+}
+
+func (e unreachableError) Unwrap() []error { return []error{e.dials, &PeerError{Rank: 0}} }
 
 // A handshakeError shows that something did listen at an address.
 type handshakeError struct {

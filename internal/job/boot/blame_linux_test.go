@@ -1,0 +1,84 @@
+package boot
+
+import (
+	"errors"
+	"net"
+	"sync"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/shmcomm/shmcomm/internal/job/pmi"
+	"github.com/shmcomm/shmcomm/internal/link"
+)
+
+// standIn is a joiner whose steps the test takes by hand.
+func standIn(t *testing.T, env string) *joiner {
+	return &joiner{plan: must(readPlan(variables(env), inheritance{})), ctx: t.Context(), deadline: time.Now().Add(time.Hour)}
+}
+
+// chairOnce admits one guest on l, and returns its line once it has said hello.
+func chairOnce(t *testing.T, j *joiner, l net.Listener) *line {
+	guests := make(chan net.Conn, 1)
+	server := link.Server{
+		SecretOf: func(link.Identity) (string, bool) { return j.secret, true },
+		Admitted: func(conn net.Conn, _ link.Identity) { guests <- conn },
+	}
+	var serving sync.WaitGroup
+	over := make(chan struct{})
+	serving.Go(func() { server.Serve(lingering{l, over}) })
+	t.Cleanup(func() {
+		close(over)
+		serving.Wait()
+	})
+	defer l.Close()
+	guest := &line{conn: await(t, guests)}
+	must(receive(guest, func(n note) *hello { return n.Hello }))
+	return guest
+}
+
+func TestAGuestHearsTheCauseThoughItsLeaderLeftBeforeTheWelcome(t *testing.T) {
+	h := newHandJob(t, 3)
+	root := standIn(t, h.rankEnv(0, ""))
+	const id = 7
+	rendezvous, host := must(link.Listen(h.address)), must(link.ListenLocal(socketName(root.secret, "", uint64(id))))
+	guest := h.start(1, "")
+	atRendezvous := chairOnce(t, root, rendezvous)
+	defer atRendezvous.conn.Close()
+	must(0, atRendezvous.send(note{Welcome: &welcome{ID: id, BoundIP: "127.0.0.1"}}))
+	atHost := chairOnce(t, root, host)
+	must(0, atRendezvous.send(note{Failure: &PeerError{Cause: "the real cause"}}))
+	atHost.conn.Close()
+	wantText(t, guest.failure(t), "the real cause")
+}
+
+func TestAChairHearsAGuestThatFailedBeforeTheWelcome(t *testing.T) {
+	h := newOneHostJob(t, 2)
+	j := standIn(t, h.rankEnv(1, ""))
+	leader := h.start(0, "")
+	var conn net.Conn
+	for conn == nil {
+		conn, _ = dialLocal(socketName(j.secret, "", ""))
+		time.Sleep(time.Millisecond)
+	}
+	defer conn.Close()
+	must(0, j.introduce(t.Context(), conn))
+	must(0, conn.(*net.UnixConn).CloseRead()) // so the welcome cannot be sent
+	l := j.newLine(conn, 0)
+	l.send(note{Hello: &hello{Size: 2, Patience: time.Hour}})
+	l.send(note{Failure: &PeerError{Rank: 1, Cause: "the real cause"}})
+	wantText(t, leader.failure(t), "the real cause")
+}
+
+func TestRankZeroIsBlamedIfItsRendezvousHasGone(t *testing.T) {
+	l := newPMILauncher(t, 2)
+	guest := l.start(t, 1, "")
+	root := must(pmi.NewClient(l.ranks[0]))
+	must(0, root.Put(invitationKey, "secret,"+newHandJob(t, 2).address))
+	must(0, root.Barrier())
+	err := guest.failure(t)
+	if blamed, ok := errors.AsType[*PeerError](err); !ok || blamed.Rank != 0 || !errors.Is(err, syscall.ECONNREFUSED) {
+		t.Errorf("got %v, which blames %v", err, blamed)
+	}
+	wantText(t, err, "firewall")
+}
