@@ -1,6 +1,7 @@
 package boot
 
 import (
+	"context"
 	"errors"
 	"net"
 	"sync"
@@ -68,6 +69,16 @@ func TestAChairHearsAGuestThatFailedBeforeTheWelcome(t *testing.T) {
 	l.send(note{Hello: &hello{Size: 2, Patience: time.Hour}})
 	l.send(note{Failure: &PeerError{Rank: 1, Cause: "the real cause"}})
 	wantText(t, leader.failure(t), "the real cause")
+}
+
+func TestAGuestAdmittedAfterTheFailureIsToldOfIt(t *testing.T) {
+	chair := standIn(t, newOneHostJob(t, 2).rankEnv(0, ""))
+	chair.ctx, chair.fail = context.WithCancelCause(t.Context())
+	chair.disperse(errors.New("the real cause"))
+	near, far := net.Pipe()
+	go func() { chair.newLine(near, 1).conn.Close() }()
+	_, err := receive(&line{conn: far}, func(n note) *welcome { return n.Welcome })
+	wantText(t, err, "the real cause")
 }
 
 func TestRankZeroIsBlamedIfItsRendezvousHasGone(t *testing.T) {

@@ -42,8 +42,9 @@ type joiner struct {
 	// rank's listener, with no host if it is on rank 0's.
 	rootIP, advertised string
 
-	mu    sync.Mutex
-	lines []*line
+	mu      sync.Mutex
+	lines   []*line
+	failure *PeerError // what all lines are told, once start-up has failed
 }
 
 func join(ctx context.Context, p *plan, segmentSize func(int) int) (*Job, error) {
@@ -149,11 +150,7 @@ func (e finalError) Unwrap() error { return e.error }
 // disperse ends the meetings, telling everyone met if start-up has failed.
 func (j *joiner) disperse(failure error) {
 	if failure != nil {
-		report := &PeerError{Rank: j.rank, Cause: failure.Error()}
-		errors.As(failure, &report)
-		for _, l := range j.allLines() {
-			l.send(note{Failure: report}) // if this is lost, end-of-file says nearly as much
-		}
+		j.announceFailure(failure)
 	}
 	j.fail(nil)
 	for _, m := range []*meeting{j.world, j.host} {
@@ -163,6 +160,21 @@ func (j *joiner) disperse(failure error) {
 	}
 	for _, l := range j.allLines() {
 		l.conn.Close()
+	}
+}
+
+// announceFailure tells the lines that exist. newLine tells any that come later.
+func (j *joiner) announceFailure(err error) {
+	failure, ok := errors.AsType[*PeerError](err)
+	if !ok {
+		failure = &PeerError{Rank: j.rank, Cause: err.Error()}
+	}
+	j.mu.Lock()
+	j.failure = failure
+	lines := j.lines
+	j.mu.Unlock()
+	for _, l := range lines {
+		l.send(note{Failure: failure}) // if this is lost, end-of-file says nearly as much
 	}
 }
 

@@ -72,6 +72,9 @@ func (j *joiner) newLine(conn net.Conn, rank int) *line {
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	j.lines = append(j.lines, l)
+	if j.failure != nil {
+		l.send(note{Failure: j.failure}) // it is the first note, so there is room for it
+	}
 	return l
 }
 
