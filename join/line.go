@@ -46,8 +46,8 @@ func (l *line) swap(ours, theirs any) error {
 	return l.explain(<-sent)
 }
 
-// answer is swap for a client, which speaks only once spoken to: so a server
-// that hears it knows that it has not given up while waiting.
+// answer waits for the server to speak, and then replies. The reply shows the
+// server that this client did not give up while it waited to be accepted.
 func (l *line) answer() error {
 	if err := l.decoder.Decode(new(bool)); err != nil {
 		return err
@@ -55,6 +55,7 @@ func (l *line) answer() error {
 	return json.NewEncoder(l.conn).Encode(true)
 }
 
+// explain turns an error on the line into the one that the user should see.
 func (l *line) explain(err error) error {
 	if err == nil {
 		return nil

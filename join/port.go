@@ -27,7 +27,7 @@ type Port struct {
 	serving   sync.WaitGroup
 }
 
-// The two ends of a call to a port are not ranks, but the handshake wants names.
+// The handshake needs an identity for each end, though neither acts as a rank here.
 var server, client = link.Identity{Rank: 0}, link.Identity{Rank: 1}
 
 // Open opens a port on this rank alone. It listens on the host's likeliest

@@ -25,7 +25,7 @@ import (
 // has the last word, so a dialler that succeeds knows that it was admitted.
 // Neither side reads past the handshake. What follows it is not protected.
 //
-// Callers set deadlines, and close the connection on an error.
+// Whoever runs a handshake sets its deadline, and closes the connection on an error.
 
 // Version covers all that ranks exchange: the wire and the segment's layout.
 const Version = 1

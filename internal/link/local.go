@@ -11,8 +11,8 @@ import (
 	"github.com/shmcomm/shmcomm/internal/sys"
 )
 
-// Abstract unix sockets are names that processes of one host
-// can meet at, which vanish with their owner and leave no file. They need Linux.
+// An abstract unix socket is a name at which the processes of one host can meet.
+// It vanishes with its owner and leaves no file. It needs Linux.
 
 // ListenLocal takes a name, which starts with "@".
 func ListenLocal(name string) (net.Listener, error) {

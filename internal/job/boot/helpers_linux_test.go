@@ -51,7 +51,8 @@ func start(ctx context.Context, t testing.TB, env string, in inheritance) *pendi
 		r.job, r.err = join(ctx, p, pageEach)
 	}()
 	t.Cleanup(func() {
-		if <-r.done; r.job != nil {
+		<-r.done
+		if r.job != nil {
 			r.job.discard()
 		}
 	})
@@ -60,7 +61,8 @@ func start(ctx context.Context, t testing.TB, env string, in inheritance) *pendi
 
 func (r *pending) failure(t *testing.T) error {
 	t.Helper()
-	if await(t, r.done); r.err == nil {
+	await(t, r.done)
+	if r.err == nil {
 		t.Fatalf("rank %d joined", r.job.Rank)
 	}
 	return r.err
@@ -69,7 +71,8 @@ func (r *pending) failure(t *testing.T) error {
 func joined(t testing.TB, ranks ...*pending) (jobs []*Job) {
 	t.Helper()
 	for _, r := range ranks {
-		if await(t, r.done); r.err != nil {
+		await(t, r.done)
+		if r.err != nil {
 			t.Fatal(r.err)
 		}
 		jobs = append(jobs, r.job)

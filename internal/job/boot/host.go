@@ -26,7 +26,7 @@ func socketName(parts ...any) string {
 // rank's beacon.
 func (j *joiner) enterHost() (leader int, err error) {
 	name := socketName(j.secret, j.hostLabel, j.job.ID)
-	if j.oneHost { // the ID is not agreed yet
+	if j.oneHost { // there was no rendezvous at which to agree on an ID
 		name = socketName(j.secret, j.hostLabel, j.address)
 	}
 	w, err := j.findLeader(name)
@@ -111,7 +111,7 @@ func neighbours(host []int, rank int) (ranks []int) {
 }
 
 // giveSegment waits until every beacon of the host is lit, and then hands out
-// the layout and the shared files.
+// the layout and the shared files. Precondition: this rank leads its host.
 func (j *joiner) giveSegment(placed *layout) (err error) {
 	ranks := neighbours(placed.Host, j.rank)
 	if err := j.host.await(&ready{CPUs: sys.AllowedCPUs()}, ranks); err != nil {
@@ -128,9 +128,11 @@ func (j *joiner) giveSegment(placed *layout) (err error) {
 		if err := l.send(note{Layout: placed}); err != nil {
 			return err
 		}
-		if err := sendFiles(l.conn, j.job.Segment.File(), j.job.Annex); hungUp(err) {
+		err := sendFiles(l.conn, j.job.Segment.File(), j.job.Annex)
+		if hungUp(err) {
 			return l.blame(err)
-		} else if err != nil {
+		}
+		if err != nil {
 			return fmt.Errorf("cannot pass the segment to rank %d: %w", l.rank, err)
 		}
 	}
@@ -151,6 +153,7 @@ func (j *joiner) crowded(ranks map[int]*ready) bool {
 	return len(ranks) > sys.WithinCPUQuota(len(union))
 }
 
+// takeSegment receives what giveSegment hands out. Precondition: another rank leads.
 func (j *joiner) takeSegment() (*layout, error) {
 	placed, err := j.receiveLayout(j.toHost)
 	if err != nil {
@@ -159,7 +162,8 @@ func (j *joiner) takeSegment() (*layout, error) {
 	files, err := receiveFiles(j.toHost.conn, 2)
 	if hungUp(err) {
 		return nil, j.toHost.blame(err)
-	} else if err != nil {
+	}
+	if err != nil {
 		return nil, fmt.Errorf("cannot receive the segment from rank %d: %w", j.toHost.rank, err)
 	}
 	j.job.Annex = files[1]

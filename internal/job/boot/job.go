@@ -43,7 +43,7 @@ type Job struct {
 	LauncherPID int // an ancestor of all the host's ranks, for PR_SET_PTRACER
 
 	pmi          *pmi.Client
-	lifeline     lifeline     // nil if the launcher cannot be watched
+	lifeline     lifeline     // nil if nothing shows the launcher's end
 	beacon       net.Listener // open for as long as this rank is in the job
 	stopWatching func()
 	watchers     sync.WaitGroup

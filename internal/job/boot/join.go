@@ -38,9 +38,8 @@ type joiner struct {
 
 	world, host     *meeting // those that this rank chairs
 	toWorld, toHost *line    // to those that it attends
-	// rootIP is rank 0's host as this rank knows it, and advertised is this
-	// rank's listener, with no host if it is on rank 0's.
-	rootIP, advertised string
+	rootIP          string   // rank 0's address, as this rank reaches it
+	advertised      string   // this rank's listener; only ":port" if that is on rank 0's host
 
 	mu      sync.Mutex
 	lines   []*line
@@ -79,11 +78,11 @@ func (j *joiner) run() error {
 	if err != nil {
 		return err
 	}
-	if line := j.job.lifeline; line != nil {
+	if j.job.lifeline != nil {
 		ctx, stop := context.WithCancel(j.ctx)
-		var watching sync.WaitGroup
-		watching.Go(func() { watchLauncher(ctx, line, func() { j.fail(errLauncherGone) }) })
-		defer watching.Wait()
+		var waiting sync.WaitGroup
+		waiting.Go(func() { awaitLauncherEnd(ctx, j.job.lifeline, func() { j.fail(errLauncherGone) }) })
+		defer waiting.Wait()
 		defer stop()
 	}
 	if !j.oneHost {
@@ -117,13 +116,16 @@ func (j *joiner) timedOut(detail string) error {
 	return fmt.Errorf("the job did not start within %v (%s): %s", j.joinTimeout, job.EnvJoinTimeout, detail)
 }
 
+// The pause between attempts doubles from the first of these to the second.
+const firstPause, longestPause = time.Millisecond, 250 * time.Millisecond
+
 // retry repeats attempt until it succeeds, is turned away or runs out of time.
 // The other side may not be up yet, or may have hung up on a slow handshake.
 func (j *joiner) retry(goal string, attempt func(context.Context) error) error {
 	ctx, cancel := context.WithDeadline(j.ctx, j.deadline)
 	defer cancel()
-	var telling error // the last error that was not just the deadline
-	for pause := time.Millisecond; ; pause = min(2*pause, 250*time.Millisecond) {
+	var lastErr error // an attempt that the deadline cut short says less than the one before
+	for pause := firstPause; ; pause = min(2*pause, longestPause) {
 		err := attempt(ctx)
 		if err == nil {
 			return nil
@@ -131,13 +133,13 @@ func (j *joiner) retry(goal string, attempt func(context.Context) error) error {
 		if link.TurnedAway(err) || errors.As(err, new(finalError)) {
 			return fmt.Errorf("cannot %s: %w", goal, err)
 		}
-		if telling == nil || time.Now().Before(j.deadline) {
-			telling = err
+		if lastErr == nil || time.Now().Before(j.deadline) {
+			lastErr = err
 		}
 		select {
 		case <-time.After(pause):
 		case <-ctx.Done():
-			return j.timedOut(fmt.Sprintf("cannot %s: %v", goal, telling))
+			return j.timedOut(fmt.Sprintf("cannot %s: %v", goal, lastErr))
 		}
 	}
 }

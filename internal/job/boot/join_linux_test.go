@@ -228,7 +228,7 @@ func TestOnlyARankThatSucceededFinalizes(t *testing.T) {
 	}
 }
 
-func TestWatchFollowsTheHostsRing(t *testing.T) {
+func TestWatchMovesOnToTheNextRankOfTheHost(t *testing.T) {
 	jobs := joined(t, newHandJob(t, 5).startOn("a", "a", "b", "a", "a")...)
 	gone := make(chan int, len(jobs))
 	jobs[4].Close(false)

@@ -57,7 +57,7 @@ const firstSpecialStep = 0xfffffff0
 
 func (l *launcher) present(env environment) bool {
 	switch l {
-	case byHand: // half of it is a mistake to report
+	case byHand: // one variable without the other is a mistake to report
 		return env(l.rank) != "" || env(l.size) != ""
 	case slurm:
 		if step, err := strconv.ParseUint(env("SLURM_STEP_ID"), 10, 32); err != nil || step >= firstSpecialStep {
@@ -89,6 +89,7 @@ func (p *plan) readLauncher(env environment, in inheritance) error {
 	if in.pmi != nil {
 		return p.readPMI(env, in)
 	}
+	// A launch is open unless an ancestor of this process is its rank.
 	open := func(l *launcher) bool { return l.present(env) && in.takenByAncestor(l.fingerprint(env)) == "" }
 	// shmrun sets the same variables as a user does, and PMI's besides.
 	leftByShmrun := open(cutOff) && env(job.EnvLocalSize) != "" && env(job.EnvAddr) == "" && byHand.echoes(cutOff, env)

@@ -16,9 +16,9 @@ type lifeline interface {
 	SetDeadline(time.Time) error
 }
 
-// watchLauncher calls gone if the launcher ends before ctx does. No PMI request may be
-// under way, since a reply looks the same.
-func watchLauncher(ctx context.Context, l lifeline, gone func()) {
+// awaitLauncherEnd calls gone if the launcher ends before ctx does.
+// Precondition: no PMI request is under way, since a reply looks the same.
+func awaitLauncherEnd(ctx context.Context, l lifeline, gone func()) {
 	defer interruptWhenDone(ctx, l)()
 	if awaitReadable(l) == nil {
 		gone()

@@ -61,12 +61,15 @@ type line struct {
 	rank int
 }
 
-// newLine takes over conn. Once start-up has ended, reads fail, and writes have
-// a moment left to say why.
+// lastWordsTimeout is how long a rank whose start-up has failed may take to say why.
+const lastWordsTimeout = time.Second
+
+// newLine takes over conn. Once start-up has ended, its reads fail at once, and
+// its writes after lastWordsTimeout.
 func (j *joiner) newLine(conn net.Conn, rank int) *line {
 	context.AfterFunc(j.ctx, func() {
 		conn.SetReadDeadline(time.Now())
-		conn.SetWriteDeadline(time.Now().Add(time.Second))
+		conn.SetWriteDeadline(time.Now().Add(lastWordsTimeout))
 	})
 	l := &line{conn, rank}
 	j.mu.Lock()

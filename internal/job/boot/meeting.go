@@ -13,7 +13,8 @@ import (
 	"github.com/shmcomm/shmcomm/internal/link"
 )
 
-// A meeting is the chair's side of the rendezvous, or of a host's gathering.
+// A meeting is the rendezvous, or the gathering of a host's ranks, as seen by
+// its chair: the rank that listens. The ranks that dial it are its guests.
 type meeting struct {
 	j        *joiner
 	listener net.Listener
@@ -82,6 +83,7 @@ func (m *meeting) close() {
 	<-m.served
 }
 
+// update runs change under m.mu, and wakes await.
 func (m *meeting) update(change func()) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
@@ -109,6 +111,8 @@ func (m *meeting) handle(conn net.Conn, guest link.Identity) {
 	})
 }
 
+// attend is the chair's side of the exchange with one guest. For a guest that
+// stays, it returns only when that guest or the meeting ends.
 func (m *meeting) attend(l *line) error {
 	h, err := receive(l, func(n note) *hello { return n.Hello })
 	if errors.As(err, new(*PeerError)) {
@@ -117,7 +121,8 @@ func (m *meeting) attend(l *line) error {
 	if err != nil {
 		return err
 	}
-	if m.update(func() { err = m.seat(l, h) }); err != nil {
+	m.update(func() { err = m.seatLocked(l, h) })
+	if err != nil {
 		return err
 	}
 	l.send(note{Welcome: m.welcome(l.conn)}) // if the guest has gone, receive finds what it said last
@@ -134,8 +139,8 @@ func (m *meeting) attend(l *line) error {
 	return err
 }
 
-// seat needs m.mu.
-func (m *meeting) seat(l *line, h *hello) error {
+// seatLocked records a guest that belongs to the job. Precondition: m.mu is held.
+func (m *meeting) seatLocked(l *line, h *hello) error {
 	switch j := m.j; {
 	case m.complete:
 		return errors.New("the job has started")
@@ -157,10 +162,10 @@ func (m *meeting) await(own *ready, ranks []int) error {
 	m.update(func() { m.ready[m.j.rank] = own })
 	for {
 		m.mu.Lock()
-		m.complete = len(m.ready) >= len(ranks) && m.missing(ranks) == nil
+		m.complete = len(m.ready) >= len(ranks) && m.missingLocked(ranks) == nil
 		complete, left := m.complete, time.Until(m.deadline)
 		if !complete && left <= 0 {
-			m.j.fail(m.j.timedOut("still missing: " + job.RankPhrase(m.missing(ranks)) + m.refused))
+			m.j.fail(m.j.timedOut("still missing: " + job.RankPhrase(m.missingLocked(ranks)) + m.refused))
 		}
 		m.mu.Unlock()
 		if complete {
@@ -177,8 +182,8 @@ func (m *meeting) await(own *ready, ranks []int) error {
 	}
 }
 
-// missing needs m.mu.
-func (m *meeting) missing(ranks []int) (missing []int) {
+// missingLocked returns those of ranks that are not ready. Precondition: m.mu is held.
+func (m *meeting) missingLocked(ranks []int) (missing []int) {
 	for _, rank := range ranks {
 		if m.ready[rank] == nil {
 			missing = append(missing, rank)

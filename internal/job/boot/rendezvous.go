@@ -135,12 +135,16 @@ func (j *joiner) dialAny(ctx context.Context, addresses []string) (net.Conn, err
 		ended := make(chan struct{})
 		attempts.Go(func() {
 			defer close(ended)
-			conn, err := link.Dial(ctx, address, j.linkTimeout)
+			conn, err := j.dialRendezvous(ctx, address)
 			if err != nil {
 				errs[i] = err
-			} else if err := j.introduce(ctx, conn); err != nil {
-				errs[i] = &handshakeError{address, err}
-			} else if first.Do(func() { winner = conn; cancel() }); winner != conn {
+				return
+			}
+			first.Do(func() {
+				winner = conn
+				cancel()
+			})
+			if winner != conn {
 				conn.Close()
 			}
 		})
@@ -159,6 +163,17 @@ func (j *joiner) dialAny(ctx context.Context, addresses []string) (net.Conn, err
 		return nil, finalError{unreachableError{err}}
 	}
 	return nil, err
+}
+
+func (j *joiner) dialRendezvous(ctx context.Context, address string) (net.Conn, error) {
+	conn, err := link.Dial(ctx, address, j.linkTimeout)
+	if err != nil {
+		return nil, err
+	}
+	if err := j.introduce(ctx, conn); err != nil {
+		return nil, &handshakeError{address, err}
+	}
+	return conn, nil
 }
 
 // An unreachableError means that nothing answers where rank 0 did listen. It
@@ -193,6 +208,8 @@ func (j *joiner) leaveRendezvous(leader int) (*layout, error) {
 	return j.receiveLayout(j.toWorld)
 }
 
+// announceLayout waits for every rank, and sends the layout to the leaders.
+// Precondition: this is rank 0.
 func (j *joiner) announceLayout(own *ready) (*layout, error) {
 	everyone := make([]int, j.size)
 	for rank := range everyone {

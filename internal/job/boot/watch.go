@@ -22,10 +22,10 @@ func (j *Job) lightBeacon() (err error) {
 
 // Watch starts watching and returns. Call it once.
 //
-// A host's ranks form a ring in which each watches the next that is still
-// there. So when a rank dies or calls Close, gone is called on one other rank
-// of its host, which must tell the rest; it may be called again, on another,
-// once that one has gone too.
+// Each rank of a host watches the next that is still there, and the last
+// watches the first. So when a rank dies or calls Close, gone is called on one
+// other rank of its host, which must tell the rest; it may be called again, on
+// another, once that one has gone too.
 //
 // launcherGone is called if a launcher other than shmrun ends. Under shmrun,
 // end-of-file on Control says that.
@@ -33,19 +33,23 @@ func (j *Job) Watch(gone func(rank int), launcherGone func()) {
 	ctx, cancel := context.WithCancel(context.Background())
 	j.stopWatching = cancel
 	if j.lifeline != nil && j.Control == nil {
-		j.watchers.Go(func() { watchLauncher(ctx, j.lifeline, launcherGone) })
+		j.watchers.Go(func() { awaitLauncherEnd(ctx, j.lifeline, launcherGone) })
 	}
-	ring := neighbours(j.Host, j.Rank)
-	self := slices.Index(ring, j.Rank)
+	ranks := neighbours(j.Host, j.Rank)
+	self := slices.Index(ranks, j.Rank)
 	j.watchers.Go(func() {
-		for _, rank := range slices.Concat(ring[self+1:], ring[:self]) {
-			if j.outlive(ctx, rank); ctx.Err() != nil {
+		for _, rank := range slices.Concat(ranks[self+1:], ranks[:self]) {
+			j.outlive(ctx, rank)
+			if ctx.Err() != nil {
 				return
 			}
 			gone(rank)
 		}
 	})
 }
+
+// descriptorPause gives descriptors time to come free.
+const descriptorPause = 10 * time.Millisecond
 
 // outlive returns when rank has gone or ctx ends.
 func (j *Job) outlive(ctx context.Context, rank int) {
@@ -60,7 +64,7 @@ func (j *Job) outlive(ctx context.Context, rank int) {
 		if errors.Is(err, syscall.ECONNREFUSED) || link.TurnedAway(err) {
 			return
 		}
-		time.Sleep(10 * time.Millisecond) // out of descriptors, which says nothing about the rank
+		time.Sleep(descriptorPause) // out of descriptors, which says nothing about the rank
 	}
 }
 

@@ -92,7 +92,8 @@ func (s *Server) answer(rank int, m message) error {
 	case "init":
 		rc := -1
 		if m["pmi_version"] == "1" {
-			rc, s.phases[rank] = 0, Active
+			rc = 0
+			s.phases[rank] = Active
 		}
 		s.send(rank, "response_to_init pmi_version=1 pmi_subversion=1 rc=%d", rc)
 	case "get_maxes":
@@ -138,7 +139,8 @@ func (s *Server) put(rank int, key, value string) {
 
 func (s *Server) enterBarrier(rank int) {
 	s.phases[rank] = InBarrier
-	if s.waiting++; s.waiting < len(s.phases) {
+	s.waiting++
+	if s.waiting < len(s.phases) {
 		return
 	}
 	s.waiting = 0

@@ -24,8 +24,8 @@ type Rank struct {
 
 	host    string
 	exit    *Exit
-	failure *control.Failure // in its own words
-	fault   *Verdict         // in the launcher's
+	failure *control.Failure // what the rank itself reported
+	fault   *Verdict         // what the launcher holds against it
 }
 
 // A Ledger records a job's ranks, and the order in which they went wrong.
@@ -74,6 +74,8 @@ func (l *Ledger) Fault(rank int, text string, code int) {
 // Troubled reports whether the job has failed.
 func (l *Ledger) Troubled() bool { return len(l.troubled) > 0 }
 
+// trouble puts rank in the order of those that went wrong, unless it is there.
+// Precondition: what has just gone wrong is not yet recorded in l.Ranks.
 func (l *Ledger) trouble(rank int) {
 	if !l.Ranks[rank].wentWrong() {
 		l.troubled = append(l.troubled, rank)

@@ -50,7 +50,8 @@ func TestVerdict(t *testing.T) {
 		{func(l *Ledger) { l.Fail(1, blaming(99)); l.Exit(1, Exit{}) }, true, Verdict{1, "rank 1 failed: peer gone"}},
 	} {
 		l := NewLedger(make([]string, 4))
-		if c.events(l); l.Verdict() != c.want || l.Settled() != c.settled {
+		c.events(l)
+		if l.Verdict() != c.want || l.Settled() != c.settled {
 			t.Errorf("got %d, settled %v\n%vwant %d, settled %v\n%v", l.Verdict().Code, l.Settled(), l.Verdict(), c.want.Code, c.settled, c.want)
 		}
 	}

@@ -12,8 +12,8 @@ import (
 	"github.com/shmcomm/shmcomm/internal/job/control"
 )
 
-// maxLanes bounds the rows that one rank's concurrent calls are spread over.
-const maxLanes = 64
+// maxTracks bounds the tracks that one rank's concurrent calls are spread over.
+const maxTracks = 64
 
 // A Trace writes calls to a file as they arrive, in Chrome's trace-event format.
 // Each rank is a process. Times count from the Trace's creation.
@@ -23,7 +23,7 @@ type Trace struct {
 	encoder *json.Encoder
 	began   int64
 	written bool
-	lanes   [][]int64 // for each rank, when the last call on each lane ended
+	tracks  [][]int64 // for each rank, when the last call on each track ended
 }
 
 type traceEvent struct {
@@ -50,7 +50,7 @@ func CreateTrace(path string, hosts []string) (*Trace, error) {
 		return nil, fmt.Errorf("cannot write the trace: %w", err)
 	}
 	out := bufio.NewWriterSize(file, 64<<10)
-	t := &Trace{file: file, out: out, encoder: json.NewEncoder(out), began: time.Now().UnixNano(), lanes: make([][]int64, len(hosts))}
+	t := &Trace{file: file, out: out, encoder: json.NewEncoder(out), began: time.Now().UnixNano(), tracks: make([][]int64, len(hosts))}
 	out.WriteString(`{"displayTimeUnit":"ns","traceEvents":[` + "\n")
 	for rank, host := range hosts {
 		t.write(traceEvent{Name: "process_name", Phase: "M", Process: rank, Args: map[string]string{"name": rankName(rank, host)}})
@@ -69,23 +69,25 @@ func (t *Trace) Add(rank int, events []control.Event) {
 			args.Tag = &e.Tag
 		}
 		t.write(traceEvent{
-			Name: e.Name, Phase: "X", Process: rank, Thread: t.lane(rank, e),
+			Name: e.Name, Phase: "X", Process: rank, Thread: t.track(rank, e),
 			Start: float64(e.Start-t.began) / 1e3, Duration: float64(e.Duration) / 1e3, Args: args,
 		})
 	}
 }
 
-// lane picks a row on which e overlaps no other call, since viewers drop those
+// track picks a track on which e overlaps no other call, since viewers drop those
 // that do. The numbers differ between ranks, as those of real threads would.
-func (t *Trace) lane(rank int, e control.Event) int {
-	ends := t.lanes[rank]
-	lane := slices.IndexFunc(ends, func(end int64) bool { return end <= e.Start })
-	if lane < 0 && len(ends) < maxLanes {
-		lane, ends = len(ends), append(ends, 0)
+func (t *Trace) track(rank int, e control.Event) int {
+	ends := t.tracks[rank]
+	track := slices.IndexFunc(ends, func(end int64) bool { return end <= e.Start })
+	if track < 0 && len(ends) < maxTracks {
+		track = len(ends)
+		ends = append(ends, 0)
 	}
-	lane = max(lane, 0)
-	ends[lane], t.lanes[rank] = e.Start+int64(e.Duration), ends
-	return rank + lane*len(t.lanes)
+	track = max(track, 0)
+	ends[track] = e.Start + int64(e.Duration)
+	t.tracks[rank] = ends
+	return rank + track*len(t.tracks)
 }
 
 func (t *Trace) write(e traceEvent) {

@@ -27,7 +27,8 @@ func (v Verdict) String() string {
 	return "shmrun: " + strings.ReplaceAll(indented, "\n  \n", "\n\n") + "\n"
 }
 
-// Settled reports whether the rank at fault in a troubled job has no more to say.
+// Settled reports whether the rank at fault has no more to say.
+// Precondition: l.Troubled().
 func (l *Ledger) Settled() bool {
 	root, _ := l.root()
 	return l.Ranks[root].exit != nil || l.Ranks[root].fault != nil
@@ -46,23 +47,27 @@ func (l *Ledger) Verdict() Verdict {
 		seen, code = l.Ranks[witness].cause()
 		text += "\n" + l.name(witness) + " then " + seen
 	}
-	if code = code & 0xff; code == 0 { // all that an exit code keeps
+	code &= 0xff // all that an exit code keeps
+	if code == 0 {
 		code = 1
 	}
 	return Verdict{Code: code, Text: text + l.others(root, witness, what)}
 }
 
 // root follows the blame from the first rank that went wrong. witness is the
-// rank that blames root, or root itself if none does.
+// rank that blames root, or root itself if none does. Precondition: l.Troubled().
 func (l *Ledger) root() (root, witness int) {
 	first := l.troubled[0]
 	if r := &l.Ranks[first]; r.failure == nil && r.fault == nil && l.killed != fault.Nobody {
-		// A peer can exit before the kernel is done with a killed rank, and
-		// no rank is killed because a peer has exited.
+		// The first rank only exited, without saying why. A killed rank is the
+		// likelier cause: its sockets close before its death is reported, so
+		// a peer's exit can be reported first.
 		first = l.killed
 	}
 	root, witness = first, first
-	for seen := map[int]bool{root: true}; ; seen[root] = true {
+	seen := map[int]bool{}
+	for {
+		seen[root] = true
 		next := l.blamedBy(root)
 		if next == fault.Nobody {
 			return root, witness
@@ -74,6 +79,7 @@ func (l *Ledger) root() (root, witness int) {
 	}
 }
 
+// blamedBy returns the rank that rank holds responsible for its failure, or Nobody.
 func (l *Ledger) blamedBy(rank int) int {
 	r := &l.Ranks[rank]
 	f := r.failure
@@ -115,7 +121,8 @@ func (l *Ledger) others(root, witness int, rootCause string) string {
 			followers = append(followers, rank)
 		default:
 			cause, _ := l.Ranks[rank].cause()
-			if cause = firstLine(cause); ranksWith[cause] == nil {
+			cause = firstLine(cause)
+			if ranksWith[cause] == nil {
 				causes = append(causes, cause)
 			}
 			ranksWith[cause] = append(ranksWith[cause], rank)
@@ -133,7 +140,8 @@ func (l *Ledger) others(root, witness int, rootCause string) string {
 			unlisted = append(unlisted, ranksWith[cause]...)
 		}
 	}
-	if slices.Sort(unlisted); len(unlisted) > 0 {
+	slices.Sort(unlisted)
+	if len(unlisted) > 0 {
 		fmt.Fprintf(&text, "\n%s failed too", job.RankPhrase(unlisted))
 	}
 	if len(followers) > 0 {

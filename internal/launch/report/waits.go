@@ -34,9 +34,11 @@ func (l *Ledger) Waits(answers map[int]*control.Message, starting func(rank int)
 		r := byCells[cells]
 		if r == nil || len(l.Ranks) <= maxUnmerged {
 			r = &row{cells: cells, longest: waited}
-			rows, byCells[cells] = append(rows, r), r
+			rows = append(rows, r)
+			byCells[cells] = r
 		}
-		r.ranks, r.longest = append(r.ranks, rank), max(r.longest, waited)
+		r.ranks = append(r.ranks, rank)
+		r.longest = max(r.longest, waited)
 	}
 	for rank := range l.Ranks {
 		answer := answers[rank]
@@ -101,13 +103,14 @@ func (l *Ledger) needs(answers map[int]*control.Message) (needs [][]int, late st
 		for _, w := range answers[rank].Waits {
 			var needed []int
 			if w.Collective > 0 && len(w.Members) > 0 {
-				key, known := collective{w.CommID, w.Collective, w.Members[0]}, false
-				if needed, known = absent[key]; !known {
-					needed = notArrived(w, answers)
-					if absent[key] = needed; len(needed) > 0 {
-						late += fmt.Sprintf("not arrived at collective %d of %s: %s\n", w.Collective, w.Comm, job.RankPhrase(needed))
+				key := collective{w.CommID, w.Collective, w.Members[0]}
+				if _, known := absent[key]; !known {
+					absent[key] = notArrived(w, answers)
+					if len(absent[key]) > 0 {
+						late += fmt.Sprintf("not arrived at collective %d of %s: %s\n", w.Collective, w.Comm, job.RankPhrase(absent[key]))
 					}
 				}
+				needed = absent[key]
 			} else if w.Peer >= 0 {
 				needed = []int{w.Peer}
 			}
@@ -133,7 +136,7 @@ func notArrived(w control.Wait, answers map[int]*control.Message) []int {
 	return absent
 }
 
-// describeCycle finds one ring of ranks that wait for each other, depth first.
+// describeCycle finds one cycle of ranks that wait for each other, depth first.
 func describeCycle(needs [][]int) string {
 	const onPath, cleared = 1, 2
 	marks := make([]byte, len(needs))
@@ -146,13 +149,15 @@ func describeCycle(needs [][]int) string {
 		if marks[rank] == onPath {
 			return append(path[slices.Index(path, rank):], rank)
 		}
-		marks[rank], path = onPath, append(path, rank)
+		marks[rank] = onPath
+		path = append(path, rank)
 		for _, next := range needs[rank] {
 			if cycle := visit(next); cycle != nil {
 				return cycle
 			}
 		}
-		marks[rank], path = cleared, path[:len(path)-1]
+		marks[rank] = cleared
+		path = path[:len(path)-1]
 		return nil
 	}
 	for rank := range needs {
