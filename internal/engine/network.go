@@ -37,7 +37,8 @@ func (e *Engine) startNetwork(listener net.Listener) error {
 	n := &network{listener: listener, poller: poller, duty: make(chan struct{}, 1)}
 	n.ctx, n.cancel = context.WithCancel(context.Background())
 	e.network = n
-	e.background.Go(func() { link.Serve(listener, e.admit) })
+	server := link.Server{Self: e.self.identity, SecretOf: e.secretOf, Admitted: e.admit}
+	e.background.Go(func() { server.Serve(listener) })
 	e.background.Go(func() { e.watchSockets(n) })
 	return nil
 }
@@ -87,12 +88,19 @@ func (n *network) callToDuty() {
 func (e *Engine) watchSockets(n *network) {
 	timer := time.NewTimer(tick)
 	defer timer.Stop()
+	var checked time.Time
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	for !e.closing.left {
 		bulk := e.bulk
 		e.wokeSleeper = false
 		e.poll()
+		if time.Since(checked) >= link.CheckEvery(e.config.LinkTimeout) {
+			checked = time.Now()
+			for _, stream := range n.poller.Silent(e.config.LinkTimeout) {
+				e.linkFailed(stream.Owner.(*peer), link.ErrSilent)
+			}
+		}
 		if len(e.backlog) > 0 || len(e.copies) > 0 {
 			e.handOver()
 		}
@@ -113,7 +121,7 @@ func (e *Engine) watchSockets(n *network) {
 			case <-n.ctx.Done():
 			}
 		} else if !more {
-			n.poller.Wait()
+			n.poller.Wait(link.CheckEvery(e.config.LinkTimeout))
 		}
 		e.mu.Lock()
 	}

@@ -7,6 +7,7 @@ import (
 	"context"
 	"crypto/rand"
 	"encoding/binary"
+	"errors"
 	"fmt"
 	"net"
 	"os"
@@ -42,7 +43,7 @@ type Job struct {
 	LauncherPID int // an ancestor of all the host's ranks, for PR_SET_PTRACER
 
 	pmi          *pmi.Client
-	lifeline     lifeline     // nil if the launcher cannot be watched
+	lifeline     lifeline     // nil if nothing shows the launcher's end
 	beacon       net.Listener // open for as long as this rank is in the job
 	stopWatching func()
 	watchers     sync.WaitGroup
@@ -95,6 +96,10 @@ func Join(ctx context.Context, segmentSize func(localRanks int) int) (*Job, erro
 		return nil, fmt.Errorf("a job of %d ranks: %w", p.size, sys.ErrUnsupported)
 	}
 	job, err := join(ctx, p, segmentSize)
+	if peer, ok := errors.AsType[*PeerError](err); ok && toShmrun != nil {
+		// A program that called Init may just exit, and would then pass for the cause.
+		_ = toShmrun.Send(control.Message{Kind: control.Hindered, Failure: &control.Failure{Blame: peer.Rank}})
+	}
 	if err != nil {
 		return nil, err
 	}

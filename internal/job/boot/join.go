@@ -38,12 +38,12 @@ type joiner struct {
 
 	world, host     *meeting // those that this rank chairs
 	toWorld, toHost *line    // to those that it attends
-	// rootIP is rank 0's host as this rank knows it, and advertised is this
-	// rank's listener, with no host if it is on rank 0's.
-	rootIP, advertised string
+	rootIP          string   // rank 0's address, as this rank reaches it
+	advertised      string   // this rank's listener; only ":port" if that is on rank 0's host
 
-	mu    sync.Mutex
-	lines []*line
+	mu      sync.Mutex
+	lines   []*line
+	failure *PeerError // what all lines are told, once start-up has failed
 }
 
 func join(ctx context.Context, p *plan, segmentSize func(int) int) (*Job, error) {
@@ -78,11 +78,11 @@ func (j *joiner) run() error {
 	if err != nil {
 		return err
 	}
-	if line := j.job.lifeline; line != nil {
+	if j.job.lifeline != nil {
 		ctx, stop := context.WithCancel(j.ctx)
-		var watching sync.WaitGroup
-		watching.Go(func() { watchLauncher(ctx, line, func() { j.fail(errLauncherGone) }) })
-		defer watching.Wait()
+		var waiting sync.WaitGroup
+		waiting.Go(func() { awaitLauncherEnd(ctx, j.job.lifeline, func() { j.fail(errLauncherGone) }) })
+		defer waiting.Wait()
 		defer stop()
 	}
 	if !j.oneHost {
@@ -116,46 +116,43 @@ func (j *joiner) timedOut(detail string) error {
 	return fmt.Errorf("the job did not start within %v (%s): %s", j.joinTimeout, job.EnvJoinTimeout, detail)
 }
 
+// The pause between attempts doubles from the first of these to the second.
+const firstPause, longestPause = time.Millisecond, 250 * time.Millisecond
+
 // retry repeats attempt until it succeeds, is turned away or runs out of time.
 // The other side may not be up yet, or may have hung up on a slow handshake.
 func (j *joiner) retry(goal string, attempt func(context.Context) error) error {
 	ctx, cancel := context.WithDeadline(j.ctx, j.deadline)
 	defer cancel()
-	var telling error // the last error that was not just the deadline
-	for pause := time.Millisecond; ; pause = min(2*pause, 250*time.Millisecond) {
+	var lastErr error // an attempt that the deadline cut short says less than the one before
+	for pause := firstPause; ; pause = min(2*pause, longestPause) {
 		err := attempt(ctx)
 		if err == nil {
 			return nil
 		}
-		if turnedAway(err) || errors.As(err, new(finalError)) {
+		if link.TurnedAway(err) || errors.As(err, new(finalError)) {
 			return fmt.Errorf("cannot %s: %w", goal, err)
 		}
-		if telling == nil || time.Now().Before(j.deadline) {
-			telling = err
+		if lastErr == nil || time.Now().Before(j.deadline) {
+			lastErr = err
 		}
 		select {
 		case <-time.After(pause):
 		case <-ctx.Done():
-			return j.timedOut(fmt.Sprintf("cannot %s: %v", goal, telling))
+			return j.timedOut(fmt.Sprintf("cannot %s: %v", goal, lastErr))
 		}
 	}
-}
-
-func turnedAway(err error) bool {
-	return errors.Is(err, link.ErrStranger) || errors.Is(err, link.ErrVersion)
 }
 
 // A finalError is one that trying again would not mend.
 type finalError struct{ error }
 
+func (e finalError) Unwrap() error { return e.error }
+
 // disperse ends the meetings, telling everyone met if start-up has failed.
 func (j *joiner) disperse(failure error) {
 	if failure != nil {
-		report := &PeerError{Rank: j.rank, Cause: failure.Error()}
-		errors.As(failure, &report)
-		for _, l := range j.allLines() {
-			l.send(note{Failure: report}) // if this is lost, end-of-file says nearly as much
-		}
+		j.announceFailure(failure)
 	}
 	j.fail(nil)
 	for _, m := range []*meeting{j.world, j.host} {
@@ -165,6 +162,21 @@ func (j *joiner) disperse(failure error) {
 	}
 	for _, l := range j.allLines() {
 		l.conn.Close()
+	}
+}
+
+// announceFailure tells the lines that exist. newLine tells any that come later.
+func (j *joiner) announceFailure(err error) {
+	failure, ok := errors.AsType[*PeerError](err)
+	if !ok {
+		failure = &PeerError{Rank: j.rank, Cause: err.Error()}
+	}
+	j.mu.Lock()
+	j.failure = failure
+	lines := j.lines
+	j.mu.Unlock()
+	for _, l := range lines {
+		l.send(note{Failure: failure}) // if this is lost, end-of-file says nearly as much
 	}
 }
 

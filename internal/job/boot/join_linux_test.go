@@ -173,7 +173,7 @@ func TestAnAbsentRendezvousIsNamed(t *testing.T) {
 func TestARankThatLeavesDuringStartUpIsBlamed(t *testing.T) {
 	h := newHandJob(t, 3)
 	root := h.start(0, "")
-	j := &joiner{plan: must(readPlan(variables(h.rankEnv(2, "")), inheritance{})), ctx: t.Context(), deadline: time.Now().Add(time.Hour)}
+	j := standIn(t, h.rankEnv(2, ""))
 	conn := h.dial()
 	must(0, j.introduce(t.Context(), conn))
 	must(j.greet(j.newLine(conn, 0)))
@@ -228,7 +228,7 @@ func TestOnlyARankThatSucceededFinalizes(t *testing.T) {
 	}
 }
 
-func TestWatchFollowsTheHostsRing(t *testing.T) {
+func TestWatchMovesOnToTheNextRankOfTheHost(t *testing.T) {
 	jobs := joined(t, newHandJob(t, 5).startOn("a", "a", "b", "a", "a")...)
 	gone := make(chan int, len(jobs))
 	jobs[4].Close(false)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/binary"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"net"
@@ -60,17 +61,23 @@ type line struct {
 	rank int
 }
 
-// newLine takes over conn. Once start-up has ended, reads fail, and writes have
-// a moment left to say why.
+// lastWordsTimeout is how long a rank whose start-up has failed may take to say why.
+const lastWordsTimeout = time.Second
+
+// newLine takes over conn. Once start-up has ended, its reads fail at once, and
+// its writes after lastWordsTimeout.
 func (j *joiner) newLine(conn net.Conn, rank int) *line {
 	context.AfterFunc(j.ctx, func() {
 		conn.SetReadDeadline(time.Now())
-		conn.SetWriteDeadline(time.Now().Add(time.Second))
+		conn.SetWriteDeadline(time.Now().Add(lastWordsTimeout))
 	})
 	l := &line{conn, rank}
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	j.lines = append(j.lines, l)
+	if j.failure != nil {
+		l.send(note{Failure: j.failure}) // it is the first note, so there is room for it
+	}
 	return l
 }
 
@@ -146,13 +153,16 @@ func (j *joiner) receiveLayout(l *line) (*layout, error) {
 // unknownRank is a host's leader that has not yet said who it is.
 const unknownRank = -1
 
+// errLeaderGone is a broken line to an unknownRank.
+var errLeaderGone = errors.New("the rank that leads this host went away while the job was starting")
+
 // blame turns an error on the connection into the peer's fault.
 func (l *line) blame(err error) error {
 	switch {
 	case err == nil:
 		return nil
 	case l.rank == unknownRank:
-		return fmt.Errorf("the rank that leads this host went away while the job was starting: %w", err)
+		return errLeaderGone
 	}
 	return &PeerError{Rank: l.rank}
 }

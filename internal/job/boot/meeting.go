@@ -6,13 +6,15 @@ import (
 	"fmt"
 	"net"
 	"sync"
+	"syscall"
 	"time"
 
 	"github.com/shmcomm/shmcomm/internal/job"
 	"github.com/shmcomm/shmcomm/internal/link"
 )
 
-// A meeting is the chair's side of the rendezvous, or of a host's gathering.
+// A meeting is the rendezvous, or the gathering of a host's ranks, as seen by
+// its chair: the rank that listens. The ranks that dial it are its guests.
 type meeting struct {
 	j        *joiner
 	listener net.Listener
@@ -43,9 +45,15 @@ func (j *joiner) chair(l net.Listener, a agenda) *meeting {
 		changed: make(chan struct{}, 1), over: make(chan struct{}), served: make(chan struct{}),
 		guests: map[int]*line{}, ready: map[int]*ready{}, deadline: j.deadline,
 	}
+	server := link.Server{
+		SecretOf: func(link.Identity) (string, bool) { return j.secret, true },
+		Vet:      a.vet,
+		Refused:  m.noteRefusal,
+		Admitted: m.handle,
+	}
 	go func() {
 		defer close(m.served)
-		link.Serve(lingering{l, m.over}, m.handle)
+		server.Serve(lingering{l, m.over})
 	}()
 	return m
 }
@@ -65,12 +73,17 @@ func (l lingering) Accept() (net.Conn, error) {
 	return conn, err
 }
 
+func (l lingering) SyscallConn() (syscall.RawConn, error) {
+	return l.Listener.(syscall.Conn).SyscallConn()
+}
+
 func (m *meeting) close() {
 	m.listener.Close()
 	close(m.over)
 	<-m.served
 }
 
+// update runs change under m.mu, and wakes await.
 func (m *meeting) update(change func()) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
@@ -81,22 +94,16 @@ func (m *meeting) update(change func()) {
 	}
 }
 
-// handle drops a stranger, but any trouble with a rank of the job ends start-up.
-func (m *meeting) handle(conn net.Conn) {
-	var guest link.Identity
-	err := m.vet(conn)
-	if err == nil {
-		guest, err = link.Admit(conn, link.Identity{}, func(link.Identity) (string, bool) { return m.j.secret, true })
+// noteRefusal keeps what may explain a missing rank. A stranger does not end start-up.
+func (m *meeting) noteRefusal(claimed link.Identity, err error) {
+	if errors.Is(err, link.ErrSecret) || errors.Is(err, link.ErrVersion) {
+		m.update(func() { m.refused = fmt.Sprintf("; refused a process that claimed rank %d: %v", claimed.Rank, err) })
 	}
-	if err != nil {
-		if errors.Is(err, link.ErrSecret) || errors.Is(err, link.ErrVersion) {
-			m.update(func() { m.refused = fmt.Sprintf("; refused a process that claimed rank %d: %v", guest.Rank, err) })
-		}
-		conn.Close()
-		return
-	}
-	conn.SetDeadline(time.Time{})
-	err = m.attend(m.j.newLine(conn, guest.Rank))
+}
+
+// handle ends start-up on any trouble with a rank of the job.
+func (m *meeting) handle(conn net.Conn, guest link.Identity) {
+	err := m.attend(m.j.newLine(conn, guest.Rank))
 	m.update(func() {
 		if err != nil && !m.complete {
 			m.j.fail(err)
@@ -104,6 +111,8 @@ func (m *meeting) handle(conn net.Conn) {
 	})
 }
 
+// attend is the chair's side of the exchange with one guest. For a guest that
+// stays, it returns only when that guest or the meeting ends.
 func (m *meeting) attend(l *line) error {
 	h, err := receive(l, func(n note) *hello { return n.Hello })
 	if errors.As(err, new(*PeerError)) {
@@ -112,12 +121,11 @@ func (m *meeting) attend(l *line) error {
 	if err != nil {
 		return err
 	}
-	if m.update(func() { err = m.seat(l, h) }); err != nil {
+	m.update(func() { err = m.seatLocked(l, h) })
+	if err != nil {
 		return err
 	}
-	if err := l.send(note{Welcome: m.welcome(l.conn)}); err != nil {
-		return err
-	}
+	l.send(note{Welcome: m.welcome(l.conn)}) // if the guest has gone, receive finds what it said last
 	r, err := receive(l, func(n note) *ready { return n.Ready })
 	if err != nil {
 		return err
@@ -131,8 +139,8 @@ func (m *meeting) attend(l *line) error {
 	return err
 }
 
-// seat needs m.mu.
-func (m *meeting) seat(l *line, h *hello) error {
+// seatLocked records a guest that belongs to the job. Precondition: m.mu is held.
+func (m *meeting) seatLocked(l *line, h *hello) error {
 	switch j := m.j; {
 	case m.complete:
 		return errors.New("the job has started")
@@ -154,10 +162,10 @@ func (m *meeting) await(own *ready, ranks []int) error {
 	m.update(func() { m.ready[m.j.rank] = own })
 	for {
 		m.mu.Lock()
-		m.complete = len(m.ready) >= len(ranks) && m.missing(ranks) == nil
+		m.complete = len(m.ready) >= len(ranks) && m.missingLocked(ranks) == nil
 		complete, left := m.complete, time.Until(m.deadline)
 		if !complete && left <= 0 {
-			m.j.fail(m.j.timedOut("still missing: " + job.RankPhrase(m.missing(ranks)) + m.refused))
+			m.j.fail(m.j.timedOut("still missing: " + job.RankPhrase(m.missingLocked(ranks)) + m.refused))
 		}
 		m.mu.Unlock()
 		if complete {
@@ -174,8 +182,8 @@ func (m *meeting) await(own *ready, ranks []int) error {
 	}
 }
 
-// missing needs m.mu.
-func (m *meeting) missing(ranks []int) (missing []int) {
+// missingLocked returns those of ranks that are not ready. Precondition: m.mu is held.
+func (m *meeting) missingLocked(ranks []int) (missing []int) {
 	for _, rank := range ranks {
 		if m.ready[rank] == nil {
 			missing = append(missing, rank)

@@ -135,12 +135,16 @@ func (j *joiner) dialAny(ctx context.Context, addresses []string) (net.Conn, err
 		ended := make(chan struct{})
 		attempts.Go(func() {
 			defer close(ended)
-			conn, err := link.Dial(ctx, address, j.linkTimeout)
+			conn, err := j.dialRendezvous(ctx, address)
 			if err != nil {
 				errs[i] = err
-			} else if err := j.introduce(ctx, conn); err != nil {
-				errs[i] = &handshakeError{address, err}
-			} else if first.Do(func() { winner = conn; cancel() }); winner != conn {
+				return
+			}
+			first.Do(func() {
+				winner = conn
+				cancel()
+			})
+			if winner != conn {
 				conn.Close()
 			}
 		})
@@ -156,10 +160,31 @@ func (j *joiner) dialAny(ctx context.Context, addresses []string) (net.Conn, err
 	err := errors.Join(errs...)
 	// Under PMI, rank 0 was listening before anyone learnt where.
 	if j.pmi != nil && !errors.As(err, new(*handshakeError)) {
-		return nil, finalError{fmt.Errorf("it has ended, or a firewall is in the way, or %s should name another network:\n%w", job.EnvIface, err)}
+		return nil, finalError{unreachableError{err}}
 	}
 	return nil, err
 }
+
+func (j *joiner) dialRendezvous(ctx context.Context, address string) (net.Conn, error) {
+	conn, err := link.Dial(ctx, address, j.linkTimeout)
+	if err != nil {
+		return nil, err
+	}
+	if err := j.introduce(ctx, conn); err != nil {
+		return nil, &handshakeError{address, err}
+	}
+	return conn, nil
+}
+
+// An unreachableError means that nothing answers where rank 0 did listen. It
+// holds a PeerError, so that the launcher looks at what became of rank 0.
+type unreachableError struct{ dials error }
+
+func (e unreachableError) Error() string {
+	return fmt.Sprintf("it has ended, or a firewall is in the way, or %s should name another network:\n%v", job.EnvIface, e.dials)
+}
+
+func (e unreachableError) Unwrap() []error { return []error{e.dials, &PeerError{Rank: 0}} }
 
 // A handshakeError shows that something did listen at an address.
 type handshakeError struct {
@@ -183,6 +208,8 @@ func (j *joiner) leaveRendezvous(leader int) (*layout, error) {
 	return j.receiveLayout(j.toWorld)
 }
 
+// announceLayout waits for every rank, and sends the layout to the leaders.
+// Precondition: this is rank 0.
 func (j *joiner) announceLayout(own *ready) (*layout, error) {
 	everyone := make([]int, j.size)
 	for rank := range everyone {
