@@ -4,38 +4,37 @@ import (
 	"cmp"
 	"slices"
 
-	"github.com/shmcomm/shmcomm/internal/algo"
-	"github.com/shmcomm/shmcomm/internal/engine"
+	"github.com/shmcomm/shmcomm/internal/collective"
+	"github.com/shmcomm/shmcomm/internal/collective/typed"
 	"github.com/shmcomm/shmcomm/internal/sys"
-	"github.com/shmcomm/shmcomm/internal/typed"
 )
 
 // checkBlocks checks that whole is one part for each rank, and that part is
 // either apart from it or the block numbered shared.
-func checkBlocks[T any](g *engine.Group, wholeName string, whole []T, partName string, part []T, shared int) error {
-	if len(whole) != g.Size()*len(part) {
+func checkBlocks[T any](x *collective.Context, wholeName string, whole []T, partName string, part []T, shared int) error {
+	if len(whole) != x.Size()*len(part) {
 		return typed.Invalid("len(%s) is %d; it must be %d, which is %d ranks × len(%s)",
-			wholeName, len(whole), g.Size()*len(part), g.Size(), partName)
+			wholeName, len(whole), x.Size()*len(part), x.Size(), partName)
 	}
-	if b := sys.Bytes(part); sys.Overlap(sys.Bytes(whole), b) && (uint(shared) >= uint(g.Size()) || !sys.Same(blockOf(whole, shared, len(part)), b)) {
+	if b := sys.Bytes(part); sys.Overlap(sys.Bytes(whole), b) && (uint(shared) >= uint(x.Size()) || !sys.Same(blockOf(whole, shared, len(part)), b)) {
 		return typed.Invalid("%s overlaps %s without being this rank's block of it", partName, wholeName)
 	}
 	return nil
 }
 
-func checkOneEach(g *engine.Group, name string, length int) error {
-	if length != g.Size() {
-		return typed.Invalid("len(%s) is %d; it must be %d, one for each rank", name, length, g.Size())
+func checkOneEach(x *collective.Context, name string, length int) error {
+	if length != x.Size() {
+		return typed.Invalid("len(%s) is %d; it must be %d, one for each rank", name, length, x.Size())
 	}
 	return nil
 }
 
 // checkParts checks that parts has one for each rank, and this rank's as long as own.
-func checkParts[T any](g *engine.Group, name string, parts [][]T, own []T) error {
-	if err := checkOneEach(g, name, len(parts)); err != nil {
+func checkParts[T any](x *collective.Context, name string, parts [][]T, own []T) error {
+	if err := checkOneEach(x, name, len(parts)); err != nil {
 		return err
 	}
-	if rank := g.Rank(); len(parts[rank]) != len(own) {
+	if rank := x.Rank(); len(parts[rank]) != len(own) {
 		return typed.Invalid("len(%s[%d]) is %d, but this rank's own part has %d", name, rank, len(parts[rank]), len(own))
 	}
 	return nil
@@ -48,8 +47,8 @@ func compareStarts(a, b []byte) int { return cmp.Compare(sys.Address(a), sys.Add
 
 // sortWritten fails if the parts overlap. The caller clears the result, so
 // that it does not keep them alive.
-func sortWritten[T any](g *engine.Group, parts [][]T) (written, error) {
-	w := g.Parts(algo.CallerParts, len(parts))[:0]
+func sortWritten[T any](x *collective.Context, parts [][]T) (written, error) {
+	w := x.Parts(collective.Arguments, len(parts))[:0]
 	for _, part := range parts {
 		if b := sys.Bytes(part); len(b) > 0 {
 			w = append(w, b)
@@ -75,24 +74,24 @@ func (w written) checkRead(src, inPlace []byte) error {
 
 var errOverlap = typed.Invalid("src and dst overlap other than in one rank's whole part")
 
-func checkGathered[T any](g *engine.Group, dst [][]T, src []T) error {
-	if err := checkParts(g, "dst", dst, src); err != nil {
+func checkGathered[T any](x *collective.Context, dst [][]T, src []T) error {
+	if err := checkParts(x, "dst", dst, src); err != nil {
 		return err
 	}
-	w, err := sortWritten(g, dst)
+	w, err := sortWritten(x, dst)
 	defer clear(w)
 	if err != nil {
 		return err
 	}
-	return w.checkRead(sys.Bytes(src), sys.Bytes(dst[g.Rank()]))
+	return w.checkRead(sys.Bytes(src), sys.Bytes(dst[x.Rank()]))
 }
 
-func checkScattered[T any](g *engine.Group, dst []T, src [][]T) error {
-	if err := checkParts(g, "src", src, dst); err != nil {
+func checkScattered[T any](x *collective.Context, dst []T, src [][]T) error {
+	if err := checkParts(x, "src", src, dst); err != nil {
 		return err
 	}
 	out := sys.Bytes(dst)
-	if sys.Same(out, sys.Bytes(src[g.Rank()])) {
+	if sys.Same(out, sys.Bytes(src[x.Rank()])) {
 		return nil // nothing is written
 	}
 	if slices.ContainsFunc(src, func(part []T) bool { return sys.Overlap(out, sys.Bytes(part)) }) {
@@ -101,14 +100,14 @@ func checkScattered[T any](g *engine.Group, dst []T, src [][]T) error {
 	return nil
 }
 
-func checkExchanged[T any](g *engine.Group, dst, src [][]T) error {
-	if err := checkOneEach(g, "src", len(src)); err != nil {
+func checkExchanged[T any](x *collective.Context, dst, src [][]T) error {
+	if err := checkOneEach(x, "src", len(src)); err != nil {
 		return err
 	}
-	if err := checkParts(g, "dst", dst, src[g.Rank()]); err != nil {
+	if err := checkParts(x, "dst", dst, src[x.Rank()]); err != nil {
 		return err
 	}
-	w, err := sortWritten(g, dst)
+	w, err := sortWritten(x, dst)
 	defer clear(w)
 	for rank := 0; err == nil && rank < len(src); rank++ {
 		err = w.checkRead(sys.Bytes(src[rank]), sys.Bytes(dst[rank]))

@@ -11,7 +11,8 @@ import (
 	"github.com/shmcomm/shmcomm/coll"
 	"github.com/shmcomm/shmcomm/comm"
 	"github.com/shmcomm/shmcomm/hierarchy"
-	"github.com/shmcomm/shmcomm/internal/algo"
+	"github.com/shmcomm/shmcomm/internal/collective"
+	"github.com/shmcomm/shmcomm/internal/collective/choose"
 	"github.com/shmcomm/shmcomm/internal/engine"
 	"github.com/shmcomm/shmcomm/internal/job"
 	"github.com/shmcomm/shmcomm/internal/job/inprocess"
@@ -39,7 +40,7 @@ func onDup(f rankFunc) rankFunc {
 		if err != nil {
 			return err
 		}
-		return conformance.Run(ctx, world, conformance.Trial{Kind: engine.Allreduce, Operand: conformance.AnyOrder, Count: 3})
+		return conformance.Run(ctx, world, conformance.Trial{Kind: conformance.Allreduce, Operand: conformance.AnyOrder, Count: 3})
 	}
 }
 
@@ -49,7 +50,7 @@ type call struct {
 	make rankFunc
 }
 
-func trial(kind engine.Kind, count, root int, text string) call {
+func trial(kind conformance.Kind, count, root int, text string) call {
 	return call{text, func(ctx context.Context, c *comm.Comm) error {
 		return conformance.Run(ctx, c, conformance.Trial{Kind: kind, Operand: conformance.AnyOrder, Count: count, Root: root})
 	}}
@@ -110,8 +111,8 @@ func everywhere(t *testing.T, most, other call) {
 }
 
 func TestCountsDisagree(t *testing.T) {
-	for _, kind := range []engine.Kind{engine.Allreduce, engine.TwoLevelAllreduce, engine.Bcast, engine.Reduce, engine.Scan,
-		engine.ReduceScatter, engine.Gather, engine.Allgather, engine.Scatter} {
+	for _, kind := range []conformance.Kind{conformance.Allreduce, conformance.TwoLevelAllreduce, conformance.Bcast, conformance.Reduce, conformance.Scan,
+		conformance.ReduceScatter, conformance.Gather, conformance.Allgather, conformance.Scatter} {
 		for _, counts := range [][2]int{{4, 3}, {0, 1}, {2, 5000}, {5000, 2}} {
 			of := func(count int) call { return trial(kind, count, 0, fmt.Sprintf("%v(%d × int64", kind, count)) }
 			everywhere(t, of(counts[0]), of(counts[1]))
@@ -139,30 +140,30 @@ func TestTypesAndOperatorsDisagree(t *testing.T) {
 
 func TestCollectivesDisagree(t *testing.T) {
 	all := slices.Concat(conformance.SliceKinds, conformance.ValueKinds)
-	named := func(kind engine.Kind) call { return trial(kind, 2, 0, "called "+kind.String()+"(") }
+	named := func(kind conformance.Kind) call { return trial(kind, 2, 0, "called "+kind.String()+"(") }
 	for _, kind := range all {
-		if kind != engine.Allreduce {
-			everywhere(t, named(kind), named(engine.Allreduce))
+		if kind != conformance.Allreduce {
+			everywhere(t, named(kind), named(conformance.Allreduce))
 		}
 	}
-	everywhere(t, named(engine.Barrier), call{"called Split(", func(ctx context.Context, c *comm.Comm) error {
+	everywhere(t, named(conformance.Barrier), call{"called Split(", func(ctx context.Context, c *comm.Comm) error {
 		return errorOf(hierarchy.Split(ctx, c))
 	}})
 }
 
 // rootsDisagree has each rank name a root. One that only sends may hear of the
 // disagreement as late as its next call.
-func rootsDisagree(t *testing.T, kind engine.Kind, name string, root func(rank, size int) int) {
+func rootsDisagree(t *testing.T, kind conformance.Kind, name string, root func(rank, size int) int) {
 	t.Run(kind.String()+"/"+name, func(t *testing.T) {
 		t.Parallel()
 		for i, layout := range mismatchLayouts {
-			if conformance.Thinning() > 1 && i != int(kind)%len(mismatchLayouts) {
+			if conformance.Thinning() > 1 && i != len(kind)%len(mismatchLayouts) {
 				continue
 			}
 			conformance.Job{Layout: layout}.Test(t, onDup(func(ctx context.Context, c *comm.Comm) error {
 				err := trial(kind, 2, root(c.Rank(), c.Size()), "").make(ctx, c)
 				if err == nil {
-					err = conformance.Run(ctx, c, conformance.Trial{Kind: engine.AlltoallValue, Operand: conformance.AnyOrder})
+					err = conformance.Run(ctx, c, conformance.Trial{Kind: conformance.AlltoallValue, Operand: conformance.AnyOrder})
 				}
 				if err == nil && sendsOnly(kind, name) {
 					return nil
@@ -174,20 +175,20 @@ func rootsDisagree(t *testing.T, kind engine.Kind, name string, root func(rank, 
 }
 
 // sendsOnly reports whether no rank uses another's data, so that none need notice.
-func sendsOnly(kind engine.Kind, roots string) bool {
+func sendsOnly(kind conformance.Kind, roots string) bool {
 	fromRoot := strings.Contains(kind.String(), "Bcast") || strings.HasPrefix(kind.String(), "Scatter")
 	return fromRoot == (roots == "all")
 }
 
 func TestRootsDisagree(t *testing.T) {
 	for _, kind := range slices.Concat(conformance.SliceKinds, conformance.ValueKinds) {
-		if kind.Traits().Rooted {
+		if kind.Rooted() {
 			rootsDisagree(t, kind, "none", func(rank, size int) int { return (rank + 1) % size })
 			rootsDisagree(t, kind, "all", func(rank, _ int) int { return rank })
 		}
 	}
 	for _, layout := range []string{"AAAA", "AABB", "ABAB"} {
-		two := func(root int) call { return trial(engine.Reduce, 2, root, fmt.Sprintf("Sum, root %d)", root)) }
+		two := func(root int) call { return trial(conformance.Reduce, 2, root, fmt.Sprintf("Sum, root %d)", root)) }
 		disagree(t, conformance.Job{Layout: layout}, 3, two(0), two(3))
 	}
 }
@@ -230,11 +231,11 @@ func TestUnevenLengthsDisagree(t *testing.T) {
 }
 
 func TestForcedAlgorithmsDisagree(t *testing.T) {
-	ring, err := algo.ParseForced("ring")
+	ring, err := choose.Parse("ring")
 	if err != nil {
 		t.Fatal(err)
 	}
-	onRank1 := func(config *engine.Config) {
+	onRank1 := func(config *collective.Config) {
 		if config.Rank == 1 {
 			config.Forced = ring
 		}
@@ -263,9 +264,9 @@ func TestMismatchReadsAsASideBySide(t *testing.T) {
 func TestUnnoticedDisagreementCannotCorruptALaterCall(t *testing.T) {
 	for _, counts := range [][2]int{{12, 1100}, {1100, 12}, {12, 200}} {
 		conformance.Job{Layout: "AA", Sizes: engine.DefaultSizes}.Test(t, onDup(func(ctx context.Context, c *comm.Comm) error {
-			err := trial(engine.Bcast, counts[c.Rank()], c.Rank(), "").make(ctx, c)
+			err := trial(conformance.Bcast, counts[c.Rank()], c.Rank(), "").make(ctx, c)
 			for root := 0; err == nil && root < c.Size(); root++ {
-				err = trial(engine.Bcast, 5000, root, "").make(ctx, c)
+				err = trial(conformance.Bcast, 5000, root, "").make(ctx, c)
 			}
 			if err == nil { // every result was right
 				return nil

@@ -11,7 +11,6 @@ import (
 
 	"github.com/shmcomm/shmcomm/coll"
 	"github.com/shmcomm/shmcomm/comm"
-	"github.com/shmcomm/shmcomm/internal/engine"
 	"github.com/shmcomm/shmcomm/internal/testing/conformance"
 )
 
@@ -178,7 +177,7 @@ func TestCollectivesOnDifferentCommunicatorsRunAtOnce(t *testing.T) {
 
 func TestCancellingBreaksOnlyThatCommunicator(t *testing.T) {
 	for _, layout := range []string{"AAA", "AAB", "ABC"} {
-		for _, kind := range []engine.Kind{engine.Barrier, engine.Allreduce, engine.Allgatherv, engine.Alltoall, engine.AllreduceValue} {
+		for _, kind := range []conformance.Kind{conformance.Barrier, conformance.Allreduce, conformance.Allgatherv, conformance.Alltoall, conformance.AllreduceValue} {
 			conformance.Job{Layout: layout}.Test(t, onDup(func(ctx context.Context, c *comm.Comm) error {
 				call := conformance.Trial{Kind: kind, Operand: conformance.AnyOrder, Count: 2000, Alloc: conformance.Even}
 				switch c.Rank() {

@@ -4,16 +4,16 @@ import (
 	"context"
 
 	"github.com/shmcomm/shmcomm/comm"
-	"github.com/shmcomm/shmcomm/internal/algo"
+	"github.com/shmcomm/shmcomm/internal/collective"
+	"github.com/shmcomm/shmcomm/internal/collective/flat"
+	"github.com/shmcomm/shmcomm/internal/collective/typed"
 	"github.com/shmcomm/shmcomm/internal/datatype"
-	"github.com/shmcomm/shmcomm/internal/engine"
 	"github.com/shmcomm/shmcomm/internal/sys"
-	"github.com/shmcomm/shmcomm/internal/typed"
 )
 
 // uneven describes a call in which this rank hands over or takes these parts.
-func uneven[T any](kind engine.Kind, root int, parts ...[]T) typed.Call {
-	call := typed.Call{Kind: kind, Type: datatype.Of[T](), Count: engine.NoCount, Root: root}
+func uneven[T any](k *kind, root int, parts ...[]T) typed.Call {
+	call := typed.Call{Kind: k, Type: datatype.Of[T](), Count: collective.NoCount, Root: root}
 	for _, part := range parts {
 		call.Bytes += len(sys.Bytes(part))
 	}
@@ -23,50 +23,50 @@ func uneven[T any](kind engine.Kind, root int, parts ...[]T) typed.Call {
 // Gatherv puts rank i's src in the root's dst[i], which must be just as long.
 // Sub-slices of one buffer give what MPI calls counts and displacements.
 func Gatherv[T any](ctx context.Context, c *comm.Comm, dst [][]T, src []T, root int) error {
-	call := uneven(engine.Gatherv, root, src)
-	return call.Run(c, func(g *engine.Group) error {
-		if g.Rank() == root {
-			if err := checkGathered(g, dst, src); err != nil {
+	call := uneven(gathervKind, root, src)
+	return call.Run(c, func(x *collective.Context) error {
+		if x.Rank() == root {
+			if err := checkGathered(x, dst, src); err != nil {
 				return err
 			}
 		}
-		return algo.Gatherv(ctx, g, func(rank int) []byte { return sys.Bytes(dst[rank]) }, sys.Bytes(src), root)
+		return flat.Gatherv(ctx, x.Everyone(), func(rank int) []byte { return sys.Bytes(dst[rank]) }, sys.Bytes(src), root)
 	})
 }
 
 // Allgatherv is [Gatherv] to every rank.
 func Allgatherv[T any](ctx context.Context, c *comm.Comm, dst [][]T, src []T) error {
-	call := uneven(engine.Allgatherv, 0, src)
-	return call.Run(c, func(g *engine.Group) error {
-		if err := checkGathered(g, dst, src); err != nil {
+	call := uneven(allgathervKind, 0, src)
+	return call.Run(c, func(x *collective.Context) error {
+		if err := checkGathered(x, dst, src); err != nil {
 			return err
 		}
-		return algo.Allgatherv(ctx, g, func(rank int) []byte { return sys.Bytes(dst[rank]) }, sys.Bytes(src))
+		return flat.Allgatherv(ctx, x.Everyone(), func(rank int) []byte { return sys.Bytes(dst[rank]) }, sys.Bytes(src))
 	})
 }
 
 // Scatterv puts the root's src[i] in rank i's dst, which must be just as long.
 func Scatterv[T any](ctx context.Context, c *comm.Comm, dst []T, src [][]T, root int) error {
-	call := uneven(engine.Scatterv, root, dst)
-	return call.Run(c, func(g *engine.Group) error {
-		if g.Rank() == root {
-			if err := checkScattered(g, dst, src); err != nil {
+	call := uneven(scattervKind, root, dst)
+	return call.Run(c, func(x *collective.Context) error {
+		if x.Rank() == root {
+			if err := checkScattered(x, dst, src); err != nil {
 				return err
 			}
 		}
-		return algo.Scatterv(ctx, g, sys.Bytes(dst), func(rank int) []byte { return sys.Bytes(src[rank]) }, root)
+		return flat.Scatterv(ctx, x.Everyone(), sys.Bytes(dst), func(rank int) []byte { return sys.Bytes(src[rank]) }, root)
 	})
 }
 
 // Alltoallv sends src[i] to rank i, and puts what rank i sends in dst[i], which
 // must be just as long.
 func Alltoallv[T any](ctx context.Context, c *comm.Comm, dst, src [][]T) error {
-	call := uneven(engine.Alltoallv, 0, src...)
-	return call.Run(c, func(g *engine.Group) error {
-		if err := checkExchanged(g, dst, src); err != nil {
+	call := uneven(alltoallvKind, 0, src...)
+	return call.Run(c, func(x *collective.Context) error {
+		if err := checkExchanged(x, dst, src); err != nil {
 			return err
 		}
-		return algo.Alltoallv(ctx, g,
+		return flat.Alltoallv(ctx, x.Everyone(),
 			func(rank int) []byte { return sys.Bytes(dst[rank]) },
 			func(rank int) []byte { return sys.Bytes(src[rank]) })
 	})

@@ -4,22 +4,28 @@ import (
 	"context"
 	"fmt"
 
-	"github.com/shmcomm/shmcomm/internal/algo"
+	"github.com/shmcomm/shmcomm/internal/collective"
+	"github.com/shmcomm/shmcomm/internal/collective/derive"
 	"github.com/shmcomm/shmcomm/internal/engine"
 	"github.com/shmcomm/shmcomm/internal/job/session"
 )
 
 // A Comm is a communicator: a set of ranks, numbered from 0, whose messages no
 // other communicator sees.
-type Comm engine.Group
+type Comm collective.Comm
 
-func (c *Comm) group() *engine.Group { return (*engine.Group)(c) }
+func (c *Comm) group() *engine.Group { return (*collective.Comm)(c).Group() }
+
+var (
+	splitKind = collective.DeclareBrief(collective.Kind{Name: "comm.Split"})
+	dupKind   = collective.DeclareBrief(collective.Kind{Name: "comm.Dup"})
+)
 
 // Main joins the job, calls run, and leaves. If run returns an error or
 // panics, or the job is aborted, Main does not return: it reports the cause and
 // every rank exits with a failure. The context ends when the job is aborted.
 func Main(run func(ctx context.Context, world *Comm) error) {
-	session.Main(func(ctx context.Context, world *engine.Group) error { return run(ctx, (*Comm)(world)) })
+	session.Main(func(ctx context.Context, world *collective.Comm) error { return run(ctx, (*Comm)(world)) })
 }
 
 // Init joins the job, for a program that owns its main. Call it once, and close
@@ -42,19 +48,19 @@ func (c *Comm) Size() int { return c.group().Size() }
 // new communicator, ordered by key and then by their rank in c. A rank that
 // gives a negative color gets nil.
 func (c *Comm) Split(ctx context.Context, color, key int) (*Comm, error) {
-	return c.derive(ctx, engine.Split, color, key, fmt.Sprintf("split(%d)", color))
+	return c.split(ctx, splitKind, color, key, fmt.Sprintf("split(%d)", color))
 }
 
 // Dup is a collective that makes a new communicator of the same ranks, so that
 // a library or a goroutine can have its messages and collectives to itself.
 func (c *Comm) Dup(ctx context.Context) (*Comm, error) {
-	return c.derive(ctx, engine.Dup, 0, 0, "dup")
+	return c.split(ctx, dupKind, 0, 0, "dup")
 }
 
-func (c *Comm) derive(ctx context.Context, kind engine.Kind, color, key int, label string) (*Comm, error) {
-	var derived *engine.Group
-	err := algo.Run(c.group(), &engine.Call{Kind: kind, Root: engine.NoRoot}, new(int), func() (err error) {
-		derived, err = algo.Split(ctx, c.group(), color, key, label)
+func (c *Comm) split(ctx context.Context, kind *collective.Kind, color, key int, label string) (*Comm, error) {
+	var derived *collective.Comm
+	err := (*collective.Comm)(c).Run(&collective.Call{Kind: kind}, func(x *collective.Context) (err error) {
+		derived, err = derive.Split(ctx, x, color, key, label)
 		return err
 	})
 	return (*Comm)(derived), c.wrap(kind.String(), NoRank, err)

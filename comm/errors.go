@@ -1,6 +1,9 @@
 package comm
 
-import "github.com/shmcomm/shmcomm/internal/fault"
+import (
+	"github.com/shmcomm/shmcomm/internal/engine"
+	"github.com/shmcomm/shmcomm/internal/fault"
+)
 
 // The kinds of error, for [errors.Is]. An error may be of more than one: a
 // communicator broken by a mismatch gives both ErrAborted and ErrMismatch.
@@ -37,10 +40,10 @@ func (c *Comm) wrap(name string, peer int, err error) error {
 	if err == nil {
 		return nil
 	}
-	return c.opError(name, peer, err)
+	return opError(c.group(), name, peer, err)
 }
 
-func (c *Comm) opError(name string, peer int, err error) error {
-	rank, peer := c.group().Parties(err, peer)
+func opError(g *engine.Group, name string, peer int, err error) *OpError {
+	rank, peer := g.Parties(err, peer)
 	return &OpError{Op: "comm." + name, Rank: rank, Peer: peer, Err: err}
 }

@@ -17,6 +17,7 @@ import (
 
 	"github.com/shmcomm/shmcomm/coll"
 	"github.com/shmcomm/shmcomm/comm"
+	"github.com/shmcomm/shmcomm/internal/collective"
 	"github.com/shmcomm/shmcomm/internal/engine"
 	"github.com/shmcomm/shmcomm/internal/job"
 	"github.com/shmcomm/shmcomm/internal/job/inprocess"
@@ -117,8 +118,8 @@ func goroutines(sizes engine.Sizes) launcher {
 			t.Errorf("the job hangs:\n%s", stacks[:runtime.Stack(stacks, true)])
 		}).Stop()
 		var finished atomic.Int32
-		config := engine.Config{Sizes: sizes, SingleCopy: via.singleCopy}
-		err := inprocess.Run(ctx, []rune(via.layout), config, func(ctx context.Context, world *engine.Group) error {
+		config := collective.Config{Config: engine.Config{Sizes: sizes, SingleCopy: via.singleCopy}}
+		err := inprocess.Run(ctx, []rune(via.layout), config, func(ctx context.Context, world *collective.Comm) error {
 			f(newRank(ctx, (*comm.Comm)(world), via, sizes))
 			finished.Add(1)
 			return nil
@@ -180,8 +181,8 @@ func work(n int) int {
 
 // run stands in for "shmrun -n ranks" in the examples.
 func run(ranks int, f func(context.Context, *comm.Comm) error) {
-	layout, config := []rune(strings.Repeat("A", ranks)), engine.Config{Sizes: engine.DefaultSizes}
-	ok(inprocess.Run(context.Background(), layout, config, func(ctx context.Context, world *engine.Group) error {
+	layout, config := []rune(strings.Repeat("A", ranks)), collective.Config{Config: engine.Config{Sizes: engine.DefaultSizes}}
+	ok(inprocess.Run(context.Background(), layout, config, func(ctx context.Context, world *collective.Comm) error {
 		return f(ctx, (*comm.Comm)(world))
 	}))
 }

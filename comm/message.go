@@ -29,14 +29,14 @@ type Status struct {
 func statusOf(s engine.Status) Status { return Status{s.Source, s.Tag, s.Count} }
 
 // result names the sender in an error about a message that matched.
-func (c *Comm) result(name string, from int, s engine.Status, err error) (Status, error) {
+func result(g *engine.Group, name string, from int, s engine.Status, err error) (Status, error) {
 	if err == nil {
 		return statusOf(s), nil
 	}
 	if s.Matched() {
 		from = s.Source
 	}
-	return statusOf(s), c.opError(name, from, err)
+	return statusOf(s), opError(g, name, from, err)
 }
 
 // describe fills b for a slice call. Instead is the call for other elements.
@@ -79,7 +79,7 @@ func Recv[T any](ctx context.Context, c *Comm, dst []T, from, tag int) (Status, 
 	if err == nil {
 		status, err = c.group().Recv(ctx, "Recv", &b, nil, from, tag)
 	}
-	return c.result("Recv", from, status, err)
+	return result(c.group(), "Recv", from, status, err)
 }
 
 // Sendrecv does a [Send] and a [Recv] with one tag at once, so that ranks in a
@@ -93,7 +93,7 @@ func Sendrecv[T any](ctx context.Context, c *Comm, dst []T, from int, src []T, t
 	if err == nil {
 		status, err = c.group().Sendrecv(ctx, &in, from, &out, to, tag)
 	}
-	return c.result("Sendrecv", from, status, err)
+	return result(c.group(), "Sendrecv", from, status, err)
 }
 
 // Probe waits for a message and describes it without receiving it. It reserves
@@ -103,7 +103,7 @@ func Probe(ctx context.Context, c *Comm, from, tag int) (Status, error) {
 		return Status{}, c.wrap("Probe", from, fault.ErrNilComm)
 	}
 	status, err := c.group().Probe(ctx, from, tag)
-	return c.result("Probe", from, status, err)
+	return result(c.group(), "Probe", from, status, err)
 }
 
 // TryProbe is [Probe] without the wait. It reports whether there is a message.

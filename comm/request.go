@@ -1,7 +1,9 @@
 package comm
 
 import (
+	"cmp"
 	"context"
+	"sync/atomic"
 
 	"github.com/shmcomm/shmcomm/internal/engine"
 )
@@ -13,7 +15,8 @@ type Request struct {
 	handle engine.Handle
 	name   string
 	peer   int
-	err    error // of a request on a nil communicator
+	// stray holds the result of a request on a nil communicator, until it is reported.
+	stray *atomic.Pointer[OpError]
 }
 
 // Isend starts a [Send]. Any error comes as the request's result.
@@ -36,20 +39,32 @@ func Irecv[T any](c *Comm, dst []T, from, tag int) Request {
 
 func (c *Comm) failed(name string, peer int, err error) Request {
 	if c == nil {
-		return Request{err: c.wrap(name, peer, err)}
+		r := Request{stray: new(atomic.Pointer[OpError])}
+		r.stray.Store(opError(nil, name, peer, err))
+		return r
 	}
 	return Request{handle: c.group().Failed(err), name: name, peer: peer}
 }
 
+// takeStray returns the result of a request on a nil communicator, once.
+func (r *Request) takeStray() error {
+	if r.stray != nil {
+		if err := r.stray.Swap(nil); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 // report names the request in its own result, and the waiting call otherwise.
 func (r *Request) report(waiter string, s engine.Status, outcome engine.Outcome, err error) (Status, error) {
-	if r.err != nil {
-		return Status{}, r.err
+	if err := r.takeStray(); err != nil {
+		return Status{}, err
 	}
 	if outcome == engine.Finished {
 		waiter = r.name
 	}
-	return (*Comm)(r.handle.Group()).result(waiter, r.peer, s, err)
+	return result(r.handle.Group(), waiter, r.peer, s, err)
 }
 
 // Wait returns the request's result. If the context ends first, the request
@@ -79,7 +94,9 @@ func WaitAll(ctx context.Context, reqs ...Request) error {
 	for i := range reqs {
 		r := &reqs[i]
 		status, outcome, err := r.handle.Wait(ctx, name)
-		if first == nil && err != nil && (outcome != engine.Spent || r.err != nil) {
+		if outcome == engine.Spent {
+			first = cmp.Or(first, r.takeStray())
+		} else if first == nil && err != nil {
 			_, first = r.report(name, status, outcome, err)
 		}
 	}
@@ -90,18 +107,19 @@ func WaitAll(ctx context.Context, reqs ...Request) error {
 // skipping zero and spent ones. The index is -1 if none is live, or if the
 // context ends.
 func WaitAny(ctx context.Context, reqs ...Request) (int, Status, error) {
-	var c *Comm
+	var g *engine.Group
 	for i := range reqs {
-		if reqs[i].err != nil {
-			return i, Status{}, reqs[i].err
+		if err := reqs[i].takeStray(); err != nil {
+			return i, Status{}, err
 		}
-		if g := reqs[i].handle.Group(); g != nil {
-			c = (*Comm)(g)
-		}
+		g = cmp.Or(reqs[i].handle.Group(), g)
 	}
 	i, s, err := engine.WaitAny(ctx, len(reqs), func(i int) engine.Handle { return reqs[i].handle })
+	if i < 0 && err == nil {
+		return -1, Status{}, nil
+	}
 	if i < 0 {
-		return -1, Status{}, c.wrap("WaitAny", NoRank, err)
+		return -1, Status{}, opError(g, "WaitAny", NoRank, err)
 	}
 	status, err := reqs[i].report("WaitAny", s, engine.Finished, err)
 	return i, status, err

@@ -15,7 +15,7 @@ import (
 
 	"github.com/shmcomm/shmcomm/coll"
 	"github.com/shmcomm/shmcomm/comm"
-	"github.com/shmcomm/shmcomm/internal/engine"
+	"github.com/shmcomm/shmcomm/internal/collective"
 	"github.com/shmcomm/shmcomm/internal/testing/jobtest"
 )
 
@@ -92,7 +92,7 @@ func TestSharedMemoryGrowsOnlyWithRanks(t *testing.T) {
 					}
 				}
 				ok(coll.Barrier(r.ctx, r.c))
-				shared := engine.SegmentSize(size, r.sizes)
+				shared := collective.SegmentSize(size, r.sizes)
 				for _, path := range descriptors("memfd:") {
 					var file unix.Stat_t
 					if ok(unix.Stat(path, &file)); int(file.Size) < shared || int(file.Size) > 1<<40 {

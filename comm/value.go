@@ -76,7 +76,7 @@ func RecvValue[T any](ctx context.Context, c *Comm, from, tag int) (T, Status, e
 	default:
 		v, status, err = recvEncoded[T](ctx, c.group(), info, from, tag)
 	}
-	s, err := c.result(recvValue, from, status, err)
+	s, err := result(c.group(), recvValue, from, status, err)
 	return v, s, err
 }
 

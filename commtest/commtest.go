@@ -11,8 +11,9 @@
 //	}
 //
 // Each rank is a goroutine on the same code that runs between processes, so
-// the race detector and the debugger see everything. Unlike real ranks, they
-// share the program's global variables.
+// the race detector and the debugger see everything. That includes any use of
+// a pending request's buffer. Unlike real ranks, they share the program's
+// global variables.
 package commtest
 
 import (
@@ -22,7 +23,7 @@ import (
 	"testing"
 
 	"github.com/shmcomm/shmcomm/comm"
-	"github.com/shmcomm/shmcomm/internal/engine"
+	"github.com/shmcomm/shmcomm/internal/collective"
 	"github.com/shmcomm/shmcomm/internal/job/inprocess"
 	"github.com/shmcomm/shmcomm/internal/job/session"
 )
@@ -48,7 +49,8 @@ func RunHosts(t testing.TB, layout string, f func(ctx context.Context, c *comm.C
 	if err == nil {
 		// Smaller buffers keep many ranks and communicators cheap on the heap.
 		config.Sizes.StageSlot /= 8
-		err = inprocess.Run(t.Context(), []rune(layout), config, func(ctx context.Context, world *engine.Group) error {
+		config.CheckBuffers = true
+		err = inprocess.Run(t.Context(), []rune(layout), config, func(ctx context.Context, world *collective.Comm) error {
 			return f(ctx, (*comm.Comm)(world))
 		})
 	}

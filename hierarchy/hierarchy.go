@@ -12,9 +12,16 @@ import (
 
 	"github.com/shmcomm/shmcomm/coll"
 	"github.com/shmcomm/shmcomm/comm"
-	"github.com/shmcomm/shmcomm/internal/engine"
+	"github.com/shmcomm/shmcomm/internal/collective"
+	"github.com/shmcomm/shmcomm/internal/collective/levels"
+	"github.com/shmcomm/shmcomm/internal/collective/typed"
 	"github.com/shmcomm/shmcomm/internal/reduce"
-	"github.com/shmcomm/shmcomm/internal/typed"
+	"github.com/shmcomm/shmcomm/internal/sys"
+)
+
+var (
+	allreduceKind = collective.Declare(collective.Kind{Name: "hierarchy.Allreduce", Reduces: true, ForValues: "coll.AllreduceValue"})
+	bcastKind     = collective.Declare(collective.Kind{Name: "hierarchy.Bcast", Rooted: true, ForValues: "coll.BcastValue"})
 )
 
 // Levels are the two communicators that Split makes. Both keep the order of ranks.
@@ -28,9 +35,10 @@ type Levels struct {
 // Split is a collective that divides c by host. Ranks are on one host when
 // they share a segment, whatever their hosts are called.
 func Split(ctx context.Context, c *comm.Comm) (Levels, error) {
+	// These are the teams in which collectives run: each host's, and that of their speakers.
 	host := 0
 	if c != nil {
-		host = (*engine.Group)(c).Topology().HostOf[c.Rank()]
+		host = (*collective.Comm)(c).Topology().Host
 	}
 	within, err := c.Split(ctx, host, 0)
 	if err != nil {
@@ -58,10 +66,11 @@ func Allreduce[T any](ctx context.Context, c *comm.Comm, dst, src []T, op coll.O
 	if op != nil {
 		r = reduce.Reducer[T](op())
 	}
-	return typed.Reduction(ctx, c, engine.TwoLevelAllreduce, dst, src, r, 0)
+	return typed.Reduce(ctx, c, allreduceKind, typed.ToAllByLevel, dst, src, r, 0)
 }
 
 // Bcast is [coll.Bcast] in two levels: buf crosses the network once to each host.
 func Bcast[T any](ctx context.Context, c *comm.Comm, buf []T, root int) error {
-	return typed.Bcast(ctx, c, engine.TwoLevelBcast, buf, root)
+	call := typed.Even(bcastKind, buf, root)
+	return call.Run(c, func(x *collective.Context) error { return levels.BcastByLevel(ctx, x, sys.Bytes(buf), root) })
 }

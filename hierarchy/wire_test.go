@@ -11,6 +11,7 @@ import (
 	"testing"
 
 	"github.com/shmcomm/shmcomm/comm"
+	"github.com/shmcomm/shmcomm/internal/collective"
 	"github.com/shmcomm/shmcomm/internal/engine"
 	"github.com/shmcomm/shmcomm/internal/job/inprocess"
 	"github.com/shmcomm/shmcomm/internal/testing/conformance"
@@ -28,7 +29,7 @@ type meter struct {
 }
 
 // intercept points one rank's addresses for its peers at relays.
-func (m *meter) intercept(config *engine.Config) {
+func (m *meter) intercept(config *collective.Config) {
 	dialler, real := config.Rank, config.Address
 	config.Address = make([]string, len(real))
 	for peer, address := range real {
@@ -67,7 +68,7 @@ func (m *meter) relay(near net.Conn, address string, dialler, peer int) {
 const n = 2 << 20
 
 // traffic returns what each host receives in a job of one call on n bytes, in units of n.
-func traffic(t *testing.T, layout, forced string, kind engine.Kind, root int) (perHost []float64) {
+func traffic(t *testing.T, layout, forced string, kind conformance.Kind, root int) (perHost []float64) {
 	m := &meter{t: t, layout: layout}
 	job := conformance.Job{Layout: layout, Forced: forced, Sizes: engine.DefaultSizes, Options: []inprocess.Option{m.intercept}}
 	var finished sync.WaitGroup
@@ -96,17 +97,17 @@ func traffic(t *testing.T, layout, forced string, kind engine.Kind, root int) (p
 func TestBytesOnTheWire(t *testing.T) {
 	for _, test := range []struct {
 		layout, forced string
-		kind           engine.Kind
+		kind           conformance.Kind
 		root           int
 		want           []float64
 	}{
-		{"AAAABBBB", "", engine.TwoLevelAllreduce, 0, []float64{1, 1}},
-		{"ABABABAB", "", engine.Allreduce, 0, []float64{1, 1}},
-		{"AABBCC", "", engine.TwoLevelBcast, 3, []float64{1, 0, 1}},
-		{"ABCABC", "", engine.Bcast, 3, []float64{0, 1, 1}},
-		{"AABB", "", engine.Reduce, 1, []float64{1, 0}},
+		{"AAAABBBB", "", conformance.TwoLevelAllreduce, 0, []float64{1, 1}},
+		{"ABABABAB", "", conformance.Allreduce, 0, []float64{1, 1}},
+		{"AABBCC", "", conformance.TwoLevelBcast, 3, []float64{1, 0, 1}},
+		{"ABCABC", "", conformance.Bcast, 3, []float64{0, 1, 1}},
+		{"AABB", "", conformance.Reduce, 1, []float64{1, 0}},
 		// One level, for contrast: each step of this ring crosses the network.
-		{"ABAB", "flat,ring", engine.Allreduce, 0, []float64{3, 3}},
+		{"ABAB", "flat,ring", conformance.Allreduce, 0, []float64{3, 3}},
 	} {
 		got := traffic(t, test.layout, test.forced, test.kind, test.root)
 		t.Logf("%v on %s: hosts received %.4f × n", test.kind, test.layout, got)

@@ -6,9 +6,18 @@ import (
 	"slices"
 
 	"github.com/shmcomm/shmcomm/comm"
-	"github.com/shmcomm/shmcomm/internal/algo"
+	"github.com/shmcomm/shmcomm/internal/collective"
+	"github.com/shmcomm/shmcomm/internal/collective/derive"
+	"github.com/shmcomm/shmcomm/internal/collective/flat"
+	"github.com/shmcomm/shmcomm/internal/collective/levels"
+	"github.com/shmcomm/shmcomm/internal/collective/typed"
 	"github.com/shmcomm/shmcomm/internal/engine"
-	"github.com/shmcomm/shmcomm/internal/typed"
+	"github.com/shmcomm/shmcomm/internal/sys"
+)
+
+var (
+	acceptKind  = collective.Declare(collective.Kind{Name: "join.Accept", Rooted: true})
+	connectKind = collective.Declare(collective.Kind{Name: "join.Connect", Rooted: true})
 )
 
 // A Bridge joins two groups of ranks.
@@ -23,23 +32,23 @@ type Bridge struct {
 
 // Accept is a collective that waits for one client. Port matters only at the root.
 func Accept(ctx context.Context, c *comm.Comm, port *Port, root int) (*Bridge, error) {
-	return meet(ctx, c, engine.Accept, root, func(*engine.Group) (*line, error) { return port.next(ctx) })
+	return meet(ctx, c, acceptKind, root, func(*engine.Group) (*line, error) { return port.next(ctx) })
 }
 
 // Connect is a collective that calls a server and waits until it accepts.
 // Address matters only at the root. If no port is open there, the error is
 // [comm.ErrPeerGone] and c stays usable.
 func Connect(ctx context.Context, c *comm.Comm, address string, root int) (*Bridge, error) {
-	return meet(ctx, c, engine.Connect, root, func(g *engine.Group) (*line, error) { return call(ctx, address, g.LinkTimeout()) })
+	return meet(ctx, c, connectKind, root, func(g *engine.Group) (*line, error) { return call(ctx, address, g.LinkTimeout()) })
 }
 
-func meet(ctx context.Context, c *comm.Comm, kind engine.Kind, root int, open func(*engine.Group) (*line, error)) (bridge *Bridge, err error) {
+func meet(ctx context.Context, c *comm.Comm, kind *collective.Kind, root int, open func(*engine.Group) (*line, error)) (bridge *Bridge, err error) {
 	call := typed.Call{Kind: kind, Root: root}
-	err = call.Run(c, func(g *engine.Group) error {
-		m := meeting{ctx: ctx, g: g, root: root, serving: kind == engine.Accept}
+	err = call.Run(c, func(x *collective.Context) error {
+		m := meeting{ctx: ctx, x: x, root: root, serving: kind == acceptKind}
 		var ip string
 		err := m.atRoot(&ip, func() (err error) {
-			if m.line, err = open(g); err == nil {
+			if m.line, err = open(x.Comm().Group()); err == nil {
 				ip = m.line.ip()
 			}
 			return err
@@ -58,7 +67,7 @@ func meet(ctx context.Context, c *comm.Comm, kind engine.Kind, root int, open fu
 // A meeting is one side's part in making a bridge.
 type meeting struct {
 	ctx     context.Context
-	g       *engine.Group
+	x       *collective.Context
 	root    int
 	serving bool
 	line    *line // at the root
@@ -68,13 +77,13 @@ type meeting struct {
 func (m *meeting) atRoot(result any, f func() error) error {
 	var blob []byte
 	var err error
-	if m.g.Rank() == m.root {
+	if m.x.Rank() == m.root {
 		if err = f(); err == nil {
 			blob, err = json.Marshal(result)
 		}
 	}
-	if err = algo.Agree(m.ctx, m.g, err); err == nil {
-		blob, err = algo.BcastBlob(m.ctx, m.g, blob, m.root)
+	if err = derive.Agree(m.ctx, m.x, err); err == nil {
+		blob, err = levels.BcastBlob(m.ctx, m.x, blob, m.root)
 	}
 	if err != nil {
 		return err
@@ -90,15 +99,15 @@ type side struct {
 
 // introduce returns every rank's contact, at the root.
 func (m *meeting) introduce(ip string) ([]engine.Contact, error) {
-	contact, err := m.g.Contact(ip)
+	contact, err := m.x.Comm().Group().Contact(ip)
 	var blob []byte
 	if err == nil {
 		blob, err = json.Marshal(contact)
 	}
-	if err := algo.Agree(m.ctx, m.g, err); err != nil {
+	if err := derive.Agree(m.ctx, m.x, err); err != nil {
 		return nil, err
 	}
-	blobs, err := algo.GatherBlobs(m.ctx, m.g, blob, m.root)
+	blobs, err := flat.GatherBlobs(m.ctx, m.x.Everyone(), blob, m.root)
 	contacts := make([]engine.Contact, len(blobs))
 	for i := 0; err == nil && i < len(blobs); i++ {
 		err = json.Unmarshal(blobs[i], &contacts[i])
@@ -127,17 +136,13 @@ func (m *meeting) merge(ip string) (*Bridge, error) {
 		return nil, err
 	}
 
-	merged, err := m.g.Merge(plan.Server.ID, "bridge", slices.Concat(plan.Server.Contacts, plan.Client.Contacts), plan.Secret)
-	if merged, err = algo.Confirm(m.ctx, m.g, merged, err); err != nil {
-		return nil, err
-	}
-	// No rank may use the bridge until the other side has made it too.
-	if err := m.atRoot(new(bool), func() error { return m.line.swap(true, new(bool)) }); err != nil {
-		merged.Close()
+	group, err := m.x.Comm().Group().Merge(plan.Server.ID, "bridge", slices.Concat(plan.Server.Contacts, plan.Client.Contacts), plan.Secret)
+	merged, err := m.confirm(derive.NewDraft(m.x, group, err))
+	if err != nil {
 		return nil, err
 	}
 
-	ranks := make([]int, merged.Size())
+	ranks := make([]int, group.Size())
 	for i := range ranks {
 		ranks[i] = i
 	}
@@ -147,4 +152,30 @@ func (m *meeting) merge(ip string) (*Bridge, error) {
 		bridge.Local, bridge.Remote = bridge.Remote, bridge.Local
 	}
 	return bridge, nil
+}
+
+// confirm returns the bridge's communicator once both sides have made it.
+func (m *meeting) confirm(draft derive.Draft) (*collective.Comm, error) {
+	// Two parts of one job may meet, and then ranks of both sides may share a board.
+	var boards struct{ Server, Client []int64 }
+	ours, theirs := &boards.Server, &boards.Client
+	if !m.serving {
+		ours, theirs = theirs, ours
+	}
+	*ours = make([]int64, m.x.Size())
+	err := levels.Allgather(m.ctx, m.x, sys.Bytes(*ours), sys.BytesOf(&draft.Board))
+	if err == nil {
+		err = m.atRoot(&boards, func() error { return m.line.swap(ours, theirs) })
+	}
+	if err != nil {
+		return nil, draft.Discard(err)
+	}
+	merged, err := draft.Confirm(m.ctx, m.x, func(rank int) int64 { return slices.Concat(boards.Server, boards.Client)[rank] })
+	if err != nil {
+		return nil, err
+	}
+	if err := m.atRoot(new(bool), func() error { return m.line.swap(true, new(bool)) }); err != nil {
+		return nil, draft.Discard(err)
+	}
+	return merged, nil
 }

@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"github.com/shmcomm/shmcomm/comm"
-	"github.com/shmcomm/shmcomm/internal/engine"
+	"github.com/shmcomm/shmcomm/internal/collective"
 	"github.com/shmcomm/shmcomm/internal/fault"
 	"github.com/shmcomm/shmcomm/internal/link"
 )
@@ -36,7 +36,7 @@ func Open(c *comm.Comm) (*Port, error) {
 	if c == nil {
 		return nil, fmt.Errorf("join.Open: %w", fault.ErrNilComm)
 	}
-	ips, err := link.LocalAddresses((*engine.Group)(c).Iface())
+	ips, err := link.LocalAddresses((*collective.Comm)(c).Group().Iface())
 	if err != nil {
 		return nil, fmt.Errorf("join.Open: %w", err)
 	}

@@ -1,6 +1,9 @@
 package engine
 
-import "github.com/shmcomm/shmcomm/internal/sys"
+import (
+	"github.com/shmcomm/shmcomm/internal/fault"
+	"github.com/shmcomm/shmcomm/internal/sys"
+)
 
 // exceedsMemory reports whether no allocation of that size can succeed.
 func exceedsMemory(size int) bool {
@@ -15,37 +18,28 @@ func exceedsMemory(size int) bool {
 func (g *Group) Alloc(size int) ([]byte, error) {
 	e := g.engine
 	e.mu.Lock()
+	defer e.mu.Unlock()
 	if g.closed {
-		e.mu.Unlock()
 		return nil, g.err
 	}
-	e.users++
-	e.mu.Unlock()
-
-	var memory []byte
-	var err error
-	if size > 0 {
-		e.allocating.Lock()
-		memory, err = e.allocator.TryAlloc(size)
-		e.allocating.Unlock()
+	if size == 0 {
+		return nil, nil
 	}
-
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	e.dropUser()
+	e.users.add()
+	defer e.users.done()
+	e.mu.Unlock()
+	defer e.mu.Lock()
+	memory, err := e.host.Alloc(size)
 	if err != nil {
-		return nil, faultf(ErrInvalid, "cannot get %d bytes: %v", size, err)
+		return nil, fault.New(fault.ErrInvalid, "cannot get %d bytes: %v", size, err)
 	}
 	return memory, nil
 }
 
 // Free takes back what Alloc returned, even after Close.
 func (g *Group) Free(memory []byte) error {
-	e := g.engine
-	e.allocating.Lock()
-	defer e.allocating.Unlock()
-	if len(memory) > 0 && !e.allocator.Free(sys.Address(memory)) {
-		return faultf(ErrInvalid, "the buffer is not one from this rank's Alloc, or is already free")
+	if len(memory) > 0 && !g.engine.host.Free(memory) {
+		return fault.New(fault.ErrInvalid, "the buffer is not one from this rank's Alloc, or is already free")
 	}
 	return nil
 }

@@ -5,9 +5,10 @@ import (
 	"errors"
 	"fmt"
 	"math"
-	"slices"
 	"sync"
 	"time"
+
+	"github.com/shmcomm/shmcomm/internal/fault"
 )
 
 // closing is how far the world's Close has got. Each flag implies those above it.
@@ -15,14 +16,19 @@ type closing struct {
 	begun     bool // no call is accepted; what was sent is being flushed
 	announced bool // peers have been told; remote ones have yet to acknowledge
 	left      bool // no more progress is made
-	stopped   bool // the goroutines have ended
 
 	once sync.Once
 	loss error
+	// parting holds the ranks of other jobs that share no group with this one any more.
+	parting []*peer
 }
 
-// abortedCloseLimit bounds Close after an abort, when only the cause need get out.
-const abortedCloseLimit = 300 * time.Millisecond
+const (
+	// abortedCloseLimit bounds Close after an abort, when only the cause need get out.
+	abortedCloseLimit = 300 * time.Millisecond
+	// relayLimit bounds how long Close waits for a stopped rank to take over a notice.
+	relayLimit = 2 * time.Second
+)
 
 // Close closes a derived group, which is local, or leaves the job.
 func (g *Group) Close() error {
@@ -33,68 +39,49 @@ func (g *Group) Close() error {
 	}
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	g.close()
+	g.closeLocked()
+	e.partLocked()
 	return nil
 }
 
-func (g *Group) close() {
+func (g *Group) closeLocked() {
 	if g.closed {
 		return
 	}
 	e := g.engine
-	g.repeatBreak()
+	g.tellCauseNearbyLocked()
 	g.closed = true
-	delete(e.groups, g.id)
-	e.lastGroup = nil
-	g.shutDown(faultf(ErrClosed, "%s is closed", g.name))
+	e.groups.close(g)
+	g.shutDownLocked(fault.New(fault.ErrClosed, "%s is closed", g.name))
 	if !e.closing.begun {
-		for rank := range g.subscribers {
-			g.tell(rank, frameClosed, head{call: *g.call}, nil)
+		for rank := range g.watches.subscribers {
+			g.tellLocked(rank, frameClosed, head{call: *g.history.latest()}, nil)
 		}
 	}
-	if !g.busy {
-		g.releaseBoard()
-	}
+	g.watches = watches{}
+	g.releaseIfIdleLocked()
+	e.dismissLocked(g)
 }
 
 func (e *Engine) leaveJob() {
 	e.mu.Lock()
-	e.poll()
+	e.pollLocked()
 	limit := e.config.LinkTimeout
-	if e.aborted != nil {
+	if e.news.aborted != nil {
 		limit = abortedCloseLimit
 	}
-
-	e.closing.begun = true
-	for _, g := range e.allGroups() {
-		g.close()
-	}
-	e.awaitPeers(limit, func(p *peer) bool {
-		return p.queue.first != nil || len(p.sends) > 0 || p.link != nil && p.link.state == dialling
-	})
-	// No limit: a peer may be writing into a buffer that the program is about to get back.
-	e.awaitPeers(math.MaxInt64, func(p *peer) bool {
-		return slices.ContainsFunc(e.copies, func(r *request) bool { return r.peer == p })
-	})
-
-	e.closing.announced = true
-	e.self.block.lastCall = *e.world.call
-	e.host.fates[e.self.place].Store(uint32(left))
-	e.announce(false)
-	for _, p := range e.peers {
-		if p.link.isUp() {
-			e.notify(p, &head{envelope: envelope{kind: frameBye}, call: *e.world.call}, nil)
-		}
-	}
+	e.flushAllLocked(limit)
+	e.announceLeavingLocked()
 	// A peer hangs up when it reads the goodbye, and so everything before it.
-	e.awaitPeers(limit, func(p *peer) bool { return p.link.isUp() })
+	e.awaitPeersLocked(limit, func(p *peer) bool { return p.remote != nil && p.remote.hasStream() })
 
+	e.settleLocked()
 	e.closing.left = true
-	e.self.block.keeperBell.Wake()
+	e.host.Bells().Keeper.Wake()
 	if e.network != nil {
-		e.stopNetwork()
+		e.stopNetworkLocked()
 	}
-	aborted := e.aborted != nil
+	aborted := e.news.aborted != nil
 	e.mu.Unlock()
 
 	e.background.Wait()
@@ -103,51 +90,101 @@ func (e *Engine) leaveJob() {
 	}
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	e.closing.stopped = true
-	e.users++
-	e.dropUser()
+	e.users.done()
 }
 
-// awaitPeers waits until no peer is unfinished, or for the limit.
-func (e *Engine) awaitPeers(limit time.Duration, unfinished func(*peer) bool) {
+// flushAllLocked closes every group, and waits until all that this rank owes others has gone out.
+func (e *Engine) flushAllLocked(limit time.Duration) {
+	e.closing.begun = true
+	for _, g := range e.groups.all() {
+		g.closeLocked()
+	}
+	for _, p := range e.output.backlog {
+		for r := range p.queue.all {
+			if r.head.kind == frameAsk { // nothing waits for the answer now
+				e.failLocked(r, nil)
+			}
+		}
+	}
+	e.awaitAllLocked(min(limit, relayLimit), func() bool { return len(e.news.relays) == 0 })
+	e.awaitPeersLocked(limit, func(p *peer) bool { return !p.queue.empty() || len(p.sends) > 0 })
+	// No limit: a peer may be writing into a buffer that the program is about to get back.
+	e.awaitAllLocked(math.MaxInt64, e.mover.pulls.empty)
+}
+
+func (e *Engine) announceLeavingLocked() {
+	e.settleLocked()
+	e.closing.announced = true
+	e.host.Leave(*e.world.history.latest())
+	e.rousePredecessorLocked()
+	departed := e.departedAfterLocked()
+	for _, p := range e.peers {
+		e.sayByeLocked(p, departed)
+	}
+}
+
+// sayByeLocked sends the last frame of p's link, if it has one.
+func (e *Engine) sayByeLocked(p *peer, departed int) {
+	if p.remote != nil && p.remote.hasStream() && !p.remote.leaving {
+		p.remote.leaving = true
+		e.notifyLocked(p, &head{envelope: envelope{kind: frameBye}, call: *e.world.history.latest(), size: int64(departed)}, nil)
+	}
+}
+
+// awaitAllLocked waits until finished, or for the limit. Whatever may make it so must raise an alert.
+func (e *Engine) awaitAllLocked(limit time.Duration, finished func() bool) {
+	if finished() {
+		return
+	}
 	ctx, cancel := context.WithTimeout(context.Background(), limit)
 	defer cancel()
 	w := e.world.waiter("Close", AnySource, AnyTag)
-	defer w.end()
-	for _, p := range e.peers {
-		for unfinished(p) {
-			if w.pause(ctx) != nil && unfinished(p) {
-				if p.sentTo {
-					e.recordLoss(p, fmt.Sprintf("has not taken its messages after %v, so they may be lost", limit))
+	defer w.endLocked()
+	for !finished() && w.pauseLocked(ctx) == nil {
+	}
+}
+
+// awaitPeersLocked waits until no peer is unfinished. Past the limit, it records a loss.
+func (e *Engine) awaitPeersLocked(limit time.Duration, unfinished func(*peer) bool) {
+	var rest []*peer
+	e.awaitAllLocked(limit, func() bool {
+		for len(rest) > 0 && !unfinished(rest[0]) {
+			rest = rest[1:]
+		}
+		if len(rest) == 0 { // look at them all again: answering one may have queued more
+			for _, p := range e.peers {
+				if unfinished(p) {
+					rest = append(rest, p)
 				}
-				break
 			}
+		}
+		return len(rest) == 0
+	})
+	for _, p := range rest {
+		if p.sentTo && unfinished(p) {
+			e.recordLossLocked(p, fmt.Sprintf("has not taken its messages after %v, so they may be lost", limit))
 		}
 	}
 }
 
-// noteLoss records, for Close to report, that p went before it had all that was sent to it.
-func (e *Engine) noteLoss(p *peer) { e.recordLoss(p, "went before it had every message sent to it") }
+// noteLossLocked records, for Close to report, that p went before it had all that was sent to it.
+func (e *Engine) noteLossLocked(p *peer) {
+	e.recordLossLocked(p, "went before it had every message sent to it")
+}
 
 // errLoss marks the error of Close. The peer's end may follow from this rank's
 // leaving, so it does not excuse a bad exit as other errors do.
 var errLoss = errors.New("messages were lost")
 
-func (e *Engine) recordLoss(p *peer, how string) {
-	if e.closing.loss == nil && e.aborted == nil {
-		e.closing.loss = &fault{e.nameOf(p) + " " + how, []error{ErrPeerGone, errLoss}, p}
+func (e *Engine) recordLossLocked(p *peer, how string) {
+	if e.closing.loss == nil && e.news.aborted == nil {
+		e.closing.loss = fault.New(fault.ErrPeerGone, "%s %s", e.nameOf(p), how).Also(errLoss).Blaming(p.culprit())
 	}
 }
 
-// dropUser releases the shared memory once Close and every call have finished with it.
-func (e *Engine) dropUser() {
-	if e.users--; e.users > 0 || !e.closing.stopped {
-		return
-	}
-	e.closing.stopped = false
-	for _, p := range e.local {
-		p.window.Close()
-	}
+// releaseLocked frees what calls may touch outside the lock.
+func (e *Engine) releaseLocked() {
+	e.host.Detach()
 	if e.network != nil {
 		e.network.poller.Close()
 	}

@@ -1,255 +1,327 @@
 package engine
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"time"
 
-	"github.com/shmcomm/shmcomm/internal/sys"
+	"github.com/shmcomm/shmcomm/internal/fault"
+	"github.com/shmcomm/shmcomm/internal/hostmem"
 )
 
-// historyLength is how many past calls a rank can still be asked about.
-const historyLength = 64
+// A Collective is the engine's part in one collective in flight. Between Begin
+// and End it is for the goroutine that made the call, and afterwards it may be
+// used for another.
+type Collective struct {
+	// Owes, if not nil, reports whether a member has yet to do something that this
+	// rank can see without a message. It is called under the engine's lock.
+	Owes func(member int) bool
 
-// collective is a group's state for the collective in progress. What is below
-// busy belongs to the goroutine that made the call, and needs no lock.
-type collective struct {
-	history     [historyLength]Call
-	call        *Call // the latest
-	forgottenBy int   // one more than a member that is too far past this call to recall it
-	failure     error // a disagreement found on the call's behalf
-	busy        bool
+	group     *Group
+	signature *Signature
+	began     time.Time
+	batch     []*request
 
-	began   time.Time
-	batch   []*request
-	scratch [4][]byte
-	parts   [2][][]byte
+	// Under the lock.
+	failure  error // a disagreement found on the call's behalf
+	question question
 }
 
-func (g *Group) pastCall(seq uint64) *Call {
-	if c := &g.history[seq%historyLength]; c.Seq == seq && seq > 0 {
-		return c
-	}
-	return nil
+// A question is the last that a collective asked of a member.
+type question struct {
+	member              int
+	seq                 uint64
+	answered, forgotten bool
 }
 
-// Begin starts a collective. If it succeeds, the caller must call End.
-func (g *Group) Begin(call Call) error {
-	if g == nil {
-		return ErrNilGroup
-	}
+// Begin starts a collective. If it succeeds, the caller must call c.End. If it
+// fails it has not touched c, which may be in use.
+func (g *Group) Begin(c *Collective, call *Call) error {
 	e := g.engine
 	e.mu.Lock()
-	if g.err != nil || g.busy || e.hasNews() {
-		if err := g.refuseCall(); err != nil {
+	if g.err != nil || g.history.running != nil || e.host.HasNews() {
+		if err := g.refuseCallLocked(); err != nil {
 			e.mu.Unlock()
 			return err
 		}
 	}
-	seq := g.call.Seq + 1
-	c := &g.history[seq%historyLength]
-	// Field by field: copying a struct that was just built stalls the processor.
-	c.Seq, c.Type, c.Count, c.Root, c.Kind, c.Op, c.Forced = seq, call.Type, call.Count, call.Root, call.Kind, call.Op, e.config.Forced
-	g.call = c
-	g.busy, g.forgottenBy = true, 0
-	e.users++
+	c.signature, c.question = g.history.add(call), question{}
+	c.group, g.history.running = g, c
+	if len(g.history.questions) > 0 {
+		g.answerQuestionsLocked()
+	}
+	e.users.add()
 	e.mu.Unlock()
 	if e.config.Recorder != nil {
-		g.began = time.Now()
+		c.began = time.Now()
 	}
 	return nil
 }
 
-func (g *Group) refuseCall() error {
-	if g.err == nil && g.busy {
-		err := faultf(ErrInvalid, "another goroutine is in %s on %s: give each its own communicator, from Dup", g.call, g.name)
-		g.breakOff(err)
+func (g *Group) refuseCallLocked() error {
+	e := g.engine
+	if g.err == nil && g.history.running != nil {
+		other := e.config.Narrator.Describe(g.history.latest().Call)
+		err := fault.New(fault.ErrInvalid, "another goroutine is in %s on %s: give each its own communicator, from Dup", other, g.name)
+		g.breakOffLocked(err)
 		return err
 	}
-	g.engine.progress(nil)
+	e.progressLocked(nil)
 	return g.err
 }
 
-// ErrInterrupted is what to give End if the collective did not return.
-var ErrInterrupted = errors.New("it panicked in a collective")
+// Signature is the call's. It is valid until End.
+func (c *Collective) Signature() *Signature { return c.signature }
 
-// End finishes a collective that moved size bytes of the caller's. An error
-// breaks the group.
-func (g *Group) End(err error, size int) {
+// End finishes the collective. An error breaks the group. Root, or a negative
+// number, and the size of the caller's data are for the recorder.
+func (c *Collective) End(err error, root, size int) {
+	g := c.group
 	e := g.engine
 	if e.config.Recorder != nil {
-		g.record(g.began, g.call.Kind.String(), int(g.call.Root), AnyTag, size)
+		g.record(c.began, e.config.Narrator.Name(c.signature.Call), root, AnyTag, size)
 	}
 	e.mu.Lock()
 	if err != nil {
-		if g.board != nil {
-			g.board.recallLoans()
-		}
-		g.breakOff(err)
-		g.dropBatch()
+		g.breakOffLocked(err)
+		c.dropBatchLocked()
 	}
-	g.busy = false
+	g.history.running = nil
 	if g.closed {
-		g.releaseBoard()
+		g.releaseIfIdleLocked()
 	}
-	e.dropUser()
+	e.users.done()
 	e.mu.Unlock()
 }
 
-// Forced is Config.Forced.
-func (g *Group) Forced() uint16 { return g.engine.config.Forced }
-
-// Room is Board.Room, for ranks with and without a board.
-func (g *Group) Room() int { return g.engine.config.Sizes.StageSlot }
-
-// Segment is the size of the pieces in which messages of collectives stream.
-func (g *Group) Segment() int { return 4 * g.Room() }
-
-// Scratch returns size bytes that the collective may use as it likes. Each
-// index is a separate buffer; keep size near Segment, since it is retained.
-func (g *Group) Scratch(index, size int) []byte {
-	if cap(g.scratch[index]) < size {
-		g.scratch[index] = sys.Aligned(size)
-	}
-	return g.scratch[index][:size]
-}
-
-// Parts is Scratch for a list of n buffers. End does not clear it.
-func (g *Group) Parts(index, n int) [][]byte {
-	if cap(g.parts[index]) < n {
-		g.parts[index] = make([][]byte, n)
-	}
-	return g.parts[index][:n]
-}
-
 // StartSend adds a send to the batch that Complete waits for. Each member's
-// messages are received in the order sent.
-func (g *Group) StartSend(to int, src []byte) { g.StartSendPart(to, src, len(src)) }
-
-// StartSendPart is StartSend for part of a block of whole bytes, which the
-// receiver compares with what it expects.
-func (g *Group) StartSendPart(to int, src []byte, whole int) {
-	e := g.engine
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	r, err := g.startSend(collectiveTraffic, &Buffer{Bytes: src, Count: whole}, to, 0)
+// messages are received in the order sent. Src may be part of a block of whole
+// bytes, which the receiver compares with what it expects.
+func (c *Collective) StartSend(to int, src []byte, whole int) {
+	g := c.group
+	g.engine.mu.Lock()
+	defer g.engine.mu.Unlock()
+	r, err := g.startSendLocked(c.signature, &Buffer{Bytes: src, Count: whole}, to, 0)
 	if err != nil {
-		r = g.finished(Status{}, err).request
+		r = g.endedLocked(Status{}, err)
 	}
 	if r != nil {
-		g.batch = append(g.batch, r)
+		c.batch = append(c.batch, r)
 	}
 }
 
-// StartRecv adds a receive of exactly len(dst) bytes to the batch.
-func (g *Group) StartRecv(from int, dst []byte) { g.StartRecvPart(from, dst, len(dst)) }
-
-// StartRecvPart is the other end of StartSendPart.
-func (g *Group) StartRecvPart(from int, dst []byte, whole int) {
-	g.startCollectiveReceive(from, &Buffer{Bytes: dst, Count: whole}, nil)
+// StartRecv adds the other end of StartSend to the batch.
+func (c *Collective) StartRecv(from int, dst []byte, whole int) {
+	c.startRecv(from, &Buffer{Bytes: dst, Count: whole}, nil)
 }
 
 // StartRecvNew adds a receive of any size to the batch.
-func (g *Group) StartRecvNew(from int, allocate Allocator) {
-	g.startCollectiveReceive(from, &Buffer{}, allocate)
+func (c *Collective) StartRecvNew(from int, allocate Allocator) {
+	c.startRecv(from, &Buffer{}, allocate)
 }
 
-func (g *Group) startCollectiveReceive(from int, b *Buffer, allocate Allocator) {
+func (c *Collective) startRecv(from int, b *Buffer, allocate Allocator) {
+	g := c.group
 	g.engine.mu.Lock()
 	defer g.engine.mu.Unlock()
-	g.batch = append(g.batch, g.startReceive(collectiveTraffic, b, allocate, from, 0))
+	c.batch = append(c.batch, g.startReceiveLocked(c.signature, b, allocate, from, 0))
 }
+
+// A LengthError means that a member, in the same call, sent another number of
+// bytes than this rank expected.
+type LengthError struct{ Member, Sent, Expected int }
+
+func (*LengthError) Error() string { return "ranks disagree on a length" }
+
+// A strayMessage is of another call than the receive that it matched.
+type strayMessage struct {
+	member int
+	theirs Signature
+}
+
+func (*strayMessage) Error() string { return "a message is of another collective" }
 
 // Complete waits for the batch. After an error the caller must go on to End,
 // which makes the rest of the batch let go of its buffers.
-func (g *Group) Complete(ctx context.Context) error {
+func (c *Collective) Complete(ctx context.Context) error {
+	g := c.group
 	e := g.engine
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	for _, r := range g.batch {
+	for _, r := range c.batch {
 		if r.state != done {
-			e.progress(r)
+			e.progressLocked(r)
 		}
+		var err error
 		if r.state != done {
 			w := g.waiter("", int(r.want.source), AnyTag)
 			w.request = r
-			if err := g.awaitMember(ctx, &w); err != nil {
-				return err
-			}
+			err = c.awaitLocked(ctx, &w)
 		}
-		if r.err != nil {
-			return g.explain(r.err)
+		if err == nil {
+			err = r.err
+		}
+		if stray, ok := err.(*strayMessage); ok {
+			return c.disputeLocked(ctx, stray.member, stray.theirs)
+		}
+		if err != nil {
+			return c.explainLocked(err)
 		}
 	}
-	g.dropBatch()
+	c.dropBatchLocked()
 	return nil
 }
 
-func (g *Group) dropBatch() {
-	for _, r := range g.batch {
-		_ = g.engine.await(context.Background(), g.call.Kind.String(), r) // it cannot end
-		g.engine.finish(r)
+// dropBatchLocked is for a batch that is done, or whose group is broken. Then
+// only a pull can be left, and that soon ends.
+func (c *Collective) dropBatchLocked() {
+	e := c.group.engine
+	for _, r := range c.batch {
+		if r.state != done {
+			_ = e.awaitLocked(context.Background(), "", r) // the context cannot end
+		}
+		e.finishLocked(r)
 	}
-	clear(g.batch)
-	g.batch = g.batch[:0]
+	clear(c.batch)
+	c.batch = c.batch[:0]
 }
 
-// explain prefers a disagreement that this rank found, or a death, to what
-// followed from it.
-func (g *Group) explain(err error) error {
-	if g.failure != nil && !g.closed {
-		return g.failure
+// Await waits until a flag that member writes is raised.
+func (c *Collective) Await(ctx context.Context, member int, flag hostmem.Flag) error {
+	g := c.group
+	g.engine.mu.Lock()
+	defer g.engine.mu.Unlock()
+	w := g.waiter("", member, AnyTag)
+	w.flag = flag
+	if err := c.awaitLocked(ctx, &w); err != nil {
+		return c.explainLocked(err)
 	}
-	if errors.Is(err, ErrPeerGone) {
-		return cmp.Or(g.deathError(), err)
-	}
-	return err
+	return nil
 }
 
-// awaitMember waits for one member's part in the collective. When that stalls,
-// it asks the member what call it made: ranks that disagree may have chosen
-// algorithms in which no data, and so no signature, ever passes between them.
-func (g *Group) awaitMember(ctx context.Context, w *waiter) error {
-	defer w.end()
+// awaitLocked waits for one member's part in the collective.
+func (c *Collective) awaitLocked(ctx context.Context, w *waiter) error {
+	g := c.group
+	w.collective, w.curious = true, true
+	defer w.endLocked()
 	var err error
 	for {
-		// A member posts before it goes, so read its fate first.
+		// A member raises its flag before it goes, so read its fate first.
 		if g.err != nil {
 			err = g.err
-		} else if gone := g.goneError(w.peer); gone != nil && w.request == nil {
+		} else if gone := g.goneErrorLocked(w.peer); gone != nil && w.request == nil {
 			err = gone
 		}
-		if w.reached() || w.request != nil && w.request.state == done {
+		if w.flag.Raised() || w.request != nil && w.request.state == done {
 			return nil
 		}
-		if err == nil && w.overdue {
-			err = g.investigate(w.peer)
+		if w.stalled {
+			c.askLocked(w.peer, c.signature, false)
+		}
+		if err == nil && !w.curious {
+			err = c.hopelessLocked()
 		}
 		if err != nil {
-			return g.explain(err)
+			return err
 		}
-		err = w.pause(ctx)
+		err = w.pauseLocked(ctx)
 	}
 }
 
-func (g *Group) investigate(member int) error {
-	if g.forgottenBy == member+1 {
-		return g.sideBySide(g.call.Seq, "called "+g.call.String(), member, "made another call, and many since")
+func (c *Collective) askLocked(member int, about *Signature, alwaysAnswer bool) {
+	c.question = question{member: member, seq: about.Seq}
+	if g := c.group; g.err == nil {
+		g.tellLocked(member, frameAsk, head{call: *about, flag: flagIf(alwaysAnswer)}, nil)
 	}
-	for _, r := range g.batch {
+}
+
+// hopelessLocked says why a collective that has stalled cannot finish, if it cannot.
+func (c *Collective) hopelessLocked() error {
+	g := c.group
+	if c.question.forgotten {
+		// The member is many calls further on, so it would have done its part in this one.
+		return c.disagreementLocked(c.question.member, Signature{})
+	}
+	for _, r := range c.batch {
 		if r.state == done && r.err != nil {
 			return r.err
 		}
 	}
-	if err := g.deathError(); err != nil {
+	if err := g.deathErrorLocked(); err != nil {
 		return err
 	}
-	if g.board != nil {
-		if err := g.board.deserter(); err != nil {
-			return err
+	for member := 0; g.absence.count > 0 && c.Owes != nil && member < len(g.members); member++ {
+		if g.isAbsentLocked(member) && c.Owes(member) {
+			return g.goneErrorLocked(member)
 		}
 	}
-	g.tell(member, frameAsk, head{call: *g.call}, nil)
 	return nil
+}
+
+// Dispute returns the error for a member whose data is of another call.
+func (c *Collective) Dispute(ctx context.Context, member int, theirs Signature) error {
+	c.group.engine.mu.Lock()
+	defer c.group.engine.mu.Unlock()
+	return c.disputeLocked(ctx, member, theirs)
+}
+
+// disputeLocked asks the member for its history, unless theirs is itself the
+// first call that differs. The answer breaks the group with the best account.
+func (c *Collective) disputeLocked(ctx context.Context, member int, theirs Signature) error {
+	g := c.group
+	if d, differ := g.judgeLocked(member, theirs); differ && d.First {
+		return g.engine.config.Narrator.Explain(d)
+	}
+	about := g.history.at(theirs.Seq)
+	if about == nil {
+		about = c.signature
+	}
+	if about.Seq <= theirs.Seq { // else the member may never get to it
+		c.askLocked(member, about, true)
+		w := g.waiter("", member, AnyTag)
+		w.collective = true
+		for g.err == nil && !c.question.answered && !g.isAbsentLocked(member) && w.pauseLocked(ctx) == nil {
+		}
+		w.endLocked()
+	}
+	switch {
+	case c.failure != nil:
+		return c.failure
+	case errors.Is(g.err, fault.ErrMismatch):
+		return g.err
+	}
+	return c.disagreementLocked(member, theirs)
+}
+
+// disagreementLocked is the best account from one call of a member's that is
+// known to have made other calls than this rank.
+func (c *Collective) disagreementLocked(member int, theirs Signature) error {
+	g := c.group
+	d, differ := g.judgeLocked(member, theirs)
+	if !differ {
+		d = Disagreement{Group: g.name, Rank: g.rank, Other: member, Mine: *c.signature, Theirs: theirs}
+	}
+	return g.engine.config.Narrator.Explain(d)
+}
+
+// explainLocked prefers a disagreement, or a death, to what followed from it.
+func (c *Collective) explainLocked(err error) error {
+	g := c.group
+	if c.failure != nil && !g.closed {
+		return c.failure
+	}
+	if !errors.Is(err, fault.ErrPeerGone) {
+		return err
+	}
+	if death := g.deathErrorLocked(); death != nil {
+		return death
+	}
+	// A member that finished this call, had it made the same one, could not be missed in it.
+	if member := g.blamed(err); member != NoRank && g.err == nil {
+		last := g.lastCallLocked(member)
+		if _, differ := g.judgeLocked(member, last); differ || last.Seq > c.signature.Seq {
+			return c.disagreementLocked(member, last)
+		}
+	}
+	return err
 }

@@ -1,27 +1,28 @@
-// Package engine moves bytes between ranks: it matches messages with receives,
-// drives both transports, waits, and turns failures into errors. It knows
-// types only by fingerprint, and collectives only by signature.
+// Package engine moves messages between ranks: it matches them with receives,
+// drives both transports, waits, and turns failures into errors. It knows types
+// only by fingerprint, and collectives only by signature.
 //
-// One mutex guards an Engine and its groups. Methods that begin in lower case
-// expect it held unless they say otherwise; exported ones take it. Nothing
+// One mutex guards an Engine and all that it points to. A method of Engine,
+// Group, Collective or waiter whose name ends in Locked needs it held, and any
+// other needs it not held. The smaller types are only ever used under it.
+//
+// Only these let go of the lock, so only their callers see state change in
+// mid-call: pauseLocked, moveLocked and whatever waits through them. Nothing
 // sleeps while holding it.
 package engine
 
 import (
+	"context"
 	"crypto/rand"
 	"encoding/binary"
 	"net"
-	"os"
-	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
 
+	"github.com/shmcomm/shmcomm/internal/hostmem"
 	"github.com/shmcomm/shmcomm/internal/hostmem/annex"
-	"github.com/shmcomm/shmcomm/internal/job/control"
 	"github.com/shmcomm/shmcomm/internal/link"
-	"github.com/shmcomm/shmcomm/internal/sys"
-	"github.com/shmcomm/shmcomm/shm"
 )
 
 // Config is what start-up learned about the job.
@@ -31,20 +32,25 @@ type Config struct {
 	Rank   int
 	Host   []int // for each rank, the lowest one that shares its segment
 
-	Segment []byte // SegmentSize bytes, zero when the first rank starts
+	Segment []byte // at least hostmem.Size bytes, zero when the first rank starts
 	Annex   annex.Store
 
 	Listener    net.Listener // nil in a job of one host
 	Address     []string
 	LinkTimeout time.Duration
 	Iface       string
+	Dial        func(ctx context.Context, address string, timeout time.Duration) (net.Conn, error) // link.Dial if nil
 
 	Crowded    bool // ranks outnumber CPUs
 	Goroutines bool // the ranks share one process
 	SingleCopy bool
-	Forced     uint16 // algorithms that the user asked for; see Call.Forced
-	Sizes      Sizes
-	Recorder   *control.Recorder // nil unless the job is watched
+	// CheckBuffers has the race detector report any use of a pending request's buffer.
+	CheckBuffers bool
+	Sizes        Sizes
+	Timing       Timing
+
+	Narrator Narrator
+	Recorder Recorder // nil unless calls are being recorded
 
 	// The hooks may be nil. Each runs at most once.
 	OnAbort   func(err error, own bool) // under the lock; own if this rank aborted
@@ -55,88 +61,60 @@ type Config struct {
 
 // An Engine is one rank's part in a job.
 type Engine struct {
-	config Config
-	born   time.Time
-	token  *uint64 // peers read it to prove that they can copy from this process
-
-	host  *hostBlock
-	self  *peer
-	lanes []*shm.Reader
-	local []*peer // by place on the host
-
-	// events changes whenever a waiter outside the lock should look again.
-	events   atomic.Uint32
-	newsSeen atomic.Uint32 // host.news, when last acted on
-
-	mu        sync.Mutex
+	// These never change.
+	config    Config
+	born      time.Time
+	host      *hostmem.Host
+	self      *peer
+	neighbors []*peer // by local rank
+	inboxes   []inbox // one for each of host.Lanes
 	world     *Group
-	groups    map[uint64]*Group
-	lastGroup *Group // of the last frame; spares most map look-ups
-	peers     map[link.Identity]*peer
-	network   *network // nil until a peer is on another host
 
-	backlog   []*peer    // peers with output waiting
-	copies    []*request // single copies in progress
-	transfers uint64     // the last transfer id used
-	slots     slotTable
-	bulk      uint32 // counts the chunks and pieces moved
-	stager    stager // for the lanes
-	spare     []*request
-
-	duty
-	users       int // waiters and collectives in progress; they keep the segment mapped
-	closing     closing
-	aborted     error
-	abortNote   abortNote // the same, as other ranks are told it
-	toldOfDeath bool
-
+	// alerts changes whenever a waiter that is spinning should look again.
+	alerts     atomic.Uint32
 	blaming    sync.Once
-	allocating sync.Mutex // guards allocator, whose system calls are slow
-	allocator  *annex.Allocator
 	background sync.WaitGroup
+
+	mu      sync.Mutex
+	groups  groupTable
+	peers   map[link.Identity]*peer // by the name that each gives in a handshake
+	network *network                // nil until a peer is on another host
+	output  output
+	spare   []*request
+	mover   mover
+	duty    duty
+	news    news
+	users   users
+	closing closing
 }
 
 // New starts an engine and returns its world.
 func New(config Config) (*Group, error) {
-	e := &Engine{
-		config: config,
-		born:   time.Now(),
-		token:  new(uint64),
-		groups: map[uint64]*Group{},
-		peers:  map[link.Identity]*peer{},
-	}
-	*e.token = RandomID()
-	members := make([]*peer, len(config.Host))
-	for rank, host := range config.Host {
-		p := e.addPeer(link.Identity{Job: config.Job, Rank: rank}, host)
-		members[rank] = p
-		if host == config.Host[config.Rank] {
-			e.local = append(e.local, p)
-		} else {
-			p.link = &remote{address: config.Address[rank], secret: config.Secret}
-		}
-	}
-	e.self = members[config.Rank]
-
-	layout := newLayout(len(e.local), config.Sizes)
-	e.host = layout.hostBlock(config.Segment)
-	e.layLanes(layout, slices.Index(e.local, e.self))
-	e.self.block.identity = processIdentity{int64(os.Getpid()), sys.Address(sys.BytesOf(e.token)), *e.token}
-	e.allocator = annex.NewAllocator(config.Annex, &e.self.block.extents, e.claimAnnex)
-	e.slots.init()
-	e.duty.init(config)
-
-	e.world = e.addGroup(config.Job, "world", members)
-	e.world.board = newBoard(e.world, layout.worldBoard(config.Segment), inSegment)
-
+	e := &Engine{config: config, born: time.Now(), peers: map[link.Identity]*peer{}}
 	e.mu.Lock()
 	defer e.mu.Unlock()
+	members := make([]*peer, len(config.Host))
+	for rank, host := range config.Host {
+		p := &peer{identity: link.Identity{Job: config.Job, Rank: rank}, host: host}
+		if host == config.Host[config.Rank] {
+			e.neighbors = append(e.neighbors, p)
+		} else {
+			p.remote = &remote{address: config.Address[rank], secret: config.Secret}
+		}
+		members[rank], e.peers[p.identity] = p, p
+	}
+	e.self = members[config.Rank]
+	e.attachHostLocked()
+	e.duty.init(&config)
+	e.users.release = e.releaseLocked
+	e.users.add() // the world's Close is the last user, unless a call outlasts it
+	e.world = e.addGroupLocked(config.Job, "world", members)
+
 	if config.Listener != nil {
-		if err := e.startNetwork(config.Listener); err != nil {
+		if err := e.startNetworkLocked(config.Listener); err != nil {
 			return nil, err
 		}
-		// With a link from every host's ranks, rank 0 hears of each death and abort and passes it on.
-		e.connect(members[0])
+		e.watchSuccessorLocked()
 	}
 	e.background.Go(e.keep)
 	return e.world, nil
@@ -149,49 +127,40 @@ func RandomID() uint64 {
 	return binary.LittleEndian.Uint64(id[:])
 }
 
-// now is a monotonic clock that is never zero. It needs no lock.
+// now is a monotonic clock that is never zero. The lock may be held or not.
 func (e *Engine) now() time.Duration { return time.Since(e.born) + 1 }
 
-// claimAnnex returns an offset that no other rank will get. It needs no lock.
-func (e *Engine) claimAnnex(size int) int64 { return e.host.annexEnd.Add(int64(size)) - int64(size) }
-
-// progress does a bounded amount of all the work that shared memory offers,
-// and sends what is waiting. See drain for until, which may be nil.
-func (e *Engine) progress(until *request) {
+// progressLocked does a bounded amount of the work that needs no system call to
+// find, except the copying of large messages, which is moveLocked's. It may stop
+// reading a lane once until, which may be nil, is done.
+func (e *Engine) progressLocked(until *request) {
 	if e.closing.left {
 		return
 	}
-	if e.hasNews() {
-		e.readNews()
+	if e.host.HasNews() {
+		e.readNewsLocked()
 	}
-	e.drainLanes(until)
-	if len(e.copies) > 0 {
-		e.advanceCopies()
-	}
-	if len(e.backlog) > 0 {
-		e.flushBacklog()
-	}
-	if e.watchers.first != nil {
-		e.checkWatchers()
-	}
-}
-
-// poll is progress with a look at the sockets, which costs a system call.
-func (e *Engine) poll() {
-	if e.network != nil && !e.closing.left {
-		e.pollSockets()
-	}
-	e.progress(nil)
-}
-
-// hasNews and hasArrivals need no lock.
-func (e *Engine) hasNews() bool { return e.host.news.Load() != e.newsSeen.Load() }
-
-func (e *Engine) hasArrivals() bool {
-	for _, lane := range e.lanes {
-		if lane.Ready() {
-			return true
+	for i := range e.inboxes {
+		if in := &e.inboxes[i]; in.ready() {
+			e.drainLocked(in, until, false)
 		}
 	}
-	return e.hasNews()
+	if !e.mover.pulls.empty() {
+		e.endPullsLocked()
+	}
+	if len(e.output.backlog) > 0 {
+		e.flushBacklogLocked()
+	}
+	if !e.duty.collectives.empty() {
+		e.checkFlagsLocked()
+	}
+	if len(e.closing.parting) > 0 {
+		e.partLocked()
+	}
+}
+
+// pollLocked is progressLocked with a look at the sockets, which costs a system call.
+func (e *Engine) pollLocked() {
+	e.pollSocketsLocked()
+	e.progressLocked(nil)
 }

@@ -3,48 +3,74 @@ package engine
 import (
 	"cmp"
 	"errors"
-	"slices"
+
+	"github.com/shmcomm/shmcomm/internal/fault"
+	"github.com/shmcomm/shmcomm/internal/hostmem"
 )
 
-// readNews acts on changes of fate on this host. A rank's fate changes after
-// its last frame, so the fates are read first, then the lanes drained, and
+// fate is what this rank knows has become of a peer. Only evidence from the
+// peer's side makes it dead: the end of its process, or of a link that was up.
+// This rank's own shortages change no fate at all.
+type fate uint8
+
+const (
+	present fate = iota
+	left
+	dead
+	unanswering // nothing listens at its address
+	unreachable // from this rank, which need not be so from others
+)
+
+var farewells = [...]string{left: "has left", dead: "has died", unanswering: "has left or died"}
+
+func fateOf(n *hostmem.Neighbor) fate {
+	switch n.Fate() {
+	case hostmem.Present:
+		return present
+	case hostmem.Left:
+		return left
+	}
+	return dead
+}
+
+// news is what this rank knows of the job as a whole.
+type news struct {
+	skipped     int // ranks between this one and its successor
+	relays      map[uint64]*relay
+	aborted     error
+	abortNotice []byte
+}
+
+// absence is which members of a group have gone.
+type absence struct {
+	count     int               // those that have left, died or closed the group
+	closedBy  map[int]Signature // the last of those, each with its last call
+	firstDead int               // one more than a member that has died
+}
+
+// readNewsLocked acts on changes of fate on this host. A rank's fate changes
+// after its last frame, so the fates are read first, then the lanes drained, and
 // only then are calls failed.
-func (e *Engine) readNews() {
-	e.newsSeen.Store(e.host.news.Load())
+func (e *Engine) readNewsLocked() {
+	e.host.TakeNews()
 	var gone []*peer
-	for place, p := range e.local {
-		if p != e.self && p.fate == present && fate(e.host.fates[place].Load()) != present {
+	for _, p := range e.neighbors {
+		if p != e.self && p.fate == present && fateOf(p.neighbor) != present {
 			gone = append(gone, p)
 		}
 	}
-	e.drainLanes(nil)
-	if by := int(e.host.abortedBy.Load()); by > 0 && by <= len(e.local) && e.aborted == nil {
-		note := &e.local[by-1].block.abort
-		e.abort(int(note.rank), errors.New(string(note.text[:min(uint32(note.length), maxNoteText)])))
+	e.drainAllLocked()
+	if by, cause, ok := e.host.Aborted(); ok && e.news.aborted == nil {
+		e.abortLocked(by, errors.New(string(cause)))
 	}
 	for _, p := range gone {
-		if fate(e.host.fates[p.place].Load()) == left {
-			p.lastCall = p.block.lastCall
-			e.peerGone(p, left, "")
-			continue
+		f := fateOf(p.neighbor)
+		if f == left {
+			p.lastCall = p.neighbor.LastCall()
+		} else if p.sentTo && !p.neighbor.Out.Drained() {
+			e.noteLossLocked(p)
 		}
-		if p.sentTo && !p.writer.Drained() {
-			e.noteLoss(p)
-		}
-		e.peerGone(p, dead, "")
-	}
-}
-
-// announce tells the host's ranks that there is news. With rouse, even those
-// that are computing hear it now.
-func (e *Engine) announce(rouse bool) {
-	e.host.news.Add(1)
-	for _, p := range e.local {
-		if rouse {
-			p.block.rouse()
-		} else {
-			p.block.ring()
-		}
+		e.peerGoneLocked(p, f, "")
 	}
 }
 
@@ -54,181 +80,174 @@ func (g *Group) NeighborEnded(worldRank int) {
 	e := g.engine
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	p := e.world.members[worldRank]
-	if e.closing.left || p.link != nil {
-		return
-	}
-	// Announce even a leaving: it may have died before it could.
-	died := e.host.fates[p.place].CompareAndSwap(uint32(present), uint32(dead))
-	if died || p.fate == present {
-		e.announce(died)
+	if p := e.world.members[worldRank]; !e.closing.left && p.neighbor != nil {
+		p.neighbor.Ended(p.fate == present)
 	}
 }
 
-// peerGone fails everything that needs p.
-func (e *Engine) peerGone(p *peer, f fate, farewell string) {
+// peerGoneLocked fails everything that needs p.
+func (e *Engine) peerGoneLocked(p *peer, f fate, farewell string) {
 	if p.fate != present {
 		return
 	}
+	e.settleLocked()
 	p.fate, p.farewell = f, farewell
-	if p.link != nil {
-		p.link.close()
+	if p.remote != nil {
+		e.closeLinkLocked(p, down)
 	}
-	for transfer := range p.offers {
-		p.dropOffer(transfer)
+	for _, m := range p.offers {
+		m.discard()
 	}
 	var affected []*Group
-	for _, g := range e.groups {
+	for _, g := range e.groups.open {
 		if rank := g.rankOf(p); rank != NoRank {
 			affected = append(affected, g)
-			if !g.closedBy[rank] {
-				g.absent++
-			}
-			if g == e.world {
-				g.compare(rank, &p.lastCall)
-			}
+			g.noteGoneLocked(rank)
+			g.watchSentinelsLocked()
 		}
 	}
-	e.failWhere(affected, []*peer{p}, (*request).goneError)
+	if rank := e.worldRank(p); rank != fault.Nobody {
+		e.world.compareLocked(rank, p.lastCall)
+	}
+	e.failWhereLocked(affected, []*peer{p}, (*request).goneErrorLocked)
 
-	for _, r := range p.sends { // only detached ones remain
-		e.noteLoss(p)
-		e.fail(r, ErrPeerGone)
+	for _, r := range p.sends { // only orphans remain
+		e.noteLossLocked(p)
+		e.failLocked(r, fault.ErrPeerGone)
 	}
 	for r := range p.queue.all {
-		e.fail(r, ErrPeerGone)
+		e.failLocked(r, fault.ErrPeerGone)
 	}
-	e.slots.releaseAll(p)
+	e.output.slots.ReleaseAll(p.neighbor)
+	e.rerouteLocked(p)
+	e.watchSuccessorLocked()
 	if f == dead {
-		e.spreadDeath(p)
+		e.spreadDeathLocked(p)
 	}
 }
 
-func (r *request) goneError() error {
+// noteGoneLocked is for a member whose fate has just stopped being present.
+func (g *Group) noteGoneLocked(rank int) {
+	if _, closed := g.absence.closedBy[rank]; !closed {
+		g.absence.count++
+	}
+	g.noteFateLocked(rank)
+}
+
+func (g *Group) noteFateLocked(rank int) {
+	if g.members[rank].fate != dead || g.absence.firstDead != 0 {
+		return
+	}
+	g.absence.firstDead = rank + 1
+	if g.mixed { // no world's notice reaches the members of another job
+		for member := range g.watches.subscribers {
+			g.tellOfDeathLocked(member, rank)
+		}
+	}
+}
+
+// memberClosedLocked notes that a member has closed g. Last is its last call, if that is known.
+func (g *Group) memberClosedLocked(rank int, last Signature) {
+	g.compareLocked(rank, last)
+	if _, closed := g.absence.closedBy[rank]; closed {
+		return
+	}
+	put(&g.absence.closedBy, rank, last)
+	if g.members[rank].fate == present {
+		g.absence.count++
+	}
+	g.watchSentinelsLocked()
+	g.engine.failWhereLocked([]*Group{g}, g.members[rank:rank+1], func(r *request) error {
+		if r.group != g || r.receive && r.state != posted { // a detached send outlives its group
+			return nil
+		}
+		return r.goneErrorLocked()
+	})
+}
+
+func (g *Group) isAbsentLocked(rank int) bool {
+	_, closed := g.absence.closedBy[rank]
+	return closed || g.members[rank].fate != present
+}
+
+// lastCallLocked is the last collective of a member that has gone; zero if that is not known.
+func (g *Group) lastCallLocked(rank int) Signature {
+	if g == g.engine.world {
+		return g.members[rank].lastCall
+	}
+	return g.absence.closedBy[rank]
+}
+
+func (r *request) goneErrorLocked() error {
 	if r.receive && r.state != posted {
-		return r.group.goneError(int(r.head.source))
+		return r.group.goneErrorLocked(int(r.head.source))
 	}
-	return r.group.goneError(int(r.want.source))
+	return r.group.goneErrorLocked(int(r.want.source))
 }
 
-// goneError is why nothing more can come from a member, or nil if it can.
-func (g *Group) goneError(rank int) error {
-	if g.absent == 0 {
+// goneErrorLocked is why nothing more can come from a member, or nil if it can.
+func (g *Group) goneErrorLocked(rank int) error {
+	if g.absence.count == 0 {
 		return nil
 	}
 	if rank == AnySource {
-		if err := g.deathError(); err != nil || g.absent < len(g.members)-1 {
-			return err
-		}
-		last := len(g.members) - 1
-		if last == g.rank {
-			last--
-		}
-		if len(g.members) == 2 {
-			return g.goneError(last)
-		}
-		return faultf(ErrPeerGone, "every other rank of %s has left", g.name).blaming(g.members[last])
+		return g.allGoneErrorLocked()
 	}
-	p := g.members[rank]
-	if p.fate != present {
-		return faultf(ErrPeerGone, "%s %s", g.nameOf(rank), cmp.Or(p.farewell, farewells[p.fate])).blaming(p)
-	}
-	if g.closedBy[rank] {
-		return faultf(ErrPeerGone, "%s has closed %s", g.nameOf(rank), g.name).blaming(p)
+	switch p := g.members[rank]; {
+	case p.fate != present:
+		return fault.New(fault.ErrPeerGone, "%s %s", g.nameOf(rank), cmp.Or(p.farewell, farewells[p.fate])).Blaming(p.culprit())
+	case g.isAbsentLocked(rank):
+		return fault.New(fault.ErrPeerGone, "%s has closed %s", g.nameOf(rank), g.name).Blaming(p.culprit())
 	}
 	return nil
 }
 
-// deathError names a member that has died, if one has.
-func (g *Group) deathError() error {
-	if rank := slices.IndexFunc(g.members, func(p *peer) bool { return p.fate == dead }); rank >= 0 {
-		return g.goneError(rank)
+// allGoneErrorLocked is why a wildcard cannot go on waiting, or nil if it can.
+func (g *Group) allGoneErrorLocked() error {
+	if err := g.deathErrorLocked(); err != nil || g.absence.count < len(g.members)-1 {
+		return err
 	}
-	return nil
+	last := len(g.members) - 1
+	if last == g.rank {
+		last--
+	}
+	if len(g.members) == 2 {
+		return g.goneErrorLocked(last)
+	}
+	return fault.New(fault.ErrPeerGone, "every other rank of %s has left", g.name).Blaming(g.members[last].culprit())
 }
 
-// spreadDeath passes on a death, for the sake of ranks that have no link to the
-// dead one. Rank 0 passes on all, and the others only their first.
-func (e *Engine) spreadDeath(p *peer) {
-	if e.toldOfDeath && e.config.Rank != 0 || e.worldRank(p) < 0 {
-		return
+// deathErrorLocked names a member that has died, if one has.
+func (g *Group) deathErrorLocked() error {
+	if g.absence.firstDead == 0 {
+		return nil
 	}
-	e.toldOfDeath = true
-	for _, other := range e.world.members {
-		if other.link.isUp() || other.link == nil && other != e.self && p.link != nil {
-			e.notify(other, &head{envelope: envelope{kind: frameDeath, tag: int32(p.identity.Rank)}}, nil)
-		}
+	return g.goneErrorLocked(g.absence.firstDead - 1)
+}
+
+// spreadDeathLocked passes on a death, for the sake of ranks that cannot see the dead one.
+func (e *Engine) spreadDeathLocked(p *peer) {
+	if rank := e.worldRank(p); rank != fault.Nobody && e.spansHosts() && !p.deathSpread && !e.closing.announced {
+		p.deathSpread = true
+		e.world.spreadLocked(noticeHead{kind: deathNotice, subject: int32(rank)}.with(nil))
 	}
 }
 
-// onDeathNotice believes hearsay only about a rank that this one cannot see.
-func (e *Engine) onDeathNotice(worldRank int, from *peer) {
-	if uint(worldRank) >= uint(len(e.world.members)) || e.worldRank(from) < 0 {
-		return
-	}
-	switch p := e.world.members[worldRank]; {
-	case p.fate == unanswering:
+// hearOfDeathLocked believes a notice only about a rank that this one cannot see.
+func (e *Engine) hearOfDeathLocked(p *peer) {
+	switch {
+	case p.fate == unanswering || p.fate == unreachable:
 		p.fate = dead
-		e.failWhere(e.allGroups(), nil, (*request).goneError)
-	case p.link != nil && !p.link.isUp():
-		e.peerGone(p, dead, "")
-	}
-}
-
-// Abort fails every call on every rank of the job.
-func (g *Group) Abort(cause error) {
-	e := g.engine
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	if cause == nil {
-		cause = errors.New("it gave no cause")
-	}
-	e.poll() // an earlier abort is the one that stands
-	e.abort(e.config.Rank, cause)
-}
-
-func (e *Engine) abort(by int, cause error) {
-	if e.aborted != nil || uint(by) >= uint(len(e.world.members)) {
-		return
-	}
-	if e.closing.announced && by != e.config.Rank {
-		return // this rank has left, which may be the very reason for the abort
-	}
-	err := faultf(ErrAborted, "rank %d aborted the job: %v", by, cause)
-	err.kinds = append(err.kinds, cause)
-	own := by == e.config.Rank
-	if err.blame = e.world.members[by]; own {
-		err.blame = blamed(cause)
-	}
-	e.aborted = err
-	if e.config.OnAbort != nil {
-		e.config.OnAbort(err, own)
-	}
-	if e.closing.left {
-		return
-	}
-
-	note := &e.abortNote
-	note.rank, note.length = int32(by), int32(copy(note.text[:], noteText(cause)))
-	e.self.block.abort = *note
-	if e.host.abortedBy.CompareAndSwap(0, uint32(e.self.place+1)) {
-		e.announce(true)
-	}
-	for _, p := range e.world.members {
-		if p.link.isUp() {
-			e.tellOfAbort(p)
+		var affected []*Group
+		for _, g := range e.groups.open {
+			if rank := g.rankOf(p); rank != NoRank {
+				affected = append(affected, g)
+				g.noteFateLocked(rank)
+			}
 		}
+		e.failWhereLocked(affected, nil, (*request).goneErrorLocked)
+	case p.remote != nil && p.remote.state != up:
+		e.peerGoneLocked(p, dead, "")
 	}
-	for _, g := range e.allGroups() {
-		if g.err == nil {
-			g.shutDown(err)
-		}
-	}
-}
-
-// tellOfAbort leaves out other jobs: they only see this one go.
-func (e *Engine) tellOfAbort(p *peer) {
-	if note := &e.abortNote; e.worldRank(p) >= 0 {
-		e.notify(p, &head{envelope: envelope{kind: frameAbort, tag: note.rank}}, note.text[:note.length])
-	}
+	e.spreadDeathLocked(p)
 }

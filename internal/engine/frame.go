@@ -3,6 +3,7 @@ package engine
 import (
 	"errors"
 
+	"github.com/shmcomm/shmcomm/internal/hostmem"
 	"github.com/shmcomm/shmcomm/internal/sys"
 )
 
@@ -26,24 +27,33 @@ const (
 	frameReady
 	frameChunk
 	frameHelp
-	frameTaken    // the receiver needs nothing more of the offer
-	frameWithdraw // the sender has taken the offer back
-	frameRecall   // the sender would like to
-	frameRecalled // the offer was unmatched, and is gone
-	frameRefused  // the offer's communicator is closed
-	frameCredit   // size bytes of budget are free again
-	frameAsk      // which call did you make as number call.Seq? And tell me when you close
-	frameAnswer   // call; its Kind is zero if it was too long ago
-	frameClosed   // the sender closed the communicator; call was its last
-	frameBroken   // tag is the faultClass, elements who broke it, size who is to blame, body the cause
-	frameDeath    // world rank tag has died
-	frameAbort    // world rank tag aborted the job; body is the cause
-	frameBye      // the sender is leaving; call was its last on the world
+	frameTaken   // the receiver needs nothing more of the offer
+	frameRefused // the offer's communicator is closed or broken
+	frameCredit  // size bytes of budget are free again
+
+	// See cancel.go.
+	frameRecall   // set the offer aside, unless it has matched
+	frameRecalled // it is set aside
+	frameRenew    // if it is set aside, take it as newly sent
+	frameWithdraw // no data will come; with flag, no message came after the offer
+
+	// See history.go and watch.go.
+	frameAsk     // was call yours too? With flag, answer even if so. And say when you close
+	frameHistory // call was one of the sender's
+	frameAnswer  // call is the sender's of that number; with flag, it was too long ago
+	frameClosed  // the sender closed the communicator; call was its last
+
+	// See notice.go.
+	frameNotice // with a transfer id, answer with frameNoted
+	frameNoted  // with flag, the sender is passing the notice on
+
+	frameHello // the first from the rank that dialled a link
+	frameBye   // the sender is leaving; call was its last on the world, and the size ranks after it have gone
 	frameKinds
 )
 
 // urgent frames need an answer even if the rank's program is not in a call.
-func (k frameKind) urgent() bool { return k == frameRecall || k == frameAsk || k >= frameBroken }
+func (k frameKind) urgent() bool { return k == frameRecall || k == frameAsk || k == frameNotice }
 
 // traffic keeps user messages and collectives apart: each has its own queues and budget.
 type traffic uint8
@@ -62,7 +72,7 @@ type envelope struct {
 	tag     int32
 	source  int32  // the sender's rank in the group
 	count   uint32 // of elements, in an eager frame
-	place   uint16 // the sender's on its host, since lanes may be shared
+	local   uint16 // the sender's rank on its host, since lanes may be shared
 	kind    frameKind
 	traffic traffic
 }
@@ -72,19 +82,27 @@ const notNil = 1
 
 type head struct {
 	envelope
-	call Call // an eager collective frame ends here
+	call Signature // an eager collective frame ends here
 
 	transfer uint64 // unique among the sender's
 	elements int64
 	size     int64
 	address  uintptr // of the buffer, in an offer or a help frame
-	slot     int64   // one more than the offer's transferSlot, or 0
+	slot     uint32  // the number of the offer's hostmem.Slot, or 0
+	flag     uint32  // yes or no; the frame's kind says what it means
 }
 
 const (
-	envelopeSize = 32
-	callSize     = 32
+	envelopeSize  = 32
+	signatureSize = 40
 )
+
+func flagIf(yes bool) uint32 {
+	if yes {
+		return 1
+	}
+	return 0
+}
 
 func (h *head) bytes() []byte {
 	b := sys.BytesOf(h)
@@ -92,7 +110,7 @@ func (h *head) bytes() []byte {
 	case h.kind == frameChunk || h.kind == frameEager && h.traffic == userTraffic:
 		return b[:envelopeSize]
 	case h.kind == frameEager:
-		return b[:envelopeSize+callSize]
+		return b[:envelopeSize+signatureSize]
 	default:
 		return b
 	}
@@ -109,43 +127,49 @@ func (h *head) parse(raw []byte) error {
 	if h.kind >= frameKinds || h.traffic >= traffics || len(raw) != len(h.bytes()) {
 		return errBadFrame
 	}
-	if h.kind != frameEager && (h.size < -1 || h.elements < 0 || h.slot < 0 || h.slot > transferSlots) {
+	if h.kind != frameEager && (h.size < 0 || h.elements < 0 || h.slot > hostmem.Slots) {
 		return errBadFrame
 	}
 	return nil
 }
 
-// handle acts on a frame from p. It does not keep h or body.
-func (e *Engine) handle(p *peer, h *head, body []byte) error {
+// handleLocked acts on a frame from p. It does not keep h or body.
+func (e *Engine) handleLocked(p *peer, h *head, body []byte) error {
 	if p.fate != present {
 		return nil
 	}
+	p.activity++
 	switch h.kind {
 	case frameEager, frameOffer:
-		return e.onMessage(p, h, body)
+		return e.onMessageLocked(p, h, body)
 	case frameChunk:
-		return e.onChunk(p, h, body)
-	case frameReady, frameTaken, frameRecalled, frameRefused:
-		e.onReply(p, h)
+		return e.onChunkLocked(p, h, body)
+	case frameReady, frameTaken, frameRefused:
+		e.onReplyLocked(p, h)
 	case frameHelp:
-		e.onHelp(p, h)
-	case frameWithdraw:
-		e.onWithdraw(p, h)
-	case frameRecall:
-		e.onRecall(p, h)
+		e.onHelpLocked(p, h)
 	case frameCredit:
 		p.owed[h.traffic] -= int(h.size)
+	case frameRecall:
+		e.onRecallLocked(p, h)
+	case frameRecalled:
+		e.onRecalledLocked(p, h)
+	case frameRenew:
+		return e.onRenewLocked(p, h)
+	case frameWithdraw:
+		e.onWithdrawLocked(p, h)
 	case frameAsk:
-		e.onAsk(p, h)
-	case frameAnswer, frameClosed, frameBroken:
-		return e.onGroupNews(p, h, body)
-	case frameDeath:
-		e.onDeathNotice(int(h.tag), p)
-	case frameAbort:
-		e.abort(int(h.tag), errors.New(string(body)))
+		e.onAskLocked(p, h)
+	case frameHistory, frameAnswer, frameClosed:
+		e.onMemberNewsLocked(p, h)
+	case frameNotice:
+		return e.onNoticeLocked(p, h, body)
+	case frameNoted:
+		e.onNotedLocked(p, h)
+	case frameHello:
+		e.onHelloLocked(p)
 	case frameBye:
-		p.lastCall = h.call
-		e.peerGone(p, left, "")
+		e.onByeLocked(p, h)
 	}
 	return nil
 }

@@ -1,13 +1,18 @@
 package engine
 
 import (
+	"fmt"
 	"slices"
 	"testing"
 	"time"
+	"unsafe"
 
 	"github.com/shmcomm/shmcomm/internal/datatype"
+	"github.com/shmcomm/shmcomm/internal/fault"
+	"github.com/shmcomm/shmcomm/internal/hostmem"
 	"github.com/shmcomm/shmcomm/internal/hostmem/annex"
 	"github.com/shmcomm/shmcomm/internal/sys"
+	"github.com/shmcomm/shmcomm/shm"
 )
 
 // FuzzFrames hands a rank, with a send and a receive pending, two frames from a
@@ -26,8 +31,8 @@ func FuzzFrames(f *testing.F) {
 		sizes := DefaultSizes
 		sizes.LaneBytes, sizes.StageSlot = 16<<10, 256
 		g, err := New(Config{
-			Job: job, Host: []int{0, 0}, Sizes: sizes, Goroutines: true, LinkTimeout: time.Millisecond,
-			Segment: sys.Aligned(SegmentSize(2, sizes)), Annex: new(annex.Heap),
+			Job: job, Host: []int{0, 0}, Sizes: sizes, Timing: DefaultTiming, Narrator: plainNarrator{}, Goroutines: true, LinkTimeout: time.Millisecond,
+			Segment: sys.Aligned(hostmem.Size(2, sizes.LaneBytes)), Annex: new(annex.Heap),
 		})
 		if err != nil {
 			t.Fatal(err)
@@ -43,8 +48,9 @@ func FuzzFrames(f *testing.F) {
 		for i, raw := range [][]byte{first, second} {
 			var h head
 			if h.parse(raw) == nil {
-				_ = e.handle(g.members[1], &h, body[:i*len(body)]) // an error is a fine answer
-				e.progress(nil)
+				_ = e.handleLocked(g.members[1], &h, body[:i*len(body)]) // an error is a fine answer
+				e.progressLocked(nil)
+				e.moveLocked()
 			}
 		}
 		if slices.Max(memory[room:]) != 0 {
@@ -52,3 +58,20 @@ func FuzzFrames(f *testing.F) {
 		}
 	})
 }
+
+func TestFramesHaveTheirDocumentedSizes(t *testing.T) {
+	if unsafe.Sizeof(envelope{}) != envelopeSize || unsafe.Sizeof(Signature{}) != signatureSize || unsafe.Sizeof(noticeHead{}) != noticeHeadSize {
+		t.Error("a size on the wire has changed")
+	}
+	if unsafe.Sizeof(head{}) > shm.MaxHead || unsafe.Sizeof(message{}) > messageOverhead {
+		t.Error("a structure has outgrown its place")
+	}
+}
+
+// plainNarrator stands in for package collective.
+type plainNarrator struct{}
+
+func (plainNarrator) Name(c Call) string     { return fmt.Sprint(c) }
+func (plainNarrator) Describe(c Call) string { return fmt.Sprint(c) }
+
+func (plainNarrator) Explain(d Disagreement) error { return fault.New(fault.ErrMismatch, "%+v", d) }

@@ -4,77 +4,146 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"sync"
+
+	"github.com/shmcomm/shmcomm/internal/fault"
+	"github.com/shmcomm/shmcomm/internal/hostmem"
+	"github.com/shmcomm/shmcomm/internal/link"
 )
 
-// A Group is a communicator. It has no exported field, since comm.Comm is
-// defined as it.
+// A Group is the ranks of a communicator, and its messages.
 type Group struct {
-	engine   *Engine
-	id       uint64 // the same on all members, and unique among all jobs
-	name     string
-	members  []*peer
-	rank     int
-	topology Topology
-	board    *Board // nil if no other member shares the segment
+	// These never change.
+	engine  *Engine
+	id      uint64 // the same on all members, and unique among all jobs
+	name    string
+	members []*peer
+	rank    int
+	mixed   bool // it has members of another job
+	ranks   func() map[link.Identity]int
 
-	receives uint64 // started so far
-	queues   [traffics]struct {
-		posted  postings
-		arrived arrivals
-	}
+	queues  [traffics]queue
+	history history
+	absence absence
+	watches watches
 
-	err        error // once set, every call fails with it
-	closed     bool
-	heardBreak *breakNotice
-
-	absent      int          // members that have left, died or closed the group
-	closedBy    map[int]bool // the last of those
-	watched     map[int]bool // members asked to say when they close it
-	subscribers map[int]bool // members that asked the same of this rank
-
-	collective
+	err       error // once set, every call fails with it
+	closed    bool
+	cause     []byte // the notice that broke it, if one did
+	causeTold bool   // to every member that can be reached without dialling
+	onRelease func()
 }
 
-func (e *Engine) addGroup(id uint64, name string, members []*peer) *Group {
-	g := &Group{engine: e, id: id, name: name, members: members, rank: slices.Index(members, e.self), topology: topologyOf(members)}
-	g.call = &g.history[0]
-	for _, p := range members {
-		if p.fate != present {
-			g.absent++
+// groupTable finds groups by the id in a frame.
+type groupTable struct {
+	open map[uint64]*Group
+	last *Group // found most recently; spares most map look-ups
+	// closed holds the last few to close, which can still answer their members.
+	closed [32]*Group
+	closes int
+}
+
+// find returns the group with an id, or nil if it was closed long ago.
+func (t *groupTable) find(id uint64) *Group {
+	if t.last == nil || t.last.id != id {
+		t.last = t.search(id)
+	}
+	return t.last
+}
+
+func (t *groupTable) search(id uint64) *Group {
+	if g := t.open[id]; g != nil {
+		return g
+	}
+	for _, g := range t.closed {
+		if g != nil && g.id == id {
+			return g
 		}
 	}
-	e.groups[id] = g
+	return nil
+}
+
+func (t *groupTable) all() []*Group { return slices.Collect(maps.Values(t.open)) }
+
+func (t *groupTable) close(g *Group) {
+	delete(t.open, g.id)
+	t.closed[t.closes%len(t.closed)] = g
+	t.closes++
+}
+
+func (e *Engine) addGroupLocked(id uint64, name string, members []*peer) *Group {
+	g := &Group{engine: e, id: id, name: name, members: members, rank: slices.Index(members, e.self)}
+	g.ranks = sync.OnceValue(func() map[link.Identity]int {
+		ranks := make(map[link.Identity]int, len(members))
+		for rank, p := range members {
+			ranks[p.identity] = rank
+		}
+		return ranks
+	})
+	for rank, p := range members {
+		g.mixed = g.mixed || p.identity.Job != e.config.Job
+		if p.fate != present {
+			g.noteGoneLocked(rank)
+		}
+	}
+	e.retainLocked(g)
+	put(&e.groups.open, id, g)
 	return g
 }
 
-// These five never change, and take no lock.
+// These never change, so the lock may be held or not.
 
 func (g *Group) Rank() int           { return g.rank }
 func (g *Group) Size() int           { return len(g.members) }
+func (g *Group) ID() uint64          { return g.id }
 func (g *Group) Name() string        { return g.name }
-func (g *Group) Topology() *Topology { return &g.topology }
-func (g *Group) Board() *Board       { return g.board }
+func (g *Group) JobID() uint64       { return g.engine.config.Job }
+func (g *Group) Host() *hostmem.Host { return g.engine.host }
 
-func (e *Engine) allGroups() []*Group { return slices.Collect(maps.Values(e.groups)) }
-
-func (e *Engine) group(id uint64) *Group {
-	if e.lastGroup == nil || e.lastGroup.id != id {
-		e.lastGroup = e.groups[id]
-	}
-	return e.lastGroup
+// A HostID is equal for ranks that share a segment.
+type HostID struct {
+	Job  uint64
+	Host int // the lowest rank there, in that job's world
 }
+
+// HostOf says which host a member is on.
+func (g *Group) HostOf(rank int) HostID {
+	p := g.members[rank]
+	return HostID{p.identity.Job, p.host}
+}
+
+// Neighbor returns a member's part of the segment, or nil if it is on another host.
+func (g *Group) Neighbor(rank int) *hostmem.Neighbor { return g.members[rank].neighbor }
 
 // sentBy reports whether p really is the member that a frame says it is from.
 func (g *Group) sentBy(h *head, p *peer) bool {
 	return uint(h.source) < uint(len(g.members)) && g.members[h.source] == p
 }
 
-func (g *Group) rankOf(p *peer) int {
-	if rank := slices.Index(g.members, p); rank >= 0 {
+// find returns the rank of the member with an identity, or NoRank.
+func (g *Group) find(identity link.Identity) int {
+	if uint(identity.Rank) < uint(len(g.members)) && g.members[identity.Rank].identity == identity {
+		return identity.Rank
+	}
+	if g == g.engine.world {
+		return NoRank
+	}
+	if rank, ok := g.ranks()[identity]; ok {
 		return rank
 	}
 	return NoRank
 }
+
+// rankOf returns p's rank, or NoRank. A rank of another job is a different peer in each meeting.
+func (g *Group) rankOf(p *peer) int {
+	if rank := g.find(p.identity); rank != NoRank && g.members[rank] == p {
+		return rank
+	}
+	return NoRank
+}
+
+// after is the member that many places on from this rank, going round past the last.
+func (g *Group) after(places int) int { return (g.rank + places) % len(g.members) }
 
 // nameOf gives a member's rank in the group and, if that differs, in its job.
 func (g *Group) nameOf(rank int) string {
@@ -89,66 +158,80 @@ func (g *Group) nameOf(rank int) string {
 	}
 }
 
-// tell sends a member a frame about the group.
-func (g *Group) tell(rank int, kind frameKind, h head, body []byte) {
+// tellLocked sends a member a frame about the group.
+func (g *Group) tellLocked(rank int, kind frameKind, h head, body []byte) {
 	h.kind, h.group, h.source = kind, g.id, int32(g.rank)
-	g.engine.notify(g.members[rank], &h, body)
+	p := g.members[rank]
+	if p.neighbor != nil {
+		body = body[:min(len(body), p.neighbor.Out.Shape.MaxBody())]
+	}
+	g.engine.notifyLocked(p, &h, body)
 }
 
-// shutDown makes every present and future call on g fail with err.
-func (g *Group) shutDown(err error) {
+// shutDownLocked makes every present and future call on g fail with err.
+func (g *Group) shutDownLocked(err error) {
 	e := g.engine
 	g.err = err
-	e.failWhere([]*Group{g}, g.members, func(r *request) error {
+	e.failWhereLocked([]*Group{g}, g.members, func(r *request) error {
 		if r.group != g {
 			return nil
 		}
 		return err
 	})
+	refuse := func(m *message) bool {
+		e.refuseLocked(g, m.from, &m.head, len(m.body))
+		m.discard()
+		return true
+	}
 	for t := range g.queues {
-		arrived := &g.queues[t].arrived
-		for m := range arrived.list.all {
-			arrived.remove(m)
-			e.refuse(g, m.from, &m.head, len(m.body))
-			m.recycle()
+		g.queues[t].arrivals.list.all(refuse)
+		g.queues[t].arrivals.index = nil
+	}
+	for _, p := range g.members {
+		for _, m := range p.offers { // any left are set aside
+			if m.head.group == g.id {
+				refuse(m)
+			}
 		}
 	}
 }
 
-// NewGroupBoard sets aside room for the board of a group made from members of
-// g, and returns its offset. It must be called during a collective on g.
-func (g *Group) NewGroupBoard() int64 {
-	return g.engine.claimAnnex(boardSize(len(g.engine.local), g.engine.config.Sizes.StageSlot))
-}
-
-// Derive makes a group of the given ranks of g, this one among them. Boards
-// holds what NewGroupBoard gave each of them. No member may use the group
-// until all have made it: frames for a group that is not there are refused.
-func (g *Group) Derive(id uint64, name string, ranks []int, boards []int64) (*Group, error) {
+// Derive makes a group of the given ranks of g, this one among them. No member
+// may use it until all have made it: frames for a group that is not there are refused.
+func (g *Group) Derive(id uint64, name string, ranks []int) (*Group, error) {
 	members := make([]*peer, len(ranks))
 	for i, rank := range ranks {
 		members[i] = g.members[rank]
 	}
-	g.engine.mu.Lock()
-	defer g.engine.mu.Unlock()
-	return g.derive(id, name, members, boards)
+	e := g.engine
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if err := g.checkDeriveLocked(); err != nil {
+		return nil, err
+	}
+	return e.addGroupLocked(id, name, members), nil
 }
 
-func (g *Group) derive(id uint64, name string, members []*peer, boards []int64) (*Group, error) {
+func (g *Group) checkDeriveLocked() error {
 	e := g.engine
-	if g.err != nil {
-		return nil, g.err
+	if g.err == nil && len(e.groups.open) >= MaxGroups {
+		return fault.New(fault.ErrInvalid, "%s has %d communicators open, which is the limit: close some", e.nameOf(e.self), MaxGroups)
 	}
-	if len(e.groups) >= MaxGroups {
-		return nil, faultf(ErrInvalid, "%s has %d communicators open, which is the limit: close some", e.nameOf(e.self), MaxGroups)
+	return g.err
+}
+
+// OnRelease has f called, under the engine's lock, once g is closed and no
+// collective is running on it. The caller must be in a collective on another group.
+func (g *Group) OnRelease(f func()) {
+	g.engine.mu.Lock()
+	defer g.engine.mu.Unlock()
+	g.onRelease = f
+	g.releaseIfIdleLocked()
+}
+
+func (g *Group) releaseIfIdleLocked() {
+	if g.closed && g.history.running == nil && g.onRelease != nil {
+		g.onRelease()
+		g.onRelease = nil
 	}
-	derived := e.addGroup(id, name, members)
-	if local := derived.topology.Local; len(local) > 1 {
-		var err error
-		if derived.board, err = mapBoard(derived, boards[local[0]]); err != nil {
-			delete(e.groups, id)
-			return nil, fmt.Errorf("%s cannot get shared memory for another communicator: %w", e.nameOf(e.self), err)
-		}
-	}
-	return derived, nil
 }

@@ -1,6 +1,10 @@
 package engine
 
-import "context"
+import (
+	"context"
+
+	"github.com/shmcomm/shmcomm/internal/fault"
+)
 
 // A Handle stands for a started send or receive. It is live until its result
 // has been reported; after that the request may belong to another call.
@@ -13,31 +17,40 @@ type Handle struct {
 // Group is the communicator that h was started on, or nil for the zero Handle.
 func (h Handle) Group() *Group { return h.group }
 
-var errSpent = faultf(ErrInvalid, "the request is zero, or its result has already been reported")
+var errSpent = fault.New(fault.ErrInvalid, "the request is zero, or its result has already been reported")
 
-func (h Handle) live() bool { return h.request.generation == h.generation && !h.request.awaited }
+func (h Handle) liveLocked() bool {
+	return h.group != nil && h.request.generation == h.generation && !h.request.awaited
+}
 
-func (g *Group) handle(r *request) Handle {
-	if e := g.engine; r.state != done {
+// startLocked has r make progress with no call waiting for it.
+func (e *Engine) startLocked(r *request) {
+	if r.state != done {
 		r.started = true
-		e.pending++
-		e.startTicking()
+		e.duty.pending++
+		e.startTickingLocked()
 	}
+}
+
+func (g *Group) handleLocked(r *request, check *bufferCheck) Handle {
+	r.check = check
+	g.engine.startLocked(r)
 	return Handle{g, r, r.generation}
 }
 
-func (g *Group) finished(status Status, err error) Handle {
-	r := g.engine.newRequest(g)
+// endedLocked returns a request that is already done.
+func (g *Group) endedLocked(status Status, err error) *request {
+	r := g.engine.newRequestLocked(g)
 	r.state, r.status, r.err = done, status, err
 	r.want = pattern{NoRank, AnyTag}
-	return g.handle(r)
+	return r
 }
 
 // Failed returns a request whose result is err.
 func (g *Group) Failed(err error) Handle {
 	g.engine.mu.Lock()
 	defer g.engine.mu.Unlock()
-	return g.finished(Status{}, err)
+	return g.handleLocked(g.endedLocked(Status{}, err), nil)
 }
 
 // Isend starts a send.
@@ -52,16 +65,17 @@ func (g *Group) Isend(b *Buffer, to, tag int) Handle {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	if to == NoRank {
-		return g.finished(noMessage, g.err)
+		return g.handleLocked(g.endedLocked(noMessage, g.err), nil)
 	}
-	r, err := g.startSend(userTraffic, b, to, tag)
+	check := e.checkSendBuffer(b)
+	r, err := g.startSendLocked(nil, b, to, tag)
 	if r == nil {
-		return g.finished(Status{Source: g.rank, Tag: tag, Count: b.Count}, err)
+		r = g.endedLocked(Status{Source: g.rank, Tag: tag, Count: b.Count}, err)
 	}
-	return g.handle(r)
+	return g.handleLocked(r, check)
 }
 
-// Irecv starts a receive.
+// Irecv starts a receive. It may change b.
 func (g *Group) Irecv(b *Buffer, from, tag int) Handle {
 	if err := g.checkReceive(from, tag); err != nil {
 		return g.Failed(err)
@@ -73,9 +87,10 @@ func (g *Group) Irecv(b *Buffer, from, tag int) Handle {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	if from == NoRank {
-		return g.finished(noMessage, g.err)
+		return g.handleLocked(g.endedLocked(noMessage, g.err), nil)
 	}
-	return g.handle(g.startReceive(userTraffic, b, nil, from, tag))
+	check := e.checkReceiveBuffer(b)
+	return g.handleLocked(g.startReceiveLocked(nil, b, nil, from, tag), check)
 }
 
 // An Outcome says how far a wait on a handle got.
@@ -95,17 +110,18 @@ func (h Handle) Wait(ctx context.Context, name string) (Status, Outcome, error) 
 	e, r := h.group.engine, h.request
 	start := e.clock()
 	e.mu.Lock()
-	if !h.live() {
+	if !h.liveLocked() {
 		e.mu.Unlock()
 		return Status{}, Spent, errSpent
 	}
-	r.awaited = true
 	want, outcome := r.want, Pending
 	var status Status
-	err := e.await(ctx, name, r)
-	if r.awaited = false; err == nil {
+	r.awaited = true
+	err := e.awaitLocked(ctx, name, r)
+	r.awaited = false
+	if err == nil {
 		outcome = Finished
-		status, err = e.finish(r)
+		status, err = e.finishLocked(r)
 	}
 	e.mu.Unlock()
 	if e.config.Recorder != nil {
@@ -121,18 +137,19 @@ func (h Handle) Test() (Status, Outcome, error) {
 	}
 	e, r := h.group.engine, h.request
 	e.mu.Lock()
-	defer e.mu.Unlock()
-	if !h.live() {
+	if h.liveLocked() && r.state != done {
+		e.glanceLocked()
+	}
+	if !h.liveLocked() {
+		e.mu.Unlock()
 		return Status{}, Spent, errSpent
 	}
 	if r.state != done {
-		e.poll()
-	}
-	if r.state != done {
-		h.group.notYet(int(r.want.source))
+		h.group.notYetAndUnlock(int(r.want.source))
 		return Status{}, Pending, nil
 	}
-	status, err := e.finish(r)
+	status, err := e.finishLocked(r)
+	e.mu.Unlock()
 	return status, Finished, err
 }
 
@@ -141,22 +158,11 @@ func (h Handle) Cancel() {
 	if h.group == nil {
 		return
 	}
-	e, r := h.group.engine, h.request
+	e := h.group.engine
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	if h.request.generation != h.generation || r.state == done || r.cancelled != nil {
-		return
-	}
-	r.cancelled = context.Canceled
-	switch {
-	case r.state == posted:
-		e.fail(r, r.cancelled)
-	case r.state == offered && r.head.slot == 0:
-		// Only the receiver knows whether it has matched. Withdrawing regardless
-		// could let a later message overtake the one that replaces this.
-		e.reply(r.peer, frameRecall, &r.head)
-	case !r.receive:
-		e.cancelSend(r, r.cancelled)
+	if h.request.generation == h.generation {
+		e.cancelLocked(h.request, context.Canceled)
 	}
 }
 
@@ -165,10 +171,11 @@ func (h Handle) Cancel() {
 func WaitAny(ctx context.Context, n int, handle func(int) Handle) (int, Status, error) {
 	var g *Group
 	for i := range n {
-		if other := handle(i).group; g == nil {
+		switch other := handle(i).group; {
+		case g == nil:
 			g = other
-		} else if other != nil && other.engine != g.engine {
-			return -1, Status{}, faultf(ErrInvalid, "the requests belong to different ranks")
+		case other != nil && other.engine != g.engine:
+			return -1, Status{}, fault.New(fault.ErrInvalid, "the requests belong to different ranks")
 		}
 	}
 	if g == nil {
@@ -182,30 +189,57 @@ func WaitAny(ctx context.Context, n int, handle func(int) Handle) (int, Status, 
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	w := g.waiter(name, AnySource, AnyTag)
-	defer w.end()
+	defer w.endLocked()
 	var expired error
 	for {
-		anyLive := false
-		for i := range n {
+		i, anyLive := firstDoneLocked(n, handle)
+		switch {
+		case i >= 0:
 			h := handle(i)
-			if h.group == nil || !h.live() {
-				continue
-			}
-			if anyLive = true; h.request.state == done {
-				w.group, w.peer = h.group, int(h.request.want.source)
-				status, err := e.finish(h.request)
-				return i, status, err
-			}
-			if w.overdue {
-				h.group.watch(int(h.request.want.source))
-			}
-		}
-		if !anyLive {
+			w.group, w.peer = h.group, int(h.request.want.source)
+			status, err := e.finishLocked(h.request)
+			return i, status, err
+		case !anyLive:
 			return -1, Status{}, nil
-		}
-		if expired != nil {
+		case expired != nil:
 			return -1, Status{}, expired
 		}
-		expired = w.pause(ctx)
+		expired = w.awaitAnyLocked(ctx, n, handle)
 	}
+}
+
+// firstDoneLocked returns the index of the first live handle that is done, or -1.
+func firstDoneLocked(n int, handle func(int) Handle) (index int, anyLive bool) {
+	for i := range n {
+		if h := handle(i); h.liveLocked() {
+			if h.request.state == done {
+				return i, true
+			}
+			anyLive = true
+		}
+	}
+	return -1, anyLive
+}
+
+// awaitAnyLocked waits until one of the live handles is done, or ctx ends. None may be done yet.
+func (w *waiter) awaitAnyLocked(ctx context.Context, n int, handle func(int) Handle) error {
+	s := w.sleeperLocked()
+	s.expect(n)
+	for i := range n {
+		if h := handle(i); h.liveLocked() {
+			s.follow(h.request)
+			w.curious = w.curious || h.group.needsWatchLocked(int(h.request.want.source))
+		}
+	}
+	for !s.satisfied {
+		if err := w.pauseLocked(ctx); err != nil {
+			return err
+		}
+		for i := 0; w.stalled && i < n; i++ {
+			if h := handle(i); h.liveLocked() {
+				h.group.watchLocked(int(h.request.want.source))
+			}
+		}
+	}
+	return nil
 }

@@ -1,42 +1,57 @@
 package engine
 
 import (
-	"strconv"
 	"time"
 
-	faults "github.com/shmcomm/shmcomm/internal/fault"
-
-	"github.com/shmcomm/shmcomm/internal/job/control"
+	"github.com/shmcomm/shmcomm/internal/fault"
 )
 
-// State says what this rank's calls are waiting for. It lists only those that
-// have gone to sleep, so it costs the fast path nothing.
-func (g *Group) State() control.Message {
+// A Recorder is told of every call and every wait. Any goroutine may call it.
+type Recorder interface {
+	// Call is for a call that began at start and has just ended. Peer and tag
+	// are negative if it has none. It runs without the engine's lock.
+	Call(start time.Time, name, group string, peer, tag, size int)
+	// Waited is for time spent on a world rank, or on fault.Nobody. It must not block.
+	Waited(rank int, d time.Duration)
+}
+
+// A Wait is a call that is asleep.
+type Wait struct {
+	Call    string // its name, or a collective's description
+	Group   string
+	GroupID uint64
+	Peer    int // a world rank, or fault.Nobody
+	Tag     int
+	For     time.Duration
+
+	// Of a collective only.
+	Seq     uint64
+	Members []int // world ranks
+}
+
+// State lists the calls that have gone to sleep, which costs the others nothing,
+// and counts the collectives begun on each group, by its id.
+func (g *Group) State() (waits []Wait, entered map[uint64]uint64) {
 	e := g.engine
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	state := control.Message{Kind: control.State, Entered: map[uint64]uint64{}}
-	for id, group := range e.groups {
-		state.Entered[id] = group.call.Seq
+	entered = map[uint64]uint64{}
+	for id, group := range e.groups.open {
+		entered[id] = group.history.seq
 	}
-	for s := range e.sleepers.all {
-		wait := control.Wait{Call: s.name, Comm: s.group.name, CommID: s.group.id, Peer: s.worldPeer(), For: e.now() - s.since}
-		switch {
-		case s.name == "":
-			wait.Call, wait.Collective = s.group.call.String(), s.group.call.Seq
+	for s := range e.duty.listed.all {
+		wait := Wait{Call: s.name, Group: s.group.name, GroupID: s.group.id, Peer: s.worldPeer(), Tag: s.tag, For: e.now() - s.since}
+		if latest := s.group.history.latest(); s.name == "" {
+			wait.Call, wait.Seq = e.config.Narrator.Describe(latest.Call), latest.Seq
 			for _, p := range s.group.members {
-				if rank := e.worldRank(p); rank != faults.Nobody {
+				if rank := e.worldRank(p); rank != fault.Nobody {
 					wait.Members = append(wait.Members, rank)
 				}
 			}
-		case s.tag == AnyTag:
-			wait.Tag = "any"
-		default:
-			wait.Tag = strconv.Itoa(s.tag)
 		}
-		state.Waits = append(state.Waits, wait)
+		waits = append(waits, wait)
 	}
-	return state
+	return waits, entered
 }
 
 // RecordUnfinished records the calls that are asleep as if they ended now. It
@@ -48,10 +63,10 @@ func (g *Group) RecordUnfinished() {
 	}
 	e.mu.Lock()
 	var waits []waiting
-	for s := range e.sleepers.all {
+	for s := range e.duty.listed.all {
 		w := s.waiting
 		if w.name == "" {
-			w.name = w.group.call.Kind.String()
+			w.name = e.config.Narrator.Name(w.group.history.latest().Call)
 		}
 		waits = append(waits, w)
 	}
@@ -64,12 +79,10 @@ func (g *Group) RecordUnfinished() {
 
 func (w *waiting) worldPeer() int {
 	if w.peer < 0 {
-		return faults.Nobody
+		return fault.Nobody
 	}
 	return w.group.engine.worldRank(w.group.members[w.peer])
 }
-
-// The rest need no lock, and must not hold it: recording may write to shmrun.
 
 // clock reads the time only if calls are being recorded.
 func (e *Engine) clock() time.Time {
@@ -80,7 +93,7 @@ func (e *Engine) clock() time.Time {
 }
 
 func (g *Group) record(start time.Time, name string, peer, tag, size int) {
-	g.engine.config.Recorder.Call(start, control.Event{Name: name, Comm: g.name, Peer: max(peer, -1), Tag: max(tag, -1), Bytes: int64(size)})
+	g.engine.config.Recorder.Call(start, name, g.name, max(peer, -1), max(tag, -1), size)
 }
 
 func (g *Group) recordReceive(start time.Time, name string, from, tag int, status *Status) {

@@ -2,129 +2,148 @@ package engine
 
 import (
 	"fmt"
+	"slices"
+	"sync/atomic"
 
-	"github.com/shmcomm/shmcomm/internal/hostmem/annex"
-	"github.com/shmcomm/shmcomm/internal/job"
+	"github.com/shmcomm/shmcomm/internal/hostmem"
 	"github.com/shmcomm/shmcomm/shm"
 )
 
-// neighbor is the part of a peer that shares this rank's segment.
-type neighbor struct {
-	place     int // among the host's ranks
-	block     *rankBlock
-	writer    *shm.Writer
-	reader    *shm.Reader // of the lane that the neighbor writes to
-	lock      *laneLock   // nil if this rank has the lane to itself
-	lockedOut bool        // the last write found the lock held
-	shape     shm.Shape
-
-	window annex.Window
-	reach  reach
+// An inbox is a lane into this rank.
+type inbox struct {
+	lane *shm.Reader
+	// blocked means that the frame at the front is a chunk, and the mover's to take.
+	blocked atomic.Bool
 }
 
-func (e *Engine) layLanes(l layout, me int) {
-	must := func(err error) {
-		if err != nil {
-			panic(err) // only bad Sizes can do this
+// ready reports whether there is a frame to handle. The lock may be held or not.
+func (in *inbox) ready() bool { return in.lane.Ready() && !in.blocked.Load() }
+
+// hasArrivals reports whether progressLocked has anything to read. The lock may be held or not.
+func (e *Engine) hasArrivals() bool {
+	for i := range e.inboxes {
+		if e.inboxes[i].ready() {
+			return true
 		}
 	}
-	for place, p := range e.local {
-		lock, ring := l.lane(e.config.Segment, place, me)
-		writer, err := shm.NewWriter(ring, l.shape)
-		must(err)
-		p.neighbor = neighbor{place: place, block: l.rankBlock(e.config.Segment, place), writer: writer, shape: l.shape}
-		p.window = annex.Window{Store: e.config.Annex, Directory: &p.block.extents}
-		if l.shared(me) {
-			p.lock = lock
-		}
+	return e.host.HasNews()
+}
+
+func (e *Engine) attachHostLocked() {
+	e.host = hostmem.Attach(hostmem.Config{
+		Rank: slices.Index(e.neighbors, e.self), Size: len(e.neighbors),
+		Segment: e.config.Segment, Annex: e.config.Annex,
+		LaneBytes: e.config.Sizes.LaneBytes, SingleCopy: e.config.SingleCopy,
+	})
+	e.inboxes = make([]inbox, len(e.host.Lanes))
+	for i, lane := range e.host.Lanes {
+		e.inboxes[i].lane = lane
 	}
-	for sender := range l.lanes {
-		_, ring := l.lane(e.config.Segment, me, sender)
-		reader, err := shm.NewReader(ring, l.shape)
-		must(err)
-		e.lanes = append(e.lanes, reader)
-	}
-	for place, p := range e.local {
-		if p.reader = e.lanes[place%l.lanes]; p.lock == nil && e.config.Recorder == nil {
-			p.quickLimit = e.eagerLimit(p)
-		}
+	for local, p := range e.neighbors {
+		p.neighbor = e.host.Neighbors[local]
+		p.inbox = &e.inboxes[p.neighbor.In]
 	}
 }
 
-func (e *Engine) writeLane(p *peer, h *head, body []byte) bool {
+func (e *Engine) writeLaneLocked(p *peer, h *head, body []byte) bool {
 	if e.closing.announced {
 		return true // nobody reads what a rank writes after leaving
 	}
-	h.place = uint16(e.self.place)
-	if p.lock == nil {
-		if !e.writeRing(p.writer, h.bytes(), body) {
-			return false
-		}
-	} else if !e.writeSharedLane(p, h, body) {
+	h.local = uint16(e.host.Self.Rank)
+	raw, out := h.bytes(), &p.neighbor.Out
+	headRoom, bodyRoom, ok := out.Reserve(len(raw), len(body))
+	if !ok {
 		return false
 	}
+	e.output.copier.Copy(bodyRoom, body)
+	copy(headRoom, raw)
+	out.Commit()
 	if h.kind.urgent() {
-		p.block.rouse()
-	} else {
-		p.block.ring()
+		p.neighbor.Rouse()
 	}
 	return true
 }
 
-func (e *Engine) writeRing(w *shm.Writer, head, body []byte) bool {
-	headRoom, bodyRoom, ok := w.Reserve(len(head), len(body))
-	if ok {
-		e.stager.copy(bodyRoom, body)
-		copy(headRoom, head)
-		w.Commit()
+// front returns the sender and the body of the frame at the front of a lane, and
+// fills h. The sender is nil if there is no frame, or none that makes sense.
+func (e *Engine) front(in *inbox, h *head) (p *peer, body []byte, err error) {
+	raw, body, ok, err := in.lane.Peek()
+	if !ok {
+		return nil, nil, err
 	}
-	return ok
+	if h.parse(raw) != nil || int(h.local) >= len(e.neighbors) {
+		in.lane.Release()
+		return nil, nil, errBadFrame
+	}
+	return e.neighbors[h.local], body, nil
 }
 
-// writeSharedLane never waits for the lock: a held lane counts as a full one.
-func (e *Engine) writeSharedLane(p *peer, h *head, body []byte) bool {
-	holder := p.lock.holder.Load()
-	p.lockedOut = holder != 0 && fate(e.host.fates[(holder-1)%job.MaxRanksPerHost].Load()) == present ||
-		!p.lock.holder.CompareAndSwap(holder, uint32(e.self.place+1))
-	if p.lockedOut {
-		return false
-	}
-	p.writer.Resume(shm.Position(p.lock.position.Load()))
-	written := e.writeRing(p.writer, h.bytes(), body)
-	p.lock.position.Store(uint64(p.writer.Position()))
-	p.lock.holder.Store(0)
-	return written
-}
-
-func (e *Engine) drainLanes(until *request) {
-	for _, lane := range e.lanes {
-		if lane.Ready() {
-			e.drain(lane, until)
-		}
-	}
-}
-
-// drain handles at least every frame that is now in a lane, unless until is
-// done first: later messages then stay put, which may save them a copy.
-func (e *Engine) drain(lane *shm.Reader, until *request) {
+// drainLocked handles the frames that are now in a lane. It stops once until,
+// which may be nil, is done: later messages then stay put, which may save them a
+// copy. Unless whole is set, it also stops at a chunk.
+func (e *Engine) drainLocked(in *inbox, until *request, whole bool) {
 	var h head
-	for range e.self.shape.Records {
-		raw, body, ok, err := lane.Peek()
-		if ok {
-			if err = h.parse(raw); err == nil && int(h.place) >= len(e.local) {
-				err = errBadFrame
-			}
-			if err == nil {
-				err = e.handle(e.local[h.place], &h, body)
-			}
-			lane.Release()
+	for range e.self.neighbor.Out.Shape.Records {
+		p, body, err := e.front(in, &h)
+		if p != nil && h.kind == frameChunk && !whole {
+			p.activity++
+			in.blocked.Store(true)
+			e.mover.chunks++
+			break
+		}
+		if p != nil {
+			err = e.handleLocked(p, &h, body)
+			in.lane.Release()
 		}
 		if err != nil {
-			e.abort(e.config.Rank, fmt.Errorf("something has overwritten the shared segment: %w", err))
+			e.overwrittenLocked(err)
 		}
-		if !ok || until != nil && until.state == done {
+		if p == nil || until != nil && until.state == done {
 			break
 		}
 	}
-	e.self.block.wantRoom.wake(e.local)
+	e.host.MadeRoom()
+}
+
+// drainAllLocked handles every frame that is now in any lane.
+func (e *Engine) drainAllLocked() {
+	e.settleLocked()
+	for i := range e.inboxes {
+		in := &e.inboxes[i]
+		e.unblockLocked(in)
+		e.drainLocked(in, nil, true)
+	}
+}
+
+func (e *Engine) unblockLocked(in *inbox) {
+	if in.blocked.Swap(false) {
+		e.mover.chunks--
+	}
+}
+
+// chooseFromLaneLocked makes a chunk at the front of a lane the mover's piece.
+func (e *Engine) chooseFromLaneLocked() bool {
+	m := &e.mover
+	for m.chunks > 0 {
+		m.inbox = (m.inbox + 1) % len(e.inboxes)
+		in := &e.inboxes[m.inbox]
+		if !in.blocked.Load() {
+			continue
+		}
+		var h head
+		if p, body, _ := e.front(in, &h); p != nil {
+			if r, room, err := p.chunkRoom(h.group, len(body)); err == nil {
+				m.piece = piece{kind: fromLanePiece, request: r, peer: p, inbox: in, dst: room, src: body}
+				return true
+			}
+		}
+		e.overwrittenLocked(errBadFrame)
+		in.lane.Release()
+		e.unblockLocked(in)
+	}
+	return false
+}
+
+func (e *Engine) overwrittenLocked(err error) {
+	e.abortLocked(e.config.Rank, fmt.Errorf("something has overwritten the shared segment: %w", err))
 }

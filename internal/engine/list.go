@@ -9,6 +9,8 @@ type node[T any] struct {
 // A list may be copied, since no node points back at it.
 type list[T any] struct{ first, last *node[T] }
 
+func (l *list[T]) empty() bool { return l.first == nil }
+
 func (l *list[T]) push(n *node[T], item *T) { l.insertBefore(nil, n, item) }
 
 // insertBefore puts n ahead of next, or at the end if next is nil.
@@ -38,6 +40,12 @@ func (l *list[T]) remove(n *node[T]) {
 		n.next.previous = n.previous
 	}
 	n.previous, n.next = nil, nil
+}
+
+// toBack moves n, which is in l, to its end.
+func (l *list[T]) toBack(n *node[T]) {
+	l.remove(n)
+	l.push(n, n.item)
 }
 
 // all yields the items in order. The loop may remove the one it was given.

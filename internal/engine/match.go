@@ -2,8 +2,6 @@ package engine
 
 import (
 	"math"
-	"math/bits"
-	"sync"
 )
 
 // Wildcards, and the peer that is not there.
@@ -20,12 +18,20 @@ func (p pattern) accepts(source, tag int32) bool {
 	return (p.source == source || p.source == AnySource) && (p.tag == tag || p.tag == AnyTag)
 }
 
-// patternsFor lists every pattern that accepts a message.
+// wildcards is 1 if p has either, and else 0.
+func (p pattern) wildcards() int {
+	if p.source == AnySource || p.tag == AnyTag {
+		return 1
+	}
+	return 0
+}
+
+// patternsFor lists every pattern that accepts a message, the exact one first.
 func patternsFor(source, tag int32) [4]pattern {
 	return [4]pattern{{source, tag}, {source, AnyTag}, {AnySource, tag}, {AnySource, AnyTag}}
 }
 
-// Both queues below are searched from the front, where the match nearly always
+// Both kinds of list below are searched from the front, where the match nearly always
 // is. Past scanLimit items, a search indexes those not yet indexed, which are
 // the newest, and uses the index. So short queues never pay for hashing and
 // long ones match in constant time.
@@ -44,41 +50,25 @@ func (x *index[T]) add(key pattern, n *node[T], item *T) {
 
 func (x index[T]) remove(key pattern, n *node[T]) {
 	l := x[key]
-	if l.remove(n); l.first == nil {
+	l.remove(n)
+	if l.empty() {
 		delete(x, key)
 	} else {
 		x[key] = l
 	}
 }
 
-// A message has arrived before its receive.
-type message struct {
-	head head
-	body []byte // of an eager message
-	from *peer
-
-	queue   *arrivals
-	node    node[message]
-	indexed bool
-	byKey   [3]node[message] // under each pattern but the one that accepts all
+// A queue is one kind of traffic's unmatched messages and receives on a group.
+type queue struct {
+	arrivals         arrivals
+	receives, probes seekers
+	started          uint64 // receives and probes so far
+	matches          uint64 // messages that receives have matched so far
 }
 
-// messagePools keep messages by the capacity of their bodies, a power of two.
-var messagePools [bits.UintSize]sync.Pool
-
-func newMessage(size int) *message {
-	class := bits.Len(uint(max(size, 16) - 1))
-	m, _ := messagePools[class].Get().(*message)
-	if m == nil {
-		m = &message{body: make([]byte, 1<<class)}
-	}
-	m.body = m.body[:size]
-	return m
-}
-
-func (m *message) recycle() {
-	m.from, m.queue = nil, nil
-	messagePools[bits.Len(uint(cap(m.body)-1))].Put(m)
+func (q *queue) nextOrder() uint64 {
+	q.started++
+	return q.started
 }
 
 // arrivals holds unmatched messages, oldest first.
@@ -89,7 +79,7 @@ type arrivals struct {
 }
 
 func (a *arrivals) add(m *message) {
-	m.queue, m.indexed = a, false
+	m.queue, m.indexed, m.setAside = a, false, false
 	a.list.push(&m.node, m)
 	if a.unindexed == nil {
 		a.unindexed = &m.node
@@ -120,7 +110,18 @@ func (a *arrivals) find(p pattern) *message {
 	return nil
 }
 
+// remove takes m out of a, and out of its sender's offers.
 func (a *arrivals) remove(m *message) {
+	if !m.setAside {
+		a.unlink(m)
+	}
+	if m.head.kind == frameOffer {
+		delete(m.from.offers, m.head.transfer)
+	}
+}
+
+// unlink takes m out of a alone.
+func (a *arrivals) unlink(m *message) {
 	if a.unindexed == &m.node {
 		a.unindexed = m.node.next
 	}
@@ -131,19 +132,17 @@ func (a *arrivals) remove(m *message) {
 			a.index.remove(keys[i], &m.byKey[i])
 		}
 	}
-	if m.head.kind == frameOffer {
-		delete(m.from.offers, m.head.transfer)
-	}
 }
 
-// postings holds unmatched receives, oldest first.
-type postings struct {
+// seekers holds unmatched receives, or probes, oldest first.
+type seekers struct {
 	list      list[request]
 	index     index[request]
 	unindexed *node[request] // the first such
+	wildcards int            // of those in the index
 }
 
-func (p *postings) add(r *request) {
+func (p *seekers) add(r *request) {
 	if last := p.list.last; last != nil && last.item.order > r.order {
 		p.restore(r)
 		return
@@ -155,7 +154,7 @@ func (p *postings) add(r *request) {
 }
 
 // restore gives a receive whose message was withdrawn its old place.
-func (p *postings) restore(r *request) {
+func (p *seekers) restore(r *request) {
 	var next *node[request]
 	for n := p.list.last; n != nil; n = n.previous {
 		n.item.indexed = false
@@ -164,10 +163,10 @@ func (p *postings) restore(r *request) {
 		}
 	}
 	p.list.insertBefore(next, &r.node, r)
-	p.index, p.unindexed = nil, p.list.first
+	p.index, p.unindexed, p.wildcards = nil, p.list.first, 0
 }
 
-func (p *postings) find(source, tag int32) *request {
+func (p *seekers) find(source, tag int32) *request {
 	n := p.list.first
 	for i := 0; n != nil && i < scanLimit; i, n = i+1, n.next {
 		if n.item.want.accepts(source, tag) {
@@ -181,17 +180,21 @@ func (p *postings) find(source, tag int32) *request {
 		r := p.unindexed.item
 		p.index.add(r.want, &r.byKey, r)
 		r.indexed = true
+		p.wildcards += r.want.wildcards()
 	}
 	var oldest *request
 	for _, key := range patternsFor(source, tag) {
 		if first := p.index[key].first; first != nil && (oldest == nil || first.item.order < oldest.order) {
 			oldest = first.item
 		}
+		if p.wildcards == 0 {
+			break
+		}
 	}
 	return oldest
 }
 
-func (p *postings) remove(r *request) {
+func (p *seekers) remove(r *request) {
 	if p.unindexed == &r.node {
 		p.unindexed = r.node.next
 	}
@@ -199,5 +202,6 @@ func (p *postings) remove(r *request) {
 	if r.indexed {
 		p.index.remove(r.want, &r.byKey)
 		r.indexed = false
+		p.wildcards -= r.want.wildcards()
 	}
 }

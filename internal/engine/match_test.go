@@ -38,16 +38,16 @@ func TestArrivalsMatchTheOldest(t *testing.T) {
 	}
 }
 
-func TestPostingsMatchTheOldestEvenAfterARestore(t *testing.T) {
+func TestReceivesMatchTheOldestEvenAfterARestore(t *testing.T) {
 	r := rand.New(rand.NewPCG(2, 2))
-	var queue postings
+	var queue seekers
 	var model []*request
 	for i := range 50000 {
 		if r.IntN(100) < 20+i/500%2*50 {
-			posting := new(request)
-			posting.want, posting.order = randomPattern(r), uint64(i)
-			queue.add(posting)
-			model = append(model, posting)
+			receive := new(request)
+			receive.want, receive.order = randomPattern(r), uint64(i)
+			queue.add(receive)
+			model = append(model, receive)
 			continue
 		}
 		source, tag := r.Int32N(5), r.Int32N(12)

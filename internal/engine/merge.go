@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/shmcomm/shmcomm/internal/fault"
 	"github.com/shmcomm/shmcomm/internal/link"
 )
 
@@ -13,7 +14,6 @@ type Contact struct {
 	Identity link.Identity
 	Host     int
 	Address  string
-	Board    int64
 }
 
 // Iface is the user's choice of network, if any.
@@ -34,7 +34,7 @@ func (g *Group) Contact(ip string) (Contact, error) {
 	if e.network == nil {
 		listener, err := link.Listen(net.JoinHostPort(ip, "0"))
 		if err == nil {
-			err = e.startNetwork(listener)
+			err = e.startNetworkLocked(listener)
 		}
 		if err != nil {
 			return Contact{}, err
@@ -44,7 +44,7 @@ func (g *Group) Contact(ip string) (Contact, error) {
 	if e.config.Address != nil {
 		address = e.config.Address[e.config.Rank]
 	}
-	return Contact{e.self.identity, e.self.host, address, g.NewGroupBoard()}, nil
+	return Contact{e.self.identity, e.self.host, address}, nil
 }
 
 // Merge is Derive for a group with members from other jobs, who prove
@@ -53,18 +53,68 @@ func (g *Group) Merge(id uint64, name string, contacts []Contact, secret string)
 	e := g.engine
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	var members []*peer
-	var boards []int64
-	for _, c := range contacts {
-		p := e.peers[c.Identity]
-		if p == nil {
-			p = e.addPeer(c.Identity, c.Host)
-			p.link = &remote{address: c.Address, secret: secret}
-		}
-		if slices.Contains(members, p) {
-			return nil, faultf(ErrInvalid, "%s is on both sides", e.nameOf(p))
-		}
-		members, boards = append(members, p), append(boards, c.Board)
+	if err := g.checkDeriveLocked(); err != nil {
+		return nil, err
 	}
-	return g.derive(id, name, members, boards)
+	members, seen := make([]*peer, len(contacts)), map[link.Identity]bool{}
+	for i, c := range contacts {
+		if rank := g.find(c.Identity); rank != NoRank {
+			members[i] = g.members[rank]
+		} else if rank := e.world.find(c.Identity); rank != NoRank {
+			members[i] = e.world.members[rank]
+		} else {
+			members[i] = &peer{identity: c.Identity, host: c.Host, remote: &remote{address: c.Address, secret: secret, meeting: id}}
+		}
+		if seen[c.Identity] {
+			return nil, fault.New(fault.ErrInvalid, "%s is on both sides", e.nameOf(members[i]))
+		}
+		seen[c.Identity] = true
+	}
+	for _, p := range members {
+		if p.isGuest() {
+			e.peers[p.remote.alias(p.identity)] = p
+		}
+	}
+	return e.addGroupLocked(id, name, members), nil
+}
+
+// isGuest reports whether p is a rank of another job.
+func (p *peer) isGuest() bool { return p.remote != nil && p.remote.meeting != 0 }
+
+// retainLocked keeps g's guests as peers until a matching dismissLocked.
+func (e *Engine) retainLocked(g *Group) {
+	for i := 0; g.mixed && i < len(g.members); i++ {
+		if p := g.members[i]; p.isGuest() {
+			p.remote.groups++
+		}
+	}
+}
+
+func (e *Engine) dismissLocked(g *Group) {
+	for i := 0; g.mixed && i < len(g.members); i++ {
+		if p := g.members[i]; p.isGuest() {
+			p.remote.groups--
+			if p.remote.groups == 0 {
+				e.closing.parting = append(e.closing.parting, p)
+			}
+		}
+	}
+}
+
+// partLocked says goodbye to each guest that is no longer needed, once all that
+// was sent to it has gone out, and forgets it when its link has closed.
+func (e *Engine) partLocked() {
+	e.closing.parting = slices.DeleteFunc(e.closing.parting, func(p *peer) bool {
+		r := p.remote
+		if !p.queue.empty() || len(p.sends) > 0 {
+			return false
+		}
+		if r.hasStream() {
+			e.sayByeLocked(p, 0)
+			return false
+		}
+		p.fate, r.state = max(p.fate, left), down
+		delete(e.peers, r.alias(p.identity))
+		return true
+	})
 }

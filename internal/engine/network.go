@@ -12,117 +12,116 @@ import (
 
 // network is what a rank needs once it has a peer on another host.
 //
-// A waiting call polls the sockets itself. The watcher goroutine is to them
-// what the keeper is to the lanes, except that it never stops draining them:
-// a full socket would look like a dead link. While calls are polling it only
-// ticks, since being woken for each packet would take their CPU.
+// A waiting call polls the sockets itself. The porter goroutine is to them what
+// the keeper is to the lanes, except that it never stops draining them. While
+// calls are polling it rests, and only ticks, since being woken for each packet
+// would take their CPU.
 type network struct {
 	listener net.Listener
 	poller   *link.Poller
 	ctx      context.Context
 	cancel   context.CancelFunc
 
-	polledByCall bool // since the watcher last looked
+	polledByCall bool // since the porter last looked
 	resting      bool
-	duty         chan struct{}
+	restEnded    chan struct{}
+	nextCheck    time.Duration // for silent links
 }
 
-// startNetwork takes over listener.
-func (e *Engine) startNetwork(listener net.Listener) error {
+// startNetworkLocked takes over listener.
+func (e *Engine) startNetworkLocked(listener net.Listener) error {
 	poller, err := link.NewPoller()
 	if err != nil {
 		listener.Close()
-		return fmt.Errorf("cannot watch sockets: %w", err)
+		return fmt.Errorf("cannot poll sockets: %w", err)
 	}
-	n := &network{listener: listener, poller: poller, duty: make(chan struct{}, 1)}
+	n := &network{listener: listener, poller: poller, restEnded: make(chan struct{}, 1)}
 	n.ctx, n.cancel = context.WithCancel(context.Background())
 	e.network = n
-	server := link.Server{Self: e.self.identity, SecretOf: e.secretOf, Admitted: e.admit}
+	server := &link.Server{Self: e.self.identity, SecretOf: e.secretOf, Admitted: e.admit}
 	e.background.Go(func() { server.Serve(listener) })
-	e.background.Go(func() { e.watchSockets(n) })
+	e.background.Go(func() { e.port(n) })
 	return nil
 }
 
-func (e *Engine) stopNetwork() {
+// stopNetworkLocked needs the mover settled.
+func (e *Engine) stopNetworkLocked() {
 	n := e.network
 	n.cancel()
 	n.listener.Close()
 	n.poller.Interrupt()
 	for _, p := range e.peers {
-		if p.link != nil {
-			p.link.close()
+		if p.remote != nil {
+			e.closeLinkLocked(p, down)
 		}
 	}
 }
 
-func (e *Engine) pollSockets() {
-	for _, stream := range e.network.poller.Ready() {
-		e.serveLink(stream.Owner.(*peer))
-	}
-}
-
-func (e *Engine) serveLink(p *peer) {
-	if !p.link.isUp() {
-		return
-	}
-	if p.link.stream.Flush() {
-		e.bulk++
-	}
-	if err := e.readLink(p); err != nil {
-		e.linkFailed(p, err)
-	}
-}
-
-// callToDuty makes the watcher wait on the sockets from now on.
-func (n *network) callToDuty() {
+// endRest makes the porter wait on the sockets from now on.
+func (n *network) endRest() {
 	n.polledByCall = false
 	if n.resting {
 		n.resting = false
 		select {
-		case n.duty <- struct{}{}:
+		case n.restEnded <- struct{}{}:
 		default:
 		}
 	}
 }
 
-func (e *Engine) watchSockets(n *network) {
-	timer := time.NewTimer(tick)
+// port is the porter.
+func (e *Engine) port(n *network) {
+	d, checkEvery := &e.duty, link.CheckEvery(e.config.LinkTimeout)
+	timer := time.NewTimer(e.config.Timing.Tick)
 	defer timer.Stop()
-	var checked time.Time
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	for !e.closing.left {
-		bulk := e.bulk
-		e.wokeSleeper = false
-		e.poll()
-		if time.Since(checked) >= link.CheckEvery(e.config.LinkTimeout) {
-			checked = time.Now()
-			for _, stream := range n.poller.Silent(e.config.LinkTimeout) {
-				e.linkFailed(stream.Owner.(*peer), link.ErrSilent)
-			}
+		d.wokeSleeper = false
+		e.checkSilenceLocked(checkEvery)
+		served := e.pollSocketsLocked()
+		if served {
+			e.progressLocked(nil)
 		}
-		if len(e.backlog) > 0 || len(e.copies) > 0 {
-			e.handOver()
+		callsPoll := n.polledByCall && !d.napping && (d.parked == 0 || d.outside > 0 || d.hurried)
+		if served && !callsPoll && e.moveLocked() {
+			e.progressLocked(nil)
 		}
-		rest := n.polledByCall && !e.napping && (e.parked == 0 || e.outside > 0)
-		more := bulk != e.bulk && !rest
-		woke := e.wokeSleeper
+		if served && e.needsKeepingLocked() {
+			e.handOverLocked()
+		}
+		// While another goroutine copies, the socket that it is reading stays ready.
+		rest, woke := callsPoll || e.mover.busy, d.wokeSleeper
 		n.resting, n.polledByCall = rest, false
 
 		e.mu.Unlock()
-		if woke || more {
-			runtime.Gosched()
+		if woke {
+			runtime.Gosched() // the woken call runs on this thread, at once
 		}
 		if rest {
-			timer.Reset(tick)
+			timer.Reset(e.config.Timing.Tick)
 			select {
 			case <-timer.C:
-			case <-n.duty:
+			case <-n.restEnded:
 			case <-n.ctx.Done():
 			}
-		} else if !more {
-			n.poller.Wait(link.CheckEvery(e.config.LinkTimeout))
+		} else {
+			n.poller.Wait(checkEvery)
 		}
 		e.mu.Lock()
+	}
+}
+
+// checkSilenceLocked ends, if a check is due, the links whose far host has stopped answering.
+func (e *Engine) checkSilenceLocked(every time.Duration) {
+	n, now := e.network, e.now()
+	if now < n.nextCheck {
+		return
+	}
+	n.nextCheck = now + every/2 // so that a wait of every is never just too early
+	for _, stream := range n.poller.Silent(e.config.LinkTimeout) {
+		if p := stream.Owner.(*peer); p.remote.stream == stream {
+			e.linkFailedLocked(p, link.ErrSilent)
+		}
 	}
 }

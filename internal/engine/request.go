@@ -1,101 +1,82 @@
 package engine
 
-import "github.com/shmcomm/shmcomm/internal/datatype"
-
-// Status describes a message. It has four words, the most that the compiler
-// keeps in registers.
-type Status struct {
-	Source, Tag, Count int
-	// detail is 0 unless a receive took the message. Then it is the size in
-	// bytes, shifted past these two bits.
-	detail int
-}
-
-const (
-	detailMatched = 1 << iota
-	detailNil
-	detailSize
+import (
+	"github.com/shmcomm/shmcomm/internal/datatype"
+	"github.com/shmcomm/shmcomm/internal/hostmem"
 )
 
-func matchedStatus(h *head, count, size int) Status {
-	detail := size*detailSize | detailMatched
-	if h.typeID&notNil == 0 {
-		detail |= detailNil
-	}
-	return Status{int(h.source), int(h.tag), count, detail}
-}
-
-// Matched reports whether a receive took the message.
-func (s Status) Matched() bool { return s.detail != 0 }
-
-// Nil reports whether it was sent with Buffer.Nil.
-func (s Status) Nil() bool { return s.detail&detailNil != 0 }
-
-func (s Status) size() int { return s.detail / detailSize }
-
-// A Buffer is the memory of a send or a receive. Storing it in a request makes
-// the compiler keep it on the heap, where it does not move while peers hold
-// its address.
-type Buffer struct {
-	Bytes []byte
-	Count int
-	Type  *datatype.Info
-	Nil   bool // a value that is a nil slice, as against an empty one
-}
-
-// An Allocator makes a receive's buffer once the message's size is known. It
-// runs under the engine's lock.
-type Allocator func(count, size int) []byte
-
+// A request's states. Any of them may also lead to done, with an error, except
+// that pulling first waits for the sender to stop writing.
+//
+//	a send:     queued --> offered <--> helping
+//	              |         |   |          |
+//	       eager  |   taken |   +--ready---+--> streaming
+//	              v         v                       |
+//	              +------> done <-------------------+
+//
+//	a receive:  posted --offer--> allocating --+--> pulling --> done
+//	              |  ^            (if it has   |      | failed    ^
+//	              |  |             no buffer)  |      v           |
+//	              |  +-------withdrawn---------+--> receiving ----+
+//	              +------------------eager------------------------+
+//
+//	a probe:    probing --> done
 type requestState uint8
 
 const (
 	_ requestState = iota // just made
 
-	queued    // a send in peer.queue
-	offered   // a send in peer.sends
-	helping   // offered, and in Engine.copies
-	streaming // a send in peer.sends and peer.streams
+	queued    // in peer.queue
+	offered   // in peer.sends
+	helping   // in peer.sends and mover.pushes
+	streaming // in peer.sends and peer.streams
 
-	posted    // a receive in its group's postings
-	receiving // a receive in peer.receives, waiting for chunks
-	pulling   // a receive in Engine.copies
+	posted     // in its queue's receives
+	probing    // in its queue's probes
+	allocating // in peer.receives and mover.allocations
+	pulling    // in peer.receives and mover.pulls
+	receiving  // in peer.receives, waiting for chunks
 
 	done
 )
 
-// A request is one send or receive, or a frame waiting for room.
+// A request is one send, receive or probe, or a frame waiting for room.
 type request struct {
 	generation uint64 // changes when the request is recycled
 	requestFields
 	head head // of the frame to send, or of the offer received
-	copy copyState
+	copy hostmem.Copy
 }
 
 // requestFields is the part that starts from zero in every request.
 type requestFields struct {
-	group   *Group
-	peer    *peer // of a receive, nil until it has matched an offer
+	group   *Group // nil in an orphan
+	peer    *peer  // of a receive, nil until it has matched an offer
 	buf     []byte
 	state   requestState
 	traffic traffic
 	receive bool
-	started bool // by Isend or Irecv
+	started bool // it counts in duty.pending
 	awaited bool // by a Wait, to which its result now belongs
 	orphan  bool // no call waits for it
 	indexed bool
-	touched bool // a receive's buffer may hold part of its message
 
-	want     pattern
+	touched   bool // a receive's buffer may hold part of its message
+	withdrawn bool // the sender of what it is pulling has given up
+
+	want     pattern // of a send, its destination and tag
 	elements *datatype.Info
+	call     *Signature // of a receive in a collective
 	capacity int
 	allocate Allocator
-	order    uint64 // among the group's receives
+	order    uint64 // among its queue's receives
+	match    uint64 // its queue's matches, when it made its own
 	moved    int    // bytes so far
 
 	node, byKey node[request]
-	sleeper     *sleeper
+	sleepers    list[interest]
 	cancelled   error
+	check       *bufferCheck
 
 	status Status
 	err    error
@@ -104,7 +85,7 @@ type requestFields struct {
 // maxSpare bounds the requests kept for reuse.
 const maxSpare = 1 << 17
 
-func (e *Engine) newRequest(g *Group) *request {
+func (e *Engine) newRequestLocked(g *Group) *request {
 	var r *request
 	if last := len(e.spare) - 1; last >= 0 {
 		r, e.spare = e.spare[last], e.spare[:last]
@@ -115,8 +96,11 @@ func (e *Engine) newRequest(g *Group) *request {
 	return r
 }
 
-// finish recycles a request that is done, and returns its result.
-func (e *Engine) finish(r *request) (Status, error) {
+// finishLocked recycles a request that is done, and returns its result.
+func (e *Engine) finishLocked(r *request) (Status, error) {
+	if r.check != nil {
+		r.check.end(r)
+	}
 	status, err := r.status, r.err
 	r.generation++
 	r.requestFields = requestFields{}
@@ -126,73 +110,72 @@ func (e *Engine) finish(r *request) (Status, error) {
 	return status, err
 }
 
-// complete ends a request that is in no queue.
-func (e *Engine) complete(r *request, err error) {
+// completeLocked ends a request that is in no queue.
+func (e *Engine) completeLocked(r *request, err error) {
 	r.state, r.err = done, err
 	if r.started {
-		e.pending--
+		e.duty.pending--
 	}
-	if r.sleeper != nil {
-		r.sleeper.wake()
+	for !r.sleepers.empty() {
+		r.sleepers.first.item.satisfy()
 	}
-	e.alert()
+	if err != nil && r.traffic == collectiveTraffic {
+		e.alertCollectivesLocked() // its collective may be waiting for another of the batch
+	} else {
+		e.alertLocked()
+	}
 	if r.orphan {
-		e.finish(r)
+		e.finishLocked(r)
 	}
 }
 
-// fail ends a request in any state, except that a single copy into its buffer
-// first runs to its end, since the sender may be writing there.
-func (e *Engine) fail(r *request, err error) {
+// failLocked ends a request in any state, but leaves one that is pulling to
+// endPullsLocked. If it is a transfer, the mover must be settled.
+func (e *Engine) failLocked(r *request, err error) {
 	p := r.peer
 	switch r.state {
 	case done, pulling:
 		return
 	case posted:
-		r.group.queues[r.traffic].posted.remove(r)
+		r.queue().receives.remove(r)
+	case probing:
+		r.queue().probes.remove(r)
+	case allocating:
+		e.replyLocked(p, frameReady, &r.head) // the chunks will be dropped
+		e.endReceiveLocked(r)
 	case receiving:
-		delete(p.receives, r.head.transfer)
+		e.endReceiveLocked(r)
 	case queued:
-		p.queue.remove(&r.node)
-		if r.head.kind == frameEager {
-			p.owed[r.traffic] -= len(r.buf) + messageOverhead
-		} else if r.head.kind == frameOffer {
-			delete(p.sends, r.head.transfer)
-			e.slots.release(p, &r.head)
-		}
+		e.dequeueLocked(r)
 	case offered, helping, streaming:
-		if !e.withdraw(r) && !e.abandon(r) {
+		if !e.withdrawLocked(r) {
 			err = nil // the receiver has it all
 		}
-		e.endSend(r)
-		// Of a broken group the receiver will hear, with the cause, from whoever broke it.
-		if g := r.group; g == nil || g.err == nil || g.closed {
-			e.reply(p, frameWithdraw, &r.head)
-		}
 	}
-	e.complete(r, err)
+	e.completeLocked(r, err)
 }
 
-// failWhere fails every unfinished request of a call for which reason gives an error.
-func (e *Engine) failWhere(groups []*Group, peers []*peer, reason func(*request) error) {
-	consider := func(r *request) {
-		if r.group != nil {
-			if err := reason(r); err != nil {
-				e.fail(r, err)
-			}
+// failWhereLocked fails each call's unfinished request, on those groups or with
+// those peers, for which reason gives an error.
+func (e *Engine) failWhereLocked(groups []*Group, peers []*peer, reason func(*request) error) {
+	e.settleLocked()
+	consider := func(r *request) bool {
+		if r.orphan {
+			return true
 		}
+		if err := reason(r); err != nil {
+			e.failLocked(r, err)
+		}
+		return true
 	}
 	for _, g := range groups {
 		for t := range g.queues {
-			for r := range g.queues[t].posted.list.all {
-				consider(r)
-			}
+			g.queues[t].receives.list.all(consider)
+			g.queues[t].probes.list.all(consider)
 		}
 	}
 	for _, p := range peers {
-		for r := range p.queue.all {
-			consider(r)
-		}
+		p.queue.all(consider)
 		for _, r := range p.sends {
 			consider(r)
 		}
@@ -200,5 +183,7 @@ func (e *Engine) failWhere(groups []*Group, peers []*peer, reason func(*request)
 			consider(r)
 		}
 	}
-	e.alertAll()
+	e.alertCollectivesLocked()
 }
+
+func (r *request) queue() *queue { return &r.group.queues[r.traffic] }

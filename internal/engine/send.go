@@ -1,167 +1,174 @@
 package engine
 
 import (
-	"bytes"
 	"math"
+
+	"github.com/shmcomm/shmcomm/internal/sys"
 )
 
-// startSend begins a send to a member of g. It returns no request if the
-// message has already gone, or cannot go.
-func (g *Group) startSend(t traffic, b *Buffer, to, tag int) (*request, error) {
-	e, p := g.engine, g.members[to]
-	cost := len(b.Bytes) + messageOverhead
-	if g.err == nil && (e.hasNews() || p.owed[t]+cost > e.config.Sizes.Budget) {
-		e.poll() // for the news, or for credit
+// startSendLocked begins a send to a member of g. Call is nil unless it is part
+// of a collective. It returns no request if the message has already gone, or cannot go.
+func (g *Group) startSendLocked(call *Signature, b *Buffer, to, tag int) (*request, error) {
+	e, p, size := g.engine, g.members[to], len(b.Bytes)
+	var h head
+	h.group, h.tag, h.source = g.id, int32(tag), int32(g.rank)
+	switch {
+	case call != nil:
+		h.traffic, h.call = collectiveTraffic, *call
+	case b.Nil:
+		h.typeID = b.Type.ID &^ notNil
+	default:
+		h.typeID = b.Type.ID
+	}
+
+	eager := size <= e.eagerLimit(p) && uint64(b.Count) <= math.MaxUint32
+	if g.err == nil && (e.host.HasNews() || eager && !e.config.Sizes.affords(p.owed[h.traffic], size)) {
+		e.pollLocked() // for the news, or for credit
+		e.handOverLocked()
 	}
 	if g.err != nil {
 		return nil, g.err
 	}
-	if g.absent > 0 {
-		if err := g.goneError(to); err != nil {
+	if g.absence.count > 0 {
+		if err := g.goneErrorLocked(to); err != nil {
 			return nil, err
 		}
 	}
 
-	var h head
-	h.group, h.tag, h.source, h.traffic = g.id, int32(tag), int32(g.rank), t
-	if t == userTraffic {
-		if h.typeID = b.Type.ID; b.Nil {
-			h.typeID &^= notNil
-		}
-	} else {
-		h.call = *g.call
-	}
 	p.sentTo = true
-	eager := len(b.Bytes) <= e.eagerLimit(p) && p.owed[t]+cost <= e.config.Sizes.Budget && uint64(b.Count) <= math.MaxUint32
-	if eager {
+	if eager && e.config.Sizes.affords(p.owed[h.traffic], size) {
 		h.count = uint32(b.Count)
-		p.owed[t] += cost
-		if p.queue.first == nil && e.write(p, &h, b.Bytes) {
-			return nil, nil
-		}
+		p.owed[h.traffic] += size + messageOverhead
+	} else {
+		e.prepareOfferLocked(p, &h, b)
+	}
+	if call == nil {
+		p.lastOffer = h.transfer
+	}
+	if h.kind == frameEager && p.queue.empty() && e.writeLocked(p, &h, b.Bytes) {
+		return nil, nil
 	}
 
-	r := e.newRequest(g)
-	r.peer, r.buf, r.traffic, r.head = p, b.Bytes, t, h
+	r := e.newRequestLocked(g)
+	r.peer, r.buf, r.traffic, r.head = p, b.Bytes, h.traffic, h
 	r.want = pattern{int32(to), int32(tag)}
 	r.status = Status{Source: g.rank, Tag: tag, Count: b.Count}
-	if !eager {
-		e.prepareOffer(r, b.Count)
-		if p.queue.first == nil && e.write(p, &r.head, nil) {
+	if h.kind == frameOffer {
+		put(&p.sends, h.transfer, r)
+		if p.queue.empty() && e.writeLocked(p, &h, nil) {
 			r.state = offered
 			return r, nil
 		}
 	}
-	e.enqueue(r)
+	e.enqueueLocked(r)
 	return r, nil
 }
 
+// eagerLimit is the longest eager message to p. The lock may be held or not.
 func (e *Engine) eagerLimit(p *peer) int {
-	if p.link != nil {
+	if p.remote != nil {
 		return e.config.Sizes.EagerRemote
 	}
-	return min(e.config.Sizes.EagerLocal, p.shape.MaxBody())
+	return min(e.config.Sizes.EagerLocal, p.neighbor.Out.Shape.MaxBody())
 }
 
-func (e *Engine) prepareOffer(r *request, count int) {
-	e.transfers++
-	h := &r.head
-	h.kind, h.transfer, h.elements, h.size = frameOffer, e.transfers, int64(count), int64(len(r.buf))
-	if r.peer.link == nil {
-		e.openSlot(r)
+// prepareOfferLocked makes h an offer of b. One that gets no slot will go in chunks.
+func (e *Engine) prepareOfferLocked(p *peer, h *head, b *Buffer) {
+	e.output.transfers++
+	h.kind, h.transfer, h.elements, h.size = frameOffer, e.output.transfers, int64(b.Count), int64(len(b.Bytes))
+	if p.neighbor != nil {
+		h.slot, h.address = uint32(e.output.slots.Open(p.neighbor, h.transfer)), sys.Address(b.Bytes)
 	}
-	put(&r.peer.sends, h.transfer, r)
 }
 
-// onReply acts on the receiver's last word about an offer.
-func (e *Engine) onReply(p *peer, h *head) {
-	e.slots.release(p, h)
+func (e *Engine) releaseSlotLocked(p *peer, h *head) {
+	e.output.slots.Release(p.neighbor, int(h.slot), h.transfer)
+}
+
+// dequeueLocked takes back a frame that has not been written.
+func (e *Engine) dequeueLocked(r *request) {
+	p := r.peer
+	p.queue.remove(&r.node)
+	switch r.head.kind {
+	case frameEager:
+		p.owed[r.traffic] -= len(r.buf) + messageOverhead
+	case frameOffer:
+		delete(p.sends, r.head.transfer)
+		e.releaseSlotLocked(p, &r.head)
+	}
+}
+
+// onReplyLocked acts on the receiver's last word about an offer.
+func (e *Engine) onReplyLocked(p *peer, h *head) {
+	if e.mover.piece.kind == pushPiece && e.mover.piece.peer == p {
+		e.settleLocked() // it may be about to use the slot
+	}
+	e.releaseSlotLocked(p, h)
 	r := p.sends[h.transfer]
 	if r == nil || r.state != offered && r.state != helping {
 		return
 	}
-	if h.kind == frameReady {
-		e.stopCopying(r)
-		r.state, r.moved, r.head.slot = streaming, 0, 0
-		p.streams.push(&r.node, r)
-		e.addToBacklog(p)
-		return
-	}
 	var err error
-	if h.kind == frameRecalled {
-		err = r.cancelled
-	} else if h.kind == frameRefused && r.group != nil {
-		g, rank := r.group, int(r.want.source)
-		g.memberClosed(rank, &Call{})
+	switch {
+	case h.kind == frameReady:
+		e.stopHelpingLocked(r)
+		r.head.slot = 0
+		e.startStreamLocked(r)
+		return
+	case h.kind == frameRefused && !r.orphan:
+		g, to := r.group, int(r.want.source)
+		g.memberClosedLocked(to, Signature{})
 		if r.state == done {
 			return
 		}
-		err = g.goneError(rank)
+		err = g.goneErrorLocked(to)
 	}
-	e.endSend(r)
-	e.complete(r, err)
+	e.endSendLocked(r)
+	e.completeLocked(r, err)
 }
 
-// endSend takes a send that has been offered out of every queue.
-func (e *Engine) endSend(r *request) {
+func (e *Engine) startStreamLocked(r *request) {
+	p := r.peer
+	if p.streams.empty() {
+		e.mover.senders.push(&p.sending, p)
+	}
+	r.state = streaming
+	p.streams.push(&r.node, r)
+}
+
+// endSendLocked takes a send that has been offered out of every queue.
+func (e *Engine) endSendLocked(r *request) {
+	p := r.peer
 	if r.state == streaming {
-		r.peer.streams.remove(&r.node)
-	}
-	e.stopCopying(r)
-	delete(r.peer.sends, r.head.transfer)
-}
-
-// sendChunks sends up to a Chunk more of r.
-func (e *Engine) sendChunks(r *request) {
-	p, limit := r.peer, e.config.Sizes.Chunk
-	end := min(len(r.buf), r.moved+limit)
-	if p.link == nil {
-		// In several parts, so that the two ranks copy at the same time.
-		limit = min(max(len(r.buf)/laneChunks, smallestLaneChunk), p.shape.BodyBytes/laneChunks)
-	}
-	var h head
-	h.kind, h.group = frameChunk, r.head.transfer
-	for r.moved < end {
-		part := r.buf[r.moved:min(end, r.moved+limit)]
-		if !e.write(p, &h, part) {
-			return
+		p.streams.remove(&r.node)
+		if p.streams.empty() {
+			e.mover.senders.remove(&p.sending)
 		}
-		e.bulk++
-		r.moved += len(part)
 	}
-	if r.moved == len(r.buf) {
-		e.endSend(r)
-		e.complete(r, nil)
-	}
+	e.stopHelpingLocked(r)
+	delete(p.sends, r.head.transfer)
 }
 
-// cancelSend ends r with cause if it can do so at once and none of the message
-// is delivered.
-func (e *Engine) cancelSend(r *request, cause error) {
-	if r.state == queued || r.state == offered && e.withdraw(r) {
-		e.fail(r, cause)
+// nextChunkLocked is the part of a stream to send next. An empty message has one
+// empty chunk, so that it too arrives only if its sender goes through with it.
+func (e *Engine) nextChunkLocked(r *request) []byte {
+	limit := e.config.Sizes.Chunk
+	if n := r.peer.neighbor; n != nil {
+		limit = min(limit, max(len(r.buf)/laneChunks, smallestLaneChunk), n.Out.Shape.BodyBytes/laneChunks)
 	}
+	return r.buf[r.moved:min(r.moved+limit, len(r.buf))]
 }
 
-// detach completes a send whose receiver has begun to take it but has stalled.
-// The rest goes from a copy, so that the message still arrives whole.
-func (e *Engine) detach(r *request) {
-	if !e.abandon(r) {
-		e.endSend(r)
-		e.complete(r, nil)
-		return
+// sentLocked notes that size more bytes of a stream have gone. Every Chunk
+// bytes it goes to the back, so that no message waits for the whole of another.
+func (e *Engine) sentLocked(r *request, size int) {
+	turn := r.moved / e.config.Sizes.Chunk
+	r.moved += size
+	switch {
+	case r.moved == len(r.buf):
+		e.endSendLocked(r)
+		e.completeLocked(r, nil)
+	case r.moved/e.config.Sizes.Chunk != turn:
+		r.peer.streams.toBack(&r.node)
 	}
-	e.stopCopying(r)
-	rest := e.newRequest(nil)
-	rest.peer, rest.head, rest.state, rest.moved = r.peer, r.head, r.state, r.moved
-	rest.buf, rest.orphan = bytes.Clone(r.buf), true
-	if r.state == streaming {
-		r.peer.streams.insertBefore(&r.node, &rest.node, rest)
-	}
-	e.endSend(r)
-	e.complete(r, nil)
-	r.peer.sends[rest.head.transfer] = rest
-	rest.started = true
-	e.pending++
-	e.startTicking()
 }

@@ -1,5 +1,7 @@
 package engine
 
+import "time"
+
 // MaxGroups is how many communicators a rank may have open. Each is a mapping,
 // and Linux allows a process 65,530 of those.
 const MaxGroups = 16384
@@ -16,16 +18,10 @@ type Sizes struct {
 	EagerRemote int
 	Budget      int // unmatched eager bytes from one sender, for one kind of traffic
 
-	Chunk int // of an offered message that goes through a lane or a socket; at most tcp.MaxBody
+	Chunk int // what a stream sends before the next has its turn; at most link.MaxBody
 	Help  int // from this size the sender shares the work of a single copy
 	Piece int // the most that one step of a single copy moves
 }
-
-// messageOverhead is what an eager message costs of the budget, beyond its bytes.
-const messageOverhead = 256
-
-// An offered message goes through a lane in about laneChunks parts.
-const laneChunks, smallestLaneChunk = 4, 16 << 10
 
 // DefaultSizes are the measured best on the hardware in docs/performance.md.
 var DefaultSizes = Sizes{
@@ -39,5 +35,56 @@ var DefaultSizes = Sizes{
 	Piece:       512 << 10,
 }
 
+const (
+	// messageOverhead is what an eager message costs of the budget, beyond its bytes.
+	messageOverhead = 256
+	// promisedEager is the size up to which users may count on the whole budget.
+	promisedEager = 4 << 10
+
+	// A stream goes through a lane in about laneChunks parts, so that the two
+	// ranks copy at the same time.
+	laneChunks, smallestLaneChunk = 4, 16 << 10
+)
+
+// affords reports whether a sender that owes so much may send size bytes eagerly.
+// The receiver's allocator rounds a larger message up by as much as a quarter,
+// so those may use only three quarters of the budget.
+func (s *Sizes) affords(owed, size int) bool {
+	budget := s.Budget
+	if size > promisedEager {
+		budget -= budget / 4
+	}
+	return owed+size+messageOverhead <= budget
+}
+
 // creditStep is how much budget a receiver gathers before it gives it back.
 func (s *Sizes) creditStep() int { return s.Budget / 64 }
+
+// Timing says how long a call stays in each stage of waiting; see wait.go.
+type Timing struct {
+	Yield     time.Duration // it yields until it has been idle this long
+	Nap       time.Duration // and naps until this long
+	NapLength time.Duration // of one nap; bounds how late a cancelled context is seen
+	Stall     time.Duration // after this long it asks what has become of its peer
+	Tick      time.Duration // how often the keeper looks, while calls keep being made
+	// Patience is how long a cancelled call waits for a peer that does nothing.
+	Patience time.Duration
+	// Recheck has a sleeping keeper look round whenever its system call times out.
+	// No wake-up depends on that: it only turns a lost one into a delay.
+	Recheck bool
+}
+
+// DefaultTiming is what real jobs use.
+var DefaultTiming = Timing{
+	Yield:     time.Millisecond,
+	Nap:       5 * time.Millisecond,
+	NapLength: 2 * time.Millisecond,
+	Stall:     20 * time.Millisecond,
+	Tick:      2 * time.Millisecond,
+	Patience:  250 * time.Millisecond,
+	Recheck:   true,
+}
+
+// UntimedWaits is for tests. Calls park at once, and no timer looks on a parked
+// call's behalf, so a lost wake-up is a hang.
+var UntimedWaits = Timing{Tick: DefaultTiming.Tick, Patience: DefaultTiming.Patience}

@@ -1,80 +1,128 @@
 package engine
 
-import "time"
+import (
+	"slices"
+	"time"
 
-// A sleeper stands for a waiter that has got as far as napping or parking.
-// Waiters live on stacks; this is the part that other goroutines can reach.
+	"github.com/shmcomm/shmcomm/internal/hostmem"
+)
+
+// A sleeper is the part of a waiter that other goroutines can reach, since
+// waiters live on stacks.
 type sleeper struct {
 	waiting
-	watch
+	flag hostmem.Flag
 
-	woken    chan struct{}
-	stall    *time.Timer
-	interval time.Duration
+	interests []interest
+	satisfied bool // one of their requests is done
+
+	woken chan struct{}
+	timer *time.Timer // made on first use
 
 	parked bool
-	queue  *list[sleeper] // duty.watchers or duty.general, while parked in one
+	queue  *list[sleeper] // duty.collectives or duty.anything, while parked in one
 	node   node[sleeper]  // in queue
-	listed node[sleeper]  // in duty.sleepers
+	shown  bool           // it is in duty.listed, for reports
+	entry  node[sleeper]  // in duty.listed or duty.spare
 }
 
-func (w *waiter) register() *sleeper {
+// An interest ties a sleeper to one request that it waits for.
+type interest struct {
+	sleeper *sleeper
+	request *request // nil once that is done
+	node    node[interest]
+}
+
+// sleeperLocked returns the waiter's sleeper, which it gets on first use.
+func (w *waiter) sleeperLocked() *sleeper {
 	if w.sleeper != nil {
 		return w.sleeper
 	}
-	e := w.group.engine
-	var s *sleeper
-	if n := e.spareSleepers.last; n != nil {
-		s = n.item
-		e.spareSleepers.remove(n)
+	if spare := &w.group.engine.duty.spare; spare.empty() {
+		w.sleeper = &sleeper{woken: make(chan struct{}, 1)}
 	} else {
-		s = &sleeper{woken: make(chan struct{}, 1), stall: time.NewTimer(lastStall)}
-		s.stall.Stop()
+		w.sleeper = spare.last.item
+		spare.remove(spare.last)
 	}
-	s.waiting, s.watch, s.interval = w.waiting, w.watch, 0
-	e.sleepers.push(&s.listed, s)
-	w.sleeper = s
 	if w.request != nil {
-		w.request.sleeper = s
+		w.sleeper.expect(1)
+		w.sleeper.follow(w.request)
+	}
+	return w.sleeper
+}
+
+// listLocked is sleeperLocked for a waiter that is about to sleep, and so belongs in reports.
+func (w *waiter) listLocked() *sleeper {
+	s := w.sleeperLocked()
+	if !s.shown {
+		s.shown, s.waiting, s.flag = true, w.waiting, w.flag
+		w.group.engine.duty.listed.push(&s.entry, s)
 	}
 	return s
 }
 
-func (w *waiter) unregister() {
-	e, s := w.group.engine, w.sleeper
-	if w.request != nil {
-		w.request.sleeper = nil
+func (w *waiter) dropSleeperLocked() {
+	d, s := &w.group.engine.duty, w.sleeper
+	s.expect(0)
+	if s.shown {
+		d.listed.remove(&s.entry)
 	}
-	if s.interval != 0 {
-		s.stall.Stop()
+	s.shown, s.waiting, s.flag, w.sleeper = false, waiting{}, hostmem.Flag{}, nil
+	d.spare.push(&s.entry, s)
+}
+
+// expect drops s's interests, and makes room for n new ones, which must not move.
+func (s *sleeper) expect(n int) {
+	for i := range s.interests {
+		if in := &s.interests[i]; in.request != nil {
+			in.request.sleepers.remove(&in.node)
+			in.request = nil
+		}
 	}
-	e.sleepers.remove(&s.listed)
-	s.waiting, s.watch, w.sleeper = waiting{}, watch{}, nil
-	e.spareSleepers.push(&s.listed, s)
+	s.interests, s.satisfied = slices.Grow(s.interests[:0], n), false
+}
+
+// follow has s woken when r is done.
+func (s *sleeper) follow(r *request) {
+	s.interests = append(s.interests, interest{sleeper: s, request: r})
+	in := &s.interests[len(s.interests)-1]
+	r.sleepers.push(&in.node, in)
+}
+
+func (in *interest) satisfy() {
+	in.request.sleepers.remove(&in.node)
+	in.request, in.sleeper.satisfied = nil, true
+	in.sleeper.wake()
+}
+
+func (s *sleeper) startTimer(d time.Duration) <-chan time.Time {
+	if s.timer == nil {
+		s.timer = time.NewTimer(d)
+	} else {
+		s.timer.Reset(d)
+	}
+	return s.timer.C
 }
 
 func (s *sleeper) park(w *waiter) {
-	e := s.group.engine
-	if s.interval == 0 {
-		s.interval = firstStall
-		s.stall.Reset(s.interval)
-	}
+	d := &s.group.engine.duty
 	s.parked = true
-	e.parked++
-	if s.word != nil {
-		s.queue = &e.watchers
-	} else if w.request == nil {
-		s.queue = &e.general
+	d.parked++
+	switch {
+	case w.collective:
+		s.queue = &d.collectives
+	case len(s.interests) == 0:
+		s.queue = &d.anything
+	default:
+		return
 	}
-	if s.queue != nil {
-		s.queue.push(&s.node, s)
-	}
+	s.queue.push(&s.node, s)
 }
 
 func (s *sleeper) wake() {
 	if s.parked {
 		s.unpark()
-		s.group.engine.wokeSleeper = true
+		s.group.engine.duty.wokeSleeper = true
 		s.woken <- struct{}{}
 	}
 }
@@ -89,38 +137,40 @@ func (s *sleeper) unpark() {
 		return
 	}
 	s.parked = false
-	s.group.engine.parked--
+	s.group.engine.duty.parked--
 	if s.queue != nil {
 		s.queue.remove(&s.node)
 		s.queue = nil
 	}
 }
 
-// alert tells every waiter that cannot name what it waits for to look again.
-func (e *Engine) alert() {
-	e.changes++
-	if e.outside > 0 {
-		e.events.Add(1)
-		if e.napping {
-			e.self.block.napBell.Ring()
+// alertLocked makes the waiters that spin or nap look again, and those parked
+// for nothing in particular.
+func (e *Engine) alertLocked() {
+	d := &e.duty
+	d.alerts++
+	if d.outside > 0 {
+		e.alerts.Add(1)
+		if d.napping {
+			e.host.Bells().Nap.Ring()
 		}
 	}
-	for e.general.first != nil {
-		e.general.first.item.wake()
+	for !d.anything.empty() {
+		d.anything.first.item.wake()
 	}
 }
 
-// alertAll tells every waiter.
-func (e *Engine) alertAll() {
-	e.alert()
-	for s := range e.sleepers.all {
-		s.wake()
+// alertCollectivesLocked is alertLocked for news that may end a collective.
+func (e *Engine) alertCollectivesLocked() {
+	e.alertLocked()
+	for !e.duty.collectives.empty() {
+		e.duty.collectives.first.item.wake()
 	}
 }
 
-func (e *Engine) checkWatchers() {
-	for s := range e.watchers.all {
-		if s.reached() {
+func (e *Engine) checkFlagsLocked() {
+	for s := range e.duty.collectives.all {
+		if s.flag.Raised() {
 			s.wake()
 		}
 	}

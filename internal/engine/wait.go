@@ -3,53 +3,45 @@ package engine
 import (
 	"context"
 	"runtime"
-	"sync/atomic"
 	"time"
 
+	"github.com/shmcomm/shmcomm/internal/hostmem"
 	"github.com/shmcomm/shmcomm/internal/sys"
 )
 
-// A call that must wait goes through these stages, and starts again whenever
-// data moves in bulk. Spinning is skipped when ranks outnumber CPUs.
+// A call that must wait goes through these stages, and starts again whenever it
+// has moved a piece of a large message. Timing says how long each lasts.
 //
-//	spin   PAUSE, watching the lanes
-//	yield  the same, but offering the CPU to other threads
+//	spin   PAUSE, looking at the lanes; skipped when ranks outnumber CPUs
+//	yield  the same, but letting other threads have the CPU
 //	nap    a short futex sleep, for one goroutine at a time
 //	park   on a channel, leaving the lanes to the keeper
 const (
 	spinsPerRound = 32
 	spinRounds    = 12
 	readsPerPoll  = 8
-	yieldFor      = time.Millisecond
-	napUntil      = 5 * time.Millisecond
-	napLength     = 2 * time.Millisecond // bounds how late a cancelled context is seen
 
 	// maxOutside is how many goroutines may spin or nap; any more park at once.
 	maxOutside = 2
-
-	// A parked call looks into why after firstStall, and then ever more rarely.
-	firstStall = 20 * time.Millisecond
-	lastStall  = time.Second
-	busyStall  = 250 * time.Millisecond
 )
 
-// A waiter is one call's wait. The caller holds the lock, and loops on pause
-// until its own condition holds; then it calls end.
+// A waiter is one call's wait. The caller loops on pauseLocked until its own
+// condition holds; then it calls endLocked.
 type waiter struct {
 	waiting
 
-	// What ends the wait: a request being done, a word reaching a value, or, if
-	// neither is set, perhaps any event.
-	request *request
-	watch
+	// What wakes it once it has parked. If none of these is set and it follows no
+	// request through its sleeper, any alert does.
+	request    *request
+	flag       hostmem.Flag
+	collective bool // whatever may end a collective
 
-	overdue bool // the last pause ended because the wait has stalled
+	// A curious waiter has one pause end with stalled set, after Timing.Stall.
+	curious, stalled bool
 
 	begun     bool
 	rounds    int
-	bulk      uint32
 	idleSince time.Duration
-	nextStall time.Duration
 	sleeper   *sleeper
 }
 
@@ -61,44 +53,33 @@ type waiting struct {
 	since     time.Duration
 }
 
-// A watch is a word on a board, and the set of ranks that its writer wakes.
-type watch struct {
-	word   *atomic.Uint64
-	target uint64
-	wakes  *placeSet
-}
-
-func (w *watch) reached() bool { return w.word != nil && w.word.Load() >= w.target }
-
 func (g *Group) waiter(name string, peer, tag int) waiter {
 	return waiter{waiting: waiting{group: g, name: name, peer: peer, tag: tag}}
 }
 
-// pause lets go of the lock until something may have changed, then makes
+// pauseLocked lets go of the lock until something may have changed, then makes
 // progress. Its error is the context's.
-func (w *waiter) pause(ctx context.Context) error {
+func (w *waiter) pauseLocked(ctx context.Context) error {
 	e := w.group.engine
-	w.overdue = false
+	d, timing := &e.duty, &e.config.Timing
+	w.stalled = false
 	if !w.begun {
-		w.begun, w.bulk = true, e.bulk
-		e.users++
+		w.begun = true
+		e.users.add()
 		if e.config.Recorder != nil {
 			w.since = e.now()
 		}
-		if len(e.copies) > 0 {
-			w.bulk--
-		}
 	}
-	if w.bulk != e.bulk {
-		w.bulk, w.rounds, w.idleSince = e.bulk, 0, 0
-		w.noteBusyStall()
-		e.leave()
-		e.enter()
-		w.look(true)
+	if pieces := e.mover.pieces; e.moveLocked() {
+		if pieces != e.mover.pieces {
+			w.rounds, w.idleSince = 0, 0
+		}
+		w.lookLocked(true)
+		w.checkStall(e.now()) // the piece may be another call's
 		return ctx.Err()
 	}
-	if w.rounds < e.spinRounds && e.outside < maxOutside {
-		w.spin(false)
+	if w.rounds < d.spinRounds && d.outside < maxOutside {
+		w.spinLocked(false)
 		return nil
 	}
 
@@ -106,77 +87,78 @@ func (w *waiter) pause(ctx context.Context) error {
 	if w.idleSince == 0 {
 		w.idleSince = now
 	}
-	if w.since == 0 {
-		w.since = now
-	}
 	switch idle := now - w.idleSince; {
-	case e.outside >= maxOutside:
-		w.park(ctx)
-	case idle < yieldFor && now >= e.noYieldUntil:
-		w.spin(true)
-		e.judgeYield(now)
-	case idle < napUntil && !e.napping:
-		w.nap()
+	case w.checkStall(now):
+	case d.outside >= maxOutside:
+		w.parkLocked(ctx, now)
+	case idle < timing.Yield && d.yields.allowed(now):
+		w.spinLocked(true)
+		d.yields.judge(now, e.now())
+	case idle < timing.Nap && !d.napping:
+		w.napLocked()
 	default:
-		w.park(ctx)
+		w.parkLocked(ctx, now)
 	}
 	return ctx.Err()
 }
 
-// noteBusyStall is for a wait that never parks, because data keeps moving. The
-// data may be another goroutine's, so this one may be stalled all the same.
-func (w *waiter) noteBusyStall() {
-	now := w.group.engine.now()
-	if w.overdue = w.nextStall != 0 && now > w.nextStall; w.overdue || w.nextStall == 0 {
-		w.nextStall = now + busyStall
+// checkStall sets stalled if it is due, and returns it.
+func (w *waiter) checkStall(now time.Duration) bool {
+	if w.since == 0 {
+		w.since = now
 	}
+	if w.curious && now-w.since >= w.group.engine.config.Timing.Stall {
+		w.curious, w.stalled = false, true
+	}
+	return w.stalled
 }
 
-// look makes progress after a spell outside the lock.
-func (w *waiter) look(sockets bool) {
+// lookLocked makes progress after a spell outside the lock.
+func (w *waiter) lookLocked(sockets bool) {
 	e := w.group.engine
-	if sockets && e.network != nil && !e.closing.left {
+	if sockets && e.network != nil {
 		e.network.polledByCall = true
-		e.pollSockets()
+		e.pollSocketsLocked()
 	}
-	e.progress(w.request)
+	e.progressLocked(w.request)
 }
 
-func (w *waiter) spin(yield bool) {
+func (w *waiter) spinLocked(yield bool) {
 	e := w.group.engine
 	w.rounds++
-	var remote *peer
-	if w.peer >= 0 && w.group.members[w.peer].link != nil {
-		remote = w.group.members[w.peer]
+	var far *peer
+	if w.peer >= 0 && w.group.members[w.peer].remote != nil {
+		far = w.group.members[w.peer]
 	}
-	// Reading the one socket that matters saves asking epoll first. Reading it
-	// without a pause would keep its lock from the kernel's delivery.
-	readOne := remote != nil && e.spinRounds > 0 && w.rounds%readsPerPoll != 0
+	// Reading the one socket that matters saves asking epoll first. The pauses
+	// between reads leave the socket's own lock free for the kernel to deliver.
+	readOne := far != nil && e.duty.spinRounds > 0 && w.rounds%readsPerPoll != 0
 	spins := spinsPerRound
-	if remote != nil && w.rounds == 1 || len(e.backlog) > 0 || len(e.copies) > 0 || e.spinRounds == 0 {
+	if far != nil && w.rounds == 1 || len(e.output.backlog) > 0 || e.mover.hasWork() && !e.mover.busy || e.duty.spinRounds == 0 {
 		spins = 1 // what it waits for does not show in the lanes
 	}
-	seen := e.leave()
+	seen := e.alerts.Load()
+	e.stepOutLocked()
 	changed := false
 	for ; spins > 0 && !changed; spins-- {
-		if changed = e.hasArrivals() || w.reached() || e.events.Load() != seen; !changed {
+		changed = e.hasArrivals() || w.flag.Raised() || e.alerts.Load() != seen
+		if !changed {
 			sys.Pause()
 		}
 	}
 	if yield && !changed && !readOne {
 		e.yield()
 	}
-	e.enter()
+	e.stepIn()
 	if readOne {
 		e.network.polledByCall = true
-		e.serveLink(remote)
+		e.serveLinkLocked(far)
 	}
-	w.look(!readOne && (!changed || remote != nil || w.peer < 0))
+	w.lookLocked(!readOne && (!changed || far != nil || w.peer < 0))
 }
 
-// yield needs no lock.
 func (e *Engine) yield() {
-	if e.fewThreads {
+	if e.duty.fewThreads {
 		runtime.Gosched()
 	}
 	if !e.config.Goroutines {
@@ -187,107 +169,103 @@ func (e *Engine) yield() {
 // A yield to a process that never waits loses a whole time slice, where a
 // futex sleeper would have been woken ahead of it. So after a slow yield,
 // waiters nap instead, for longer each time that it happens again.
+type yieldBan struct{ until, length time.Duration }
+
 const (
 	slowYield   = time.Millisecond
 	shortestBan = 4 * time.Millisecond
 	longestBan  = 512 * time.Millisecond
 )
 
-func (e *Engine) judgeYield(began time.Duration) {
-	now := e.now()
-	if now-began < slowYield {
+func (b *yieldBan) allowed(now time.Duration) bool { return now >= b.until }
+
+func (b *yieldBan) judge(began, ended time.Duration) {
+	if ended-began < slowYield {
 		return
 	}
-	if began-e.noYieldUntil < 2*shortestBan {
-		e.yieldBan = min(max(4*e.yieldBan, shortestBan), longestBan)
+	if began-b.until < 2*shortestBan {
+		b.length = min(max(4*b.length, shortestBan), longestBan)
 	} else {
-		e.yieldBan = 0
+		b.length = 0
 	}
-	e.noYieldUntil = now + e.yieldBan
+	b.until = ended + b.length
 }
 
-func (w *waiter) nap() {
+func (w *waiter) napLocked() {
 	e := w.group.engine
-	w.register()
-	bell := &e.self.block.napBell
+	d, bell := &e.duty, &e.host.Bells().Nap
+	w.listLocked()
 	ticket := bell.Arm()
-	if !w.lookAgain() {
-		e.napping = true
-		e.leave()
-		bell.Wait(ticket, napLength)
-		e.enter()
-		e.napping = false
+	// Look once more, now that whoever has news will ring.
+	if w.flag.Word != nil {
+		w.flag.Sleepers.Add(e.host)
+	}
+	alerts := d.alerts
+	e.announceSleepLocked()
+	e.pollLocked()
+	if alerts == d.alerts && !w.flag.Raised() && !e.canMoveLocked() {
+		d.napping = true
+		e.stepOutLocked()
+		e.sleep(bell, ticket, e.config.Timing.NapLength)
+		e.stepIn()
+		d.napping = false
 	}
 	bell.Disarm()
-	w.look(true)
+	w.lookLocked(true)
 }
 
-// lookAgain is the look between declaring sleep and sleeping. It reports
-// whether anything happened that the caller should see first.
-func (w *waiter) lookAgain() bool {
-	e := w.group.engine
-	if w.word != nil {
-		w.wakes.add(e.self.place)
+func (w *waiter) parkLocked(ctx context.Context, now time.Duration) {
+	e, s := w.group.engine, w.listLocked()
+	var stall <-chan time.Time
+	if w.curious {
+		stall = s.startTimer(w.since + e.config.Timing.Stall - now)
 	}
-	changes, bulk := e.changes, e.bulk
-	e.announceSleep()
-	e.poll()
-	return changes != e.changes || bulk != e.bulk || w.reached()
-}
-
-func (w *waiter) park(ctx context.Context) {
-	e, s := w.group.engine, w.register()
 	s.park(w)
-	if e.outside > 0 {
-		// Whoever is outside may be napping, and must hear of what this call needs.
-		e.announceSleep()
-		e.progress(nil)
-	}
-	e.handOver()
+	e.duty.hurried = false
+	e.handOverLocked()
 	e.mu.Unlock()
 	select {
 	case <-s.woken:
 	case <-ctx.Done():
-	case <-s.stall.C:
-		w.overdue = true
-		s.interval = min(2*s.interval, lastStall)
-		s.stall.Reset(s.interval)
+	case <-stall:
 	}
 	e.mu.Lock()
+	if stall != nil {
+		s.timer.Stop()
+	}
 	s.unpark()
-	w.look(true)
 }
 
-// end finishes a wait, which need not have paused at all.
-func (w *waiter) end() {
-	if !w.begun {
-		return
-	}
+// endLocked finishes a wait, which need not have paused at all.
+func (w *waiter) endLocked() {
 	e := w.group.engine
 	if w.sleeper != nil {
-		w.unregister()
+		w.dropSleeperLocked()
+	}
+	if !w.begun {
+		return
 	}
 	if e.config.Recorder != nil {
 		e.config.Recorder.Waited(w.worldPeer(), e.now()-w.since)
 	}
-	e.handOver()
-	e.dropUser()
+	e.countWaitLocked()
+	e.handOverLocked()
+	e.users.done()
 }
 
-// leave unlocks for a spin or a nap, during which the keeper need not be
-// woken. It returns the value of events to compare with.
-func (e *Engine) leave() uint32 {
-	if e.keeperArmed {
-		e.keeperArmed = false
-		e.self.block.keeperBell.Disarm()
+// stepOutLocked unlocks for a spin, a nap or a copy. The caller will look at the
+// lanes afterwards, so the keeper need not be woken meanwhile.
+func (e *Engine) stepOutLocked() {
+	if e.duty.keeperArmed {
+		e.duty.keeperArmed = false
+		e.host.Bells().Keeper.Disarm()
 	}
-	e.outside++
-	seen := e.events.Load()
+	e.duty.outside++
 	e.mu.Unlock()
-	return seen
 }
 
-func (e *Engine) enter() {
+// stepIn undoes stepOutLocked, and returns with the lock held.
+func (e *Engine) stepIn() {
 	e.mu.Lock()
-	e.outside--
+	e.duty.outside--
 }

@@ -27,18 +27,10 @@ func NewAllocator(store Store, directory *Directory, claim func(size int) int64)
 	return &Allocator{store: store, directory: directory, claim: claim, free: newFreeSpans(), live: map[uintptr]span{}}
 }
 
-// Alloc returns size zero bytes, from the heap if the annex has no room. Size must be positive.
-func (a *Allocator) Alloc(size int) []byte {
-	memory, err := a.allocShared(size)
-	if err != nil {
-		return a.allocHeap(size)
-	}
-	return memory
-}
-
-// TryAlloc is Alloc, but returns a [*sys.MemoryError] if memory itself is short.
+// Alloc returns size zero bytes, from the heap if the annex has no room. Size
+// must be positive. If memory itself is short it returns a [*sys.MemoryError].
 // The heap is under the same limits, and using it would get the process killed.
-func (a *Allocator) TryAlloc(size int) ([]byte, error) {
+func (a *Allocator) Alloc(size int) ([]byte, error) {
 	if err := sys.CheckMemory(int64(size)); err != nil {
 		return nil, err
 	}

@@ -23,13 +23,13 @@ func BenchmarkFragmented(b *testing.B) {
 			buffers := make([]uintptr, n)
 			for b.Loop() {
 				for i := range buffers {
-					buffers[i] = sys.Address(a.Alloc(page))
+					buffers[i] = sys.Address(mustAlloc(a, page))
 				}
 				for i := 0; i < n; i += 2 {
 					a.Free(buffers[i])
 				}
 				for range n / 10 {
-					a.Free(sys.Address(a.Alloc(2 * page)))
+					a.Free(sys.Address(mustAlloc(a, 2*page)))
 				}
 				for i := 1; i < n; i += 2 {
 					a.Free(buffers[i])

@@ -9,14 +9,25 @@ import (
 	"github.com/shmcomm/shmcomm/internal/sys"
 )
 
-func newAllocator(store Store) (*Allocator, *Window) {
+// A peer sees an allocator's buffers as another rank would.
+type peer struct {
+	Window
+	store     Store
+	Directory *Directory
+}
+
+func (p *peer) View(address uintptr, size int) []byte {
+	return p.Window.View(p.store, p.Directory, address, size)
+}
+
+func newAllocator(store Store) (*Allocator, *peer) {
 	var end int64
 	directory := new(Directory)
 	claim := func(size int) int64 {
 		end += int64(size)
 		return end - int64(size)
 	}
-	return NewAllocator(store, directory, claim), &Window{Store: store, Directory: directory}
+	return NewAllocator(store, directory, claim), &peer{store: store, Directory: directory}
 }
 
 func TestBuffersAreZeroApartAndVisible(t *testing.T) {
@@ -33,7 +44,7 @@ func TestBuffersAreZeroApartAndVisible(t *testing.T) {
 				t.Fatal("Free must work exactly once")
 			}
 		}
-		b := a.Alloc(1 + r.IntN(1<<20))
+		b := mustAlloc(a, 1+r.IntN(1<<20))
 		if bytes.Count(b, []byte{0}) != len(b) {
 			t.Fatal("a new buffer is not zero")
 		}
@@ -53,7 +64,7 @@ func (*fullStore) Reserve(int64, int) error { return errors.New("no room") }
 
 func TestHeapStandsInWhenThereIsNoRoom(t *testing.T) {
 	a, window := newAllocator(new(fullStore))
-	b := a.Alloc(100)
+	b := mustAlloc(a, 100)
 	if len(b) != 100 || window.View(sys.Address(b), 100) != nil || !a.Free(sys.Address(b)) {
 		t.Error("want a private buffer that can be freed")
 	}
@@ -63,7 +74,7 @@ func TestFreedSpaceIsUsedAgain(t *testing.T) {
 	a, _ := newAllocator(new(Heap))
 	for range 10 {
 		for _, size := range []int{5 << 20, 1, 3 << 20} {
-			a.Free(sys.Address(a.Alloc(size)))
+			a.Free(sys.Address(mustAlloc(a, size)))
 		}
 	}
 	if a.total != 5<<20 {
@@ -78,11 +89,19 @@ func (*shortStore) Reserve(int64, int) error { return new(sys.MemoryError) }
 
 func TestHeapDoesNotStandInWhenMemoryIsShort(t *testing.T) {
 	short, _ := newAllocator(new(shortStore))
-	if _, err := short.TryAlloc(100); err == nil {
+	if _, err := short.Alloc(100); err == nil {
 		t.Error("the shortage was not reported")
 	}
 	full, _ := newAllocator(new(fullStore))
-	if b, err := full.TryAlloc(100); len(b) != 100 {
+	if b, err := full.Alloc(100); len(b) != 100 {
 		t.Errorf("with only the annex full: %v", err)
 	}
+}
+
+func mustAlloc(a *Allocator, size int) []byte {
+	memory, err := a.Alloc(size)
+	if err != nil {
+		panic(err)
+	}
+	return memory
 }

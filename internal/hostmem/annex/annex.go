@@ -1,10 +1,11 @@
 // Package annex is the shared memory that a host's ranks take as they need it,
 // beside the fixed segment: the boards of derived communicators and the
-// buffers from comm.Alloc. It is one sparse space of offsets. No offset is
-// handed out twice, and only reserved ranges use memory.
+// buffers from comm.Alloc. It is one sparse space of offsets. Only reserved
+// ranges use memory.
 package annex
 
 import (
+	"io"
 	"os"
 	"sync"
 
@@ -27,8 +28,11 @@ type Store interface {
 	Reserve(offset int64, size int) error
 	// Discard zeroes mapped pages, and frees their memory where it can.
 	Discard(pages []byte)
-	// Unmap undoes Map. With last, no rank will use the range again.
-	Unmap(offset int64, mapping []byte, last bool)
+	// Unmap undoes Map. With last, no rank has the range mapped any more, and
+	// it becomes all zeros. Unmap reports false if that failed.
+	Unmap(offset int64, mapping []byte, last bool) bool
+	// ReadAt copies from reserved parts of a range, which need not be mapped here.
+	io.ReaderAt
 }
 
 // File is the annex of ranks that are processes.
@@ -46,12 +50,11 @@ func (File) Discard(pages []byte) {
 	}
 }
 
-func (File) Unmap(_ int64, mapping []byte, last bool) {
-	if last {
-		_ = sys.Discard(mapping) // if refused, the memory goes with the job
-	}
+func (File) Unmap(_ int64, mapping []byte, last bool) bool {
+	zeroed := last && sys.Discard(mapping) == nil
 	m := mmap.MMap(mapping)
 	_ = m.Unmap() // fails only for a range that Map did not return
+	return zeroed == last
 }
 
 // Heap is the annex of ranks that are goroutines, where the race detector can
@@ -67,20 +70,32 @@ func (h *Heap) Map(offset int64, size int) ([]byte, error) {
 	if h.ranges == nil {
 		h.ranges = map[int64][]byte{}
 	}
-	if h.ranges[offset] == nil {
+	if len(h.ranges[offset]) < size {
 		h.ranges[offset] = sys.Aligned(size)
 	}
-	return h.ranges[offset], nil
+	return h.ranges[offset][:size], nil
 }
 
 func (*Heap) Reserve(int64, int) error { return nil }
 
 func (*Heap) Discard(pages []byte) { clear(pages) }
 
-func (h *Heap) Unmap(offset int64, _ []byte, last bool) {
+func (h *Heap) Unmap(offset int64, _ []byte, last bool) bool {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	if last {
 		delete(h.ranges, offset)
 	}
+	return true
+}
+
+func (h *Heap) ReadAt(data []byte, offset int64) (int, error) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	for start, memory := range h.ranges {
+		if start <= offset && offset-start <= int64(len(memory)-len(data)) {
+			return copy(data, memory[offset-start:]), nil
+		}
+	}
+	return 0, io.EOF
 }

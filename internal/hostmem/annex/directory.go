@@ -1,7 +1,11 @@
 package annex
 
 import (
+	"errors"
+	"sync"
 	"sync/atomic"
+
+	"github.com/shmcomm/shmcomm/internal/sys"
 )
 
 // maxExtents is ample, since each extent at least doubles a rank's total.
@@ -35,40 +39,54 @@ func (d *Directory) find(address uintptr, size int) int {
 // Holds reports whether the owner's size bytes at address are in the annex.
 func (d *Directory) Holds(address uintptr, size int) bool { return d.find(address, size) >= 0 }
 
-// A Window is one rank's view of another's extents, mapped on first use.
-type Window struct {
-	Store     Store
-	Directory *Directory
-	mapped    [][]byte
+// Fetch returns a copy of the owner's size bytes at address, without mapping them.
+func (d *Directory) Fetch(store Store, address uintptr, size int) ([]byte, error) {
+	i := d.find(address, size)
+	if i < 0 {
+		return nil, errors.New("the address is not in shared memory")
+	}
+	e, data := d.extents[i], sys.Aligned(size)
+	_, err := store.ReadAt(data, e.offset+int64(address-e.address))
+	return data, err
 }
 
-// View returns the size bytes that the owner has at address, or nil if they
-// are not in the annex or cannot be mapped. It is valid until Close.
-func (w *Window) View(address uintptr, size int) []byte {
-	i := w.Directory.find(address, size)
+// A Window is one rank's view of another's extents, mapped on first use. The
+// zero value is ready, and any goroutine may use it.
+type Window struct {
+	mu     sync.Mutex
+	mapped map[int64][]byte // by offset
+}
+
+// View returns the size bytes that the owner of d has at address, or nil if
+// they are not in the annex or cannot be mapped. It is valid until Close.
+func (w *Window) View(store Store, d *Directory, address uintptr, size int) []byte {
+	i := d.find(address, size)
 	if i < 0 {
 		return nil
 	}
-	if w.mapped == nil {
-		w.mapped = make([][]byte, maxExtents)
-	}
-	e := w.Directory.extents[i]
-	if w.mapped[i] == nil {
-		mapping, err := w.Store.Map(e.offset, e.size)
-		if err != nil {
+	e := d.extents[i]
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	mapping := w.mapped[e.offset]
+	if mapping == nil {
+		var err error
+		if mapping, err = store.Map(e.offset, e.size); err != nil {
 			return nil
 		}
-		w.mapped[i] = mapping
+		if w.mapped == nil {
+			w.mapped = map[int64][]byte{}
+		}
+		w.mapped[e.offset] = mapping
 	}
-	return w.mapped[i][address-e.address:][:size]
+	return mapping[address-e.address:][:size]
 }
 
 // Close unmaps what View mapped.
-func (w *Window) Close() {
-	for i, mapping := range w.mapped {
-		if mapping != nil {
-			w.Store.Unmap(w.Directory.extents[i].offset, mapping, false)
-		}
+func (w *Window) Close(store Store) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	for offset, mapping := range w.mapped {
+		store.Unmap(offset, mapping, false)
 	}
 	w.mapped = nil
 }

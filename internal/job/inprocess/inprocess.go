@@ -15,6 +15,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/shmcomm/shmcomm/internal/collective"
 	"github.com/shmcomm/shmcomm/internal/engine"
 	"github.com/shmcomm/shmcomm/internal/fault"
 	"github.com/shmcomm/shmcomm/internal/hostmem/annex"
@@ -27,35 +28,33 @@ import (
 const MaxRanks = 1024
 
 // An Option changes one rank's Config just before its engine starts.
-type Option func(*engine.Config)
+type Option func(*collective.Config)
 
 // Start returns each rank's world. Layout has one label for each rank, and
 // ranks with the same label share a host. Config gives the tuning.
-func Start(layout []rune, config engine.Config, options ...Option) ([]*engine.Group, error) {
+func Start(layout []rune, config collective.Config, options ...Option) ([]*collective.Comm, error) {
 	if len(layout) < 1 || len(layout) > MaxRanks {
 		return nil, fmt.Errorf("a job in one process has from 1 to %d ranks, not %d", MaxRanks, len(layout))
 	}
 	config.Job, config.Secret = engine.RandomID(), rand.Text()
 	config.Iface = "127.0.0.0/8"
 	config.Goroutines, config.Crowded = true, len(layout) > runtime.GOMAXPROCS(0)
-	if config.LinkTimeout == 0 {
-		config.LinkTimeout = job.DefaultLinkTimeout
-	}
+	config.LinkTimeout, config.Timing = cmp.Or(config.LinkTimeout, job.DefaultLinkTimeout), cmp.Or(config.Timing, engine.DefaultTiming)
 	ranksOn := map[rune]int{}
 	for _, label := range layout {
 		config.Host = append(config.Host, slices.Index(layout, label))
 		ranksOn[label]++
 	}
 	listeners := make([]net.Listener, len(layout))
-	var worlds []*engine.Group
-	undo := func(err error) ([]*engine.Group, error) {
+	var worlds []*collective.Comm
+	undo := func(err error) ([]*collective.Comm, error) {
 		for _, l := range listeners[len(worlds):] {
 			if l != nil {
 				l.Close()
 			}
 		}
 		for _, world := range worlds {
-			world.Close()
+			world.Group().Close()
 		}
 		return nil, err
 	}
@@ -70,14 +69,14 @@ func Start(layout []rune, config engine.Config, options ...Option) ([]*engine.Gr
 	segments, annexes := map[rune][]byte{}, map[rune]*annex.Heap{}
 	for rank, label := range layout {
 		if segments[label] == nil {
-			segments[label], annexes[label] = sys.Aligned(engine.SegmentSize(ranksOn[label], config.Sizes)), new(annex.Heap)
+			segments[label], annexes[label] = sys.Aligned(collective.SegmentSize(ranksOn[label], config.Sizes)), new(annex.Heap)
 		}
 		config.Rank, config.Segment, config.Annex, config.Listener = rank, segments[label], annexes[label], listeners[rank]
 		own := config
 		for _, option := range options {
 			option(&own)
 		}
-		world, err := engine.New(own)
+		world, err := collective.NewWorld(own)
 		if err != nil {
 			return undo(err)
 		}
@@ -92,7 +91,7 @@ var ErrExited = errors.New("its goroutine exited")
 // Run calls f on every rank, as comm.Main would, and waits for them all. The
 // first failure aborts the rest. It returns the failures that do not merely
 // follow from another rank's.
-func Run(ctx context.Context, layout []rune, config engine.Config, f func(context.Context, *engine.Group) error, options ...Option) error {
+func Run(ctx context.Context, layout []rune, config collective.Config, f func(context.Context, *collective.Comm) error, options ...Option) error {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	var aborting sync.Once
@@ -118,24 +117,21 @@ func Run(ctx context.Context, layout []rune, config engine.Config, f func(contex
 					err = fmt.Errorf("panic: %v\n\n%s", v, debug.Stack())
 				}
 				if err != nil {
-					world.Abort(err)
+					world.Group().Abort(err)
 				}
-				if closeErr := world.Close(); err == nil {
-					err = closeErr
-				}
-				failures[rank] = err
+				failures[rank] = cmp.Or(err, world.Group().Close())
 			}()
 			err = f(ctx, world)
 		})
 	}
 	ranks.Wait()
-	return cmp.Or(rootCauses(ctx, worlds[0].JobID(), failures), aborted)
+	return cmp.Or(rootCauses(ctx, worlds[0].Group().JobID(), failures), aborted)
 }
 
 // abortGrace lets an abort reach every rank's calls before it ends their context.
 const abortGrace = 50 * time.Millisecond
 
-func rootCauses(ctx context.Context, job uint64, failures []error) error {
+func rootCauses(ctx context.Context, id uint64, failures []error) error {
 	var causes, all []error
 	for rank, err := range failures {
 		if err == nil {
@@ -143,7 +139,7 @@ func rootCauses(ctx context.Context, job uint64, failures []error) error {
 		}
 		named := fmt.Errorf("rank %d: %w", rank, err)
 		all = append(all, named)
-		blame := engine.Blame(err, job)
+		blame := fault.BlamedIn(id, err)
 		follows := blame != fault.Nobody && failures[blame] != nil || ctx.Err() != nil && errors.Is(err, ctx.Err())
 		if !follows {
 			causes = append(causes, named)

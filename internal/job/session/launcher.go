@@ -2,6 +2,7 @@ package session
 
 import (
 	"os"
+	"strconv"
 	"sync"
 	"time"
 
@@ -34,8 +35,8 @@ func newLauncher(conn *control.Conn) *launcher {
 // send reports whether shmrun has the message.
 func (l *launcher) send(m control.Message) bool { return l != nil && l.conn.Send(m) == nil }
 
-// startWatching starts what shmrun's flags ask for. The recorder may be nil.
-func (l *launcher) startWatching() (*control.Recorder, error) {
+// startRecording starts what shmrun's flags ask for. The recorder may be nil.
+func (l *launcher) startRecording() (engine.Recorder, error) {
 	if l == nil {
 		return nil, nil
 	}
@@ -46,8 +47,9 @@ func (l *launcher) startWatching() (*control.Recorder, error) {
 	if trace, stats := os.Getenv(job.EnvTrace) != "", os.Getenv(job.EnvStats) != ""; trace || stats {
 		l.recorder = control.NewRecorder(func(m control.Message) { l.send(m) }, trace, stats)
 		go l.flushRegularly()
+		return l.recorder, nil
 	}
-	return l.recorder, nil
+	return nil, nil
 }
 
 func (l *launcher) flushRegularly() {
@@ -60,8 +62,8 @@ func (l *launcher) flushRegularly() {
 	}
 }
 
-// stopWatching sends what is recorded, and writes the profiles.
-func (l *launcher) stopWatching() {
+// stopRecording sends what is recorded, and writes the profiles.
+func (l *launcher) stopRecording() {
 	if l == nil {
 		return
 	}
@@ -86,12 +88,30 @@ func (l *launcher) serve(world *engine.Group, gone func()) {
 				gone()
 				return
 			case m.Kind == control.Query:
-				l.send(world.State())
+				l.send(stateOf(world))
 			case m.Kind == control.Flush:
 				world.RecordUnfinished()
-				l.stopWatching()
+				l.stopRecording()
 				l.send(control.Message{Kind: control.Flushed})
 			}
 		}
 	}()
+}
+
+// stateOf says what the rank's calls are waiting for.
+func stateOf(world *engine.Group) control.Message {
+	waits, entered := world.State()
+	state := control.Message{Kind: control.State, Entered: entered}
+	for _, w := range waits {
+		wait := control.Wait{Call: w.Call, Comm: w.Group, CommID: w.GroupID, Peer: w.Peer, For: w.For, Collective: w.Seq, Members: w.Members}
+		switch {
+		case w.Seq > 0:
+		case w.Tag == engine.AnyTag:
+			wait.Tag = "any"
+		default:
+			wait.Tag = strconv.Itoa(w.Tag)
+		}
+		state.Waits = append(state.Waits, wait)
+	}
+	return state
 }

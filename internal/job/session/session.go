@@ -10,7 +10,8 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/shmcomm/shmcomm/internal/algo"
+	"github.com/shmcomm/shmcomm/internal/collective"
+	"github.com/shmcomm/shmcomm/internal/collective/choose"
 	"github.com/shmcomm/shmcomm/internal/engine"
 	"github.com/shmcomm/shmcomm/internal/fault"
 	"github.com/shmcomm/shmcomm/internal/hostmem/annex"
@@ -20,12 +21,12 @@ import (
 	"github.com/shmcomm/shmcomm/internal/sys"
 )
 
-// joined is set by the first attempt, since a launcher's sockets serve only one.
-var joined atomic.Bool
+// attempted is set by the first attempt, since a launcher's sockets serve only one.
+var attempted atomic.Bool
 
 type session struct {
 	job      *boot.Job
-	world    *engine.Group
+	world    *collective.Comm
 	launcher *launcher // nil unless that is shmrun
 
 	// aborted is closed once abortErr is set.
@@ -43,50 +44,53 @@ func newSession() *session {
 var errOrphaned = errors.New("the launcher has gone")
 
 // Init joins the job for a program that handles its own errors.
-func Init(ctx context.Context) (*engine.Group, error) {
+func Init(ctx context.Context) (*collective.Comm, error) {
 	s := newSession()
-	s.orphaned = func() { s.world.Abort(errOrphaned) }
+	s.orphaned = func() { s.world.Group().Abort(errOrphaned) }
 	err := s.join(ctx)
 	return s.world, err
 }
 
+// Timing is how ranks of this process wait. Only tests change it, before they join.
+var Timing = engine.DefaultTiming
+
 // Settings reads the variables that tune the engine.
-func Settings() (config engine.Config, err error) {
-	config.Sizes = engine.DefaultSizes
+func Settings() (config collective.Config, err error) {
+	config.Sizes, config.Timing = engine.DefaultSizes, Timing
 	if config.SingleCopy, err = job.SingleCopyAllowed(); err == nil {
-		config.Forced, err = algo.ParseForced(os.Getenv(job.EnvAlgorithm))
+		config.Forced, err = choose.Parse(os.Getenv(job.EnvAlgorithm))
 	}
 	return config, err
 }
 
 func (s *session) join(ctx context.Context) error {
-	if joined.Swap(true) {
+	if attempted.Swap(true) {
 		return fault.New(fault.ErrInvalid, "a process joins its job only once")
 	}
 	config, err := Settings()
 	if err != nil {
 		return err
 	}
-	job, err := boot.Join(ctx, func(ranks int) int { return engine.SegmentSize(ranks, config.Sizes) })
+	joined, err := boot.Join(ctx, func(ranks int) int { return collective.SegmentSize(ranks, config.Sizes) })
 	if err != nil {
 		return err
 	}
-	s.job = job
-	if config.Recorder, err = s.launcher.startWatching(); err != nil {
-		return errors.Join(err, job.Close(true))
+	s.job = joined
+	if config.Recorder, err = s.launcher.startRecording(); err != nil {
+		return errors.Join(err, joined.Close(true))
 	}
 
-	config.Job, config.Secret, config.Rank, config.Host = job.ID, job.Secret, job.Rank, job.Host
-	config.Listener, config.Address = job.Listener, job.Address
-	config.LinkTimeout, config.Iface, config.Crowded = job.LinkTimeout, job.Iface, job.Crowded
+	config.Job, config.Secret, config.Rank, config.Host = joined.ID, joined.Secret, joined.Rank, joined.Host
+	config.Listener, config.Address = joined.Listener, joined.Address
+	config.LinkTimeout, config.Iface, config.Crowded = joined.LinkTimeout, joined.Iface, joined.Crowded
 	config.OnAbort, config.OnBlame, config.OnClose = s.onAbort, s.onBlame, s.onClose
-	if job.Segment == nil {
-		config.Segment, config.Annex = sys.Aligned(engine.SegmentSize(1, config.Sizes)), new(annex.Heap)
+	if joined.Segment == nil {
+		config.Segment, config.Annex = sys.Aligned(collective.SegmentSize(1, config.Sizes)), new(annex.Heap)
 	} else {
-		config.Segment, config.Annex = job.Segment.Bytes(), annex.File{File: job.Annex}
-		config.OnRelease = func() { _, _ = job.Segment.Close(), job.Annex.Close() }
+		config.Segment, config.Annex = joined.Segment.Bytes(), annex.File{File: joined.Annex}
+		config.OnRelease = func() { _, _ = joined.Segment.Close(), joined.Annex.Close() }
 		if config.SingleCopy {
-			sys.AllowDescendantsOf(job.LauncherPID)
+			sys.AllowDescendantsOf(joined.LauncherPID)
 		}
 		// A rank bound to one core gets one P, which a sleep on a futex keeps
 		// from the other goroutines for milliseconds.
@@ -95,12 +99,12 @@ func (s *session) join(ctx context.Context) error {
 		}
 	}
 
-	if s.world, err = engine.New(config); err != nil {
-		return errors.Join(err, job.Close(true))
+	if s.world, err = collective.NewWorld(config); err != nil {
+		return errors.Join(err, joined.Close(true))
 	}
 	// On its own goroutine, since ending the job waits for Watch's.
-	job.Watch(s.world.NeighborEnded, func() { go s.orphaned() })
-	s.launcher.serve(s.world, s.orphaned)
+	joined.Watch(s.world.Group().NeighborEnded, func() { go s.orphaned() })
+	s.launcher.serve(s.world.Group(), s.orphaned)
 	return nil
 }
 
@@ -129,7 +133,7 @@ func (s *session) onClose(aborted bool) {
 	if aborted {
 		s.reportAbort()
 	}
-	s.launcher.stopWatching()
+	s.launcher.stopRecording()
 	s.launcher.send(control.Message{Kind: control.Left})
 	_ = s.job.Close(aborted) // a launcher that has gone needs no goodbye
 }

@@ -11,7 +11,6 @@ import (
 	"fmt"
 
 	"github.com/shmcomm/shmcomm/comm"
-	"github.com/shmcomm/shmcomm/internal/engine"
 )
 
 // Check runs every trial of Suite. All ranks of c must call it.
@@ -29,7 +28,7 @@ func Run(ctx context.Context, c *comm.Comm, trials ...Trial) error {
 
 // A Trial is one call of one collective.
 type Trial struct {
-	Kind    engine.Kind
+	Kind    Kind
 	Operand Operand // it must be Plain, unless Kind is one of ValueKinds
 	Count   int     // elements in each rank's block; about that many in an uneven call
 	Root    int
@@ -56,19 +55,6 @@ const (
 
 func (r Ranks) has(rank int) bool { return r>>(rank%32)&1 != 0 }
 
-// SliceKinds and ValueKinds together are all the collectives.
-var (
-	SliceKinds = append(kinds(engine.Barrier, engine.Alltoallv), engine.TwoLevelAllreduce, engine.TwoLevelBcast)
-	ValueKinds = kinds(engine.BcastValue, engine.AlltoallValue)
-)
-
-func kinds(first, last engine.Kind) (all []engine.Kind) {
-	for kind := first; kind <= last; kind++ {
-		all = append(all, kind)
-	}
-	return all
-}
-
 // mix hashes its arguments.
 func mix(a, b uint64) uint64 {
 	x := (a*0x9e3779b97f4a7c15 + b + 1) * 0xbf58476d1ce4e5b9
@@ -90,7 +76,7 @@ type run[T any] struct {
 func (o *operand[T]) run(ctx context.Context, c *comm.Comm, t Trial) error {
 	r := &run[T]{Trial: t, operand: o, ctx: ctx, c: c, rank: c.Rank(), size: c.Size()}
 	var err error
-	if t.Kind >= engine.BcastValue && t.Kind <= engine.AlltoallValue {
+	if t.Kind != t.Kind.sliceForm() {
 		err = r.valueCall()
 	} else {
 		err = r.sliceCall()

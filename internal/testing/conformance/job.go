@@ -7,7 +7,8 @@ import (
 	"time"
 
 	"github.com/shmcomm/shmcomm/comm"
-	"github.com/shmcomm/shmcomm/internal/algo"
+	"github.com/shmcomm/shmcomm/internal/collective"
+	"github.com/shmcomm/shmcomm/internal/collective/choose"
 	"github.com/shmcomm/shmcomm/internal/engine"
 	"github.com/shmcomm/shmcomm/internal/job/inprocess"
 	"github.com/shmcomm/shmcomm/internal/job/session"
@@ -39,13 +40,13 @@ func (j Job) Run(f func(context.Context, *comm.Comm) error) error {
 	if err != nil {
 		return err
 	}
-	if config.Forced, err = algo.ParseForced(j.Forced); err != nil {
+	if config.Forced, err = choose.Parse(j.Forced); err != nil {
 		return err
 	}
 	config.Sizes, config.SingleCopy = cmp.Or(j.Sizes, SmallSizes), config.SingleCopy && !j.Chunked
 	ctx, cancel := context.WithTimeout(context.Background(), hangLimit)
 	defer cancel()
-	return inprocess.Run(ctx, []rune(j.Layout), config, func(ctx context.Context, world *engine.Group) error {
+	return inprocess.Run(ctx, []rune(j.Layout), config, func(ctx context.Context, world *collective.Comm) error {
 		return f(ctx, (*comm.Comm)(world))
 	}, j.Options...)
 }

@@ -12,7 +12,7 @@ import (
 
 	"github.com/shmcomm/shmcomm/coll"
 	"github.com/shmcomm/shmcomm/comm"
-	"github.com/shmcomm/shmcomm/internal/algo"
+	"github.com/shmcomm/shmcomm/internal/collective/choose"
 	"github.com/shmcomm/shmcomm/internal/engine"
 	"github.com/shmcomm/shmcomm/internal/job"
 	"github.com/shmcomm/shmcomm/internal/testing/jobtest"
@@ -86,7 +86,7 @@ func TestProcessesOnDerivedCommunicators(t *testing.T) {
 }
 
 func TestProcessesWithForcedAlgorithms(t *testing.T) {
-	for i, name := range algo.Names {
+	for i, name := range choose.Names {
 		t.Run(name, func(t *testing.T) {
 			flags := "-n 3"
 			if name == "two-level" || name == "flat" {
@@ -125,7 +125,7 @@ func churn(rounds int) func(context.Context, *comm.Comm) error {
 		for round := range rounds {
 			c, err := world.Split(ctx, (world.Rank()+round)%world.Size()/3, -world.Rank())
 			if err == nil {
-				err = errors.Join(Run(ctx, c, Trial{Kind: engine.Allreduce, Operand: AnyOrder, Count: 40, Seed: uint64(round)}), c.Close())
+				err = errors.Join(Run(ctx, c, Trial{Kind: Allreduce, Operand: AnyOrder, Count: 40, Seed: uint64(round)}), c.Close())
 			}
 			if err == nil && round == rounds/10 {
 				before, err = measure()
@@ -157,7 +157,7 @@ func hoard(n int) func(context.Context, *comm.Comm) error {
 			open[i], err = world.Dup(ctx)
 		}
 		for i := n - 1; err == nil && i >= 0; i-- {
-			err = Run(ctx, open[i], Trial{Kind: engine.Allreduce, Operand: RankOrder, Count: 20, Seed: uint64(i)})
+			err = Run(ctx, open[i], Trial{Kind: Allreduce, Operand: RankOrder, Count: 20, Seed: uint64(i)})
 		}
 		return err
 	}
@@ -189,6 +189,6 @@ func TestLimitOnCommunicatorsIsTheSameErrorEverywhere(t *testing.T) {
 		if c, err = world.Dup(ctx); err != nil {
 			return fmt.Errorf("after closing one: %w", err)
 		}
-		return Run(ctx, c, Trial{Kind: engine.Allreduce, Operand: AnyOrder, Count: 3})
+		return Run(ctx, c, Trial{Kind: Allreduce, Operand: AnyOrder, Count: 3})
 	})
 }

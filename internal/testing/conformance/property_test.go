@@ -11,7 +11,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/shmcomm/shmcomm/comm"
-	"github.com/shmcomm/shmcomm/internal/algo"
+	"github.com/shmcomm/shmcomm/internal/collective/choose"
 )
 
 // seeded runs a property from a fixed seed, unless -rapid.seed gives another.
@@ -35,7 +35,7 @@ func drawJob(t *rapid.T) Job {
 	sizes.Budget = rapid.SampledFrom([]int{4 << 10, sizes.Budget}).Draw(t, "budget")
 	return Job{
 		Layout:  string(rapid.SliceOfN(rapid.SampledFrom(hosts), 1, 9).Draw(t, "layout")),
-		Forced:  strings.Join(rapid.SliceOfN(rapid.SampledFrom(algo.Names), 0, 3).Draw(t, "forced"), ","),
+		Forced:  strings.Join(rapid.SliceOfN(rapid.SampledFrom(choose.Names), 0, 3).Draw(t, "forced"), ","),
 		Sizes:   sizes,
 		Chunked: rapid.Bool().Draw(t, "chunked"),
 	}

@@ -7,22 +7,21 @@ import (
 
 	"github.com/shmcomm/shmcomm/coll"
 	"github.com/shmcomm/shmcomm/hierarchy"
-	"github.com/shmcomm/shmcomm/internal/engine"
 )
 
 func (r *run[T]) sliceCall() error {
 	switch r.Kind {
-	case engine.Barrier:
+	case Barrier:
 		return coll.Barrier(r.ctx, r.c)
-	case engine.Bcast, engine.TwoLevelBcast:
+	case Bcast, TwoLevelBcast:
 		return r.bcast()
-	case engine.Reduce, engine.Allreduce, engine.TwoLevelAllreduce, engine.Scan, engine.Exscan:
+	case Reduce, Allreduce, TwoLevelAllreduce, Scan, Exscan:
 		return r.reduce()
-	case engine.ReduceScatter:
+	case ReduceScatter:
 		return r.reduceScatter()
-	case engine.Gather, engine.Allgather, engine.Gatherv, engine.Allgatherv:
+	case Gather, Allgather, Gatherv, Allgatherv:
 		return r.gather()
-	case engine.Scatter, engine.Scatterv:
+	case Scatter, Scatterv:
 		return r.scatter()
 	default:
 		return r.alltoall()
@@ -34,7 +33,7 @@ func (r *run[T]) bcast() error {
 	if r.rank == r.Root {
 		content = r.input(r.Root)
 	}
-	if r.Kind == engine.TwoLevelBcast {
+	if r.Kind == TwoLevelBcast {
 		bcast = hierarchy.Bcast[T]
 	}
 	buf := r.buffer(r.Count, content)
@@ -45,13 +44,13 @@ func (r *run[T]) reduce() (err error) {
 	dst, src := r.pair(r.Count)
 	operands := r.size // or 0 if dst must be left alone
 	switch r.Kind {
-	case engine.Allreduce:
+	case Allreduce:
 		err = coll.Allreduce(r.ctx, r.c, dst, src, r.op)
-	case engine.TwoLevelAllreduce:
+	case TwoLevelAllreduce:
 		err = hierarchy.Allreduce(r.ctx, r.c, dst, src, r.op)
-	case engine.Scan:
+	case Scan:
 		operands, err = r.rank+1, coll.Scan(r.ctx, r.c, dst, src, r.op)
-	case engine.Exscan:
+	case Exscan:
 		operands, err = r.rank, coll.Exscan(r.ctx, r.c, dst, src, r.op)
 	default:
 		if r.rank != r.Root {
@@ -77,7 +76,9 @@ func (r *run[T]) reduceScatter() error {
 	return cmp.Or(err, r.expect("dst", dst, r.reduction(r.size).from(r.rank*r.Count)))
 }
 
-func (r *run[T]) uneven() bool { return r.Kind >= engine.Gatherv && r.Kind <= engine.Alltoallv }
+func (r *run[T]) uneven() bool {
+	return slices.Contains([]Kind{Gatherv, Allgatherv, Scatterv, Alltoallv}, r.Kind)
+}
 
 // length is how many elements one rank sends another. It is the same both ways
 // if either works in place.
@@ -126,7 +127,7 @@ func (r *run[T]) gather() (err error) {
 	length := func(rank int) int { return r.length(rank, r.Root) }
 	var whole, src []T
 	var parts [][]T
-	if r.rank == r.Root || !r.Kind.Traits().Rooted {
+	if r.rank == r.Root || !r.Kind.Rooted() {
 		whole, parts = r.parts(length)
 	}
 	if parts != nil && r.InPlace.has(r.rank) {
@@ -135,11 +136,11 @@ func (r *run[T]) gather() (err error) {
 		src = r.source(length(r.rank), r.input(r.rank))
 	}
 	switch r.Kind {
-	case engine.Gather:
+	case Gather:
 		err = coll.Gather(r.ctx, r.c, whole, src, r.Root)
-	case engine.Allgather:
+	case Allgather:
 		err = coll.Allgather(r.ctx, r.c, whole, src)
-	case engine.Gatherv:
+	case Gatherv:
 		err = coll.Gatherv(r.ctx, r.c, parts, src, r.Root)
 	default:
 		err = coll.Allgatherv(r.ctx, r.c, parts, src)

@@ -2,8 +2,6 @@ package conformance
 
 import (
 	"slices"
-
-	"github.com/shmcomm/shmcomm/internal/engine"
 )
 
 // largePrime elements of eight bytes are enough to be lent and sliced, and
@@ -41,7 +39,7 @@ func Suite(size int) (trials []Trial) {
 	}
 	for _, operand := range Plain {
 		for _, kind := range SliceKinds {
-			if kind.Traits().Reduces || operand.Size() == 0 || operand.Size() > SmallSizes.StageSlot {
+			if kind.Reduces() || operand.Size() == 0 || operand.Size() > SmallSizes.StageSlot {
 				count := 1 + turn(2, 2400/max(operand.Size(), 8)+8)
 				add(Trial{Kind: kind, Operand: operand, Count: count, Root: turn(3, size), InPlace: sets[turn(4, 4)]})
 			}
@@ -61,9 +59,9 @@ func Suite(size int) (trials []Trial) {
 	return trials
 }
 
-func roots(kind engine.Kind, size int) []int {
+func roots(kind Kind, size int) []int {
 	n := min(size, maxRoots)
-	if !kind.Traits().Rooted {
+	if !kind.Rooted() {
 		n = 1
 	}
 	all := make([]int, n)
@@ -73,8 +71,8 @@ func roots(kind engine.Kind, size int) []int {
 	return all
 }
 
-func orders(kind engine.Kind) []Operand {
-	if kind.Traits().Reduces {
+func orders(kind Kind) []Operand {
+	if kind.Reduces() {
 		return []Operand{AnyOrder, RankOrder, SerialOrder}
 	}
 	return []Operand{RankOrder}

@@ -8,7 +8,7 @@ import (
 	"testing"
 
 	"github.com/shmcomm/shmcomm/comm"
-	"github.com/shmcomm/shmcomm/internal/algo"
+	"github.com/shmcomm/shmcomm/internal/collective/choose"
 	"github.com/shmcomm/shmcomm/internal/engine"
 )
 
@@ -31,7 +31,7 @@ func TestEveryLayout(t *testing.T) {
 }
 
 func TestEveryForcedAlgorithm(t *testing.T) {
-	forced := append([]string{"two-level,ring", "two-level,pipeline,sliced", "messages,ring"}, algo.Names...)
+	forced := append([]string{"two-level,ring", "two-level,pipeline,sliced", "messages,ring"}, choose.Names...)
 	for i, name := range forced {
 		t.Run(name, func(t *testing.T) {
 			for j, layout := range []string{"AA", "AAA", "AAAAA", "AAAAAAAA", "AABB", "ABAB", "ABBB", "ABC"} {

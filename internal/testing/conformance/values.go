@@ -5,7 +5,6 @@ import (
 	"fmt"
 
 	"github.com/shmcomm/shmcomm/coll"
-	"github.com/shmcomm/shmcomm/internal/engine"
 )
 
 func (r *run[T]) valueCall() error {
@@ -25,34 +24,34 @@ func (r *run[T]) valueCall() error {
 	var want sequence[T]
 	var err error
 	switch r.Kind {
-	case engine.BcastValue:
+	case BcastValue:
 		got, err = coll.BcastValue(r.ctx, r.c, v, r.Root)
 		want = r.input(r.Root)
-	case engine.ReduceValue:
+	case ReduceValue:
 		got, err = coll.ReduceValue(r.ctx, r.c, v, r.op, r.Root)
 		want = reduction(r.size, atRoot)
-	case engine.AllreduceValue:
+	case AllreduceValue:
 		got, err = coll.AllreduceValue(r.ctx, r.c, v, r.op)
 		want = r.reduction(r.size)
-	case engine.ScanValue:
+	case ScanValue:
 		got, err = coll.ScanValue(r.ctx, r.c, v, r.op)
 		want = r.reduction(r.rank + 1)
-	case engine.ExscanValue:
+	case ExscanValue:
 		got, err = coll.ExscanValue(r.ctx, r.c, v, r.op)
 		want = reduction(r.rank, r.rank > 0)
-	case engine.ScatterValue:
+	case ScatterValue:
 		if !atRoot {
 			mine = nil
 		}
 		got, err = coll.ScatterValue(r.ctx, r.c, mine, r.Root)
 		want = r.input(r.Root).from(r.rank)
-	case engine.GatherValue:
+	case GatherValue:
 		all, err := coll.GatherValue(r.ctx, r.c, v, r.Root)
 		if !atRoot && all == nil {
 			return err
 		}
 		return cmp.Or(err, r.expectOneEach(all, column(0)))
-	case engine.AllgatherValue:
+	case AllgatherValue:
 		all, err := coll.AllgatherValue(r.ctx, r.c, v)
 		return cmp.Or(err, r.expectOneEach(all, column(0)))
 	default:

@@ -1,0 +1,181 @@
+// Package board is where the members of a communicator that share a host run
+// collectives, without messages.
+//
+// Collectives advance in steps. At each step every member makes one post, even
+// if it is empty, and reads whichever others it needs. By posting step s a
+// member declares that it has finished reading step s-2 and earlier, and that
+// is how others know when a post may be written over. So there is no closing
+// barrier, and a member that only sends can run several steps ahead.
+package board
+
+import (
+	"context"
+	"errors"
+
+	"github.com/shmcomm/shmcomm/internal/hostmem"
+	"github.com/shmcomm/shmcomm/internal/sys"
+)
+
+// A Waiter does what a board cannot do by spinning.
+type Waiter interface {
+	// Await returns once a flag that member writes is raised, or with the reason why it will not be.
+	Await(ctx context.Context, member int, flag hostmem.Flag) error
+	// Dispute returns the error for a member whose post is of another call.
+	Dispute(ctx context.Context, member int, theirs hostmem.Signature) error
+}
+
+// A Board is one member's view of the board. It is for one collective, and so
+// one goroutine, at a time. After an error it must not be used for another.
+type Board struct {
+	Rank, Size int // this member's number, and how many there are
+	Room       int // the most that a post can hold
+
+	config Config
+	memory []byte
+	offset int64 // in the annex
+	header *header
+	seats  []seat
+	stages []byte
+
+	// Of the collective in progress.
+	signature *hostmem.Signature
+	waiter    Waiter
+
+	step     uint64   // of this member's last post
+	posted   []uint64 // a step that each member is known to have posted
+	floor    uint64   // one that they all have
+	reserved [depth]int
+	size     int // of the post being written
+
+	copier         hostmem.Copier
+	lent, borrowed bool // since the last Settle
+}
+
+// Begin gives the board to a collective. Its signature must not change until it ends.
+func (b *Board) Begin(signature *hostmem.Signature, w Waiter) { b.signature, b.waiter = signature, w }
+
+func (b *Board) post(member int, step uint64) *post { return &b.seats[member].posts[step%depth] }
+
+func (b *Board) stageIndex(member int, step uint64) int {
+	return (member*depth + int(step%depth)) * b.Room
+}
+
+// Prepare returns the place for the size bytes of this member's next post.
+// Size is at most Room.
+func (b *Board) Prepare(ctx context.Context, size int) ([]byte, error) {
+	step := b.step + 1
+	if step > b.floor+depth-2 {
+		if err := b.awaitAll(ctx, step-(depth-2)); err != nil {
+			return nil, err
+		}
+	}
+	b.size = size
+	if size <= Inline {
+		return b.post(b.Rank, step).data[:size], nil
+	}
+	if err := b.reserveStage(step, size); err != nil {
+		return nil, err
+	}
+	return b.stages[b.stageIndex(b.Rank, step):][:size], nil
+}
+
+// awaitAll waits until every member has posted a step.
+func (b *Board) awaitAll(ctx context.Context, step uint64) error {
+	floor := b.step
+	for member := range b.posted {
+		if member == b.Rank {
+			continue
+		}
+		if b.posted[member] < step {
+			// If the member is already well past step, the next few posts need not look again.
+			if ahead := step + depth/2; b.post(member, ahead).stamp.Load() >= ahead {
+				b.posted[member] = ahead
+			} else if err := b.await(ctx, member, step); err != nil {
+				return err
+			}
+		}
+		floor = min(floor, b.posted[member])
+	}
+	b.floor = floor
+	return nil
+}
+
+// Post publishes what Prepare returned, and returns its step.
+func (b *Board) Post() uint64 {
+	b.step++
+	own := &b.seats[b.Rank]
+	own.signatures[b.step%depth] = *b.signature
+	p := &own.posts[b.step%depth]
+	p.digest, p.size = b.signature.Digest, int64(b.size)
+	p.stamp.Store(b.step) // pairs with the loads in Read and await
+	// Nobody polls the post after next yet, so its line can be fetched for writing now.
+	sys.Own(sys.BytesOf(&own.posts[(b.step+2)%depth]))
+	own.sleepers.Wake(b.config.Host)
+	return b.step
+}
+
+// Share posts a copy of data.
+func (b *Board) Share(ctx context.Context, data []byte) (uint64, error) {
+	room, err := b.Prepare(ctx, len(data))
+	if err != nil {
+		return 0, err
+	}
+	b.Stage(room, data)
+	return b.Post(), nil
+}
+
+// Stage is copy, into what Prepare returned.
+func (b *Board) Stage(room, data []byte) { b.copier.Copy(room, data) }
+
+var errOverwritten = errors.New("something has overwritten the shared segment")
+
+// Read waits for a member's post at a step, and returns its data, which stays
+// valid until this member posts the step after next.
+func (b *Board) Read(ctx context.Context, member int, step uint64) ([]byte, error) {
+	p := b.post(member, step)
+	if p.stamp.Load() < step {
+		if err := b.await(ctx, member, step); err != nil {
+			return nil, err
+		}
+	}
+	b.posted[member] = max(b.posted[member], step)
+	switch size := int(p.size); {
+	case p.digest != b.signature.Digest:
+		return nil, b.waiter.Dispute(ctx, member, b.seats[member].signatures[step%depth])
+	case size < 0:
+		return b.borrow(member, *sys.At[uintptr](p.data[:]), -size)
+	case size <= Inline:
+		return p.data[:size], nil
+	case size <= b.Room:
+		return b.stages[b.stageIndex(member, step):][:size], nil
+	}
+	return nil, errOverwritten
+}
+
+// Step is that of this member's last post.
+func (b *Board) Step() uint64 { return b.step }
+
+// AllPosted tells the board what an algorithm has learned at second hand: that
+// every member has posted step.
+func (b *Board) AllPosted(step uint64) { b.floor = max(b.floor, step) }
+
+// Owes reports whether a member has yet to make a post that this one has made
+// in the collective in progress.
+func (b *Board) Owes(member int) bool {
+	return b.post(b.Rank, b.step).digest == b.signature.Digest && b.post(member, b.step).stamp.Load() < b.step
+}
+
+func (b *Board) await(ctx context.Context, member int, step uint64) error {
+	stamp := &b.post(member, step).stamp
+	for spins := b.config.Spins; spins > 0 && stamp.Load() < step; spins-- {
+		sys.Pause()
+	}
+	if stamp.Load() < step {
+		flag := hostmem.Flag{Word: stamp, Target: step, Sleepers: &b.seats[member].sleepers}
+		if err := b.waiter.Await(ctx, member, flag); err != nil {
+			return err
+		}
+	}
+	b.posted[member] = max(b.posted[member], step)
+	return nil
+}

@@ -1,0 +1,120 @@
+package board
+
+import (
+	"errors"
+	"fmt"
+	"math"
+
+	"github.com/shmcomm/shmcomm/internal/hostmem"
+	"github.com/shmcomm/shmcomm/internal/sys"
+)
+
+// Config says who a board is for. It has at least two members.
+type Config struct {
+	Host    *hostmem.Host
+	Members []*hostmem.Neighbor // Host.Self among them
+	Room    int                 // the most that a post can hold
+	Spins   int                 // how often to look for a post before calling the Waiter
+}
+
+// inSegment is the offset of a board that is not in the annex.
+const inSegment = -1
+
+// New lays a board over Size bytes that all have their memory already.
+func New(config Config, memory []byte) *Board {
+	size := len(config.Members)
+	b := &Board{
+		Size: size, Room: config.Room, config: config, memory: memory, offset: inSegment,
+		header: sys.At[header](memory),
+		seats:  sys.Slice[seat](memory[hostmem.LineSize:][:size*seatSize]),
+		stages: memory[seatsSize(size):],
+		posted: make([]uint64, size),
+	}
+	for member, n := range config.Members {
+		if n == config.Host.Self {
+			b.Rank = member
+		}
+	}
+	return b
+}
+
+// A board in the annex belongs to the members that have it mapped. One creates
+// it and tells the others its offset; the last to close it gives the range back.
+// Their count shares a word with the board's id, so a member that comes too
+// late, after the others have failed and gone, cannot join the range's next use.
+const userBits = 16
+
+// Create claims a range of the annex and makes a board in it, with a random id.
+func Create(config Config, id uint64) (*Board, error) {
+	class := rangeClass(len(config.Members))
+	offset := config.Host.ClaimRange(class, Size(1<<class, config.Room))
+	b, err := mapAt(config, offset)
+	if err != nil {
+		config.Host.ReturnRange(class, offset)
+		return nil, err
+	}
+	b.header.users.Store(id<<userBits + 1)
+	return b, nil
+}
+
+// Offset is what the other members need in order to Open a board from Create.
+func (b *Board) Offset() int64 { return b.offset }
+
+// ErrGone means that every member that had a board open has closed it.
+var ErrGone = errors.New("the other ranks of its host have given it up")
+
+// Open maps the board that another member has created.
+func Open(config Config, id uint64, offset int64) (*Board, error) {
+	b, err := mapAt(config, offset)
+	if err != nil {
+		return nil, err
+	}
+	for {
+		users := b.header.users.Load()
+		if count := users - id<<userBits; count == 0 || count >= 1<<userBits {
+			config.Host.Annex.Unmap(offset, b.memory, false)
+			return nil, ErrGone
+		}
+		if b.header.users.CompareAndSwap(users, users+1) {
+			return b, nil
+		}
+	}
+}
+
+// mapAt gives the seats their memory. The stages get theirs when they are first used.
+func mapAt(config Config, offset int64) (*Board, error) {
+	store, members := config.Host.Annex, len(config.Members)
+	if err := store.Reserve(offset, seatsSize(members)); err != nil {
+		return nil, err
+	}
+	memory, err := store.Map(offset, Size(members, config.Room))
+	if err != nil {
+		return nil, err
+	}
+	b := New(config, memory)
+	b.offset = offset
+	return b, nil
+}
+
+// Close unmaps a board from Create or Open.
+func (b *Board) Close() {
+	last := b.header.users.Add(math.MaxUint64)%(1<<userBits) == 0
+	if b.config.Host.Annex.Unmap(b.offset, b.memory, last) && last {
+		b.config.Host.ReturnRange(rangeClass(b.Size), b.offset)
+	}
+	b.memory, b.header, b.seats, b.stages = nil, nil, nil, nil
+}
+
+// reserveStage gives memory to the first size bytes of this member's stage for a step.
+func (b *Board) reserveStage(step uint64, size int) error {
+	have := &b.reserved[step%depth]
+	if size <= *have || b.offset == inSegment {
+		return nil
+	}
+	at := b.offset + int64(seatsSize(b.Size)+b.stageIndex(b.Rank, step))
+	if err := b.config.Host.Annex.Reserve(at, size); err != nil {
+		return fmt.Errorf("cannot get %d bytes of shared memory: %w", size, err)
+	}
+	*have = size
+	return nil
+}

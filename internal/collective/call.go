@@ -1,0 +1,121 @@
+package collective
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+
+	"github.com/shmcomm/shmcomm/internal/collective/choose"
+	"github.com/shmcomm/shmcomm/internal/datatype"
+	"github.com/shmcomm/shmcomm/internal/engine"
+	"github.com/shmcomm/shmcomm/internal/fault"
+	"github.com/shmcomm/shmcomm/internal/job"
+	"github.com/shmcomm/shmcomm/internal/reduce"
+)
+
+// A Call is what all ranks must agree on in one collective.
+type Call struct {
+	Kind  *Kind
+	Type  uint64 // the elements' fingerprint; 0 if it has none
+	Count int    // of elements, or NoCount
+	Root  int    // if its kind is rooted
+	Op    reduce.Code
+}
+
+// NoCount is the Count of a call in which ranks' counts may differ.
+const NoCount = -1
+
+// The third word of an engine.Call holds, from its lowest bit: the kind, the
+// forced algorithms, the operator and the root. A root that needs more bits is
+// no rank, and fails the call before any other rank compares it.
+const (
+	forcedShift = 16
+	opShift     = 32
+	rootShift   = 40
+)
+
+// pack includes forced, since ranks that force different algorithms cannot work together.
+func (c *Call) pack(words *engine.Call, forced choose.Set) {
+	rest := uint64(c.Kind.id) | uint64(forced)<<forcedShift | uint64(c.Op)<<opShift
+	if c.Kind.Rooted {
+		rest |= uint64(c.Root) << rootShift
+	}
+	words[0], words[1], words[2] = c.Type, uint64(c.Count), rest
+}
+
+// unpack is safe on any words that a peer may send.
+func unpack(words engine.Call) (Call, choose.Set) {
+	rest := words[2]
+	kind := cmp.Or(kinds[uint16(rest)], unknownKind)
+	return Call{kind, words[0], int(words[1]), int(int64(rest) >> rootShift), reduce.Code(rest >> opShift)}, choose.Set(rest >> forcedShift)
+}
+
+// narrator is the engine's way to put calls into words.
+type narrator struct{}
+
+func (narrator) Name(words engine.Call) string {
+	c, _ := unpack(words)
+	return c.Kind.String()
+}
+
+// Describe gives a call as in "Reduce(1024 × float64, Sum, root 0)".
+func (narrator) Describe(words engine.Call) string {
+	c, forced := unpack(words)
+	var arguments []string
+	if c.Type != 0 && c.Count != NoCount {
+		arguments = append(arguments, fmt.Sprintf("%d × %s", c.Count, datatype.Name(c.Type)))
+	} else if c.Type != 0 {
+		arguments = append(arguments, datatype.Name(c.Type))
+	}
+	if c.Op != reduce.None {
+		arguments = append(arguments, c.Op.String())
+	}
+	if c.Kind.Rooted {
+		arguments = append(arguments, fmt.Sprintf("root %d", c.Root))
+	}
+	text := fmt.Sprintf("%s(%s)", c.Kind, strings.Join(arguments, ", "))
+	if forced != 0 {
+		text += fmt.Sprintf(" with %s set (%s)", job.EnvAlgorithm, forced)
+	}
+	return text
+}
+
+func (n narrator) Explain(d engine.Disagreement) error {
+	where, theirs := "at or before", "called "+n.Describe(d.Theirs.Call)
+	switch {
+	case d.First:
+		where = "at"
+	case d.Theirs.Seq == 0:
+		theirs = "made another call, and many since"
+	case d.Theirs.Seq != d.Mine.Seq:
+		theirs = fmt.Sprintf("did not take part, and %s as collective %d", theirs, d.Theirs.Seq)
+	}
+	return sideBySide(d, where, "called "+n.Describe(d.Mine.Call), theirs)
+}
+
+// LengthMismatch is the error of an uneven collective in which a rank sent
+// another number of bytes than this one expected.
+func (x *Context) LengthMismatch(rank, sent, expected int) error {
+	signature, g := x.core.Signature(), x.comm.group
+	call, _ := unpack(signature.Call)
+	text := narrator{}.Describe(signature.Call)
+	return sideBySide(engine.Disagreement{Group: g.Name(), Rank: g.Rank(), Other: rank, Mine: *signature}, "at",
+		fmt.Sprintf("called %s, expecting %s from rank %d", text, call.amount(expected), rank),
+		fmt.Sprintf("called %s, sending %s", text, call.amount(sent)))
+}
+
+// amount gives a number of bytes in the call's elements, where it can.
+func (c *Call) amount(size int) string {
+	if info := datatype.Find(c.Type); info != nil && info.Plain && info.Size > 0 {
+		return fmt.Sprintf("%d × %s", size/info.Size, info.Type)
+	}
+	return fmt.Sprintf("%d bytes", size)
+}
+
+func sideBySide(d engine.Disagreement, where, mine, theirs string) error {
+	lines := [2]string{fmt.Sprintf("rank %d %s", d.Rank, mine), fmt.Sprintf("rank %d %s", d.Other, theirs)}
+	if d.Other < d.Rank {
+		lines[0], lines[1] = lines[1], lines[0]
+	}
+	return fault.New(fault.ErrMismatch, "ranks disagree %s collective %d of %s:\n  %s\n  %s", where, d.Mine.Seq, d.Group, lines[0], lines[1])
+}

@@ -1,0 +1,179 @@
+// Package choose is the one table of which algorithm runs when. A choice may
+// depend only on what all ranks agree on: the shape and the call's signature.
+package choose
+
+import "github.com/shmcomm/shmcomm/internal/reduce"
+
+// The thresholds, in bytes unless they say otherwise.
+const (
+	FlatBoardRanks = 16 // beyond this many, ranks do not all read each other's small posts
+
+	DirectReads = 8 << 10 // what one rank reads of all the others before slicing pays
+	AlwaysSmall = 256
+	LendFrom    = 8 << 10 // a loan must save more than its closing step costs
+	LeastPost   = 8 << 10 // of data that is cut up so that readers can start sooner
+
+	BlockOnBoard  = 1 << 30 // for each rank, in an allgather or all-to-all; beyond it a single copy wins
+	SmallestShare = 256     // of a post, for each rank, in an all-to-all step
+
+	StreamResultFrom = 16 << 20 // such a dst leaves the cache anyway, so do not fetch it to overwrite it
+
+	RingFrom        = 64 << 10  // for each rank
+	PipelineFrom    = 256 << 10 // for each rank
+	ChainScanFrom   = 32 << 10
+	DirectScanRanks = 4  // up to this many, even a large scan stays on the board
+	MessagesAtOnce  = 16 // peers that a rank exchanges with at a time
+
+	postsPerSegment = 4
+	hostsPerSegment = 8 // the default Segment over RingFrom
+)
+
+// A Shape is the ranks that are to run a collective.
+type Shape struct {
+	Ranks int
+	Board bool // they all share one
+	// Hosts is 0 for a team that must run a flat algorithm, wherever its ranks are.
+	Hosts      int
+	Contiguous bool // each host's ranks are consecutive
+	Room       int  // the most that a post can hold
+	Forced     Set
+}
+
+// Segment is the size of the pieces in which messages stream.
+func (s *Shape) Segment() int { return postsPerSegment * s.Room }
+
+// AllreduceSegment is Segment for the levels of an allreduce. It grows with the
+// hosts, so that a full one is always worth the ring.
+func (s *Shape) AllreduceSegment() int {
+	return s.Segment() * ((s.Hosts + hostsPerSegment - 1) / hostsPerSegment)
+}
+
+// PostSize is how much of size bytes to post in one step. Smaller posts let
+// the reader start sooner; larger ones have fewer steps to pay for.
+func PostSize(size, room int) int { return min(max(size/4, LeastPost), room) }
+
+// A choice picks the first algorithm considered that is possible and forced,
+// else the first that is possible and good.
+type choice struct {
+	ruledOut, forced   Set
+	pickForced, picked Algorithm
+}
+
+func (s *Shape) choice() choice {
+	c := choice{forced: s.Forced}
+	if !s.Board || s.Forced&Messages != 0 {
+		c.ruledOut |= onBoard
+	}
+	if s.Hosts < 2 || s.Forced&(Flat|Messages) != 0 {
+		c.ruledOut |= TwoLevel
+	}
+	return c
+}
+
+func (c choice) consider(a Algorithm, possible, good bool) choice {
+	if possible && c.ruledOut&a == 0 {
+		if c.pickForced == 0 && c.forced&a != 0 {
+			c.pickForced = a
+		}
+		if c.picked == 0 && good {
+			c.picked = a
+		}
+	}
+	return c
+}
+
+// otherwise considers the algorithm that always works, and returns the pick.
+func (c choice) otherwise(a Algorithm) Algorithm {
+	c = c.consider(a, true, true)
+	if c.pickForced != 0 {
+		return c.pickForced
+	}
+	return c.picked
+}
+
+// shared reports whether some host has several of the ranks.
+func (s *Shape) shared() bool { return s.Hosts < s.Ranks }
+
+// ReducesByLevel reports whether op gives the right result level by level.
+func (s *Shape) ReducesByLevel(op *reduce.Op) bool {
+	return op.Element <= s.Room && (op.AnyOrder() || op.Code != reduce.SumInOrder && s.Contiguous)
+}
+
+func (s *Shape) smallReduction(size int) bool {
+	return size*(s.Ranks-1) <= DirectReads || size <= AlwaysSmall
+}
+
+// OneStep reports whether a barrier, or an allreduce of that size, is sure to be
+// one step of Direct.
+func (s *Shape) OneStep(size int) bool {
+	return s.Board && s.Forced == 0 && 1 < s.Ranks && s.Ranks <= FlatBoardRanks && s.smallReduction(size) && size < LendFrom && size <= s.Room
+}
+
+func (s *Shape) Barrier() Algorithm {
+	return s.choice().
+		consider(Direct, true, s.Ranks <= FlatBoardRanks).
+		consider(Leader, true, true).
+		consider(TwoLevel, true, s.shared()).
+		otherwise(Dissemination)
+}
+
+func (s *Shape) Bcast(size int) Algorithm {
+	return s.choice().
+		consider(Direct, true, true).
+		consider(TwoLevel, true, s.shared()).
+		consider(Pipeline, true, s.Ranks > 2 && size/s.Ranks >= PipelineFrom).
+		otherwise(Binomial)
+}
+
+// reduction considers those on the board, which all fold in rank order, and then levels.
+func (s *Shape) reduction(size int, op *reduce.Op, toAll bool) choice {
+	fits, small := op.Element <= s.Room, s.smallReduction(size)
+	return s.choice().
+		consider(Direct, fits, small && (s.Ranks <= FlatBoardRanks || !toAll) || s.Ranks == 2 && (!toAll || size <= s.Room)).
+		consider(Leader, fits && toAll, small).
+		consider(Sliced, fits, true).
+		consider(TwoLevel, s.ReducesByLevel(op), s.shared())
+}
+
+func (s *Shape) Allreduce(size int, op *reduce.Op) Algorithm {
+	return s.reduction(size, op, true).
+		consider(Ring, op.AnyOrder(), size/s.Ranks >= RingFrom).
+		consider(Doubling, op.Code != reduce.SumInOrder, true).
+		otherwise(Pipeline)
+}
+
+func (s *Shape) Reduce(size int, op *reduce.Op) Algorithm {
+	return s.reduction(size, op, false).
+		consider(Binomial, op.Code != reduce.SumInOrder, true).
+		otherwise(Pipeline)
+}
+
+func (s *Shape) Scan(size int, op *reduce.Op) Algorithm {
+	return s.choice().
+		consider(Direct, op.Element <= s.Room, s.Ranks <= FlatBoardRanks && (size < ChainScanFrom || s.Ranks <= DirectScanRanks)).
+		consider(Doubling, op.Code != reduce.SumInOrder, size < ChainScanFrom).
+		otherwise(Pipeline)
+}
+
+func (s *Shape) ReduceScatter(op *reduce.Op) Algorithm {
+	return s.choice().consider(Direct, s.Ranks*op.Element <= s.Room, true).otherwise(Pairwise)
+}
+
+// Allgather takes the size of one rank's block, as does Alltoall.
+func (s *Shape) Allgather(size int) Algorithm {
+	return s.choice().
+		consider(Direct, true, size <= BlockOnBoard).
+		consider(TwoLevel, true, s.shared()).
+		consider(Ring, true, size >= RingFrom).
+		otherwise(Dissemination)
+}
+
+func (s *Shape) Allgatherv() Algorithm {
+	return s.choice().consider(Direct, true, true).otherwise(Ring)
+}
+
+func (s *Shape) Alltoall(size int) Algorithm {
+	return s.choice().
+		consider(Direct, s.Ranks <= s.Room, size <= BlockOnBoard && s.Ranks*min(size, SmallestShare) <= s.Room).
+		otherwise(Pairwise)
+}

@@ -1,0 +1,137 @@
+// Package collective is what every collective has in common: a communicator's
+// board and levels, the signature of a call, and a Context for each call in
+// flight. The algorithms are in the packages below it.
+package collective
+
+import (
+	"fmt"
+
+	"github.com/shmcomm/shmcomm/internal/board"
+	"github.com/shmcomm/shmcomm/internal/collective/choose"
+	"github.com/shmcomm/shmcomm/internal/engine"
+	"github.com/shmcomm/shmcomm/internal/hostmem"
+)
+
+// Config is all that a rank needs in order to start.
+type Config struct {
+	engine.Config
+	Forced choose.Set
+	// Above lists the levels above the hosts, innermost first. Each says which of
+	// its domains a host lies in. There is always a last, which holds every host.
+	Above []func(engine.HostID) int
+}
+
+// SegmentSize is the size of the segment of a host with that many ranks.
+func SegmentSize(ranks int, sizes engine.Sizes) int {
+	return hostmem.Size(ranks, sizes.LaneBytes) + board.Size(ranks, sizes.StageSlot)
+}
+
+// A Comm is a communicator. It has no exported field, since comm.Comm is defined as it.
+type Comm struct {
+	group    *engine.Group
+	config   *Config
+	topology Topology
+	shape    choose.Shape
+	board    *board.Board // nil if no other member shares the segment
+
+	// One collective is in flight at a time, so each reuses this.
+	context Context
+}
+
+// NewWorld starts a rank's engine, and returns its world.
+func NewWorld(config Config) (*Comm, error) {
+	config.Narrator = narrator{}
+	group, err := engine.New(config.Config)
+	if err != nil {
+		return nil, err
+	}
+	c := newComm(group, &config)
+	if c.sharesHost() {
+		ranks := len(c.topology.Local())
+		c.setBoard(board.New(c.boardConfig(), config.Segment[hostmem.Size(ranks, config.Sizes.LaneBytes):]))
+	}
+	return c, nil
+}
+
+func newComm(group *engine.Group, config *Config) *Comm {
+	c := &Comm{group: group, config: config, topology: topologyOf(group, config.Above)}
+	hosts := c.topology.Hosts
+	c.shape = choose.Shape{
+		Ranks: group.Size(), Board: hosts == 1, Hosts: hosts, Contiguous: c.topology.Contiguous,
+		Room: config.Sizes.StageSlot, Forced: config.Forced,
+	}
+	c.context.comm = c
+	return c
+}
+
+// Group is the communicator's ranks and messages. It is nil if c is.
+func (c *Comm) Group() *engine.Group {
+	if c == nil {
+		return nil
+	}
+	return c.group
+}
+
+// Topology must not be changed.
+func (c *Comm) Topology() *Topology { return &c.topology }
+
+// Shape is what the choice of an algorithm for all the ranks depends on. It must not be changed.
+func (c *Comm) Shape() *choose.Shape { return &c.shape }
+
+func (c *Comm) sharesHost() bool { return len(c.topology.Local()) > 1 }
+
+func (c *Comm) boardConfig() board.Config {
+	config := board.Config{Host: c.group.Host(), Room: c.shape.Room, Spins: c.group.Spins()}
+	for _, rank := range c.topology.Local() {
+		config.Members = append(config.Members, c.group.Neighbor(rank))
+	}
+	return config
+}
+
+func (c *Comm) setBoard(b *board.Board) {
+	c.board = b
+	c.context.core.Owes = c.context.owes
+}
+
+// Making a communicator takes four steps on every member, within a collective
+// on an existing one: Child; CreateBoard; passing on the offsets that it
+// returned; OpenBoard. No member may use it until all have succeeded, and any
+// that fails must close its group.
+
+// Child makes a communicator, as yet without its board, of a group that was made from c's.
+func (c *Comm) Child(group *engine.Group) *Comm { return newComm(group, c.config) }
+
+// NoBoard is the offset that CreateBoard returns if it made none.
+const NoBoard = -1
+
+// BoardOwner is the rank that creates the board of this rank's host.
+func (c *Comm) BoardOwner() int { return c.topology.Local()[0] }
+
+// CreateBoard makes the host's board, if this rank is the one to, and returns its offset.
+func (c *Comm) CreateBoard() (int64, error) {
+	if !c.sharesHost() || c.BoardOwner() != c.group.Rank() {
+		return NoBoard, nil
+	}
+	if err := c.adopt(board.Create(c.boardConfig(), c.group.ID())); err != nil {
+		return NoBoard, err
+	}
+	return c.board.Offset(), nil
+}
+
+// OpenBoard takes what CreateBoard returned on BoardOwner. If that failed, so
+// will the communicator, and there is nothing to do.
+func (c *Comm) OpenBoard(offset int64) error {
+	if offset == NoBoard || c.board != nil {
+		return nil
+	}
+	return c.adopt(board.Open(c.boardConfig(), c.group.ID(), offset))
+}
+
+func (c *Comm) adopt(b *board.Board, err error) error {
+	if err != nil {
+		return fmt.Errorf("rank %d cannot get shared memory for another communicator: %w", c.config.Rank, err)
+	}
+	c.setBoard(b)
+	c.group.OnRelease(b.Close)
+	return nil
+}

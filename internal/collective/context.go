@@ -1,0 +1,155 @@
+package collective
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/shmcomm/shmcomm/internal/engine"
+	"github.com/shmcomm/shmcomm/internal/fault"
+	"github.com/shmcomm/shmcomm/internal/hostmem"
+	"github.com/shmcomm/shmcomm/internal/sys"
+)
+
+// A Context is one collective in flight: its signature, its messages and its
+// scratch memory. It is for the goroutine that made the call, until End.
+type Context struct {
+	// Bytes is how much of the caller's data the call moves, for -trace and -stats.
+	Bytes int
+
+	comm    *Comm
+	core    engine.Collective
+	root    int // negative if it has none
+	scratch [scratchUses][]byte
+	parts   [partsUses][][]byte
+}
+
+// Begin starts a collective on c, which may be nil. If it succeeds, the caller must call End.
+func (c *Comm) Begin(call *Call) (*Context, error) {
+	if c == nil {
+		return nil, fault.ErrNilComm
+	}
+	var words engine.Call
+	call.pack(&words, c.shape.Forced)
+	x := &c.context
+	if err := c.group.Begin(&x.core, &words); err != nil {
+		return nil, err
+	}
+	x.Bytes, x.root = 0, -1
+	if call.Kind.Rooted {
+		x.root = call.Root
+	}
+	if c.board != nil {
+		c.board.Begin(x.core.Signature(), (*boardWaiter)(x))
+	}
+	return x, nil
+}
+
+// End finishes the collective. An error breaks the communicator.
+func (x *Context) End(err error) {
+	if err != nil && x.comm.board != nil {
+		x.comm.board.RecallLoans()
+	}
+	x.core.End(err, x.root, x.Bytes)
+}
+
+// A Refusal is a failure that every rank has agreed on, so that it need not
+// break the communicator.
+type Refusal struct{ Err error }
+
+func (r Refusal) Error() string { return r.Err.Error() }
+func (r Refusal) Unwrap() error { return r.Err }
+
+var errPanicked = errors.New("it panicked in a collective")
+
+// Run makes body one collective on c, which may be nil. A panic, or an error
+// that is not a Refusal, breaks c.
+func (c *Comm) Run(call *Call, body func(*Context) error) (err error) {
+	x, err := c.Begin(call)
+	if err != nil {
+		return err
+	}
+	err = errPanicked
+	defer func() {
+		if _, agreed := err.(Refusal); agreed {
+			x.End(nil)
+		} else {
+			x.End(err)
+		}
+	}()
+	return body(x)
+}
+
+func (x *Context) Comm() *Comm { return x.comm }
+func (x *Context) Rank() int   { return x.comm.group.Rank() }
+func (x *Context) Size() int   { return x.comm.group.Size() }
+
+// Room is the most that a post can hold, whether or not this rank has a board.
+func (x *Context) Room() int { return x.comm.shape.Room }
+
+// Segment is the size of the pieces in which messages of collectives stream.
+func (x *Context) Segment() int { return x.comm.shape.Segment() }
+
+// A ScratchUse names one of a Context's buffers. Uses that can be live at once have their own.
+type ScratchUse int
+
+const (
+	Incoming ScratchUse = iota
+	Partial
+	BetweenLevels
+	Value
+	scratchUses
+)
+
+// Scratch returns size bytes that the collective may use as it likes. Keep size
+// near Segment, since the buffer is kept for later calls.
+func (x *Context) Scratch(use ScratchUse, size int) []byte {
+	if cap(x.scratch[use]) < size {
+		x.scratch[use] = sys.Aligned(size)
+	}
+	return x.scratch[use][:size]
+}
+
+// A PartsUse is a ScratchUse for lists of buffers.
+type PartsUse int
+
+const (
+	Sources PartsUse = iota
+	Arguments
+	partsUses
+)
+
+// Parts is Scratch for a list of n buffers. The caller clears any that are the user's.
+func (x *Context) Parts(use PartsUse, n int) [][]byte {
+	if cap(x.parts[use]) < n {
+		x.parts[use] = make([][]byte, n)
+	}
+	return x.parts[use][:n]
+}
+
+// Complete waits for the messages that teams have started. After an error the
+// collective must end.
+func (x *Context) Complete(ctx context.Context) error {
+	err := x.core.Complete(ctx)
+	if length, ok := err.(*engine.LengthError); ok {
+		return x.LengthMismatch(length.Member, length.Sent, length.Expected)
+	}
+	return err
+}
+
+// owes reports whether a rank has yet to make a post that this one has made.
+func (x *Context) owes(rank int) bool {
+	member, onBoard := slices.BinarySearch(x.comm.topology.Local(), rank)
+	return onBoard && x.comm.board.Owes(member)
+}
+
+// A boardWaiter lets the board wait through the engine.
+type boardWaiter Context
+
+func (w *boardWaiter) Await(ctx context.Context, member int, flag hostmem.Flag) error {
+	return w.core.Await(ctx, w.comm.topology.Local()[member], flag)
+}
+
+func (w *boardWaiter) Dispute(ctx context.Context, member int, theirs hostmem.Signature) error {
+	return w.core.Dispute(ctx, w.comm.topology.Local()[member], theirs)
+}

@@ -1,0 +1,166 @@
+package flat
+
+import (
+	"context"
+
+	"github.com/shmcomm/shmcomm/internal/collective"
+	"github.com/shmcomm/shmcomm/internal/collective/choose"
+	"github.com/shmcomm/shmcomm/internal/reduce"
+)
+
+// Each function here runs the algorithm that package choose picks for the team.
+// One whose name ends in By takes a pick that the caller has made.
+
+// all stands for a root when every member wants the result.
+const all = -1
+
+// Barrier returns once every member has entered it.
+func Barrier(ctx context.Context, t *collective.Team) error {
+	shape := t.Shape()
+	switch a := shape.Barrier(); {
+	case t.Size == 1:
+		return nil
+	case a == choose.Direct:
+		return directBarrier(ctx, t.Board)
+	case a == choose.Leader:
+		return LeaderBarrier(ctx, t, nil)
+	default:
+		return disseminationBarrier(ctx, t)
+	}
+}
+
+// Bcast copies root's buf to everyone's.
+func Bcast(ctx context.Context, t *collective.Team, buf []byte, root int) error {
+	shape := t.Shape()
+	return BcastBy(ctx, t, shape.Bcast(len(buf)), buf, root)
+}
+
+func BcastBy(ctx context.Context, t *collective.Team, a choose.Algorithm, buf []byte, root int) error {
+	switch {
+	case t.Size == 1:
+		return nil
+	case a == choose.Direct:
+		return directBcast(ctx, t.Board, buf, root)
+	case a == choose.Pipeline:
+		return pipelineBcast(ctx, t, buf, root)
+	default:
+		return binomialBcast(ctx, t, buf, root)
+	}
+}
+
+// Allreduce combines everyone's src into everyone's dst.
+func Allreduce(ctx context.Context, t *collective.Team, dst, src []byte, op *reduce.Op) error {
+	shape := t.Shape()
+	return AllreduceBy(ctx, t, shape.Allreduce(len(src), op), dst, src, op)
+}
+
+func AllreduceBy(ctx context.Context, t *collective.Team, a choose.Algorithm, dst, src []byte, op *reduce.Op) error {
+	if t.Size == 1 {
+		place(dst, src)
+		return nil
+	}
+	switch a {
+	case choose.Direct:
+		return directReduce(ctx, t, dst, src, op, all)
+	case choose.Leader:
+		return leaderAllreduce(ctx, t, dst, src, op)
+	case choose.Sliced:
+		return slicedReduce(ctx, t, dst, src, op, all)
+	case choose.Ring:
+		return ringAllreduce(ctx, t, dst, src, op)
+	case choose.Doubling:
+		return doublingAllreduce(ctx, t, dst, src, op)
+	default:
+		return pipelineAllreduce(ctx, t, dst, src, op)
+	}
+}
+
+// Reduce combines everyone's src into root's dst, which is not used elsewhere.
+func Reduce(ctx context.Context, t *collective.Team, dst, src []byte, op *reduce.Op, root int) error {
+	shape := t.Shape()
+	return ReduceBy(ctx, t, shape.Reduce(len(src), op), dst, src, op, root)
+}
+
+func ReduceBy(ctx context.Context, t *collective.Team, a choose.Algorithm, dst, src []byte, op *reduce.Op, root int) error {
+	if t.Size == 1 {
+		place(dst, src)
+		return nil
+	}
+	switch a {
+	case choose.Direct:
+		return directReduce(ctx, t, dst, src, op, root)
+	case choose.Sliced:
+		return slicedReduce(ctx, t, dst, src, op, root)
+	case choose.Binomial:
+		return binomialReduce(ctx, t, dst, src, op, root)
+	default:
+		return pipelineReduce(ctx, t, dst, src, op, root)
+	}
+}
+
+// Scan combines the src of the members up to this one, or if exclusive before it.
+func Scan(ctx context.Context, t *collective.Team, dst, src []byte, op *reduce.Op, exclusive bool) error {
+	if t.Size == 1 {
+		if !exclusive {
+			place(dst, src)
+		}
+		return nil
+	}
+	switch shape := t.Shape(); shape.Scan(len(src), op) {
+	case choose.Direct:
+		return directScan(ctx, t, dst, src, op, exclusive)
+	case choose.Doubling:
+		return doublingScan(ctx, t, dst, src, op, exclusive)
+	default:
+		return pipelineScan(ctx, t, dst, src, op, exclusive)
+	}
+}
+
+// ReduceScatter combines block i of everyone's src into member i's dst, which
+// may be any one block of its src.
+func ReduceScatter(ctx context.Context, t *collective.Team, dst, src []byte, op *reduce.Op) error {
+	switch shape := t.Shape(); {
+	case t.Size == 1:
+		place(dst, src)
+		return nil
+	case shape.ReduceScatter(op) == choose.Direct:
+		return directReduceScatter(ctx, t, dst, src, op)
+	default:
+		return pairwiseReduceScatter(ctx, t, dst, src, op)
+	}
+}
+
+// Allgather puts member i's src in block i of everyone's dst.
+func Allgather(ctx context.Context, t *collective.Team, dst, src []byte) error {
+	size := len(src)
+	part := func(member int) []byte { return Block(dst, member, size) }
+	shape := t.Shape()
+	switch a := shape.Allgather(size); {
+	case t.Size > 1 && a == choose.Direct:
+		return directAllgather(ctx, t.Board, part, src, size)
+	case a == choose.Ring:
+		return ringAllgather(ctx, t, part, src)
+	default:
+		place(part(t.Rank), src)
+		return DisseminationAllgather(ctx, t, dst, func(member int) int { return member * size })
+	}
+}
+
+// Allgatherv puts member i's src in everyone's dst(i).
+func Allgatherv(ctx context.Context, t *collective.Team, dst func(member int) []byte, src []byte) error {
+	if shape := t.Shape(); t.Size > 1 && shape.Allgatherv() == choose.Direct {
+		return directAllgatherv(ctx, t, dst, src)
+	}
+	return ringAllgather(ctx, t, dst, src)
+}
+
+// Alltoall sends block i of src to member i, and puts member i's in block i of dst.
+func Alltoall(ctx context.Context, t *collective.Team, dst, src []byte) error {
+	size := len(src) / t.Size
+	if shape := t.Shape(); t.Size > 1 && shape.Alltoall(size) == choose.Direct {
+		return directAlltoall(ctx, t.Board, dst, src)
+	}
+	return Alltoallv(ctx, t,
+		func(member int) []byte { return Block(dst, member, size) },
+		func(member int) []byte { return Block(src, member, size) })
+}

@@ -1,0 +1,236 @@
+package flat
+
+import (
+	"context"
+
+	"github.com/shmcomm/shmcomm/internal/board"
+	"github.com/shmcomm/shmcomm/internal/collective"
+	"github.com/shmcomm/shmcomm/internal/collective/choose"
+	"github.com/shmcomm/shmcomm/internal/reduce"
+	"github.com/shmcomm/shmcomm/internal/sys"
+)
+
+// Direct: on one host, each rank posts its data and whoever needs it reads it.
+//
+// Cost: one step for each piece. A rank that wants the result reads from all p.
+
+// readAll waits until every member has posted a step.
+func readAll(ctx context.Context, b *board.Board, step uint64) error {
+	for member := range b.Size {
+		if member != b.Rank {
+			if _, err := b.Read(ctx, member, step); err != nil {
+				return err
+			}
+		}
+	}
+	b.AllPosted(step)
+	return nil
+}
+
+// publish posts data, as a loan if lend allows and it can be one.
+func publish(ctx context.Context, b *board.Board, data []byte, lend bool) (uint64, error) {
+	if lend {
+		return b.Lend(ctx, data)
+	}
+	return b.Share(ctx, data)
+}
+
+// settle ends a collective of a size at which members may have lent.
+func settle(ctx context.Context, b *board.Board, size int) error {
+	if size < choose.LendFrom {
+		return nil
+	}
+	return b.Settle(ctx)
+}
+
+// fold sets dst to the reduction of part of the posts of the first n members.
+// Own, if not nil, stands in for this member's.
+func fold(ctx context.Context, t *collective.Team, dst, own []byte, op *reduce.Op, step uint64, part Span, n int) error {
+	b, sources := t.Board, t.Parts(collective.Sources, n)
+	for member := range sources {
+		if member == b.Rank && own != nil {
+			sources[member] = own
+			continue
+		}
+		data, err := b.Read(ctx, member, step)
+		if err != nil {
+			return err
+		}
+		sources[member] = part.Of(data)
+	}
+	op.Fold(dst, sources)
+	if b.Rank < n {
+		sources[b.Rank] = nil // it would keep the caller's buffer alive
+	}
+	return nil
+}
+
+func directBarrier(ctx context.Context, b *board.Board) error {
+	step, err := b.Share(ctx, nil)
+	if err != nil {
+		return err
+	}
+	return readAll(ctx, b, step)
+}
+
+func directBcast(ctx context.Context, b *board.Board, buf []byte, root int) error {
+	for piece := range Cut(len(buf), choose.PostSize(len(buf), b.Room), 1).All {
+		if b.Rank == root {
+			if _, err := publish(ctx, b, piece.Of(buf), len(buf) >= choose.LendFrom); err != nil {
+				return err
+			}
+			continue
+		}
+		step, err := b.Share(ctx, nil)
+		if err != nil {
+			return err
+		}
+		data, err := b.Read(ctx, root, step)
+		if err != nil {
+			return err
+		}
+		copy(piece.Of(buf), data)
+	}
+	return settle(ctx, b, len(buf))
+}
+
+// directReduce leaves the result with one member of the board, or with all.
+func directReduce(ctx context.Context, t *collective.Team, dst, src []byte, op *reduce.Op, root int) error {
+	b := t.Board
+	lend, limit := len(src) >= choose.LendFrom && !sys.Same(dst, src), choose.PostSize(len(src), b.Room)
+	if root == all {
+		limit = b.Room // everyone writes and reads, so there is nothing to overlap
+	}
+	for piece := range Cut(len(src), limit, op.Element).All {
+		own := piece.Of(src)
+		posted := own
+		if b.Rank == root {
+			posted = nil
+		}
+		step, err := publish(ctx, b, posted, lend)
+		if err == nil && (root == all || root == b.Rank) {
+			err = fold(ctx, t, piece.Of(dst), own, op, step, Span{0, len(own)}, b.Size)
+			b.AllPosted(step)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return settle(ctx, b, len(src))
+}
+
+func directScan(ctx context.Context, t *collective.Team, dst, src []byte, op *reduce.Op, exclusive bool) error {
+	b := t.Board
+	n := b.Rank + 1
+	if exclusive {
+		n--
+	}
+	lend := len(src) >= choose.LendFrom && !sys.Same(dst, src)
+	for piece := range Cut(len(src), choose.PostSize(len(src), b.Room), op.Element).All {
+		own := piece.Of(src)
+		posted := own
+		if b.Rank == b.Size-1 {
+			posted = nil
+		}
+		step, err := publish(ctx, b, posted, lend)
+		if err == nil && n > 0 {
+			err = fold(ctx, t, piece.Of(dst), own, op, step, Span{0, len(own)}, n)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return settle(ctx, b, len(src))
+}
+
+// directAllgather is for parts that every member knows to be at most longest.
+func directAllgather(ctx context.Context, b *board.Board, dst func(member int) []byte, src []byte, longest int) error {
+	for piece := range Cut(longest, b.Room, 1).All {
+		step, err := publish(ctx, b, piece.Of(src), longest >= choose.LendFrom)
+		if err != nil {
+			return err
+		}
+		place(piece.Of(dst(b.Rank)), piece.Of(src))
+		for i := 1; i < b.Size; i++ {
+			member := (b.Rank + i) % b.Size
+			data, err := b.Read(ctx, member, step)
+			if err != nil {
+				return err
+			}
+			copy(piece.Of(dst(member)), data)
+		}
+	}
+	return settle(ctx, b, longest)
+}
+
+// directAllgatherv compares lengths first, since they set the number of steps.
+func directAllgatherv(ctx context.Context, t *collective.Team, dst func(member int) []byte, src []byte) error {
+	b := t.Board
+	room, err := b.Prepare(ctx, 8)
+	if err != nil {
+		return err
+	}
+	*sys.At[int64](room) = int64(len(src))
+	step, longest := b.Post(), 0
+	for member := range b.Size {
+		data, err := b.Read(ctx, member, step)
+		if err != nil {
+			return err
+		}
+		size := int(*sys.At[int64](data))
+		if size != len(dst(member)) {
+			return t.LengthMismatch(t.InComm(member), size, len(dst(member)))
+		}
+		longest = max(longest, size)
+	}
+	return directAllgather(ctx, b, dst, src, longest)
+}
+
+// postBlocks posts the same piece of every block of src but this member's own.
+func postBlocks(ctx context.Context, b *board.Board, src []byte, piece Span) (uint64, error) {
+	room, err := b.Prepare(ctx, b.Size*piece.Len())
+	if err != nil {
+		return 0, err
+	}
+	for member := range b.Size {
+		if member != b.Rank {
+			b.Stage(Block(room, member, piece.Len()), piece.Of(Block(src, member, len(src)/b.Size)))
+		}
+	}
+	return b.Post(), nil
+}
+
+func directAlltoall(ctx context.Context, b *board.Board, dst, src []byte) error {
+	size := len(src) / b.Size
+	for piece := range Cut(size, b.Room/b.Size, 1).All {
+		step, err := postBlocks(ctx, b, src, piece)
+		if err != nil {
+			return err
+		}
+		place(piece.Of(Block(dst, b.Rank, size)), piece.Of(Block(src, b.Rank, size)))
+		for i := 1; i < b.Size; i++ {
+			member := (b.Rank + i) % b.Size
+			data, err := b.Read(ctx, member, step)
+			if err != nil {
+				return err
+			}
+			copy(piece.Of(Block(dst, member, size)), Block(data, b.Rank, piece.Len()))
+		}
+	}
+	return nil
+}
+
+func directReduceScatter(ctx context.Context, t *collective.Team, dst, src []byte, op *reduce.Op) error {
+	b := t.Board
+	for piece := range Cut(len(dst), b.Room/b.Size, op.Element).All {
+		step, err := postBlocks(ctx, b, src, piece)
+		if err != nil {
+			return err
+		}
+		own, mine := piece.Of(Block(src, b.Rank, len(dst))), Span{b.Rank * piece.Len(), (b.Rank + 1) * piece.Len()}
+		if err := fold(ctx, t, piece.Of(dst), own, op, step, mine, b.Size); err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,133 @@
+// Package typed is the generic skin that the public packages share. It checks a
+// collective's arguments inside the collective, so that a mistake on one rank
+// breaks the communicator and no peer waits for ever.
+package typed
+
+import (
+	"context"
+
+	"github.com/shmcomm/shmcomm/comm"
+	"github.com/shmcomm/shmcomm/internal/collective"
+	"github.com/shmcomm/shmcomm/internal/collective/flat"
+	"github.com/shmcomm/shmcomm/internal/collective/levels"
+	"github.com/shmcomm/shmcomm/internal/datatype"
+	"github.com/shmcomm/shmcomm/internal/fault"
+	"github.com/shmcomm/shmcomm/internal/reduce"
+	"github.com/shmcomm/shmcomm/internal/sys"
+)
+
+// A Call is a collective as the user made it.
+type Call struct {
+	Kind  *collective.Kind
+	Type  *datatype.Info // nil if it moves no data
+	Count int            // or collective.NoCount
+	Op    reduce.Code
+	Root  int // if the kind has one
+	Bytes int // for -trace and -stats
+}
+
+// Run checks what every kind of call has in common, and runs body as call.
+func (call *Call) Run(c *comm.Comm, body func(*collective.Context) error) error {
+	kind := call.Kind
+	agreed := collective.Call{Kind: kind, Count: call.Count, Op: call.Op, Root: call.Root}
+	if call.Type != nil {
+		agreed.Type = call.Type.ID
+	}
+	err := (*collective.Comm)(c).Run(&agreed, func(x *collective.Context) error {
+		x.Bytes = call.Bytes
+		switch {
+		case kind.Rooted && uint(call.Root) >= uint(x.Size()):
+			return x.Comm().Group().BadRank("root", call.Root)
+		case kind.Reduces && call.Op == reduce.None:
+			return Invalid("the operator is nil")
+		case call.Type == nil || call.Type.Plain:
+		case kind.ForValues != "":
+			return datatype.NotPlain(call.Type, kind.ForValues)
+		default:
+			if err := datatype.Check(call.Type); err != nil {
+				return err
+			}
+		}
+		return body(x)
+	})
+	return Wrap(c, kind, err)
+}
+
+// Wrap makes a collective's error, if any, into what the user sees.
+func Wrap(c *comm.Comm, kind *collective.Kind, err error) error {
+	if err == nil {
+		return nil
+	}
+	return opError(c, kind, err)
+}
+
+func opError(c *comm.Comm, kind *collective.Kind, err error) error {
+	rank, peer := (*collective.Comm)(c).Group().Parties(err, comm.NoRank)
+	return &comm.OpError{Op: kind.Name, Rank: rank, Peer: peer, Err: err}
+}
+
+// Invalid returns an ErrInvalid.
+func Invalid(format string, args ...any) error { return fault.New(fault.ErrInvalid, format, args...) }
+
+// CheckAlike checks that dst and src are of one length, and are the same slice or apart.
+func CheckAlike[T any](dst, src []T) error {
+	if len(dst) != len(src) {
+		return Invalid("len(dst) is %d and len(src) is %d; they must be equal", len(dst), len(src))
+	}
+	if out, in := sys.Bytes(dst), sys.Bytes(src); !sys.Same(out, in) && sys.Overlap(out, in) {
+		return Invalid("dst and src overlap without being the same slice")
+	}
+	return nil
+}
+
+// Even describes a call in which each rank's block is like this one.
+func Even[T any](kind *collective.Kind, block []T, root int) Call {
+	return Call{Kind: kind, Type: datatype.Of[T](), Count: len(block), Root: root, Bytes: len(sys.Bytes(block))}
+}
+
+// A Reduction is a way to combine slices element by element.
+type Reduction uint8
+
+const (
+	ToAll Reduction = iota
+	ToAllByLevel
+	ToRoot
+	Inclusive // a scan
+	Exclusive
+)
+
+// Wanted reports whether a rank gets a result.
+func (how Reduction) Wanted(rank, root int) bool {
+	return !(how == ToRoot && rank != root || how == Exclusive && rank == 0)
+}
+
+// Run runs the reduction on bytes.
+func (how Reduction) Run(ctx context.Context, x *collective.Context, dst, src []byte, op *reduce.Op, root int) error {
+	switch how {
+	case ToAll:
+		return levels.Allreduce(ctx, x, dst, src, op)
+	case ToAllByLevel:
+		return levels.AllreduceByLevel(ctx, x, dst, src, op)
+	case ToRoot:
+		return levels.Reduce(ctx, x, dst, src, op, root)
+	default:
+		return flat.Scan(ctx, x.Everyone(), dst, src, op, how == Exclusive)
+	}
+}
+
+// Reduce is a whole collective that combines slices.
+func Reduce[T any](ctx context.Context, c *comm.Comm, kind *collective.Kind, how Reduction, dst, src []T, r reduce.Reducer[T], root int) error {
+	call := Even(kind, src, root)
+	call.Op = r.Code
+	return call.Run(c, func(x *collective.Context) error {
+		out := sys.Bytes(dst)
+		if !how.Wanted(x.Rank(), root) && (how == ToRoot || len(dst) == 0) {
+			out = nil
+		} else if err := CheckAlike(dst, src); err != nil {
+			return err
+		}
+		var op reduce.Op
+		r.Bind(&op, call.Type)
+		return how.Run(ctx, x, out, sys.Bytes(src), &op, root)
+	})
+}

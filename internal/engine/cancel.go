@@ -1,0 +1,199 @@
+package engine
+
+import (
+	"bytes"
+	"context"
+
+	"github.com/shmcomm/shmcomm/internal/fault"
+)
+
+// There is one way to cancel, whether by Cancel or by a context. A receive that
+// has matched nothing, or a send still in its queue, just ends. Once an offer
+// has gone, only the receiver decides whether it has matched, since only there
+// is that decision in order with every other match:
+//
+//	sender                          receiver
+//	recall     ------------------>  has it matched? Then it goes on as usual. If not,
+//	           <------------------  recalled: it is set aside
+//	withdraw   ------------------>  it is forgotten, and the send ends cancelled
+//
+// A neighbor records its decision in the offer's slot, so there the sender reads
+// the answer without asking.
+//
+// A blocking call cannot wait for ever for a peer that is stopped. After
+// Timing.Patience with no sign of life it stops waiting, in a way that is right
+// whatever the peer turns out to have decided:
+//
+//   - A send that no other message has followed withdraws. A receive that had
+//     matched it can go back to its place, since nothing has overtaken it.
+//   - Any other send promises the message instead. It renews the offer, copies
+//     its buffer and returns nil.
+//   - A receive loses its message, and so breaks the communicator.
+
+// cancelLocked ends r with cause, now or soon, unless it has matched.
+func (e *Engine) cancelLocked(r *request, cause error) {
+	if r.state == done || r.cancelled != nil {
+		return
+	}
+	r.cancelled = cause
+	switch {
+	case r.state == posted || r.state == probing || r.state == queued:
+		e.failLocked(r, cause)
+	case r.recalling():
+		e.replyLocked(r.peer, frameRecall, &r.head)
+	case r.state == offered && e.withdrawSlotLocked(r):
+		e.failLocked(r, cause)
+	}
+}
+
+// recalling reports whether r is a cancelled send that waits for its receiver's answer.
+func (r *request) recalling() bool {
+	return r.cancelled != nil && r.state == offered && r.head.slot == 0
+}
+
+// withdrawSlotLocked reports whether r's slot shows that it has not matched, and now never will.
+func (e *Engine) withdrawSlotLocked(r *request) bool {
+	h := &r.head
+	if h.slot == 0 || !e.ownSlot(h).Withdraw() {
+		return false
+	}
+	e.releaseSlotLocked(r.peer, h)
+	h.slot = 0
+	return true
+}
+
+// abandonLocked stops the receiver from trusting r's buffer. It reports false if
+// the receiver has already copied it all.
+func (e *Engine) abandonLocked(r *request) bool {
+	return r.head.slot == 0 || e.ownSlot(&r.head).Abandon()
+}
+
+// withdrawLocked ends a transfer from the sender's side, however far it has
+// got. It reports false if the receiver has the whole message even so.
+func (e *Engine) withdrawLocked(r *request) bool {
+	p := r.peer
+	stopped := e.withdrawSlotLocked(r) || e.abandonLocked(r)
+	e.endSendLocked(r)
+	// Of a broken group the receiver will hear, with the cause, and should not hear this first.
+	if g := r.group; g == nil || g.err == nil || g.closed {
+		last := flagIf(p.lastOffer == r.head.transfer)
+		e.notifyLocked(p, &head{envelope: envelope{kind: frameWithdraw}, transfer: r.head.transfer, flag: last}, nil)
+	}
+	return stopped
+}
+
+func (e *Engine) onRecallLocked(p *peer, h *head) {
+	if m := p.offers[h.transfer]; m != nil && !m.setAside {
+		m.queue.unlink(m)
+		m.setAside = true
+		e.replyLocked(p, frameRecalled, h)
+	}
+}
+
+func (e *Engine) onRecalledLocked(p *peer, h *head) {
+	if r := p.sends[h.transfer]; r != nil && r.recalling() {
+		e.failLocked(r, r.cancelled)
+	}
+}
+
+func (e *Engine) onRenewLocked(p *peer, h *head) error {
+	m := p.offers[h.transfer]
+	if m == nil || !m.setAside {
+		return nil
+	}
+	offer := m.head
+	m.discard()
+	return e.onMessageLocked(p, &offer, nil)
+}
+
+func (e *Engine) onWithdrawLocked(p *peer, h *head) {
+	if m := p.offers[h.transfer]; m != nil {
+		m.discard()
+		return
+	}
+	e.settleLocked()
+	r := p.receives[h.transfer]
+	switch {
+	case r == nil:
+	case r.state == pulling:
+		r.withdrawn = true
+	case r.cancelled != nil && !r.touched:
+		e.failLocked(r, r.cancelled)
+	case r.touched || r.overtaken(h.flag != 0):
+		e.failLocked(r, e.cutShortLocked(r))
+	default:
+		if r.state == allocating {
+			e.replyLocked(p, frameTaken, &r.head) // frees the slot
+		}
+		e.endReceiveLocked(r)
+		r.peer, r.status = nil, Status{}
+		e.seekLocked(r)
+	}
+}
+
+// overtaken reports whether a later receive may have taken a message that r
+// would have, had it not matched an offer. Last is whether that offer is still
+// its sender's latest message.
+func (r *request) overtaken(last bool) bool {
+	return r.queue().matches != r.match && (!last || r.want.source == AnySource)
+}
+
+// giveUpLocked cancels the request of a blocking call, and waits until it is done.
+func (e *Engine) giveUpLocked(name string, r *request, cause error) {
+	e.cancelLocked(r, cause)
+	for r.state != done {
+		p := r.peer
+		before := p.activity
+		grace, cancel := context.WithTimeout(context.Background(), e.config.Timing.Patience)
+		_ = e.awaitLocked(grace, name, r) // r's state tells
+		cancel()
+		e.pollLocked() // this process may have been the one that stood still
+		e.settleLocked()
+		e.handOverLocked()
+		switch {
+		case r.state == done || r.state == pulling || r.state == allocating || p.activity != before:
+		case r.receive:
+			g := r.group
+			e.failLocked(r, cause)
+			g.breakOffLocked(fault.New(cause, "a receive from %s was cancelled in the middle of its message: %v", g.nameOf(r.status.Source), cause))
+		case r.recalling() && p.lastOffer == r.head.transfer:
+			e.failLocked(r, cause)
+		default:
+			e.detachLocked(r)
+		}
+	}
+}
+
+// detachLocked completes a send by handing what is left to an orphan with a copy
+// of its buffer. It lets go of the lock to make the copy.
+func (e *Engine) detachLocked(r *request) {
+	buf := r.buf
+	e.users.add()
+	e.mu.Unlock()
+	kept := bytes.Clone(buf)
+	e.mu.Lock()
+	defer e.users.done()
+	e.settleLocked()
+	if r.state == done {
+		return
+	}
+
+	p, state, recalling := r.peer, r.state, r.recalling()
+	unfinished := e.abandonLocked(r)
+	e.endSendLocked(r)
+	e.completeLocked(r, nil)
+	if !unfinished {
+		return
+	}
+	rest := e.newRequestLocked(nil)
+	rest.peer, rest.head, rest.moved, rest.buf, rest.orphan, rest.state = p, r.head, r.moved, kept, true, offered
+	p.sends[rest.head.transfer] = rest
+	if state == streaming {
+		e.startStreamLocked(rest)
+	}
+	if recalling {
+		e.replyLocked(p, frameRenew, &rest.head)
+		p.lastOffer = 0 // it may now follow any other
+	}
+	e.startLocked(rest)
+}

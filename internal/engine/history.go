@@ -1,0 +1,149 @@
+package engine
+
+import (
+	"math/bits"
+
+	"github.com/shmcomm/shmcomm/internal/hostmem"
+)
+
+// To the engine a collective is only a signature. Package hostmem defines
+// these, since they also lie in the segment.
+type (
+	Call      = hostmem.Call
+	Signature = hostmem.Signature
+)
+
+// A Narrator puts collectives into words. Its methods may run under the
+// engine's lock, on any goroutine.
+type Narrator interface {
+	Name(Call) string     // as in "Allreduce"
+	Describe(Call) string // as in "Allreduce(8 × float64, Sum)"
+	Explain(Disagreement) error
+}
+
+// A Disagreement is two ranks' calls that show that their histories differ.
+type Disagreement struct {
+	Group        string
+	Rank, Other  int
+	Mine, Theirs Signature // Theirs is zero if the other rank no longer recalls it
+	// First is whether these are the first calls that differ. If not, that is no later than Mine.
+	First bool
+}
+
+// Ranks that disagree may choose algorithms in which no data, and so no
+// signature, ever passes between them. So a collective that stalls asks the
+// member that it waits for, once. That member compares when it has got to the
+// same number, and if the digests differ it answers with the calls that led up
+// to it. The asker then finds the first that differs, and breaks the group.
+
+// historyLength is how many past calls a rank can still be asked about.
+const historyLength = 64
+
+// history is a group's collectives.
+type history struct {
+	calls   [historyLength]Signature
+	seq     uint64      // of the latest
+	running *Collective // nil between collectives
+	// questions holds, by member, those about calls that this rank has yet to make.
+	questions map[int]Signature
+}
+
+func (h *history) latest() *Signature { return &h.calls[h.seq%historyLength] }
+
+// at returns the call of that number, or nil if it is yet to come or was too
+// long ago. Call 0 is all zeros.
+func (h *history) at(seq uint64) *Signature {
+	if s := &h.calls[seq%historyLength]; s.Seq == seq {
+		return s
+	}
+	return nil
+}
+
+// add appends a call, and returns its signature.
+func (h *history) add(call *Call) *Signature {
+	digest := chain(h.latest().Digest, call)
+	h.seq++
+	s := h.latest()
+	// Word by word: copying an array that was just built stalls the processor.
+	s.Seq, s.Digest, s.Call[0], s.Call[1], s.Call[2] = h.seq, digest, call[0], call[1], call[2]
+	return s
+}
+
+// chain returns the digest of a history with one more call.
+func chain(before uint64, call *Call) uint64 {
+	fold := func(a, b uint64) uint64 {
+		high, low := bits.Mul64(a, b)
+		return high ^ low
+	}
+	own := fold(call[0]^0x9e3779b97f4a7c15, call[1]^0xbf58476d1ce4e5b9)
+	// The sum keeps each step one to one, so histories that have parted stay apart.
+	return bits.RotateLeft64(before, 29)*0xd6e8feb86659fd93 + fold(own^0x94d049bb133111eb, call[2]^0xa0761d6478bd642f)
+}
+
+// judgeLocked compares a member's call with this rank's of the same number. It
+// reports false if they agree or there is none to compare with.
+func (g *Group) judgeLocked(member int, theirs Signature) (Disagreement, bool) {
+	mine := g.history.at(theirs.Seq)
+	if mine == nil || mine.Digest == theirs.Digest {
+		return Disagreement{}, false
+	}
+	before := g.history.at(theirs.Seq - 1)
+	first := before != nil && chain(before.Digest, &theirs.Call) == theirs.Digest
+	return Disagreement{g.name, g.rank, member, *mine, theirs, first}, true
+}
+
+// compareLocked breaks g if a member's call shows that their histories differ.
+func (g *Group) compareLocked(member int, theirs Signature) {
+	if d, differ := g.judgeLocked(member, theirs); differ {
+		g.disagreeLocked(d)
+	}
+}
+
+func (g *Group) disagreeLocked(d Disagreement) {
+	if g.err != nil {
+		return
+	}
+	err := g.engine.config.Narrator.Explain(d)
+	if c := g.history.running; c != nil {
+		c.failure = err
+	}
+	g.breakOffLocked(err)
+}
+
+// answerLocked deals with a member's question about a call, now or when this
+// rank gets to it. Unless always is set, agreement needs no answer.
+func (g *Group) answerLocked(member int, theirs Signature, always bool) {
+	h := &g.history
+	mine := h.at(theirs.Seq)
+	switch {
+	case theirs.Seq > h.seq:
+		put(&h.questions, member, theirs)
+	case mine == nil:
+		g.tellLocked(member, frameAnswer, head{call: Signature{Seq: theirs.Seq}, flag: 1}, nil)
+	case mine.Digest != theirs.Digest || always:
+		for seq := h.seq - min(h.seq, historyLength) + 1; seq < theirs.Seq; seq++ {
+			g.tellLocked(member, frameHistory, head{call: *h.at(seq)}, nil)
+		}
+		g.tellLocked(member, frameAnswer, head{call: *mine}, nil)
+	}
+}
+
+// answerQuestionsLocked deals with the questions about the call that has just begun.
+func (g *Group) answerQuestionsLocked() {
+	for member, theirs := range g.history.questions {
+		if theirs.Seq == g.history.seq {
+			delete(g.history.questions, member)
+			g.answerLocked(member, theirs, false)
+		}
+	}
+}
+
+func (g *Group) onAnswerLocked(member int, h *head) {
+	if h.flag == 0 {
+		g.compareLocked(member, h.call)
+	}
+	if c := g.history.running; c != nil && c.question.member == member && c.question.seq == h.call.Seq {
+		c.question.answered, c.question.forgotten = true, h.flag != 0
+		g.engine.alertCollectivesLocked()
+	}
+}

@@ -1,0 +1,93 @@
+// Package hostmem is the memory that the ranks of one host share: the
+// segment's layout, the lanes between ranks, the slots that settle single
+// copies, and the annex. It moves bytes and wakes sleepers, and knows nothing
+// of messages or of waiting.
+//
+// Ranks are numbered here by local rank: from 0, among those of the host.
+package hostmem
+
+import (
+	"math/rand/v2"
+	"os"
+	"sync/atomic"
+
+	"github.com/shmcomm/shmcomm/internal/hostmem/annex"
+	"github.com/shmcomm/shmcomm/internal/sys"
+	"github.com/shmcomm/shmcomm/shm"
+)
+
+// Config describes one rank's place on its host.
+type Config struct {
+	Rank, Size int
+	Segment    []byte // zero when the first rank attaches
+	Annex      annex.Store
+	LaneBytes  int
+	SingleCopy bool // whether to try copying straight between processes
+}
+
+// A Host is one rank's view of the shared memory. Its methods are safe from any
+// goroutine, and valid for as long as the segment is mapped.
+type Host struct {
+	Self      *Neighbor
+	Neighbors []*Neighbor   // by local rank, Self included
+	Lanes     []*shm.Reader // into this rank
+	Annex     annex.Store
+
+	block      *hostBlock
+	newsSeen   atomic.Uint32 // block.news, when last taken
+	singleCopy bool
+	token      *uint64 // peers read it to prove that they can copy from this process
+	claims     claims
+}
+
+// A Neighbor is a rank of this host, as this one sees it.
+type Neighbor struct {
+	Rank int
+	Out  Lane // from this rank to the neighbor
+	In   int  // which of Host.Lanes the neighbor writes to
+
+	host   *Host
+	plate  *nameplate
+	block  *rankBlock
+	window annex.Window
+	access access
+}
+
+// Attach lays this rank's view over the segment. It panics if the sizes make no sense.
+func Attach(config Config) *Host {
+	l := newLayout(config.Size, config.LaneBytes)
+	h := &Host{Annex: config.Annex, singleCopy: config.SingleCopy, token: new(rand.Uint64())}
+	h.block = sys.At[hostBlock](config.Segment[:hostBlockSize])
+	for sender := range l.lanes {
+		_, ring := l.lane(config.Segment, config.Rank, sender)
+		h.Lanes = append(h.Lanes, must(shm.NewReader(ring, l.shape)))
+	}
+	for rank := range config.Size {
+		n := &Neighbor{Rank: rank, In: rank % l.lanes, host: h}
+		n.plate, n.block = l.nameplate(config.Segment, rank), l.rankBlock(config.Segment, rank)
+		lock, ring := l.lane(config.Segment, rank, config.Rank)
+		n.Out = Lane{Shape: l.shape, to: n, writer: must(shm.NewWriter(ring, l.shape))}
+		if l.shared(config.Rank) {
+			n.Out.lock = lock
+		}
+		h.Neighbors = append(h.Neighbors, n)
+	}
+	h.Self = h.Neighbors[config.Rank]
+	h.Self.plate.process = processIdentity{int64(os.Getpid()), sys.Address(sys.BytesOf(h.token)), *h.token}
+	h.claims.allocator = annex.NewAllocator(config.Annex, &h.Self.block.extents, h.claimFresh)
+	return h
+}
+
+func must[T any](v T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return v
+}
+
+// Detach unmaps what this rank has mapped of its neighbors' buffers.
+func (h *Host) Detach() {
+	for _, n := range h.Neighbors {
+		n.window.Close(h.Annex)
+	}
+}

@@ -1,0 +1,146 @@
+package hostmem
+
+import (
+	"math/bits"
+	"sync/atomic"
+
+	"github.com/shmcomm/shmcomm/internal/hostmem/annex"
+	"github.com/shmcomm/shmcomm/internal/job"
+	"github.com/shmcomm/shmcomm/internal/sys"
+	"github.com/shmcomm/shmcomm/shm"
+)
+
+// The segment of a host with n ranks:
+//
+//	hostBlock
+//	nameplate                      n times
+//	rankBlock, lane, lane, ...     n times, with min(n, maxLanes) lanes each
+//	the world's board              see package board
+//
+// What every rank touches of every other lies together, in the first two parts.
+// Spread among the lanes, it would cost each rank a page table for each few
+// ranks, and the host n² of them.
+//
+// A lane is a laneLock and a ring into that rank. Local rank i writes to lane i
+// modulo the number of lanes, so up to maxLanes ranks have one each, and memory
+// and polling stay bounded beyond that.
+//
+// All zeros is the starting state. Any change here needs a new link.Version.
+const (
+	// LineSize is how far apart words with different writers sit.
+	LineSize = 128
+	// PageSize aligns the parts of the segment.
+	PageSize = 4096
+
+	maxLanes = 16
+
+	hostBlockSize = 3 * PageSize
+	nameplateSize = 2 * LineSize
+	rankBlockSize = PageSize + Slots*LineSize
+	laneLockSize  = 3 * LineSize
+)
+
+type hostBlock struct {
+	// news changes after any rank's fate, or abortedBy, does.
+	news      atomic.Uint32
+	abortedBy atomic.Uint32 // one more than the local rank whose abort stands
+	_         [LineSize - 8]byte
+	annexEnd  atomic.Int64 // the first offset that nobody has claimed
+	_         [LineSize - 8]byte
+	fates     [job.MaxRanksPerHost]atomic.Uint32
+	// spareRanges holds one more than the offsets of ranges that are free again.
+	spareRanges [RangeClasses][sharedSpares]atomic.Int64
+}
+
+// A nameplate is the part of a rank's memory that all the others touch.
+type nameplate struct {
+	bells Bells
+	_     [LineSize - 8]byte
+
+	// Each of these is written once, before anything that makes a peer read it.
+	process  processIdentity
+	lastCall Signature // on the world, when the rank left
+}
+
+// A rankBlock is the part that only those who talk to the rank touch.
+type rankBlock struct {
+	// wantRoom holds the senders asleep until this rank drains its lanes.
+	wantRoom RankSet
+	slots    [Slots]slotWords
+	abort    abortNote // written once, before abortedBy
+	extents  annex.Directory
+}
+
+// processIdentity lets a peer prove that pid names this process to it, and
+// that it may copy from it: it reads token at address.
+type processIdentity struct {
+	pid     int64
+	address uintptr
+	token   uint64
+}
+
+type abortNote struct {
+	by, length int32
+	text       [MaxCause]byte
+}
+
+// MaxCause is how many bytes of an error's text reach other ranks.
+const MaxCause = 2048
+
+// laneLock lets the writers of a shared lane take turns.
+type laneLock struct {
+	holder   atomic.Uint32 // one more than its local rank
+	position atomic.Uint64 // a shm.Position
+	_        [LineSize - 16]byte
+	turned   RankSet // the writers that found the lock held
+}
+
+// A Signature identifies a collective call, and all those before it on its
+// communicator. It goes with every piece of the call's data, and nothing is
+// used unless its Digest equals the reader's own.
+type Signature struct {
+	Seq    uint64 // counts the communicator's collectives, from 1
+	Digest uint64 // of Call and the Digest before
+	Call   Call
+}
+
+// A Call is a collective and its arguments. Only package collective can read it.
+type Call [3]uint64
+
+type layout struct {
+	ranks, lanes int
+	shape        shm.Shape
+}
+
+func newLayout(ranks, laneBytes int) layout {
+	lanes := min(ranks, maxLanes)
+	shares := max(2, 1<<bits.Len(uint(lanes-1)))
+	return layout{ranks, lanes, shm.Shape{Records: min(256, 1024/shares), BodyBytes: laneBytes / shares}}
+}
+
+// Size is how much of the segment comes before the world's board. The bodies of
+// all the lanes into one rank together take laneBytes.
+func Size(ranks, laneBytes int) int { return newLayout(ranks, laneBytes).rankOffset(ranks) }
+
+func (l layout) laneSize() int { return laneLockSize + l.shape.Size() }
+
+func (l layout) rankOffset(rank int) int {
+	first := hostBlockSize + annex.RoundUp(l.ranks*nameplateSize, PageSize)
+	return first + rank*annex.RoundUp(rankBlockSize+l.lanes*l.laneSize(), PageSize)
+}
+
+func (l layout) nameplate(segment []byte, rank int) *nameplate {
+	return sys.At[nameplate](segment[hostBlockSize+rank*nameplateSize:][:nameplateSize])
+}
+
+func (l layout) rankBlock(segment []byte, rank int) *rankBlock {
+	return sys.At[rankBlock](segment[l.rankOffset(rank):][:rankBlockSize])
+}
+
+func (l layout) lane(segment []byte, receiver, sender int) (lock *laneLock, ring []byte) {
+	lane := segment[l.rankOffset(receiver)+rankBlockSize+sender%l.lanes*l.laneSize():][:l.laneSize()]
+	return sys.At[laneLock](lane[:laneLockSize]), lane[laneLockSize:]
+}
+
+// shared reports whether another rank writes to the same lanes as sender.
+func (l layout) shared(sender int) bool { return sender%l.lanes+l.lanes < l.ranks }

@@ -1,0 +1,112 @@
+package hostmem
+
+import "sync/atomic"
+
+// Slots is how many a rank has.
+const Slots = 256
+
+// An offer to a neighbor comes with one of the sender's slots, whose state
+// settles every race between them:
+//
+//	offered --receiver--> claimed --receiver, after its last read--> copied
+//	   |                     |
+//	 sender                sender: the buffer may change from now on,
+//	   v                     v     so what was read does not count
+//	withdrawn             abandoned
+//
+// The sender reuses the slot once the offer is withdrawn or answered.
+type slotWords struct {
+	state atomic.Uint64 // the transfer's id times slotStates, plus its state
+	// Either side adds one to taken before it copies a piece. The sender adds
+	// one to pushed after, so the receiver knows when no write is in flight.
+	taken, pushed atomic.Int64
+	pushFailed    atomic.Bool
+	_             [LineSize - 28]byte
+}
+
+const (
+	slotOffered = iota
+	slotClaimed
+	slotCopied
+	slotWithdrawn
+	slotAbandoned
+	slotStates
+)
+
+// A Slot is a slot as used by one transfer. Once the slot has been opened for
+// another, no change of state through this one succeeds.
+type Slot struct {
+	words *slotWords
+	base  uint64
+}
+
+// Slot returns the neighbor's slot of that number, from 1 to Slots.
+func (n *Neighbor) Slot(number int, transfer uint64) Slot {
+	return Slot{&n.block.slots[number-1], transfer * slotStates}
+}
+
+func (s Slot) change(from, to uint64) bool {
+	return s.words.state.CompareAndSwap(s.base+from, s.base+to)
+}
+
+// Claim is the receiver's decision that the offer has matched. It reports false
+// if the offer was withdrawn first.
+func (s Slot) Claim() bool { return s.change(slotOffered, slotClaimed) }
+
+// Withdraw takes the offer back, unless the receiver has claimed it.
+func (s Slot) Withdraw() bool { return s.change(slotOffered, slotWithdrawn) }
+
+// Abandon stops a receiver that has claimed the offer from trusting the
+// sender's buffer. It reports false if the receiver has already copied it all.
+func (s Slot) Abandon() bool {
+	return s.change(slotClaimed, slotAbandoned) || s.words.state.Load() == s.base+slotAbandoned
+}
+
+// A SlotTable tracks which of a rank's own slots are in use, and by what. The
+// zero value has all of them free. It is for one goroutine at a time.
+type SlotTable struct {
+	opened int   // numbers above it have never been used
+	free   []int // of those up to it
+	users  [Slots]slotUser
+}
+
+type slotUser struct {
+	to       *Neighbor
+	transfer uint64
+}
+
+// Open gives a transfer a slot, and returns its number; 0 if none is free.
+func (t *SlotTable) Open(to *Neighbor, transfer uint64) int {
+	var number int
+	switch last := len(t.free) - 1; {
+	case last >= 0:
+		number, t.free = t.free[last], t.free[:last]
+	case t.opened < Slots:
+		t.opened++
+		number = t.opened
+	default:
+		return 0
+	}
+	t.users[number-1] = slotUser{to, transfer}
+	s := to.host.Self.Slot(number, transfer)
+	s.words.taken.Store(0)
+	s.words.pushed.Store(0)
+	s.words.pushFailed.Store(false)
+	s.words.state.Store(s.base + slotOffered)
+	return number
+}
+
+// Release frees a slot if that transfer still has it. Number may be 0.
+func (t *SlotTable) Release(to *Neighbor, number int, transfer uint64) {
+	if number != 0 && to != nil && t.users[number-1] == (slotUser{to, transfer}) {
+		t.users[number-1] = slotUser{}
+		t.free = append(t.free, number)
+	}
+}
+
+// ReleaseAll frees the slots of every transfer to a neighbor that has gone.
+func (t *SlotTable) ReleaseAll(to *Neighbor) {
+	for i, user := range t.users[:t.opened] {
+		t.Release(to, i+1, user.transfer)
+	}
+}

@@ -1,0 +1,10 @@
+//go:build !race
+
+package sys
+
+// race_unsafe.go documents these.
+
+const Race = false
+
+func RaceRead([]byte)  {}
+func RaceWrite([]byte) {}

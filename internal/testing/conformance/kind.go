@@ -1,0 +1,63 @@
+package conformance
+
+import (
+	"slices"
+	"strings"
+)
+
+// A Kind is a collective, by the name that errors give it.
+type Kind string
+
+const (
+	Barrier           Kind = "Barrier"
+	Bcast             Kind = "Bcast"
+	Reduce            Kind = "Reduce"
+	Allreduce         Kind = "Allreduce"
+	Scan              Kind = "Scan"
+	Exscan            Kind = "Exscan"
+	ReduceScatter     Kind = "ReduceScatter"
+	Gather            Kind = "Gather"
+	Allgather         Kind = "Allgather"
+	Scatter           Kind = "Scatter"
+	Alltoall          Kind = "Alltoall"
+	Gatherv           Kind = "Gatherv"
+	Allgatherv        Kind = "Allgatherv"
+	Scatterv          Kind = "Scatterv"
+	Alltoallv         Kind = "Alltoallv"
+	BcastValue        Kind = "BcastValue"
+	ReduceValue       Kind = "ReduceValue"
+	AllreduceValue    Kind = "AllreduceValue"
+	ScanValue         Kind = "ScanValue"
+	ExscanValue       Kind = "ExscanValue"
+	GatherValue       Kind = "GatherValue"
+	AllgatherValue    Kind = "AllgatherValue"
+	ScatterValue      Kind = "ScatterValue"
+	AlltoallValue     Kind = "AlltoallValue"
+	TwoLevelAllreduce Kind = "hierarchy.Allreduce"
+	TwoLevelBcast     Kind = "hierarchy.Bcast"
+)
+
+// SliceKinds and ValueKinds together are all the collectives.
+var (
+	SliceKinds = []Kind{
+		Barrier, Bcast, Reduce, Allreduce, Scan, Exscan, ReduceScatter, Gather, Allgather, Scatter, Alltoall,
+		Gatherv, Allgatherv, Scatterv, Alltoallv, TwoLevelAllreduce, TwoLevelBcast,
+	}
+	ValueKinds = []Kind{
+		BcastValue, ReduceValue, AllreduceValue, ScanValue, ExscanValue, GatherValue, AllgatherValue, ScatterValue, AlltoallValue,
+	}
+)
+
+func (k Kind) String() string { return string(k) }
+
+// Rooted reports whether the call takes a root.
+func (k Kind) Rooted() bool {
+	return slices.Contains([]Kind{Bcast, Reduce, Gather, Scatter, Gatherv, Scatterv, TwoLevelBcast}, k.sliceForm())
+}
+
+// Reduces reports whether the call takes an operator.
+func (k Kind) Reduces() bool {
+	return slices.Contains([]Kind{Reduce, Allreduce, Scan, Exscan, ReduceScatter, TwoLevelAllreduce}, k.sliceForm())
+}
+
+func (k Kind) sliceForm() Kind { return Kind(strings.TrimSuffix(string(k), "Value")) }
