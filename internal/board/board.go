@@ -37,9 +37,7 @@ type Board struct {
 	seats  []seat
 	stages []byte
 
-	// Of the collective in progress.
-	signature *hostmem.Signature
-	waiter    Waiter
+	signature *hostmem.Signature // of the collective in progress
 
 	step     uint64   // of this member's last post
 	posted   []uint64 // a step that each member is known to have posted
@@ -52,9 +50,9 @@ type Board struct {
 }
 
 // Begin gives the board to a collective. Its signature must not change until it ends.
-func (b *Board) Begin(signature *hostmem.Signature, w Waiter) { b.signature, b.waiter = signature, w }
+func (b *Board) Begin(signature *hostmem.Signature) { b.signature = signature }
 
-func (b *Board) post(member int, step uint64) *post { return &b.seats[member].posts[step%depth] }
+func (b *Board) post(member int, step uint64) *post { return b.seats[member].post(step) }
 
 func (b *Board) stageIndex(member int, step uint64) int {
 	return (member*depth + int(step%depth)) * b.Room
@@ -102,16 +100,21 @@ func (b *Board) awaitAll(ctx context.Context, step uint64) error {
 
 // Post publishes what Prepare returned, and returns its step.
 func (b *Board) Post() uint64 {
+	return b.publish(2) // a member that only receives may be polling the very next post
+}
+
+// publish also starts to fetch, for writing, the post that many steps ahead,
+// which nobody should be polling yet.
+func (b *Board) publish(ahead uint64) uint64 {
 	b.step++
-	own := &b.seats[b.Rank]
-	own.signatures[b.step%depth] = *b.signature
-	p := &own.posts[b.step%depth]
-	p.digest, p.size = b.signature.Digest, int64(b.size)
-	p.stamp.Store(b.step) // pairs with the loads in Read and await
-	// Nobody polls the post after next yet, so its line can be fetched for writing now.
-	sys.Own(sys.BytesOf(&own.posts[(b.step+2)%depth]))
+	step, own, signature := b.step, &b.seats[b.Rank], b.signature
+	own.signatures[step%depth].Set(signature.Seq, signature.Digest, &signature.Call)
+	p := own.post(step)
+	p.digest, p.size = signature.Digest, int64(b.size)
+	p.stamp.Store(step) // pairs with the loads in Read, Meet and await
+	sys.Own(sys.BytesOf(own.post(step + ahead)))
 	own.sleepers.Wake(b.config.Host)
-	return b.step
+	return step
 }
 
 // Share posts a copy of data.
@@ -141,7 +144,7 @@ func (b *Board) Read(ctx context.Context, member int, step uint64) ([]byte, erro
 	b.posted[member] = max(b.posted[member], step)
 	switch size := int(p.size); {
 	case p.digest != b.signature.Digest:
-		return nil, b.waiter.Dispute(ctx, member, b.seats[member].signatures[step%depth])
+		return nil, b.config.Waiter.Dispute(ctx, member, b.seats[member].signatures[step%depth])
 	case size < 0:
 		return b.borrow(member, *sys.At[uintptr](p.data[:]), -size)
 	case size <= Inline:
@@ -150,6 +153,45 @@ func (b *Board) Read(ctx context.Context, member int, step uint64) ([]byte, erro
 		return b.stages[b.stageIndex(member, step):][:size], nil
 	}
 	return nil, errOverwritten
+}
+
+// Meet is one step in which this member posts a copy of data and reads every
+// other's post. Unless posts is nil, it puts what Read would return there, and
+// data itself in this member's place.
+func (b *Board) Meet(ctx context.Context, data []byte, posts [][]byte) error {
+	// Small collectives are little else than this, so it does the usual case without further calls.
+	step := b.step + 1
+	if len(data) > Inline || step > b.floor+depth-2 {
+		if _, err := b.Share(ctx, data); err != nil {
+			return err
+		}
+	} else {
+		if len(data) > 0 {
+			copy(b.post(b.Rank, step).data[:], data)
+		}
+		b.size = len(data)
+		b.publish(1)
+	}
+	for member := range b.seats {
+		theirs := data
+		if member != b.Rank {
+			p := b.post(member, step)
+			for spins := b.config.Spins; spins > 0 && p.stamp.Load() < step; spins-- {
+				sys.Pause()
+			}
+			var err error
+			if p.stamp.Load() >= step && p.digest == b.signature.Digest && uint64(p.size) <= Inline {
+				theirs = p.data[:p.size]
+			} else if theirs, err = b.Read(ctx, member, step); err != nil {
+				return err
+			}
+		}
+		if posts != nil {
+			posts[member] = theirs
+		}
+	}
+	b.floor = step
+	return nil
 }
 
 // Step is that of this member's last post.
@@ -172,7 +214,7 @@ func (b *Board) await(ctx context.Context, member int, step uint64) error {
 	}
 	if stamp.Load() < step {
 		flag := hostmem.Flag{Word: stamp, Target: step, Sleepers: &b.seats[member].sleepers}
-		if err := b.waiter.Await(ctx, member, flag); err != nil {
+		if err := b.config.Waiter.Await(ctx, member, flag); err != nil {
 			return err
 		}
 	}

@@ -38,6 +38,10 @@ type seat struct {
 	_          [hostmem.LineSize / 2]byte
 }
 
+// post takes a seat's posts in a scattered order. Read at a steady stride, the
+// next would be prefetched too, and so taken from its writer just before it is written.
+func (s *seat) post(step uint64) *post { return &s.posts[uint32(0x52471603)>>(step%depth*4)%depth] }
+
 type post struct {
 	stamp  atomic.Uint64 // the step, stored last
 	digest uint64        // of the call's signature

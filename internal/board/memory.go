@@ -13,8 +13,9 @@ import (
 type Config struct {
 	Host    *hostmem.Host
 	Members []*hostmem.Neighbor // Host.Self among them
-	Room    int                 // the most that a post can hold
-	Spins   int                 // how often to look for a post before calling the Waiter
+	Waiter  Waiter
+	Room    int // the most that a post can hold
+	Spins   int // how often to look for a post before calling the Waiter
 }
 
 // inSegment is the offset of a board that is not in the annex.

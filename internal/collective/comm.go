@@ -61,6 +61,7 @@ func newComm(group *engine.Group, config *Config) *Comm {
 		Room: config.Sizes.StageSlot, Forced: config.Forced,
 	}
 	c.context.comm = c
+	c.context.everyone = Team{Context: &c.context, Rank: group.Rank(), Size: group.Size()}
 	return c
 }
 
@@ -81,7 +82,7 @@ func (c *Comm) Shape() *choose.Shape { return &c.shape }
 func (c *Comm) sharesHost() bool { return len(c.topology.Local()) > 1 }
 
 func (c *Comm) boardConfig() board.Config {
-	config := board.Config{Host: c.group.Host(), Room: c.shape.Room, Spins: c.group.Spins()}
+	config := board.Config{Host: c.group.Host(), Waiter: (*boardWaiter)(&c.context), Room: c.shape.Room, Spins: c.group.Spins()}
 	for _, rank := range c.topology.Local() {
 		config.Members = append(config.Members, c.group.Neighbor(rank))
 	}
@@ -91,6 +92,9 @@ func (c *Comm) boardConfig() board.Config {
 func (c *Comm) setBoard(b *board.Board) {
 	c.board = b
 	c.context.core.Owes = c.context.owes
+	if c.shape.Board {
+		c.context.everyone.Board = b
+	}
 }
 
 // Making a communicator takes four steps on every member, within a collective

@@ -17,11 +17,12 @@ type Context struct {
 	// Bytes is how much of the caller's data the call moves, for -trace and -stats.
 	Bytes int
 
-	comm    *Comm
-	core    engine.Collective
-	root    int // negative if it has none
-	scratch [scratchUses][]byte
-	parts   [partsUses][][]byte
+	comm     *Comm
+	core     engine.Collective
+	everyone Team
+	root     int // negative if it has none
+	scratch  [scratchUses][]byte
+	parts    [partsUses][][]byte
 }
 
 // Begin starts a collective on c, which may be nil. If it succeeds, the caller must call End.
@@ -40,7 +41,7 @@ func (c *Comm) Begin(call *Call) (*Context, error) {
 		x.root = call.Root
 	}
 	if c.board != nil {
-		c.board.Begin(x.core.Signature(), (*boardWaiter)(x))
+		c.board.Begin(x.core.Signature())
 	}
 	return x, nil
 }

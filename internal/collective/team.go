@@ -26,13 +26,7 @@ type Team struct {
 const Nobody = -1
 
 // Everyone is the team of all the communicator's ranks.
-func (x *Context) Everyone() *Team {
-	t := &Team{Context: x, Rank: x.comm.group.Rank(), Size: x.comm.shape.Ranks}
-	if x.comm.shape.Board {
-		t.Board = x.comm.board
-	}
-	return t
-}
+func (x *Context) Everyone() *Team { return &x.everyone }
 
 // Level is the team of one level. Each member is represented by its lowest
 // rank, except that root represents its own, and is then the speaker.

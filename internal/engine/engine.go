@@ -95,7 +95,7 @@ func New(config Config) (*Group, error) {
 	defer e.mu.Unlock()
 	members := make([]*peer, len(config.Host))
 	for rank, host := range config.Host {
-		p := &peer{identity: link.Identity{Job: config.Job, Rank: rank}, host: host}
+		p := &peer{identity: link.Identity{Job: config.Job, Rank: rank}, host: host, quickLimit: -1}
 		if host == config.Host[config.Rank] {
 			e.neighbors = append(e.neighbors, p)
 		} else {

@@ -64,20 +64,16 @@ func (h *history) add(call *Call) *Signature {
 	digest := chain(h.latest().Digest, call)
 	h.seq++
 	s := h.latest()
-	// Word by word: copying an array that was just built stalls the processor.
-	s.Seq, s.Digest, s.Call[0], s.Call[1], s.Call[2] = h.seq, digest, call[0], call[1], call[2]
+	s.Set(h.seq, digest, call)
 	return s
 }
 
 // chain returns the digest of a history with one more call.
 func chain(before uint64, call *Call) uint64 {
-	fold := func(a, b uint64) uint64 {
-		high, low := bits.Mul64(a, b)
-		return high ^ low
-	}
-	own := fold(call[0]^0x9e3779b97f4a7c15, call[1]^0xbf58476d1ce4e5b9)
-	// The sum keeps each step one to one, so histories that have parted stay apart.
-	return bits.RotateLeft64(before, 29)*0xd6e8feb86659fd93 + fold(own^0x94d049bb133111eb, call[2]^0xa0761d6478bd642f)
+	// Multiplying by an odd number is one to one. So calls that differ in one word
+	// have different digests, and histories that have parted stay apart.
+	own := bits.RotateLeft64(call[0]*0x9e3779b97f4a7c15, 17) + bits.RotateLeft64(call[1]*0xbf58476d1ce4e5b9, 43) + call[2]*0x94d049bb133111eb
+	return bits.RotateLeft64(before*0xd6e8feb86659fd93, 29) ^ own
 }
 
 // judgeLocked compares a member's call with this rank's of the same number. It

@@ -42,6 +42,9 @@ func (e *Engine) attachHostLocked() {
 	for local, p := range e.neighbors {
 		p.neighbor = e.host.Neighbors[local]
 		p.inbox = &e.inboxes[p.neighbor.In]
+		if p.neighbor.Out.Own() != nil && e.config.Recorder == nil {
+			p.quickLimit = e.eagerLimit(p)
+		}
 	}
 }
 

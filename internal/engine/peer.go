@@ -19,6 +19,8 @@ type peer struct {
 	remote   *remote
 	inbox    *inbox // that a neighbor writes to
 
+	quickLimit int // the longest message for QuickSend; negative if the quick calls do not apply
+
 	fate        fate
 	farewell    string    // how it went, if farewells does not say
 	lastCall    Signature // on the world, once it has left
@@ -147,10 +149,15 @@ func (e *Engine) flushLocked(p *peer) {
 
 // creditLocked notes that an eager message from p no longer takes room here.
 func (e *Engine) creditLocked(p *peer, t traffic, size int) {
-	p.matched[t] += size + messageOverhead
-	if p.matched[t] >= e.config.Sizes.creditStep() {
+	if p.free(t, size, &e.config.Sizes) {
 		e.returnCreditLocked(p, t)
 	}
+}
+
+// free is the first half of creditLocked, and reports whether the second is due.
+func (p *peer) free(t traffic, size int, sizes *Sizes) bool {
+	p.matched[t] += size + messageOverhead
+	return p.matched[t] >= sizes.creditStep()
 }
 
 func (e *Engine) returnCreditLocked(p *peer, t traffic) {

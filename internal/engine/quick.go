@@ -17,7 +17,7 @@ func (g *Group) QuickSend(data []byte, count int, elements *datatype.Info, to, t
 		return false
 	}
 	e, p := g.engine, g.members[to]
-	if p.neighbor == nil || len(data) > e.eagerLimit(p) || e.config.Recorder != nil {
+	if len(data) > p.quickLimit {
 		return false
 	}
 	e.mu.Lock()
@@ -26,12 +26,9 @@ func (g *Group) QuickSend(data []byte, count int, elements *datatype.Info, to, t
 		return false
 	}
 	// Reserve starts to fetch the line, so the other checks come after it.
-	out := &p.neighbor.Out
+	out := p.neighbor.Out.Own()
 	raw, body, ok := out.Reserve(envelopeSize, len(data))
-	if ok && (g.absence.count > 0 || !p.queue.empty() || !e.config.Sizes.affords(p.owed[userTraffic], len(data)) || e.host.HasNews()) {
-		out.Cancel()
-		ok = false
-	}
+	ok = ok && g.absence.count == 0 && p.queue.empty() && e.config.Sizes.affords(p.owed[userTraffic], len(data)) && !e.host.HasNews()
 	if ok {
 		// The receiver is polling the head's line, so touch it last and all at once.
 		e.output.copier.Copy(body, data)
@@ -39,6 +36,7 @@ func (g *Group) QuickSend(data []byte, count int, elements *datatype.Info, to, t
 		h.group, h.typeID, h.tag, h.source = g.id, elements.ID, int32(tag), int32(g.rank)
 		h.count, h.local, h.kind, h.traffic = uint32(count), uint16(e.self.neighbor.Rank), frameEager, userTraffic
 		out.Commit()
+		p.neighbor.Wake()
 		p.owed[userTraffic] += len(data) + messageOverhead
 		p.sentTo, p.lastOffer = true, 0
 	}
@@ -54,7 +52,7 @@ func (g *Group) QuickRecv(dst []byte, capacity int, elements *datatype.Info, fro
 		return 0, 0, false
 	}
 	e, p := g.engine, g.members[from]
-	if p.neighbor == nil || e.config.Recorder != nil {
+	if p.quickLimit < 0 {
 		return 0, 0, false
 	}
 	in, q, want := p.inbox, &g.queues[userTraffic], pattern{int32(from), int32(tag)}
@@ -75,7 +73,9 @@ func (g *Group) QuickRecv(dst []byte, capacity int, elements *datatype.Info, fro
 				in.lane.Release()
 				q.matches++
 				p.activity++
-				e.creditLocked(p, userTraffic, len(body))
+				if p.free(userTraffic, len(body), &e.config.Sizes) {
+					e.returnCreditLocked(p, userTraffic)
+				}
 				e.host.MadeRoom()
 			}
 		}

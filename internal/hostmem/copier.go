@@ -45,11 +45,12 @@ func (c *Copier) Copy(dst, src []byte) {
 	if len(src) < streamFrom || !sys.CanStream {
 		copy(dst, src)
 	} else {
-		c.copyLarge(dst[:len(src)], src)
+		c.copyLarge(dst, src)
 	}
 }
 
 func (c *Copier) copyLarge(dst, src []byte) {
+	dst = dst[:len(src)]
 	class := &c.classes[min(bits.Len(uint(len(src)/streamFrom)), len(c.classes))-1]
 	switch class.next() {
 	case timeStreaming:

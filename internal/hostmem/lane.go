@@ -15,6 +15,15 @@ type Lane struct {
 	lock   *laneLock // nil if this rank has the ring to itself
 }
 
+// Own returns the ring's writer if no other rank shares it, and else nil. A
+// caller that commits a record there must wake the neighbor.
+func (l *Lane) Own() *shm.Writer {
+	if l.lock != nil {
+		return nil
+	}
+	return l.writer
+}
+
 // Reserve returns the room for one record, or reports false if there is none
 // now. After it succeeds, the caller must call Commit or Cancel. It never
 // waits: a shared lane that another rank holds counts as full.

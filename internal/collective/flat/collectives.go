@@ -21,7 +21,7 @@ func Barrier(ctx context.Context, t *collective.Team) error {
 	case t.Size == 1:
 		return nil
 	case a == choose.Direct:
-		return directBarrier(ctx, t.Board)
+		return t.Board.Meet(ctx, nil, nil)
 	case a == choose.Leader:
 		return LeaderBarrier(ctx, t, nil)
 	default:

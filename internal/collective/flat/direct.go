@@ -14,19 +14,6 @@ import (
 //
 // Cost: one step for each piece. A rank that wants the result reads from all p.
 
-// readAll waits until every member has posted a step.
-func readAll(ctx context.Context, b *board.Board, step uint64) error {
-	for member := range b.Size {
-		if member != b.Rank {
-			if _, err := b.Read(ctx, member, step); err != nil {
-				return err
-			}
-		}
-	}
-	b.AllPosted(step)
-	return nil
-}
-
 // publish posts data, as a loan if lend allows and it can be one.
 func publish(ctx context.Context, b *board.Board, data []byte, lend bool) (uint64, error) {
 	if lend {
@@ -63,14 +50,6 @@ func fold(ctx context.Context, t *collective.Team, dst, own []byte, op *reduce.O
 		sources[b.Rank] = nil // it would keep the caller's buffer alive
 	}
 	return nil
-}
-
-func directBarrier(ctx context.Context, b *board.Board) error {
-	step, err := b.Share(ctx, nil)
-	if err != nil {
-		return err
-	}
-	return readAll(ctx, b, step)
 }
 
 func directBcast(ctx context.Context, b *board.Board, buf []byte, root int) error {

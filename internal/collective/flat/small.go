@@ -18,7 +18,7 @@ func SmallBarrier(ctx context.Context, c *collective.Comm, call *collective.Call
 	if err != nil {
 		return err
 	}
-	err = directBarrier(ctx, x.Everyone().Board)
+	err = x.Everyone().Board.Meet(ctx, nil, nil)
 	x.End(err)
 	return err
 }
@@ -30,21 +30,14 @@ func SmallAllreduce(ctx context.Context, c *collective.Comm, call *collective.Ca
 		return err
 	}
 	b := x.Everyone().Board
-	step, err := b.Share(ctx, src)
 	sources := x.Parts(collective.Sources, b.Size)
-	sources[b.Rank] = src
-	for member := 0; err == nil && member < len(sources); member++ {
-		if member != b.Rank {
-			sources[member], err = b.Read(ctx, member, step)
-		}
-	}
-	if err == nil {
-		b.AllPosted(step)
-		if len(sources) == 2 {
-			k.Apply(dst, sources[0], sources[1])
-		} else {
-			k.Fold(dst, sources)
-		}
+	err = b.Meet(ctx, src, sources)
+	switch {
+	case err != nil:
+	case len(sources) == 2:
+		k.Apply(dst, sources[0], sources[1])
+	default:
+		k.Fold(dst, sources)
 	}
 	sources[b.Rank] = nil // it would keep the caller's buffer alive
 	x.Bytes = len(src)
