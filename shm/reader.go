@@ -32,6 +32,10 @@ func (r *Reader) Peek() (head, body []byte, ok bool, err error) {
 	if headLen > MaxHead || bodyLen > r.maxBody() {
 		return nil, nil, false, ErrCorrupt
 	}
+	if headLen+bodyLen <= MaxHead {
+		r.after = at.afterCell()
+		return c.data[:headLen], c.data[headLen : headLen+bodyLen], true, nil
+	}
 	index, after := r.place(at, headLen, bodyLen)
 	r.after = after
 	head, body = r.parts(at, index, headLen, bodyLen)

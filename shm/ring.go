@@ -50,6 +50,12 @@ func position(records, bodyBytes uint32) Position { return Position(bodyBytes)<<
 func (p Position) records() uint32                { return uint32(p) }
 func (p Position) bodyBytes() uint32              { return uint32(p >> 32) }
 
+// afterCell is the position after a record at p that takes only its cell.
+func (p Position) afterCell() Position { return position(p.records()+1, p.bodyBytes()) }
+
+// inCell is the index of a body that lies in its record's cell.
+const inCell = -1
+
 // A Shape is the capacity of a ring. Both ends must use the same one.
 type Shape struct {
 	Records   int // a power of two, at most 1<<20
@@ -90,11 +96,11 @@ func (r *ring) cellAt(p Position) *cell { return &r.cells[p.records()&uint32(len
 
 func (r *ring) published(p Position) bool { return r.cellAt(p).stamp.Load() == p.records()+1 }
 
-// place finds the index of the body of a record written at p, or -1 if it goes
-// in the cell, and the position after the record.
+// place finds the index of the body of a record written at p, or inCell,
+// and the position after the record.
 func (r *ring) place(p Position, headLen, bodyLen int) (index int, next Position) {
 	if headLen+bodyLen <= MaxHead {
-		return -1, position(p.records()+1, p.bodyBytes())
+		return inCell, p.afterCell()
 	}
 	index = int(p.bodyBytes()) & (len(r.bodies) - 1)
 	taken := (bodyLen + bodyAlignment - 1) &^ (bodyAlignment - 1)
@@ -107,7 +113,7 @@ func (r *ring) place(p Position, headLen, bodyLen int) (index int, next Position
 // parts returns the memory of the record at p, given the index that place found for it.
 func (r *ring) parts(p Position, index, headLen, bodyLen int) (head, body []byte) {
 	data := &r.cellAt(p).data
-	if index < 0 {
+	if index == inCell {
 		return data[:headLen], data[headLen : headLen+bodyLen]
 	}
 	return data[:headLen], r.bodies[index : index+bodyLen]

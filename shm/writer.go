@@ -45,10 +45,12 @@ func (w *Writer) Reserve(headLen, bodyLen int) (head, body []byte, ok bool) {
 	if uint(headLen) > MaxHead || uint(bodyLen) > uint(w.maxBody()) {
 		panic("shm: the record is too long for the ring")
 	}
+	index, after := inCell, w.next.afterCell()
 	if headLen+bodyLen <= MaxHead {
 		sys.Own(sys.BytesOf(w.cellAt(w.next)))
+	} else {
+		index, after = w.place(w.next, headLen, bodyLen)
 	}
-	index, after := w.place(w.next, headLen, bodyLen)
 	if !w.fits(after) {
 		w.seen = Position(w.consumed.Load())
 		if !w.fits(after) {

@@ -19,7 +19,7 @@ func (g *Group) Alloc(size int) ([]byte, error) {
 	e := g.engine
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	if g.closed {
+	if g.closed.Load() {
 		return nil, g.err
 	}
 	if size == 0 {

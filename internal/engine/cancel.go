@@ -75,7 +75,7 @@ func (e *Engine) withdrawLocked(r *request) bool {
 	stopped := e.withdrawSlotLocked(r) || e.abandonLocked(r)
 	e.endSendLocked(r)
 	// Of a broken group the receiver will hear, with the cause, and should not hear this first.
-	if g := r.group; g == nil || g.err == nil || g.closed {
+	if g := r.group; g == nil || g.err == nil || g.closed.Load() {
 		last := flagIf(p.lastOffer == r.head.transfer)
 		e.notifyLocked(p, &head{envelope: envelope{kind: frameWithdraw}, transfer: r.head.transfer, flag: last}, nil)
 	}

@@ -45,12 +45,12 @@ func (g *Group) Close() error {
 }
 
 func (g *Group) closeLocked() {
-	if g.closed {
+	if g.closed.Load() {
 		return
 	}
 	e := g.engine
 	g.tellCauseNearbyLocked()
-	g.closed = true
+	g.closed.Store(true)
 	e.groups.close(g)
 	g.shutDownLocked(fault.New(fault.ErrClosed, "%s is closed", g.name))
 	if !e.closing.begun {

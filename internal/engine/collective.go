@@ -11,7 +11,7 @@ import (
 
 // A Collective is the engine's part in one collective in flight. Between Begin
 // and End it is for the goroutine that made the call, and afterwards it may be
-// used for another.
+// used for another on the same group.
 type Collective struct {
 	// Owes, if not nil, reports whether a member has yet to do something that this
 	// rank can see without a message. It is called under the engine's lock.
@@ -39,18 +39,19 @@ type question struct {
 func (g *Group) Begin(c *Collective, call *Call) error {
 	e := g.engine
 	e.mu.Lock()
-	if g.err != nil || g.history.running != nil || e.host.HasNews() {
+	if g.err != nil || g.history.running() != nil || e.host.HasNews() {
 		if err := g.refuseCallLocked(); err != nil {
 			e.mu.Unlock()
 			return err
 		}
 	}
-	c.signature, c.question = g.history.add(call), question{}
-	c.group, g.history.running = g, c
+	c.signature = g.history.add(call)
+	if g.history.last != c {
+		c.group, g.history.last = g, c
+	}
 	if len(g.history.questions) > 0 {
 		g.answerQuestionsLocked()
 	}
-	e.users.add()
 	e.mu.Unlock()
 	if e.config.Recorder != nil {
 		c.began = time.Now()
@@ -60,7 +61,7 @@ func (g *Group) Begin(c *Collective, call *Call) error {
 
 func (g *Group) refuseCallLocked() error {
 	e := g.engine
-	if g.err == nil && g.history.running != nil {
+	if g.err == nil && g.history.running() != nil {
 		other := e.config.Narrator.Describe(g.history.latest().Call)
 		err := fault.New(fault.ErrInvalid, "another goroutine is in %s on %s: give each its own communicator, from Dup", other, g.name)
 		g.breakOffLocked(err)
@@ -81,17 +82,19 @@ func (c *Collective) End(err error, root, size int) {
 	if e.config.Recorder != nil {
 		g.record(c.began, e.config.Narrator.Name(c.signature.Call), root, AnyTag, size)
 	}
-	e.mu.Lock()
 	if err != nil {
+		e.mu.Lock()
 		g.breakOffLocked(err)
 		c.dropBatchLocked()
+		e.mu.Unlock()
 	}
-	g.history.running = nil
-	if g.closed {
+	// closeLocked stores and loads these the other way round, so one of the two releases the group.
+	g.history.ended.Store(c.signature.Seq)
+	if g.closed.Load() {
+		e.mu.Lock()
 		g.releaseIfIdleLocked()
+		e.mu.Unlock()
 	}
-	e.users.done()
-	e.mu.Unlock()
 }
 
 // StartSend adds a send to the batch that Complete waits for. Each member's
@@ -238,7 +241,7 @@ func (c *Collective) askLocked(member int, about *Signature, alwaysAnswer bool) 
 // hopelessLocked says why a collective that has stalled cannot finish, if it cannot.
 func (c *Collective) hopelessLocked() error {
 	g := c.group
-	if c.question.forgotten {
+	if c.question.forgotten && c.question.seq == c.signature.Seq {
 		// The member is many calls further on, so it would have done its part in this one.
 		return c.disagreementLocked(c.question.member, Signature{})
 	}
@@ -307,7 +310,7 @@ func (c *Collective) disagreementLocked(member int, theirs Signature) error {
 // explainLocked prefers a disagreement, or a death, to what followed from it.
 func (c *Collective) explainLocked(err error) error {
 	g := c.group
-	if c.failure != nil && !g.closed {
+	if c.failure != nil && !g.closed.Load() {
 		return c.failure
 	}
 	if !errors.Is(err, fault.ErrPeerGone) {

@@ -107,7 +107,7 @@ func New(config Config) (*Group, error) {
 	e.attachHostLocked()
 	e.duty.init(&config)
 	e.users.release = e.releaseLocked
-	e.users.add() // the world's Close is the last user, unless a call outlasts it
+	e.users.add() // until the world's Close has ended
 	e.world = e.addGroupLocked(config.Job, "world", members)
 
 	if config.Listener != nil {

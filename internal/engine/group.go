@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"github.com/shmcomm/shmcomm/internal/fault"
 	"github.com/shmcomm/shmcomm/internal/hostmem"
@@ -27,8 +28,9 @@ type Group struct {
 	absence absence
 	watches watches
 
-	err       error // once set, every call fails with it
-	closed    bool
+	err       error       // once set, every call fails with it
+	closed    atomic.Bool // read without the lock only as a collective ends
+	released  bool
 	cause     []byte // the notice that broke it, if one did
 	causeTold bool   // to every member that can be reached without dialling
 	onRelease func()
@@ -86,6 +88,7 @@ func (e *Engine) addGroupLocked(id uint64, name string, members []*peer) *Group 
 			g.noteGoneLocked(rank)
 		}
 	}
+	e.users.add()
 	e.retainLocked(g)
 	put(&e.groups.open, id, g)
 	return g
@@ -225,13 +228,21 @@ func (g *Group) checkDeriveLocked() error {
 func (g *Group) OnRelease(f func()) {
 	g.engine.mu.Lock()
 	defer g.engine.mu.Unlock()
-	g.onRelease = f
-	g.releaseIfIdleLocked()
+	if g.released {
+		f()
+	} else {
+		g.onRelease = f
+	}
 }
 
+// releaseIfIdleLocked ends g's use of shared memory, if it is closed and no collective is running.
 func (g *Group) releaseIfIdleLocked() {
-	if g.closed && g.history.running == nil && g.onRelease != nil {
-		g.onRelease()
-		g.onRelease = nil
+	if g.released || !g.closed.Load() || g.history.running() != nil {
+		return
 	}
+	if g.onRelease != nil {
+		g.onRelease()
+	}
+	g.released, g.onRelease, g.history.last = true, nil, nil
+	g.engine.users.done()
 }

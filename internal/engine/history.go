@@ -2,6 +2,7 @@ package engine
 
 import (
 	"math/bits"
+	"sync/atomic"
 
 	"github.com/shmcomm/shmcomm/internal/hostmem"
 )
@@ -41,11 +42,21 @@ const historyLength = 64
 
 // history is a group's collectives.
 type history struct {
-	calls   [historyLength]Signature
-	seq     uint64      // of the latest
-	running *Collective // nil between collectives
+	calls [historyLength]Signature
+	seq   uint64      // of the latest
+	last  *Collective // that made the latest
+	// ended is seq once the latest has ended. It is stored without the lock.
+	ended atomic.Uint64
 	// questions holds, by member, those about calls that this rank has yet to make.
 	questions map[int]Signature
+}
+
+// running returns the collective in flight, or nil.
+func (h *history) running() *Collective {
+	if h.ended.Load() == h.seq {
+		return nil
+	}
+	return h.last
 }
 
 func (h *history) latest() *Signature { return &h.calls[h.seq%historyLength] }
@@ -100,7 +111,7 @@ func (g *Group) disagreeLocked(d Disagreement) {
 		return
 	}
 	err := g.engine.config.Narrator.Explain(d)
-	if c := g.history.running; c != nil {
+	if c := g.history.running(); c != nil {
 		c.failure = err
 	}
 	g.breakOffLocked(err)
@@ -138,7 +149,7 @@ func (g *Group) onAnswerLocked(member int, h *head) {
 	if h.flag == 0 {
 		g.compareLocked(member, h.call)
 	}
-	if c := g.history.running; c != nil && c.question.member == member && c.question.seq == h.call.Seq {
+	if c := g.history.running(); c != nil && c.question.member == member && c.question.seq == h.call.Seq {
 		c.question.answered, c.question.forgotten = true, h.flag != 0
 		g.engine.alertCollectivesLocked()
 	}

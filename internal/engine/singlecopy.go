@@ -85,7 +85,7 @@ func (e *Engine) endPullLocked(r *request, doomed bool) {
 	reply := frameTaken
 	if !whole {
 		err, reply = e.cutShortLocked(r), frameReady // that frees the slot, and any chunks are dropped
-		if r.group.closed {
+		if r.group.closed.Load() {
 			reply = frameRefused
 		}
 	}

@@ -1,7 +1,7 @@
 package engine
 
 // users counts what may touch shared memory without holding the lock: waiters,
-// collectives, Alloc, and the open world itself. The memory is released when the
+// the mover, Alloc, each group's collectives, and the engine itself. The memory is released when the
 // last is done, so that Close cannot unmap it under a call.
 type users struct {
 	count   int

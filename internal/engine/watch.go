@@ -142,7 +142,7 @@ func (e *Engine) onAskLocked(p *peer, h *head) {
 	if h.call.Seq > 0 && g.cause == nil {
 		g.answerLocked(member, h.call, h.flag != 0)
 	}
-	if g.closed && g != e.world { // leaving the world is announced when all is sent
+	if g.closed.Load() && g != e.world { // leaving the world is announced when all is sent
 		g.tellLocked(member, frameClosed, head{call: *g.history.latest()}, nil)
 		return
 	}
