@@ -15,13 +15,14 @@ import (
 	"github.com/shmcomm/shmcomm/comm"
 	"github.com/shmcomm/shmcomm/internal/collective/choose"
 	"github.com/shmcomm/shmcomm/internal/testing/conformance"
+	"github.com/shmcomm/shmcomm/internal/testing/jobtest"
 )
 
 // eachAlgorithm runs f on each layout, left to choose and with each algorithm forced.
 func eachAlgorithm(layouts []string, f func(conformance.Job)) {
 	for i, layout := range layouts {
 		for j, forced := range append([]string{""}, choose.Names...) {
-			if j == 0 || (i+j)%conformance.Thinning() == 0 {
+			if j == 0 || (i+j)%jobtest.Thinning() == 0 {
 				f(conformance.Job{Layout: layout, Forced: forced})
 			}
 		}

@@ -17,6 +17,7 @@ import (
 	"github.com/shmcomm/shmcomm/internal/job"
 	"github.com/shmcomm/shmcomm/internal/job/inprocess"
 	"github.com/shmcomm/shmcomm/internal/testing/conformance"
+	"github.com/shmcomm/shmcomm/internal/testing/jobtest"
 )
 
 type rankFunc = func(context.Context, *comm.Comm) error
@@ -102,7 +103,7 @@ func everywhere(t *testing.T, most, other call) {
 		turn := len(most.text) + len(other.text)
 		for _, layout := range mismatchLayouts {
 			for _, odd := range []int{0, 1 + turn%(len(layout)-1)} {
-				if turn++; turn%conformance.Thinning() == 0 {
+				if turn++; turn%jobtest.Thinning() == 0 {
 					disagree(t, conformance.Job{Layout: layout}, odd, most, other)
 				}
 			}
@@ -157,7 +158,7 @@ func rootsDisagree(t *testing.T, kind conformance.Kind, name string, root func(r
 	t.Run(kind.String()+"/"+name, func(t *testing.T) {
 		t.Parallel()
 		for i, layout := range mismatchLayouts {
-			if conformance.Thinning() > 1 && i != len(kind)%len(mismatchLayouts) {
+			if jobtest.Thinning() > 1 && i != len(kind)%len(mismatchLayouts) {
 				continue
 			}
 			conformance.Job{Layout: layout}.Test(t, onDup(func(ctx context.Context, c *comm.Comm) error {

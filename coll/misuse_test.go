@@ -12,6 +12,7 @@ import (
 	"github.com/shmcomm/shmcomm/coll"
 	"github.com/shmcomm/shmcomm/comm"
 	"github.com/shmcomm/shmcomm/internal/testing/conformance"
+	"github.com/shmcomm/shmcomm/internal/testing/jobtest"
 )
 
 func ints(n int) []int { return make([]int, n) }
@@ -163,7 +164,7 @@ func TestCollectivesOnDifferentCommunicatorsRunAtOnce(t *testing.T) {
 					return err
 				}
 				running.Go(func() {
-					trials := conformance.Sample(conformance.Suite(c.Size()), 10*conformance.Thinning(), uint64(i))
+					trials := conformance.Sample(conformance.Suite(c.Size()), 10*jobtest.Thinning(), uint64(i))
 					if results[i] = conformance.Run(ctx, c, trials...); results[i] != nil {
 						c.Abort(results[i])
 					}

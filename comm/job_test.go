@@ -3,6 +3,8 @@ package comm_test
 import (
 	"context"
 	"errors"
+	"fmt"
+	"hash/crc32"
 	"os"
 	"regexp"
 	"runtime"
@@ -70,16 +72,53 @@ var tinySizes = engine.Sizes{
 
 // everywhere runs f on three ranks over every transport.
 func everywhere(t *testing.T, f func(*rank)) {
-	t.Run("tiny", func(t *testing.T) { over(t, transports, goroutines(tinySizes), f) })
+	for _, w := range ways {
+		t.Run("tiny-"+w.name, func(t *testing.T) { over(t, transports, goroutines(tinySizes, w.apply), f) })
+	}
 	atFullSize(t, f)
 }
 
+// A way is how ranks wait, whatever cores the machine has.
+type way struct {
+	name    string
+	crowded bool
+	timing  engine.Timing
+}
+
+var ways = []way{
+	{"roomy", false, engine.DefaultTiming},
+	{"crowded", true, engine.DefaultTiming},
+	{"untimed", true, engine.UntimedWaits},
+}
+
+func (w way) apply(config *collective.Config) { config.Crowded, config.Timing = w.crowded, w.timing }
+
 // atFullSize is everywhere without the shrunken thresholds.
 func atFullSize(t *testing.T, f func(*rank)) {
-	t.Run("goroutines", func(t *testing.T) { over(t, transports, goroutines(engine.DefaultSizes), f) })
-	if !jobtest.Race { // the detector sees nothing between processes
-		t.Run("processes", func(t *testing.T) { over(t, transports, processes, f) })
+	for _, w := range ways[:2] {
+		t.Run("goroutines-"+w.name, func(t *testing.T) { over(t, some(t, transports), goroutines(engine.DefaultSizes, w.apply), f) })
+		if !jobtest.Race { // the detector sees nothing between processes
+			t.Run("processes-"+w.name, func(t *testing.T) { over(t, some(t, transports), w.processes, f) })
+		}
 	}
+}
+
+// some is all of list in the thorough run, and otherwise one that depends on the test's name.
+func some(t *testing.T, list []transport) []transport {
+	if jobtest.Thorough() {
+		return list
+	}
+	i := int(crc32.ChecksumIEEE([]byte(t.Name()))) % len(list)
+	return list[i : i+1]
+}
+
+// processes tells its ranks how many CPUs there are, as shmrun would.
+func (w way) processes(t *testing.T, via transport, f func(*rank)) {
+	cpus := len(via.layout)
+	if w.crowded {
+		cpus = 1
+	}
+	startProcesses(t, via, f, nil, []string{"env", fmt.Sprintf("%s=%d,%d", job.EnvCPUs, cpus, len(via.layout))})
 }
 
 // A launcher runs f on each rank of a world laid out for a transport.
@@ -107,7 +146,7 @@ func over(t *testing.T, list []transport, launch launcher, f func(*rank)) {
 // errDeliberate is the cause with which a test may abort its job and still pass.
 var errDeliberate = errors.New("the test aborts on purpose")
 
-func goroutines(sizes engine.Sizes) launcher {
+func goroutines(sizes engine.Sizes, options ...inprocess.Option) launcher {
 	return func(t *testing.T, via transport, f func(*rank)) {
 		defer goleak.VerifyNone(t, goleak.IgnoreCurrent())
 		ctx, cancel := context.WithTimeout(t.Context(), hangLimit)
@@ -123,7 +162,7 @@ func goroutines(sizes engine.Sizes) launcher {
 			f(newRank(ctx, (*comm.Comm)(world), via, sizes))
 			finished.Add(1)
 			return nil
-		})
+		}, options...)
 		if err != nil && (int(finished.Load()) < len(via.layout) || !strings.Contains(err.Error(), errDeliberate.Error())) {
 			t.Fatal(err)
 		}
@@ -134,19 +173,22 @@ func processes(t *testing.T, via transport, f func(*rank)) { processesWith()(t, 
 
 // processesWith gives further flags to shmrun.
 func processesWith(flags ...string) launcher {
-	return func(t *testing.T, via transport, f func(*rank)) {
-		if isRank {
-			comm.Main(func(ctx context.Context, world *comm.Comm) error {
-				f(newRank(ctx, world, via, engine.DefaultSizes))
-				return nil
-			})
-			os.Exit(0)
-		}
-		needsShmrun(t)
-		job := jobtest.Command(t, slices.Concat(flags, via.flags(), thisTest(t))...)
-		job.Env = append(job.Env, envRank+"=1")
-		job.Run().Succeeded(t)
+	return func(t *testing.T, via transport, f func(*rank)) { startProcesses(t, via, f, flags, nil) }
+}
+
+// startProcesses starts each rank under wrapper, which may be empty.
+func startProcesses(t *testing.T, via transport, f func(*rank), flags, wrapper []string) {
+	if isRank {
+		comm.Main(func(ctx context.Context, world *comm.Comm) error {
+			f(newRank(ctx, world, via, engine.DefaultSizes))
+			return nil
+		})
+		os.Exit(0)
 	}
+	needsShmrun(t)
+	ranks := jobtest.Command(t, slices.Concat(flags, via.flags(), wrapper, thisTest(t))...)
+	ranks.Env = append(ranks.Env, envRank+"=1")
+	ranks.Run().Succeeded(t)
 }
 
 func needsShmrun(t *testing.T) {
@@ -171,13 +213,8 @@ func thisTest(t *testing.T) []string {
 	return []string{jobtest.Self(), "-test.run", "^" + strings.ReplaceAll(regexp.QuoteMeta(t.Name()), "/", "$/^") + "$"}
 }
 
-// work is n, or a tenth of it where everything is slow.
-func work(n int) int {
-	if jobtest.Race || testing.Short() {
-		return n / 10
-	}
-	return n
-}
+// work is n, less what a quicker run leaves out.
+func work(n int) int { return n / jobtest.Thinning() }
 
 // run stands in for "shmrun -n ranks" in the examples.
 func run(ranks int, f func(context.Context, *comm.Comm) error) {

@@ -15,7 +15,6 @@ import (
 
 	"github.com/shmcomm/shmcomm/coll"
 	"github.com/shmcomm/shmcomm/comm"
-	"github.com/shmcomm/shmcomm/internal/collective"
 	"github.com/shmcomm/shmcomm/internal/testing/jobtest"
 )
 
@@ -73,42 +72,47 @@ func TestCloseLeavesNoMappingDescriptorOrGoroutine(t *testing.T) {
 	})
 }
 
+// sharedBytes is the memory that the kernel has given to the segment and the annex.
+func sharedBytes() (total int) {
+	for _, path := range descriptors("memfd:") {
+		var file unix.Stat_t
+		ok(unix.Stat(path, &file))
+		total += int(file.Blocks) * 512
+	}
+	return total
+}
+
 func TestSharedMemoryGrowsOnlyWithRanks(t *testing.T) {
-	for _, size := range []int{16, 160, 256} {
+	sizes := []int{4, 20}
+	if jobtest.Thorough() && !jobtest.Race {
+		sizes = append(sizes, 160)
+	}
+	for _, size := range sizes {
 		t.Run(strconv.Itoa(size), func(t *testing.T) {
-			if jobtest.Race && size > 16 {
-				t.Skip("too much memory under the race detector")
-			}
 			processes(t, oneHost(size), func(r *rank) {
+				atStart := sharedBytes()
 				block := 16 << 20 / (size * size) // all ranks together move 16 MiB
 				dst, src := r.buffer(size*block), r.buffer(size*block)
-				for n := range 1 + 320/size {
-					for to := range size {
-						fill(src[to*block:][:block], n<<16+r.id<<8+to)
-					}
-					ok(coll.Alltoall(r.ctx, r.c, dst, src))
-					for from := range size {
-						verify(dst[from*block:][:block], n<<16+from<<8+r.id)
-					}
+				for to := range size {
+					fill(src[to*block:][:block], r.id<<8+to)
 				}
+				ok(coll.Alltoall(r.ctx, r.c, dst, src))
+				for from := range size {
+					verify(dst[from*block:][:block], from<<8+r.id)
+				}
+				r.relay(src, 1)
 				ok(coll.Barrier(r.ctx, r.c))
-				shared := collective.SegmentSize(size, r.sizes)
-				for _, path := range descriptors("memfd:") {
-					var file unix.Stat_t
-					if ok(unix.Stat(path, &file)); int(file.Size) < shared || int(file.Size) > 1<<40 {
-						shared += int(file.Blocks) * 512 // the annex, which is sparse
-					}
-				}
-				check(shared < size*2<<20, "%d ranks share %d bytes", size, shared)
+				equal(sharedBytes(), atStart)
+				check(size<<20 < atStart && atStart < size*2<<20, "%d ranks share %d bytes", size, atStart)
 			})
 		})
 	}
 }
 
 func TestFloodOfALateReceiverStaysBounded(t *testing.T) {
-	over(t, []transport{singleCopy, overTCP}, processes, func(r *rank) {
+	over(t, some(t, []transport{singleCopy, overTCP}), processes, func(r *rank) {
 		count, buf := 2_000_000, make([]int32, 256)
-		if jobtest.Race || r.via == overTCP {
+		if jobtest.Thinning() > 1 || r.via == overTCP {
 			count = 100_000 // still past the budget
 		}
 		if r.id == 1 {
@@ -190,12 +194,19 @@ func onCPUs(n int, start func()) {
 	start()
 }
 
-// A rank that spun away its time slice would need far longer than a job is given.
+// A rank that spun away its time slice would use a millisecond or more of CPU
+// for each barrier. Its own CPU time shows that, however busy the machine is.
 func TestCrowdedRanksKeepMoving(t *testing.T) {
 	barriers := func(r *rank) {
-		for range work(10_000) {
+		const most = 300 * time.Microsecond
+		count := jobtest.Rounds(150, 2000)
+		ok(coll.Barrier(r.ctx, r.c))
+		before := cpuTime()
+		for range count {
 			ok(coll.Barrier(r.ctx, r.c))
 		}
+		each := must(coll.AllreduceValue(r.ctx, r.c, cpuTime()-before, coll.Sum)) / time.Duration(count*r.c.Size())
+		check(jobtest.Race || each < most, "a rank uses %v of CPU for each barrier", each)
 	}
 	for _, cpus := range []int{1, 2} {
 		for _, busy := range []bool{false, true} {

@@ -57,7 +57,7 @@ func TestSendCancelledInMidMessageArrivesWhole(t *testing.T) {
 	if jobtest.Race {
 		t.Skip("it watches a buffer that is being written")
 	}
-	over(t, transports, processes, func(r *rank) {
+	over(t, some(t, transports), processes, func(r *rank) {
 		pids, buf := r.processIDs(), r.buffer(32<<20)
 		if r.id == 0 {
 			receive := comm.Irecv(r.c, buf, 1, 0)

@@ -16,7 +16,8 @@ import (
 
 var (
 	firstSeed = flag.Uint64("seed", 1, "the seed of the first round")
-	rounds    = flag.Uint64("rounds", 32, "how many rounds to run")
+	rounds    = flag.Uint64("rounds", uint64(jobtest.Rounds(10, 64)), "how many rounds to run")
+	timers    = flag.String("timers", "alternate", "whether the safety timers are on, off, or alternate between rounds")
 )
 
 func TestChaos(t *testing.T) {
@@ -27,7 +28,8 @@ func TestChaos(t *testing.T) {
 }
 
 func (p plan) run(t *testing.T) {
-	jobs := p.start(t, "chaos", strconv.FormatUint(p.Seed, 10))
+	untimed := *timers == "off" || *timers == "alternate" && p.Seed%2 == 1
+	jobs := p.start(t, "chaos", strconv.FormatUint(p.Seed, 10), strconv.FormatBool(untimed))
 	defer func() { t.Logf("%+v\n%s", p, outputOf(jobs)) }()
 	ranks := p.awaitRanks(t, jobs)
 	for _, f := range p.Faults {

@@ -13,6 +13,8 @@ import (
 	"time"
 
 	"github.com/shmcomm/shmcomm/comm"
+	"github.com/shmcomm/shmcomm/internal/engine"
+	"github.com/shmcomm/shmcomm/internal/job/session"
 )
 
 const violation = "VIOLATION"
@@ -43,6 +45,9 @@ type rank struct {
 func chaosRank() {
 	seed, err := strconv.ParseUint(os.Args[1], 10, 64)
 	expect(err == nil, "%v", err)
+	if os.Args[2] == "true" {
+		session.Timing = engine.UntimedWaits
+	}
 	watchForHang()
 	r := &rank{plan: newPlan(seed)}
 	if !r.ByHand {
@@ -70,7 +75,8 @@ func (r *rank) play(world *comm.Comm) error {
 		start := func(id int, c *comm.Comm, work func(*worker) error) {
 			w := r.newWorker(id, c)
 			workers.Go(func() {
-				if errs[id] = work(w); errs[id] != nil && r.Victim != nobody {
+				errs[id] = work(w)
+				if errs[id] != nil && r.Victim != nobody {
 					c.Close() // or ranks that wait for this one would go on waiting
 				}
 			})

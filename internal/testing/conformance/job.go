@@ -12,7 +12,6 @@ import (
 	"github.com/shmcomm/shmcomm/internal/engine"
 	"github.com/shmcomm/shmcomm/internal/job/inprocess"
 	"github.com/shmcomm/shmcomm/internal/job/session"
-	"github.com/shmcomm/shmcomm/internal/testing/jobtest"
 )
 
 // SmallSizes let a few kilobytes reach every path.
@@ -31,6 +30,7 @@ type Job struct {
 	Forced  string       // as in SHMCOMM_ALGORITHM
 	Sizes   engine.Sizes // SmallSizes if zero
 	Chunked bool         // no single copy
+	Timed   bool         // wait as real jobs do; otherwise a lost wake-up is a hang
 	Options []inprocess.Option
 }
 
@@ -44,6 +44,9 @@ func (j Job) Run(f func(context.Context, *comm.Comm) error) error {
 		return err
 	}
 	config.Sizes, config.SingleCopy = cmp.Or(j.Sizes, SmallSizes), config.SingleCopy && !j.Chunked
+	if !j.Timed {
+		config.Timing = engine.UntimedWaits
+	}
 	ctx, cancel := context.WithTimeout(context.Background(), hangLimit)
 	defer cancel()
 	return inprocess.Run(ctx, []rune(j.Layout), config, func(ctx context.Context, world *collective.Comm) error {
@@ -57,12 +60,4 @@ func (j Job) Test(t testing.TB, f func(context.Context, *comm.Comm) error) {
 	if err := j.Run(f); err != nil {
 		t.Errorf("on %s, forcing %q: %v", j.Layout, j.Forced, err)
 	}
-}
-
-// Thinning is the factor by which a test should cut its work.
-func Thinning() int {
-	if jobtest.Race || testing.Short() {
-		return 10
-	}
-	return 1
 }

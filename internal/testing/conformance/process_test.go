@@ -76,13 +76,13 @@ func TestProcesses(t *testing.T) {
 		"-simulate -H a:2,b:2":            1, "-simulate -H a:2,b:2 -map-by node": 2,
 		"-simulate -H a:1,b:3": 2, "-simulate -H a,b,c": 2,
 	} {
-		t.Run(flags, func(t *testing.T) { launch(t, flags, "suite", n*Thinning()) })
+		t.Run(flags, func(t *testing.T) { launch(t, flags, "suite", n*jobtest.Thinning()) })
 	}
 }
 
 func TestProcessesOnDerivedCommunicators(t *testing.T) {
-	launch(t, "-n 5", "derived", 6*Thinning())
-	launch(t, "-simulate -H a:2,b:3", "derived", 6*Thinning())
+	launch(t, "-n 5", "derived", 6*jobtest.Thinning())
+	launch(t, "-simulate -H a:2,b:3", "derived", 6*jobtest.Thinning())
 }
 
 func TestProcessesWithForcedAlgorithms(t *testing.T) {
@@ -92,7 +92,7 @@ func TestProcessesWithForcedAlgorithms(t *testing.T) {
 			if name == "two-level" || name == "flat" {
 				flags = "-simulate -H a:2,b:2"
 			}
-			launch(t, flags+" -x "+job.EnvAlgorithm+"="+name, "suite", (5+i%3)*Thinning())
+			launch(t, flags+" -x "+job.EnvAlgorithm+"="+name, "suite", (5+i%3)*jobtest.Thinning())
 		})
 	}
 }
@@ -145,8 +145,8 @@ func churn(rounds int) func(context.Context, *comm.Comm) error {
 }
 
 func TestSplitAndCloseKeepMemoryFlat(t *testing.T) {
-	launch(t, "-n 4", "churn", 10_000/Thinning())
-	launch(t, "-simulate -H a:2,b:2", "churn", 2_000/Thinning())
+	launch(t, "-n 4", "churn", 10_000/jobtest.Thinning())
+	launch(t, "-simulate -H a:2,b:2", "churn", 2_000/jobtest.Thinning())
 }
 
 // hoard keeps that many communicators open, and uses them all.
@@ -164,7 +164,7 @@ func hoard(n int) func(context.Context, *comm.Comm) error {
 }
 
 func TestManyCommunicatorsAtOnce(t *testing.T) {
-	Job{Layout: "AAB"}.Test(t, hoard(1000/Thinning()))
+	Job{Layout: "AAB"}.Test(t, hoard(1000/jobtest.Thinning()))
 	launch(t, "-n 3", "hoard", 1000)
 }
 

@@ -12,6 +12,7 @@ import (
 
 	"github.com/shmcomm/shmcomm/comm"
 	"github.com/shmcomm/shmcomm/internal/collective/choose"
+	"github.com/shmcomm/shmcomm/internal/testing/jobtest"
 )
 
 // seeded runs a property from a fixed seed, unless -rapid.seed gives another.
@@ -37,6 +38,7 @@ func drawJob(t *rapid.T) Job {
 		Layout:  string(rapid.SliceOfN(rapid.SampledFrom(hosts), 1, 9).Draw(t, "layout")),
 		Forced:  strings.Join(rapid.SliceOfN(rapid.SampledFrom(choose.Names), 0, 3).Draw(t, "forced"), ","),
 		Sizes:   sizes,
+		Timed:   rapid.Bool().Draw(t, "timed"),
 		Chunked: rapid.Bool().Draw(t, "chunked"),
 	}
 }
@@ -64,7 +66,7 @@ func anyTrial(size int) *rapid.Generator[Trial] {
 // Nothing separates the calls, so ranks run ahead of each other, and each
 // algorithm finds the board as another left it.
 func TestMixedSequences(t *testing.T) {
-	seeded(t, 200/Thinning(), func(t *rapid.T) {
+	seeded(t, 200/jobtest.Thinning(), func(t *rapid.T) {
 		job := drawJob(t)
 		trials := rapid.SliceOfN(anyTrial(len(job.Layout)), 5, 30).Draw(t, "trials")
 		keys := rapid.SliceOfN(rapid.IntRange(0, 3), len(job.Layout), len(job.Layout)).Draw(t, "keys")

@@ -9,6 +9,7 @@ import (
 	"github.com/shmcomm/shmcomm/internal/board"
 	"github.com/shmcomm/shmcomm/internal/collective/choose"
 	"github.com/shmcomm/shmcomm/internal/engine"
+	"github.com/shmcomm/shmcomm/internal/testing/jobtest"
 )
 
 // around checks collectives within one element of each size.
@@ -28,7 +29,7 @@ func around(t *testing.T, job Job, sizes []int, kinds ...Kind) {
 		}
 	}
 	job.Test(t, func(ctx context.Context, c *comm.Comm) error {
-		return Run(ctx, c, Sample(trials, Thinning(), 0)...)
+		return Run(ctx, c, Sample(trials, jobtest.Thinning(), 0)...)
 	})
 }
 

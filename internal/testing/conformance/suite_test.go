@@ -8,8 +8,11 @@ import (
 	"testing"
 
 	"github.com/shmcomm/shmcomm/comm"
+	"github.com/shmcomm/shmcomm/internal/collective"
 	"github.com/shmcomm/shmcomm/internal/collective/choose"
 	"github.com/shmcomm/shmcomm/internal/engine"
+	"github.com/shmcomm/shmcomm/internal/job/inprocess"
+	"github.com/shmcomm/shmcomm/internal/testing/jobtest"
 )
 
 var (
@@ -26,7 +29,22 @@ func oneIn(n int, seed uint64) func(context.Context, *comm.Comm) error {
 
 func TestEveryLayout(t *testing.T) {
 	for i, layout := range layouts {
-		t.Run(layout, func(t *testing.T) { Job{Layout: layout}.Test(t, oneIn(Thinning(), uint64(i))) })
+		t.Run(layout, func(t *testing.T) {
+			Job{Layout: layout}.Test(t, oneIn(jobtest.Thinning(), uint64(i)))
+			Job{Layout: layout, Timed: true}.Test(t, oneIn(4*jobtest.Thinning(), ^uint64(i)))
+		})
+	}
+}
+
+// The collectives know nothing of what the levels stand for, so racks of two hosts make a third.
+func TestAThirdLevel(t *testing.T) {
+	for i, layout := range []string{"AABBCCDD", "ABCDABCD", "ABBCCCDE", "AB"} {
+		withRacks := func(config *collective.Config) {
+			config.Above = []func(engine.HostID) int{func(id engine.HostID) int { return int(layout[id.Host]-'A') / 2 }}
+		}
+		job := Job{Layout: layout, Forced: "two-level", Options: []inprocess.Option{withRacks}}
+		job.Test(t, oneIn(3*jobtest.Thinning(), uint64(i)))
+		job.Test(t, onDerived(oneIn(10*jobtest.Thinning(), uint64(i))))
 	}
 }
 
@@ -35,7 +53,7 @@ func TestEveryForcedAlgorithm(t *testing.T) {
 	for i, name := range forced {
 		t.Run(name, func(t *testing.T) {
 			for j, layout := range []string{"AA", "AAA", "AAAAA", "AAAAAAAA", "AABB", "ABAB", "ABBB", "ABC"} {
-				Job{Layout: layout, Forced: name, Chunked: (i+j)%2 == 0}.Test(t, oneIn(3*len(layout)*Thinning(), uint64(100*i+j)))
+				Job{Layout: layout, Forced: name, Chunked: (i+j)%2 == 0}.Test(t, oneIn(3*len(layout)*jobtest.Thinning(), uint64(100*i+j)))
 			}
 		})
 	}
@@ -43,13 +61,13 @@ func TestEveryForcedAlgorithm(t *testing.T) {
 
 func TestManyRanks(t *testing.T) {
 	for i, job := range []Job{{Layout: crowd}, {Layout: crowd, Forced: "messages"}, {Layout: "B" + crowd + "C"}} {
-		job.Test(t, oneIn(10*Thinning(), uint64(i)))
+		job.Test(t, oneIn(10*jobtest.Thinning(), uint64(i)))
 	}
 }
 
 func TestDefaultSizes(t *testing.T) {
 	for i, layout := range []string{"AAA", "AABB"} {
-		Job{Layout: layout, Sizes: engine.DefaultSizes}.Test(t, oneIn(2*Thinning(), uint64(i)))
+		Job{Layout: layout, Sizes: engine.DefaultSizes}.Test(t, oneIn(2*jobtest.Thinning(), uint64(i)))
 	}
 }
 
@@ -78,7 +96,7 @@ func onDerived(check func(context.Context, *comm.Comm) error) func(context.Conte
 
 func TestDerivedCommunicators(t *testing.T) {
 	for i, layout := range []string{"AAAAA", "AABB", "ABAB", "ABBB", "ABC", "AAABBB"} {
-		Job{Layout: layout}.Test(t, onDerived(oneIn(5*Thinning(), uint64(i))))
+		Job{Layout: layout}.Test(t, onDerived(oneIn(5*jobtest.Thinning(), uint64(i))))
 	}
 }
 

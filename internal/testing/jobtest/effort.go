@@ -26,3 +26,14 @@ func SkipUnlessThorough(t testing.TB) {
 		t.Skip("heavy; set " + envThorough + "=1")
 	}
 }
+
+// Thinning is the factor by which a test should cut its work.
+func Thinning() int {
+	switch {
+	case Race || testing.Short():
+		return 10
+	case Thorough():
+		return 1
+	}
+	return 5
+}

@@ -1,4 +1,4 @@
-package coll_test
+package allocs
 
 import (
 	"context"
@@ -9,8 +9,8 @@ import (
 
 	"github.com/shmcomm/shmcomm/coll"
 	"github.com/shmcomm/shmcomm/comm"
+	"github.com/shmcomm/shmcomm/commtest"
 	"github.com/shmcomm/shmcomm/hierarchy"
-	"github.com/shmcomm/shmcomm/internal/testing/conformance"
 	"github.com/shmcomm/shmcomm/internal/testing/jobtest"
 )
 
@@ -89,14 +89,16 @@ func TestCallsDoNotAllocate(t *testing.T) {
 		t.Skip("the race detector allocates")
 	}
 	// Queues and the runtime's own pools grow now and then, so a call must have
-	// one batch with no allocation at all; a call that allocates never does.
-	const batch, batches = 4, 200
-	jobs := []conformance.Job{
-		{Layout: "AAA"}, {Layout: "AAB"}, {Layout: "AAA", Forced: "leader", Chunked: true},
-		{Layout: "AAA", Forced: "messages"}, {Layout: "AAA", Forced: "ring,pipeline"},
+	// one batch with no allocation at all.
+	const batches = 100
+	batch := jobtest.Rounds(8, 50)
+	jobs := []struct{ Layout, Forced, SingleCopy string }{
+		{"AAA", "", "on"}, {"AAB", "", "on"}, {"AAA", "leader", "off"}, {"AAA", "messages", "on"}, {"AAA", "ring,pipeline", "on"},
 	}
-	for _, job := range jobs[:max(len(jobs)/conformance.Thinning(), 1)] {
-		job.Test(t, func(ctx context.Context, c *comm.Comm) error {
+	for _, job := range jobs[:jobtest.Rounds(2, len(jobs))] {
+		t.Setenv("SHMCOMM_ALGORITHM", job.Forced)
+		t.Setenv("SHMCOMM_SINGLE_COPY", job.SingleCopy)
+		commtest.RunHosts(t, job.Layout, func(ctx context.Context, c *comm.Comm) error {
 			heap := func(n int) []float64 { return make([]float64, n) }
 			shared := func(n int) []float64 {
 				buf, err := comm.Alloc[float64](c, n)
@@ -105,7 +107,7 @@ func TestCallsDoNotAllocate(t *testing.T) {
 				}
 				return buf
 			}
-			for size, calls := range [][]namedCall{reusing(ctx, c, 1, heap), reusing(ctx, c, 1100, heap), reusing(ctx, c, 1100, shared)} {
+			for size, calls := range [][]namedCall{reusing(ctx, c, 1, heap), reusing(ctx, c, 2200, heap), reusing(ctx, c, 2200, shared)} {
 				for _, named := range calls {
 					n, err := allocations(ctx, c, batch, named.call)
 					for i := 1; err == nil && n > 0 && i < batches; i++ {
@@ -124,3 +126,5 @@ func TestCallsDoNotAllocate(t *testing.T) {
 		})
 	}
 }
+
+func errorOf[T any](_ T, err error) error { return err }
