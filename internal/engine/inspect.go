@@ -41,7 +41,8 @@ func (g *Group) State() (waits []Wait, entered map[uint64]uint64) {
 	}
 	for s := range e.duty.listed.all {
 		wait := Wait{Call: s.name, Group: s.group.name, GroupID: s.group.id, Peer: s.worldPeer(), Tag: s.tag, For: e.now() - s.since}
-		if latest := s.group.history.latest(); s.name == "" {
+		if s.name == "" {
+			latest := s.group.history.latest()
 			wait.Call, wait.Seq = e.config.Narrator.Describe(latest.Call), latest.Seq
 			for _, p := range s.group.members {
 				if rank := e.worldRank(p); rank != fault.Nobody {

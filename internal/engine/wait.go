@@ -70,7 +70,8 @@ func (w *waiter) pauseLocked(ctx context.Context) error {
 			w.since = e.now()
 		}
 	}
-	if pieces := e.mover.pieces; e.moveLocked() {
+	pieces := e.mover.pieces
+	if e.moveLocked() {
 		if pieces != e.mover.pieces {
 			w.rounds, w.idleSince = 0, 0
 		}

@@ -54,7 +54,8 @@ func (r *run[T]) reduce() (err error) {
 		operands, err = r.rank, coll.Exscan(r.ctx, r.c, dst, src, r.op)
 	default:
 		if r.rank != r.Root {
-			if operands = 0; r.Seed%2 == 0 {
+			operands = 0
+			if r.Seed%2 == 0 {
 				dst = nil
 			}
 		}
@@ -152,7 +153,8 @@ func (r *run[T]) gather() (err error) {
 func (r *run[T]) outgoing(keep bool) (whole []T, parts [][]T) {
 	whole, parts = r.parts(func(to int) int { return r.length(r.rank, to) })
 	for to, part := range parts {
-		if r.sent(r.rank, to).fill(part); keep {
+		r.sent(r.rank, to).fill(part)
+		if keep {
 			r.keep(part, r.sent(r.rank, to))
 		}
 	}

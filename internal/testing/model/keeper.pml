@@ -1,9 +1,9 @@
-/* Who watches the lanes: calls that spin and park (internal/engine/wait.go) and
+/* Who looks at the lanes: calls that spin and park (internal/engine/wait.go) and
  * the keeper (keeper.go), while a peer sends each call its message.
  *
  * Checked: every call returns, with no help from the stall timer or from ticks.
  *
- * Left out: started requests and ticks, the backlog, boards, sockets and
+ * Left out: started requests and ticks, the backlog, the mover, boards, sockets and
  * cancellation. A nap always times out, so here it is a spin.
  */
 
@@ -84,15 +84,10 @@ active [CALLS] proctype call() {
 		begun = true;
 		isParked[_pid] = true;
 		parked++;
-		if
-		:: outside > 0 -> progress(NOBODY)
-		:: else
-		fi;
 		handOver();
 		unlock();
 		!isParked[_pid];
-		lock();
-		progress(_pid)
+		lock()
 	od;
 #ifndef NO_HANDOVER_ON_RETURN
 	if

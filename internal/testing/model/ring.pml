@@ -1,5 +1,5 @@
 /* One lane: shm's Writer and Reader, and the way internal/engine sleeps at each
- * end (writeLane, drain, announceSleep and placeSet).
+ * end (writeLaneLocked, drainLocked, announceSleepLocked and hostmem.RankSet).
  *
  * Checked: every record arrives once, whole and in order, and neither side
  * sleeps for ever.
