@@ -14,7 +14,8 @@ import (
 //
 // No other rank is involved, and ranks may mix both kinds of buffer in one
 // call. The buffer takes whole pages, and comes from the heap if shared memory
-// has no room. It is valid until [Free], even after Close.
+// has no room. Past the memory of the machine or its container, the error names
+// the limit. It is valid until [Free], even after Close.
 func Alloc[T any](c *Comm, n int) ([]T, error) {
 	info := datatype.Of[T]()
 	var memory []byte

@@ -12,6 +12,7 @@ import (
 	"github.com/shmcomm/shmcomm/coll"
 	"github.com/shmcomm/shmcomm/comm"
 	"github.com/shmcomm/shmcomm/internal/sys"
+	"github.com/shmcomm/shmcomm/internal/testing/jobtest"
 )
 
 // refuse makes system calls fail on all of this process's threads, as a container's profile may.
@@ -41,7 +42,7 @@ func TestLargeMessagesArriveWhenSingleCopyIsRefused(t *testing.T) {
 		for when, round := range map[string]int{"from-the-start": 0, "after-the-probe": 4} {
 			t.Run(name+"-"+when, func(t *testing.T) {
 				over(t, []transport{singleCopy}, processes, func(r *rank) {
-					buf := r.buffer(8<<20 + 1)
+					buf := r.buffer(jobtest.Rounds(2, 8)<<20 + 1)
 					for n := range 8 {
 						if n == round && r.id < 2 { // so that rank 2 has one-sided trouble with each
 							refuse(calls...)

@@ -89,7 +89,7 @@ func TestSendCancelledInMidMessageArrivesWhole(t *testing.T) {
 }
 
 func TestStoppedSenderNeverWritesAfterACancelledReceive(t *testing.T) {
-	over(t, transports, processes, func(r *rank) {
+	over(t, some(t, transports), processes, func(r *rank) {
 		pids, buf := r.processIDs(), r.buffer(4*r.large())
 		if r.id == 1 {
 			send := comm.Isend(r.c, fill(buf, 1), 0, 0)
@@ -117,6 +117,7 @@ func TestStoppedSenderNeverWritesAfterACancelledReceive(t *testing.T) {
 }
 
 func TestCloseReportsWhatAStoppedPeerNeverTook(t *testing.T) {
+	t.Parallel() // it mostly waits
 	impatient := processesWith("-x", "SHMCOMM_LINK_TIMEOUT=2s")
 	over(t, []transport{overTCP}, impatient, func(r *rank) {
 		pids := r.processIDs()
