@@ -4,11 +4,13 @@
 package collective
 
 import (
+	"errors"
 	"fmt"
 
 	"github.com/shmcomm/shmcomm/internal/board"
 	"github.com/shmcomm/shmcomm/internal/collective/choose"
 	"github.com/shmcomm/shmcomm/internal/engine"
+	"github.com/shmcomm/shmcomm/internal/fault"
 	"github.com/shmcomm/shmcomm/internal/hostmem"
 )
 
@@ -128,7 +130,11 @@ func (c *Comm) OpenBoard(offset int64) error {
 	if offset == NoBoard || c.board != nil {
 		return nil
 	}
-	return c.adopt(board.Open(c.boardConfig(), c.group.ID(), offset))
+	b, err := board.Open(c.boardConfig(), c.group.ID(), offset)
+	if errors.Is(err, board.ErrGone) { // only an owner whose own call has failed closes it so soon
+		return fault.New(fault.ErrAborted, "the rank that is to be rank %d of %s has given up making it", c.BoardOwner(), c.group.Name())
+	}
+	return c.adopt(b, err)
 }
 
 func (c *Comm) adopt(b *board.Board, err error) error {

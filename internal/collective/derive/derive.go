@@ -101,7 +101,7 @@ func (d Draft) Discard(cause error) error {
 }
 
 // agreedKinds are the kinds of error that survive Agree.
-var agreedKinds = []error{fault.ErrInvalid, fault.ErrPeerGone, fault.ErrClosed, context.Canceled, context.DeadlineExceeded}
+var agreedKinds = []error{fault.ErrInvalid, fault.ErrPeerGone, fault.ErrAborted, fault.ErrClosed, context.Canceled, context.DeadlineExceeded}
 
 // Agree returns nil on all ranks, or on all a Refusal with the lowest rank's failure.
 func Agree(ctx context.Context, x *collective.Context, failure error) error {
