@@ -48,7 +48,7 @@ const userBits = 16
 // Create claims a range of the annex and makes a board in it, with a random id.
 func Create(config Config, id uint64) (*Board, error) {
 	class := rangeClass(len(config.Members))
-	offset := config.Host.ClaimRange(class, Size(1<<class, config.Room))
+	offset := config.Host.ClaimRange(class, rangeSize(config))
 	b, err := mapAt(config, offset)
 	if err != nil {
 		config.Host.ReturnRange(class, offset)
@@ -82,13 +82,15 @@ func Open(config Config, id uint64, offset int64) (*Board, error) {
 	}
 }
 
+func rangeSize(config Config) int { return Size(1<<rangeClass(len(config.Members)), config.Room) }
+
 // mapAt gives the seats their memory. The stages get theirs when they are first used.
 func mapAt(config Config, offset int64) (*Board, error) {
 	store, members := config.Host.Annex, len(config.Members)
 	if err := store.Reserve(offset, seatsSize(members)); err != nil {
 		return nil, err
 	}
-	memory, err := store.Map(offset, Size(members, config.Room))
+	memory, err := store.Map(offset, rangeSize(config))
 	if err != nil {
 		return nil, err
 	}

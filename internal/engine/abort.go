@@ -48,11 +48,19 @@ func (e *Engine) abortLocked(by int, cause error) {
 				e.tellOfAbortLocked(p)
 			}
 		}
-		e.world.spreadLocked(e.news.abortNotice)
+		e.world.spreadLocked(e.news.abortNotice, NoRank)
 	}
 	for _, g := range e.groups.all() {
 		if g.err == nil {
 			g.shutDownLocked(err)
+		}
+	}
+	e.settleLocked()
+	for _, p := range e.peers {
+		for _, r := range p.sends {
+			if r.orphan { // nothing will receive it now, so Close must not wait for it
+				e.failLocked(r, err)
+			}
 		}
 	}
 }

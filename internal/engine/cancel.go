@@ -24,8 +24,9 @@ import (
 // Timing.Patience with no sign of life it stops waiting, in a way that is right
 // whatever the peer turns out to have decided:
 //
-//   - A send that no other message has followed withdraws. A receive that had
-//     matched it can go back to its place, since nothing has overtaken it.
+//   - A send that no other message on its group has followed withdraws. A receive
+//     that had matched it goes back to its place. Only a wildcard can have been
+//     passed meanwhile, by another sender's message, and then it fails instead.
 //   - Any other send promises the message instead. It renews the offer, copies
 //     its buffer and returns nil.
 //   - A receive loses its message, and so breaks the communicator.
@@ -71,12 +72,11 @@ func (e *Engine) abandonLocked(r *request) bool {
 // withdrawLocked ends a transfer from the sender's side, however far it has
 // got. It reports false if the receiver has the whole message even so.
 func (e *Engine) withdrawLocked(r *request) bool {
-	p := r.peer
+	p, last := r.peer, flagIf(r.isLast())
 	stopped := e.withdrawSlotLocked(r) || e.abandonLocked(r)
 	e.endSendLocked(r)
 	// Of a broken group the receiver will hear, with the cause, and should not hear this first.
 	if g := r.group; g == nil || g.err == nil || g.closed.Load() {
-		last := flagIf(p.lastOffer == r.head.transfer)
 		e.notifyLocked(p, &head{envelope: envelope{kind: frameWithdraw}, transfer: r.head.transfer, flag: last}, nil)
 	}
 	return stopped
@@ -119,8 +119,11 @@ func (e *Engine) onWithdrawLocked(p *peer, h *head) {
 		r.withdrawn = true
 	case r.cancelled != nil && !r.touched:
 		e.failLocked(r, r.cancelled)
-	case r.touched || r.overtaken(h.flag != 0):
-		e.failLocked(r, e.cutShortLocked(r))
+	case r.touched || r.want.source != AnySource && h.flag == 0 && r.queue().matches != r.match:
+		e.failLocked(r, e.cutShortLocked(r)) // only a sender that closes the group does this
+	case r.passed:
+		g := r.group
+		e.failLocked(r, fault.New(fault.ErrAborted, "%s took back the message that this receive had matched, and a later receive has taken the next", g.nameOf(r.status.Source)))
 	default:
 		if r.state == allocating {
 			e.replyLocked(p, frameTaken, &r.head) // frees the slot
@@ -129,13 +132,6 @@ func (e *Engine) onWithdrawLocked(p *peer, h *head) {
 		r.peer, r.status = nil, Status{}
 		e.seekLocked(r)
 	}
-}
-
-// overtaken reports whether a later receive may have taken a message that r
-// would have, had it not matched an offer. Last is whether that offer is still
-// its sender's latest message.
-func (r *request) overtaken(last bool) bool {
-	return r.queue().matches != r.match && (!last || r.want.source == AnySource)
 }
 
 // giveUpLocked cancels the request of a blocking call, and waits until it is done.
@@ -156,7 +152,7 @@ func (e *Engine) giveUpLocked(name string, r *request, cause error) {
 			g := r.group
 			e.failLocked(r, cause)
 			g.breakOffLocked(fault.New(cause, "a receive from %s was cancelled in the middle of its message: %v", g.nameOf(r.status.Source), cause))
-		case r.recalling() && p.lastOffer == r.head.transfer:
+		case r.recalling() && r.isLast():
 			e.failLocked(r, cause)
 		default:
 			e.detachLocked(r)
@@ -193,7 +189,7 @@ func (e *Engine) detachLocked(r *request) {
 	}
 	if recalling {
 		e.replyLocked(p, frameRenew, &rest.head)
-		p.lastOffer = 0 // it may now follow any other
+		r.group.followLocked(int(r.want.source))
 	}
 	e.startLocked(rest)
 }

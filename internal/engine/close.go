@@ -26,8 +26,8 @@ type closing struct {
 const (
 	// abortedCloseLimit bounds Close after an abort, when only the cause need get out.
 	abortedCloseLimit = 300 * time.Millisecond
-	// relayLimit bounds how long Close waits for a stopped rank to take over a notice.
-	relayLimit = 2 * time.Second
+	// courtesyLimit bounds how long Close waits for a stopped rank that can lose no message by it.
+	courtesyLimit = 2 * time.Second
 )
 
 // Close closes a derived group, which is local, or leaves the job.
@@ -106,7 +106,7 @@ func (e *Engine) flushAllLocked(limit time.Duration) {
 			}
 		}
 	}
-	e.awaitAllLocked(min(limit, relayLimit), func() bool { return len(e.news.relays) == 0 })
+	e.awaitAllLocked(min(limit, courtesyLimit), func() bool { return len(e.news.relays) == 0 })
 	e.awaitPeersLocked(limit, func(p *peer) bool { return !p.queue.empty() || len(p.sends) > 0 })
 	// No limit: a peer may be writing into a buffer that the program is about to get back.
 	e.awaitAllLocked(math.MaxInt64, e.mover.pulls.empty)
@@ -116,7 +116,6 @@ func (e *Engine) announceLeavingLocked() {
 	e.settleLocked()
 	e.closing.announced = true
 	e.host.Leave(*e.world.history.latest())
-	e.rousePredecessorLocked()
 	departed := e.departedAfterLocked()
 	for _, p := range e.peers {
 		e.sayByeLocked(p, departed)
@@ -146,25 +145,35 @@ func (e *Engine) awaitAllLocked(limit time.Duration, finished func() bool) {
 
 // awaitPeersLocked waits until no peer is unfinished. Past the limit, it records a loss.
 func (e *Engine) awaitPeersLocked(limit time.Duration, unfinished func(*peer) bool) {
-	var rest []*peer
+	courtesy := min(limit, courtesyLimit)
+	if e.awaitEachLocked(courtesy, unfinished) == nil {
+		return
+	}
+	mayLose := func(p *peer) bool { return unfinished(p) && (p.neighbor != nil || p.sentTo && p.remote.state == up) }
+	for _, p := range e.awaitEachLocked(limit-courtesy, mayLose) {
+		if p.sentTo && mayLose(p) {
+			e.recordLossLocked(p, fmt.Sprintf("has not taken its messages after %v, so they may be lost", limit))
+		}
+	}
+}
+
+// awaitEachLocked returns nil once no peer is unfinished, or at the limit those that may still be.
+func (e *Engine) awaitEachLocked(limit time.Duration, unfinished func(*peer) bool) (rest []*peer) {
 	e.awaitAllLocked(limit, func() bool {
 		for len(rest) > 0 && !unfinished(rest[0]) {
 			rest = rest[1:]
 		}
 		if len(rest) == 0 { // look at them all again: answering one may have queued more
+			rest = nil
 			for _, p := range e.peers {
 				if unfinished(p) {
 					rest = append(rest, p)
 				}
 			}
 		}
-		return len(rest) == 0
+		return rest == nil
 	})
-	for _, p := range rest {
-		if p.sentTo && unfinished(p) {
-			e.recordLossLocked(p, fmt.Sprintf("has not taken its messages after %v, so they may be lost", limit))
-		}
-	}
+	return rest
 }
 
 // noteLossLocked records, for Close to report, that p went before it had all that was sent to it.

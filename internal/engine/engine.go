@@ -114,7 +114,7 @@ func New(config Config) (*Group, error) {
 		if err := e.startNetworkLocked(config.Listener); err != nil {
 			return nil, err
 		}
-		e.watchSuccessorLocked()
+		e.keepInTouchLocked()
 	}
 	e.background.Go(e.keep)
 	return e.world, nil

@@ -36,6 +36,7 @@ func fateOf(n *hostmem.Neighbor) fate {
 // news is what this rank knows of the job as a whole.
 type news struct {
 	skipped     int // ranks between this one and its successor
+	witnesses   int // ranks passed over in looking for one
 	relays      map[uint64]*relay
 	aborted     error
 	abortNotice []byte
@@ -120,7 +121,7 @@ func (e *Engine) peerGoneLocked(p *peer, f fate, farewell string) {
 	}
 	e.output.slots.ReleaseAll(p.neighbor)
 	e.rerouteLocked(p)
-	e.watchSuccessorLocked()
+	e.keepInTouchLocked()
 	if f == dead {
 		e.spreadDeathLocked(p)
 	}
@@ -229,7 +230,7 @@ func (g *Group) deathErrorLocked() error {
 func (e *Engine) spreadDeathLocked(p *peer) {
 	if rank := e.worldRank(p); rank != fault.Nobody && e.spansHosts() && !p.deathSpread && !e.closing.announced {
 		p.deathSpread = true
-		e.world.spreadLocked(noticeHead{kind: deathNotice, subject: int32(rank)}.with(nil))
+		e.world.spreadLocked(noticeHead{kind: deathNotice, subject: int32(rank)}.with(nil), rank)
 	}
 }
 

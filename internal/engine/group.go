@@ -27,6 +27,8 @@ type Group struct {
 	history history
 	absence absence
 	watches watches
+	// lastOffers has, by member, the offer without a slot that no other user message has followed.
+	lastOffers map[int]*request
 
 	err       error       // once set, every call fails with it
 	closed    atomic.Bool // read without the lock only as a collective ends

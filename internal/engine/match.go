@@ -62,8 +62,20 @@ func (x index[T]) remove(key pattern, n *node[T]) {
 type queue struct {
 	arrivals         arrivals
 	receives, probes seekers
-	started          uint64 // receives and probes so far
-	matches          uint64 // messages that receives have matched so far
+	// tentative holds the AnySource receives that have matched an offer, and have none of its data yet.
+	tentative list[request]
+	started   uint64 // receives and probes so far
+	matches   uint64 // messages that receives have matched so far
+}
+
+// noteMatch is for a message that the receive of that order has just matched.
+func (q *queue) noteMatch(order uint64, source, tag int32) {
+	q.matches++
+	for n := q.tentative.first; n != nil; n = n.next {
+		if r := n.item; r.order < order && r.want.accepts(source, tag) {
+			r.passed = true
+		}
+	}
 }
 
 func (q *queue) nextOrder() uint64 {

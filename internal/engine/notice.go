@@ -49,21 +49,23 @@ type relay struct {
 	id     uint64
 	group  *Group
 	body   []byte
+	dead   int // the member that a death notice is about, or NoRank
 	places int // to the member that has been asked
 }
 
 func (r *relay) asked() *peer { return r.group.members[r.group.after(r.places)] }
 
-// spreadLocked passes a notice on.
-func (g *Group) spreadLocked(body []byte) {
+// spreadLocked passes a notice on. It leaves out the dead member that it may be
+// about, where a frame left unread would look like a lost message.
+func (g *Group) spreadLocked(body []byte, dead int) {
 	e, size := g.engine, len(g.members)
 	for places := 2; places < size; places++ {
-		if places&(places-1) == 0 || size <= tellAllUpTo {
+		if (places&(places-1) == 0 || size <= tellAllUpTo) && g.after(places) != dead {
 			g.tellLocked(g.after(places), frameNotice, head{}, body)
 		}
 	}
 	e.output.transfers++
-	r := &relay{id: e.output.transfers, group: g, body: body}
+	r := &relay{id: e.output.transfers, group: g, body: body, dead: dead}
 	put(&e.news.relays, r.id, r)
 	e.retainLocked(g)
 	e.askNextLocked(r)
@@ -72,7 +74,7 @@ func (g *Group) spreadLocked(body []byte) {
 func (e *Engine) askNextLocked(r *relay) {
 	g := r.group
 	for r.places++; r.places < len(g.members); r.places++ {
-		if rank := g.after(r.places); !g.isAbsentLocked(rank) {
+		if rank := g.after(r.places); rank != r.dead && !g.isAbsentLocked(rank) {
 			g.tellLocked(rank, frameNotice, head{transfer: r.id}, r.body)
 			return
 		}
@@ -183,7 +185,7 @@ func (g *Group) breakWithLocked(notice []byte, err error) {
 	for member := range g.watches.subscribers {
 		g.tellCauseLocked(member)
 	}
-	g.spreadLocked(notice)
+	g.spreadLocked(notice, NoRank)
 	g.shutDownLocked(err)
 }
 

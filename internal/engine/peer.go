@@ -42,8 +42,6 @@ type peer struct {
 	// Transfers in progress, by the sender's id.
 	sends, receives map[uint64]*request
 	offers          map[uint64]*message // that no receive has matched
-	// lastOffer is the transfer of the latest user message to it, or 0 if that was eager.
-	lastOffer uint64
 }
 
 // output is the state of sending that is not any one peer's.

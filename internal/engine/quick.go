@@ -38,7 +38,8 @@ func (g *Group) QuickSend(data []byte, count int, elements *datatype.Info, to, t
 		out.Commit()
 		p.neighbor.Wake()
 		p.owed[userTraffic] += len(data) + messageOverhead
-		p.sentTo, p.lastOffer = true, 0
+		p.sentTo = true
+		g.followLocked(to)
 	}
 	e.mu.Unlock()
 	return ok
@@ -71,7 +72,7 @@ func (g *Group) QuickRecv(dst []byte, capacity int, elements *datatype.Info, fro
 			if ok {
 				copy(dst, body)
 				in.lane.Release()
-				q.matches++
+				q.noteMatch(math.MaxUint64, h.source, h.tag)
 				p.activity++
 				if p.free(userTraffic, len(body), &e.config.Sizes) {
 					e.returnCreditLocked(p, userTraffic)

@@ -106,7 +106,7 @@ func (e *Engine) refuseLocked(g *Group, p *peer, h *head, bodySize int) {
 func (e *Engine) deliverLocked(r *request, p *peer, h *head, body []byte) {
 	count, size := h.extent(body)
 	q := r.queue()
-	q.matches++
+	q.noteMatch(r.order, h.source, h.tag)
 	r.status = matchedStatus(h, count, size)
 	err := r.admit(h, count, size)
 	switch {
@@ -125,6 +125,10 @@ func (e *Engine) deliverLocked(r *request, p *peer, h *head, body []byte) {
 	default:
 		r.peer, r.head, r.moved, r.match = p, *h, 0, q.matches
 		put(&p.receives, h.transfer, r)
+		if r.want.source == AnySource {
+			r.tentative = true
+			q.tentative.push(&r.byKey, r)
+		}
 		if r.allocate == nil {
 			e.startTransferLocked(r)
 		} else {
@@ -176,7 +180,21 @@ func (e *Engine) endReceiveLocked(r *request) {
 	if r.state == allocating {
 		e.mover.allocations.remove(&r.node)
 	}
+	r.endTentative()
 	delete(r.peer.receives, r.head.transfer)
+}
+
+// touch notes that r's buffer may have changed, so that it can never match another message.
+func (r *request) touch() {
+	r.touched = true
+	r.endTentative()
+}
+
+func (r *request) endTentative() {
+	if r.tentative {
+		r.tentative = false
+		r.queue().tentative.remove(&r.byKey)
+	}
 }
 
 // chunkRoom is where the next size bytes of a transfer belong. The request is
@@ -203,7 +221,7 @@ func (e *Engine) onChunkLocked(p *peer, h *head, body []byte) error {
 
 // receivedLocked notes that size more bytes are in r's buffer.
 func (e *Engine) receivedLocked(r *request, size int) {
-	r.touched = true
+	r.touch()
 	r.moved += size
 	if r.moved == int(r.head.size) {
 		e.endReceiveLocked(r)

@@ -43,7 +43,7 @@ func (g *Group) startSendLocked(call *Signature, b *Buffer, to, tag int) (*reque
 		e.prepareOfferLocked(p, &h, b)
 	}
 	if call == nil {
-		p.lastOffer = h.transfer
+		g.followLocked(to)
 	}
 	if h.kind == frameEager && p.queue.empty() && e.writeLocked(p, &h, b.Bytes) {
 		return nil, nil
@@ -55,6 +55,9 @@ func (g *Group) startSendLocked(call *Signature, b *Buffer, to, tag int) (*reque
 	r.status = Status{Source: g.rank, Tag: tag, Count: b.Count}
 	if h.kind == frameOffer {
 		put(&p.sends, h.transfer, r)
+		if call == nil && h.slot == 0 {
+			put(&g.lastOffers, to, r)
+		}
 		if p.queue.empty() && e.writeLocked(p, &h, nil) {
 			r.state = offered
 			return r, nil
@@ -62,6 +65,24 @@ func (g *Group) startSendLocked(call *Signature, b *Buffer, to, tag int) (*reque
 	}
 	e.enqueueLocked(r)
 	return r, nil
+}
+
+// followLocked notes that a user message to a member follows any before it.
+func (g *Group) followLocked(to int) {
+	if len(g.lastOffers) > 0 {
+		delete(g.lastOffers, to)
+	}
+}
+
+// isLast reports whether r is in its group's lastOffers.
+func (r *request) isLast() bool { return r.group != nil && r.group.lastOffers[int(r.want.source)] == r }
+
+// forgetOffer is for an offer that is over.
+func (r *request) forgetOffer() {
+	if r.isLast() {
+		r.group.followLocked(int(r.want.source))
+	}
+	delete(r.peer.sends, r.head.transfer)
 }
 
 // eagerLimit is the longest eager message to p. The lock may be held or not.
@@ -93,7 +114,7 @@ func (e *Engine) dequeueLocked(r *request) {
 	case frameEager:
 		p.owed[r.traffic] -= len(r.buf) + messageOverhead
 	case frameOffer:
-		delete(p.sends, r.head.transfer)
+		r.forgetOffer()
 		e.releaseSlotLocked(p, &r.head)
 	}
 }
@@ -146,7 +167,7 @@ func (e *Engine) endSendLocked(r *request) {
 		}
 	}
 	e.stopHelpingLocked(r)
-	delete(p.sends, r.head.transfer)
+	r.forgetOffer()
 }
 
 // nextChunkLocked is the part of a stream to send next. An empty message has one

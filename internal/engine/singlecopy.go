@@ -28,7 +28,8 @@ func (e *Engine) startPullLocked(r *request) bool {
 	if !r.copy.Begin(p.neighbor, p.neighbor.Slot(int(h.slot), h.transfer), r.buf[:h.size], h.address, view, e.cut()) {
 		return false
 	}
-	r.state, r.touched = pulling, true
+	r.state = pulling
+	r.touch()
 	e.mover.pulls.push(&r.node, r)
 	if r.copy.Divided() && p != e.self {
 		e.notifyLocked(p, &head{envelope: envelope{kind: frameHelp}, transfer: h.transfer, address: sys.Address(r.buf)}, nil)

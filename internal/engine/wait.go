@@ -75,7 +75,8 @@ func (w *waiter) pauseLocked(ctx context.Context) error {
 		if pieces != e.mover.pieces {
 			w.rounds, w.idleSince = 0, 0
 		}
-		w.lookLocked(true)
+		e.pollByCallLocked()
+		e.progressLocked(nil) // all of it: a rouse for a frame behind a chunk is already spent
 		w.checkStall(e.now()) // the piece may be another call's
 		return ctx.Err()
 	}
@@ -117,11 +118,17 @@ func (w *waiter) checkStall(now time.Duration) bool {
 // lookLocked makes progress after a spell outside the lock.
 func (w *waiter) lookLocked(sockets bool) {
 	e := w.group.engine
-	if sockets && e.network != nil {
+	if sockets {
+		e.pollByCallLocked()
+	}
+	e.progressLocked(w.request)
+}
+
+func (e *Engine) pollByCallLocked() {
+	if e.network != nil {
 		e.network.polledByCall = true
 		e.pollSocketsLocked()
 	}
-	e.progressLocked(w.request)
 }
 
 func (w *waiter) spinLocked(yield bool) {

@@ -4,9 +4,10 @@ package engine
 //
 //   - The segment says when a neighbor leaves the world or dies, and a link
 //     says the same of the rank at its other end.
-//   - Each rank watches its successor: the next in the world that is still
-//     there. So some rank sees every death, and sends a notice of it. And a
-//     rank whose successors have all gone knows that it is the last.
+//   - Each rank keeps a link to a witness on another host, which will see it die
+//     even if its whole host does, and send a notice of that.
+//   - Each rank watches its successor, the next in the world that is still there,
+//     so a rank whose successors have all gone knows that it is the last.
 //   - A call that stalls on one member watches it: it dials it and, on a derived
 //     group, subscribes to its closing that group.
 //   - A wildcard fails only on a death or when every other member has gone, so
@@ -67,36 +68,29 @@ func (g *Group) watchSentinelsLocked() {
 	}
 }
 
-// watchSuccessorLocked makes sure that this rank has its successor in sight.
-func (e *Engine) watchSuccessorLocked() {
+// keepInTouchLocked makes sure that this rank has a successor in sight, and a witness.
+func (e *Engine) keepInTouchLocked() {
 	if !e.spansHosts() || e.closing.begun {
 		return
 	}
-	for world := e.world; e.news.skipped+1 < len(world.members); e.news.skipped++ {
-		if p := world.members[world.after(e.news.skipped+1)]; p.fate == present {
+	world, n := e.world, &e.news
+	for ; n.skipped+1 < len(world.members); n.skipped++ {
+		if p := world.members[world.after(n.skipped+1)]; p.fate == present {
 			e.connectLocked(p)
-			return
+			break
+		}
+	}
+	// Starting a host's length further on gives each rank of the next host one to witness.
+	for ; n.witnesses < len(world.members); n.witnesses++ {
+		if p := world.members[world.after(len(e.neighbors)+n.witnesses)]; p.fate == present && p.remote != nil {
+			e.connectLocked(p)
+			break
 		}
 	}
 }
 
 // spansHosts reports whether the job has more than one. The lock may be held or not.
 func (e *Engine) spansHosts() bool { return len(e.neighbors) < len(e.config.Host) }
-
-// rousePredecessorLocked is for a rank that has just left. If a neighbor was
-// watching it, that one must find another successor even while it computes.
-func (e *Engine) rousePredecessorLocked() {
-	world := e.world
-	for places := len(world.members) - 1; places > 0 && e.spansHosts(); places-- {
-		switch p := world.members[world.after(places)]; {
-		case p.remote != nil && p.fate == present:
-			return
-		case p.neighbor != nil && fateOf(p.neighbor) == present:
-			p.neighbor.Rouse()
-			return
-		}
-	}
-}
 
 // departedAfterLocked counts the ranks just after this one that are known to have gone.
 func (e *Engine) departedAfterLocked() int {

@@ -70,10 +70,10 @@ func (h *Heap) Map(offset int64, size int) ([]byte, error) {
 	if h.ranges == nil {
 		h.ranges = map[int64][]byte{}
 	}
-	if len(h.ranges[offset]) < size {
+	if h.ranges[offset] == nil {
 		h.ranges[offset] = sys.Aligned(size)
 	}
-	return h.ranges[offset][:size], nil
+	return h.ranges[offset], nil
 }
 
 func (*Heap) Reserve(int64, int) error { return nil }

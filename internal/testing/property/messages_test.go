@@ -167,7 +167,7 @@ func (p *player) conclude(r *receive, buf []byte, status comm.Status, err error)
 	switch {
 	case err == nil:
 		err = p.deliver(r, status, buf)
-	case cancelled(err) || p.impatient && r.source == comm.AnySource && strings.Contains(err.Error(), "gave up a message"):
+	case cancelled(err) || p.impatient && r.source == comm.AnySource && strings.Contains(err.Error(), "took back the message"):
 		err = nil
 		if slices.Max(buf) != 0 {
 			err = errors.New("a receive that got nothing changed its buffer")
