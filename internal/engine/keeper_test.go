@@ -1,0 +1,64 @@
+package engine
+
+import "testing"
+
+func TestCloseWakesKeeper(t *testing.T) {
+	check(t, startRanks(t, "a", parking)[0].Close())
+}
+
+func TestStartedReceiveProgressesWhileRankComputes(t *testing.T) {
+	ranks := startRanks(t, "aa", parking)
+	h := ranks[0].Irecv(bufferOf(offeredSize), 1, 0)
+	check(t, ranks[1].send(offeredSize, 0, 0))
+	ranks[0].until(func(*Engine) bool { return h.request.state == done })
+}
+
+// TryProbe on a derived group asks its peer a question, and returns at once.
+func TestQuestionReachesRankThatComputes(t *testing.T) {
+	for name, full := range map[string]bool{"with room": false, "through a full lane": true} {
+		t.Run(name, func(t *testing.T) {
+			ranks := derive(startRanks(t, "aa", parking))
+			if full {
+				ranks[0].fillLane(1)
+			}
+			_, _, err := ranks[0].TryProbe(1, 0)
+			check(t, err)
+			ranks[1].until(func(*Engine) bool { return ranks[1].watches.subscribers[0] })
+		})
+	}
+}
+
+func TestKeeperTakesOverFromNappingCall(t *testing.T) {
+	ranks := startRanks(t, "aa", napping)
+	first := ranks[0].startRecv(1, 0)
+	ranks[0].untilAsleep(1)
+	second := ranks[0].startRecv(1, 1)
+	ranks[0].untilAsleep(2)
+
+	check(t, ranks[1].send(eagerSize, 0, 0))
+	check(t, <-first)
+	check(t, ranks[1].send(eagerSize, 0, 1))
+	check(t, <-second)
+}
+
+// Without this each of those waits would arm the keeper's bell, which only costs time.
+func TestManyWaitsBesideParkedCallStartTicking(t *testing.T) {
+	ranks := startRanks(t, "aa", parking)
+	r := ranks[0]
+	parked := r.startRecv(1, 1)
+	r.untilAsleep(1)
+	r.locked(func(e *Engine) { e.duty.waits = 4*hurriedWaits - 2 })
+	for _, want := range []bool{false, true} {
+		received := r.startRecv(1, 0)
+		r.untilAsleep(2)
+		check(t, ranks[1].send(eagerSize, 0, 0))
+		check(t, <-received)
+		r.locked(func(e *Engine) {
+			if e.duty.ticking != want {
+				t.Errorf("after %d waits, ticking is %v", e.duty.waits, e.duty.ticking)
+			}
+		})
+	}
+	check(t, ranks[1].send(eagerSize, 0, 1))
+	check(t, <-parked)
+}

@@ -1,0 +1,38 @@
+package engine
+
+import (
+	"testing"
+	"time"
+)
+
+func TestSleepingCallEndsPortersRest(t *testing.T) {
+	parkedAndNapping(t, func(t *testing.T, timing Timing) {
+		ranks := startRanks(t, "ab", timing)
+		ranks[0].locked(func(e *Engine) { e.network.polledByCall = true })
+		check(t, ranks[1].send(eagerSize, 0, 0))
+		ranks[0].until(func(e *Engine) bool { return e.network.resting })
+
+		received := ranks[0].startRecv(1, 1)
+		ranks[0].untilAsleep(1)
+		check(t, ranks[1].send(eagerSize, 0, 1))
+		check(t, <-received)
+	})
+}
+
+// The porter's wait ends after a second in any case, which would only make Close
+// slow. So this waits often enough for those seconds to add up to a hang.
+func TestCloseInterruptsPoller(t *testing.T) {
+	r := startRanks(t, "ab", parking)[0]
+	r.locked(func(e *Engine) { e.users.add() }) // keeps the poller open
+	defer r.locked(func(e *Engine) { e.users.done() })
+	check(t, r.Close())
+	for range 2 * (hangLimit()/time.Second + 1) {
+		r.engine.network.poller.Wait(never)
+	}
+}
+
+func TestLeavingRousesPredecessorToFindSuccessor(t *testing.T) {
+	ranks := startRanks(t, "aab", parking)
+	check(t, ranks[1].Close())
+	ranks[0].until(func(e *Engine) bool { return e.world.members[2].remote.state == up })
+}

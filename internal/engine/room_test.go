@@ -1,0 +1,57 @@
+package engine
+
+import "testing"
+
+// blockSend returns once a send from rank 0 to rank 1 is asleep for want of room.
+func blockSend(ranks []testRank) <-chan error {
+	ranks[0].fillLane(1)
+	sent := start(func() error { return ranks[0].send(eagerSize, 1, 0) })
+	ranks[0].untilAsleep(1)
+	ranks[0].lullKeeper()
+	return sent
+}
+
+func TestDrainingWakesSender(t *testing.T) {
+	parkedAndNapping(t, func(t *testing.T, timing Timing) {
+		ranks := startRanks(t, "aa", timing)
+		restart := ranks[1].stopKeeper()
+		sent := blockSend(ranks)
+		restart()
+		check(t, <-sent)
+	})
+}
+
+// QuickRecv may empty the lane before the roused keeper comes to it.
+func TestQuickRecvWakesSender(t *testing.T) {
+	parkedAndNapping(t, func(t *testing.T, timing Timing) {
+		ranks := startRanks(t, "aa", timing)
+		ranks[1].stopKeeper()
+		sent := blockSend(ranks)
+		for ok := true; ok; {
+			_, _, ok = ranks[1].QuickRecv(make([]byte, eagerSize), eagerSize, byteInfo, 0, 0)
+		}
+		check(t, <-sent)
+	})
+}
+
+func TestTakingChunkWakesSender(t *testing.T) {
+	parkedAndNapping(t, func(t *testing.T, timing Timing) {
+		ranks := startRanks(t, "aa", timing)
+		sender, receiver := ranks[0], ranks[1]
+		restart := receiver.stopKeeper()
+		receiver.Irecv(bufferOf(hugeSize), 0, 0)
+		sent := start(func() error { return sender.send(hugeSize, 1, 0) })
+		receiver.until(func(e *Engine) bool {
+			e.progressLocked(nil)
+			return e.mover.chunks > 0 // from now on only the mover reads the lane
+		})
+		sender.untilAsleep(1)
+
+		var pieces uint32
+		sender.locked(func(e *Engine) { pieces = e.mover.pieces })
+		receiver.locked(func(e *Engine) { e.moveLocked() })
+		sender.until(func(e *Engine) bool { return e.mover.pieces > pieces })
+		restart()
+		check(t, <-sent)
+	})
+}

@@ -1,0 +1,117 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"testing"
+
+	"github.com/shmcomm/shmcomm/internal/fault"
+)
+
+func TestMessageWakesReceive(t *testing.T) {
+	parkedAndNapping(t, func(t *testing.T, timing Timing) {
+		ranks := startRanks(t, "aa", timing)
+		received := ranks[0].startRecv(1, 0)
+		ranks[0].untilAsleep(1)
+		check(t, ranks[1].send(eagerSize, 0, 0))
+		check(t, <-received)
+	})
+}
+
+func TestQuickSendWakesReceive(t *testing.T) {
+	parkedAndNapping(t, func(t *testing.T, timing Timing) {
+		ranks := startRanks(t, "aa", timing)
+		received := ranks[0].startRecv(1, 0)
+		ranks[0].untilAsleep(1)
+		if !ranks[1].quickSend(0, 0) {
+			t.Fatal("QuickSend declined")
+		}
+		check(t, <-received)
+	})
+}
+
+func TestCancelWakesWait(t *testing.T) {
+	parkedAndNapping(t, func(t *testing.T, timing Timing) {
+		r := startRanks(t, "aa", timing)[0]
+		h := r.Irecv(bufferOf(eagerSize), 1, 0)
+		r.lullKeeper()
+		waited := start(func() error {
+			_, _, err := h.Wait(context.Background(), "Wait")
+			return err
+		})
+		r.untilAsleep(1)
+		h.Cancel()
+		if err := <-waited; !errors.Is(err, context.Canceled) {
+			t.Errorf("Wait returned %v", err)
+		}
+	})
+}
+
+func TestNewsWakesReceive(t *testing.T) {
+	for _, c := range []struct {
+		name   string
+		happen func(ranks []testRank)
+		want   error
+	}{
+		{"leaving", func(ranks []testRank) { ranks[1].Close() }, fault.ErrPeerGone},
+		{"death", func(ranks []testRank) { ranks[2].NeighborEnded(1) }, fault.ErrPeerGone},
+		{"abort", func(ranks []testRank) { ranks[2].Abort(nil) }, fault.ErrAborted},
+	} {
+		t.Run(c.name, func(t *testing.T) {
+			parkedAndNapping(t, func(t *testing.T, timing Timing) {
+				ranks := startRanks(t, "aaa", timing)
+				received := ranks[0].startRecv(1, 0)
+				ranks[0].untilAsleep(1)
+				c.happen(ranks)
+				if err := <-received; !errors.Is(err, c.want) {
+					t.Errorf("Recv returned %v, not %v", err, c.want)
+				}
+			})
+		})
+	}
+}
+
+// The look that a call takes before it naps may itself end the wait. No bell
+// rings for that, so the alert must keep the call from lying down.
+func TestLastLookPreventsNap(t *testing.T) {
+	ranks := startRanks(t, "aa", napping)
+	check(t, ranks[1].send(eagerSize, 0, 0))
+	ranks[0].locked(func(e *Engine) {
+		w := e.world.waiter("Recv", 1, 0)
+		w.request = e.world.startReceiveLocked(nil, bufferOf(eagerSize), nil, 1, 0)
+		w.napLocked()
+		w.endLocked()
+		if w.request.state != done {
+			t.Error("the receive is not done")
+		}
+	})
+}
+
+// A spin ends by itself, so without this it would only be late.
+func TestAlertReachesSpinningCall(t *testing.T) {
+	startRanks(t, "a", parking)[0].locked(func(e *Engine) {
+		seen := e.alerts.Load()
+		e.duty.outside++
+		e.alertLocked()
+		e.duty.outside--
+		if e.alerts.Load() == seen {
+			t.Error("the word that a spinning call looks at has not changed")
+		}
+	})
+}
+
+// Close waits like this, but with a limit that would hide a lost alert.
+func TestEndOfRelayWakesWaitForAnything(t *testing.T) {
+	ranks := startRanks(t, "aa", parking)
+	restart := ranks[1].stopKeeper()
+	relayed := start(func() error {
+		ranks[0].locked(func(e *Engine) {
+			e.world.breakOffLocked(errors.New("a failure"))
+			e.awaitAllLocked(never, func() bool { return len(e.news.relays) == 0 })
+		})
+		return nil
+	})
+	ranks[0].untilAsleep(1)
+	restart()
+	<-relayed
+}
