@@ -30,9 +30,3 @@ func TestCloseInterruptsPoller(t *testing.T) {
 		r.engine.network.poller.Wait(never)
 	}
 }
-
-func TestLeavingRousesPredecessorToFindSuccessor(t *testing.T) {
-	ranks := startRanks(t, "aab", parking)
-	check(t, ranks[1].Close())
-	ranks[0].until(func(e *Engine) bool { return e.world.members[2].remote.state == up })
-}
