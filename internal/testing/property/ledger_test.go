@@ -63,10 +63,13 @@ const (
 // begin records a send, and fills its message in.
 func (l *ledger) begin(source, to, tag int, message []byte) *send {
 	s := &send{source: source, to: to, tag: tag, size: len(message)}
-	l.update(func() { s.id, l.sends = len(l.sends), append(l.sends, s) })
-	if len(message) == 0 {
-		s.tag = sharedTags + s.id
-	} else {
+	l.update(func() {
+		s.id, l.sends = len(l.sends), append(l.sends, s)
+		if len(message) == 0 {
+			s.tag = sharedTags + s.id
+		}
+	})
+	if len(message) > 0 {
 		binary.LittleEndian.PutUint32(message, uint32(s.id))
 	}
 	for i := idSize; i < len(message); i++ {

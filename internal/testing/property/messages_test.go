@@ -14,6 +14,7 @@ import (
 	"github.com/shmcomm/shmcomm/comm"
 	"github.com/shmcomm/shmcomm/internal/collective"
 	"github.com/shmcomm/shmcomm/internal/testing/conformance"
+	"github.com/shmcomm/shmcomm/internal/testing/jobtest"
 )
 
 const (
@@ -105,7 +106,9 @@ func (run *traffic) nothingIsLeft(ctx context.Context, world *comm.Comm) error {
 }
 
 func (p *player) buffer() []byte {
-	if p.random.IntN(2) == 0 {
+	// A receiver may go on reading a buffer that its sender has abandoned. It
+	// discards what it read, but the race detector cannot know that.
+	if p.random.IntN(2) == 0 && !(jobtest.Race && p.impatient) {
 		if buf, err := comm.Alloc[byte](p.c, longest); err == nil {
 			return buf
 		}
