@@ -8,6 +8,7 @@ import (
 	"runtime"
 	"runtime/debug"
 	"slices"
+	"time"
 
 	"github.com/shmcomm/shmcomm/comm"
 	"github.com/shmcomm/shmcomm/internal/datatype"
@@ -89,9 +90,9 @@ func (d *dealer[T, R]) deal() error {
 		}
 	}
 	for len(d.running) > 0 {
-		from := comm.AnySource
-		if len(d.running) == 1 && d.running[0] != nil {
-			from = 0 // AnySource fails once all the other ranks have quit
+		from, err := d.awaitReply()
+		if err != nil {
+			return err
 		}
 		r, status, err := comm.RecvValue[reply[R]](p.messages, p.comm, from, replyTag)
 		if err != nil {
@@ -106,6 +107,31 @@ func (d *dealer[T, R]) deal() error {
 		}
 	}
 	return d.sendEnding(p.messages, d.ending())
+}
+
+// rollCallEvery bounds how late the dealer notices a worker that has gone without dying.
+const rollCallEvery = 250 * time.Millisecond
+
+// awaitReply returns the rank to receive from next. A wildcard alone would wait
+// for ever on a worker that has closed the communicator, or failed to make it.
+func (d *dealer[T, R]) awaitReply() (int, error) {
+	p := d.pool
+	if len(d.running) == 1 && d.running[0] != nil {
+		return 0, nil // AnySource fails once all the other ranks have quit
+	}
+	for {
+		ctx, cancel := context.WithTimeout(p.messages, rollCallEvery)
+		status, err := comm.Probe(ctx, p.comm, comm.AnySource, replyTag)
+		cancel()
+		if !errors.Is(err, context.DeadlineExceeded) || p.messages.Err() != nil {
+			return status.Source, err
+		}
+		for rank := range d.running {
+			if _, found, err := comm.TryProbe(p.comm, rank, replyTag); found || err != nil {
+				return rank, err
+			}
+		}
+	}
 }
 
 // supply sends an idle worker the next task that can be encoded, if it should have one.

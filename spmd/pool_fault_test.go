@@ -178,3 +178,18 @@ func TestMapDoesNotHangWhenRanksDifferInTheirTypes(t *testing.T) {
 		return coll.Barrier(ctx, c)
 	})
 }
+
+func TestMapFailsWhenAWorkerLeavesWithATask(t *testing.T) {
+	commtest.Run(t, 3, func(ctx context.Context, c *comm.Comm) error {
+		_, err := spmd.Map(ctx, c, []int{0, 1, 2, 3}, func(_ context.Context, task int) (int, error) {
+			if c.Rank() == 2 {
+				return task, c.Close()
+			}
+			return task, nil
+		})
+		if err == nil {
+			return errors.New("Map succeeded")
+		}
+		return nil
+	})
+}

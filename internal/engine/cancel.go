@@ -123,7 +123,7 @@ func (e *Engine) onWithdrawLocked(p *peer, h *head) {
 		e.failLocked(r, e.cutShortLocked(r)) // only a sender that closes the group does this
 	case r.passed:
 		g := r.group
-		e.failLocked(r, fault.New(fault.ErrAborted, "%s took back the message that this receive had matched, and a later receive has taken the next", g.nameOf(r.status.Source)))
+		e.failLocked(r, fault.New(fault.ErrAborted, "%s took back the message that this receive had matched, and a later call has found the next", g.nameOf(r.status.Source)))
 	default:
 		if r.state == allocating {
 			e.replyLocked(p, frameTaken, &r.head) // frees the slot

@@ -30,6 +30,7 @@ type remote struct {
 
 	state   linkState
 	wanted  bool // it is to be dialled whenever it is idle
+	short   bool // this rank lacked the means for its last call, so the peer's may take its place
 	attempt int  // counts spells of dialling, so that an earlier one's goroutine gives up
 	stream  *link.Stream
 	leaving bool // this rank has sent its goodbye, or queued it
@@ -88,7 +89,7 @@ func (e *Engine) connectLocked(p *peer) {
 	}
 	r.wanted = true
 	if r.state == idle && !e.closing.announced {
-		r.state = dialling
+		r.state, r.short = dialling, false
 		r.attempt++
 		ctx, attempt := e.network.ctx, r.attempt
 		e.background.Go(func() { e.dial(ctx, p, attempt) })
@@ -110,6 +111,7 @@ func (e *Engine) dial(ctx context.Context, p *peer, attempt int) {
 		var shortage error
 		if current() {
 			shortage = e.onVerdictLocked(p, conn, verdict, err)
+			r.short = shortage != nil && shortage != errPeerShort
 		}
 		if conn != nil {
 			e.network.poller.Release(conn)
@@ -219,7 +221,7 @@ func (e *Engine) judgeCallerLocked(p *peer, conn net.Conn) byte {
 	}
 	r, self, other := p.remote, e.self.identity, p.identity
 	lower := self.Job < other.Job || self.Job == other.Job && self.Rank < other.Rank
-	if r.hasStream() || r.state == dialling && lower {
+	if r.hasStream() || r.state == dialling && lower && !r.short {
 		return verdictCrossed
 	}
 	stream, err := e.network.poller.Add(conn, p)

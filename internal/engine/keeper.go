@@ -73,7 +73,7 @@ func (e *Engine) countWaitLocked() {
 
 // needsKeepingLocked reports whether anything depends on the lanes being looked at.
 func (e *Engine) needsKeepingLocked() bool {
-	return e.duty.parked > 0 || e.duty.pending > 0 || len(e.output.backlog) > 0 || e.mover.hasWork()
+	return e.duty.parked > 0 || e.duty.pending > 0 || len(e.output.backlog) > 0 || e.mover.hasWork() || len(e.news.relays) > 0
 }
 
 // handOverLocked makes sure that somebody will do what is left to do. A

@@ -71,9 +71,18 @@ type queue struct {
 // noteMatch is for a message that the receive of that order has just matched.
 func (q *queue) noteMatch(order uint64, source, tag int32) {
 	q.matches++
-	for n := q.tentative.first; n != nil; n = n.next {
-		if r := n.item; r.order < order && r.want.accepts(source, tag) {
+	if !q.tentative.empty() {
+		q.notePassed(order, source, tag)
+	}
+}
+
+// notePassed is for a message that a receive or a probe of that order has been
+// told of. No earlier receive may take it after that.
+func (q *queue) notePassed(order uint64, source, tag int32) {
+	for r := range q.tentative.all {
+		if r.order < order && r.want.accepts(source, tag) {
 			r.passed = true
+			r.endTentative()
 		}
 	}
 }

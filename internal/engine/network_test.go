@@ -1,6 +1,9 @@
 package engine
 
 import (
+	"context"
+	"net"
+	"syscall"
 	"testing"
 	"time"
 )
@@ -29,4 +32,15 @@ func TestCloseInterruptsPoller(t *testing.T) {
 	for range 2 * (hangLimit()/time.Second + 1) {
 		r.engine.network.poller.Wait(never)
 	}
+}
+
+func TestRankThatCannotDialAcceptsItsPeersCall(t *testing.T) {
+	ranks := startRanks(t, "ab", UntimedWaits)
+	ranks[0].locked(func(e *Engine) {
+		e.config.Dial = func(context.Context, string, time.Duration) (net.Conn, error) { return nil, syscall.EADDRNOTAVAIL }
+	})
+	sent := start(func() error { return ranks[0].send(eagerSize, 1, 0) })
+	ranks[0].until(func(e *Engine) bool { return e.world.members[1].remote.state == dialling })
+	check(t, ranks[1].send(eagerSize, 0, 0))
+	check(t, <-sent)
 }

@@ -1,6 +1,9 @@
 package engine
 
-import "context"
+import (
+	"context"
+	"math"
+)
 
 // Probe waits for a message that a receive would match.
 func (g *Group) Probe(ctx context.Context, from, tag int) (Status, error) {
@@ -27,6 +30,7 @@ func (g *Group) Probe(ctx context.Context, from, tag int) (Status, error) {
 func (e *Engine) answerProbesLocked(q *queue, h *head) {
 	for r := q.probes.find(h.source, h.tag); r != nil; r = q.probes.find(h.source, h.tag) {
 		q.probes.remove(r)
+		q.notePassed(math.MaxUint64, h.source, h.tag)
 		r.status = probedStatus(h)
 		e.completeLocked(r, nil)
 	}
@@ -56,10 +60,12 @@ func (g *Group) peekLocked(from, tag int) (Status, bool, error) {
 	if from == NoRank {
 		return noMessage, true, nil
 	}
-	m := g.queues[userTraffic].arrivals.find(pattern{int32(from), int32(tag)})
+	q := &g.queues[userTraffic]
+	m := q.arrivals.find(pattern{int32(from), int32(tag)})
 	if m == nil {
 		return Status{}, false, g.goneErrorLocked(from)
 	}
+	q.notePassed(math.MaxUint64, m.head.source, m.head.tag)
 	return probedStatus(&m.head), true, nil
 }
 

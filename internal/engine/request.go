@@ -63,7 +63,7 @@ type requestFields struct {
 
 	touched   bool // a receive's buffer may hold part of its message
 	tentative bool // it is in its queue's list of that name, by byKey
-	passed    bool // meanwhile a later receive took a message that it accepts
+	passed    bool // meanwhile a later receive or probe found a message that it accepts
 	withdrawn bool // the sender of what it is pulling has given up
 
 	want     pattern // of a send, its destination and tag
