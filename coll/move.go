@@ -39,7 +39,7 @@ func Gather[T any](ctx context.Context, c *comm.Comm, dst, src []T, root int) er
 				return err
 			}
 		}
-		return flat.Gatherv(ctx, x.Everyone(), func(rank int) []byte { return blockOf(dst, rank, len(src)) }, sys.Bytes(src), root)
+		return flat.Gather(ctx, x.Everyone(), sys.Bytes(dst), sys.Bytes(src), root)
 	})
 }
 
@@ -64,7 +64,7 @@ func Scatter[T any](ctx context.Context, c *comm.Comm, dst, src []T, root int) e
 				return err
 			}
 		}
-		return flat.Scatterv(ctx, x.Everyone(), sys.Bytes(dst), func(rank int) []byte { return blockOf(src, rank, len(dst)) }, root)
+		return flat.Scatter(ctx, x.Everyone(), sys.Bytes(dst), sys.Bytes(src), root)
 	})
 }
 

@@ -106,7 +106,7 @@ func GatherValue[T any](ctx context.Context, c *comm.Comm, v T, root int) ([]T, 
 			if call.Rank() == root {
 				all = make([]T, call.Size())
 			}
-			return all, flat.Gatherv(ctx, call.Everyone(), func(rank int) []byte { return blockOf(all, rank, 1) }, call.stage(v), root)
+			return all, flat.Gather(ctx, call.Everyone(), sys.Bytes(all), call.stage(v), root)
 		}
 		blob, err := call.pack(v)
 		if err != nil {
@@ -141,7 +141,7 @@ func ScatterValue[T any](ctx context.Context, c *comm.Comm, vs []T, root int) (T
 		}
 		if call.info.Plain {
 			staged := call.stage(none)
-			return call.unstage(staged, flat.Scatterv(ctx, call.Everyone(), staged, func(rank int) []byte { return blockOf(vs, rank, 1) }, root))
+			return call.unstage(staged, flat.Scatter(ctx, call.Everyone(), staged, sys.Bytes(vs), root))
 		}
 		blobs, err := call.packAll(vs)
 		if err != nil {

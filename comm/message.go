@@ -55,9 +55,6 @@ func describe[T any](b *engine.Buffer, c *Comm, s []T, instead string) error {
 // used again. Up to 4 KiB that does not wait for the receive, as long as this
 // rank's unreceived messages total under 64 MiB. Otherwise it may.
 func Send[T any](ctx context.Context, c *Comm, src []T, to, tag int) error {
-	if c.group().QuickSend(sys.Bytes(src), len(src), datatype.Of[T](), to, tag) {
-		return nil
-	}
 	var b engine.Buffer
 	err := describe(&b, c, src, "comm.SendValue")
 	if err == nil {
@@ -70,9 +67,6 @@ func Send[T any](ctx context.Context, c *Comm, src []T, to, tag int) error {
 // ([ErrMismatch]) or too long ([ErrTruncated]), the message is dropped, the
 // status describes it, and dst is untouched.
 func Recv[T any](ctx context.Context, c *Comm, dst []T, from, tag int) (Status, error) {
-	if tag, count, ok := c.group().QuickRecv(sys.Bytes(dst), len(dst), datatype.Of[T](), from, tag); ok {
-		return Status{from, tag, count}, nil
-	}
 	var b engine.Buffer
 	var status engine.Status
 	err := describe(&b, c, dst, "comm.RecvValue")

@@ -91,12 +91,15 @@ func (r Request) Cancel() { r.handle.Cancel() }
 func WaitAll(ctx context.Context, reqs ...Request) error {
 	const name = "WaitAll"
 	var first error
+	var series engine.Series
+	defer series.End()
 	for i := range reqs {
 		r := &reqs[i]
-		status, outcome, err := r.handle.Wait(ctx, name)
+		status, outcome, err := series.Wait(ctx, name, r.handle)
 		if outcome == engine.Spent {
 			first = cmp.Or(first, r.takeStray())
 		} else if first == nil && err != nil {
+			series.End()
 			_, first = r.report(name, status, outcome, err)
 		}
 	}

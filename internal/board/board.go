@@ -35,15 +35,18 @@ type Board struct {
 	offset int64 // in the annex
 	header *header
 	seats  []seat
-	stages []byte
+	stages []byte // of all the members
 
 	signature *hostmem.Signature // of the collective in progress
 
-	step     uint64   // of this member's last post
-	posted   []uint64 // a step that each member is known to have posted
-	floor    uint64   // one that they all have
-	reserved [depth]int
-	size     int // of the post being written
+	step   uint64   // of this member's last post
+	posted []uint64 // a step that each member is known to have posted
+	floor  uint64   // one that they all have
+	extent extent   // of the post being written
+
+	nextStage int
+	staged    [stages]uint64 // the step that last used each of this member's
+	reserved  [stages]int    // how much of each has its memory
 
 	copier         hostmem.Copier
 	lent, borrowed bool // since the last Settle
@@ -54,9 +57,7 @@ func (b *Board) Begin(signature *hostmem.Signature) { b.signature = signature }
 
 func (b *Board) post(member int, step uint64) *post { return b.seats[member].post(step) }
 
-func (b *Board) stageIndex(member int, step uint64) int {
-	return (member*depth + int(step%depth)) * b.Room
-}
+func (b *Board) stageIndex(member, stage int) int { return (member*stages + stage) * b.Room }
 
 // Prepare returns the place for the size bytes of this member's next post.
 // Size is at most Room.
@@ -67,14 +68,26 @@ func (b *Board) Prepare(ctx context.Context, size int) ([]byte, error) {
 			return nil, err
 		}
 	}
-	b.size = size
-	if size <= Inline {
-		return b.post(b.Rank, step).data[:size], nil
+	if size > Inline {
+		return b.prepareStage(ctx, size)
 	}
-	if err := b.reserveStage(step, size); err != nil {
+	b.extent = extentOf(size, inPost)
+	return b.post(b.Rank, step).data[:size], nil
+}
+
+func (b *Board) prepareStage(ctx context.Context, size int) ([]byte, error) {
+	stage := b.nextStage
+	if last := b.staged[stage]; last != 0 && last+2 > b.floor {
+		if err := b.awaitAll(ctx, last+2); err != nil {
+			return nil, err
+		}
+	}
+	if err := b.reserveStage(stage, size); err != nil {
 		return nil, err
 	}
-	return b.stages[b.stageIndex(b.Rank, step):][:size], nil
+	b.staged[stage], b.nextStage = b.step+1, (stage+1)%stages
+	b.extent = extentOf(size, firstStage+stage)
+	return b.stages[b.stageIndex(b.Rank, stage):][:size], nil
 }
 
 // awaitAll waits until every member has posted a step.
@@ -86,7 +99,7 @@ func (b *Board) awaitAll(ctx context.Context, step uint64) error {
 		}
 		if b.posted[member] < step {
 			// If the member is already well past step, the next few posts need not look again.
-			if ahead := step + depth/2; b.post(member, ahead).stamp.Load() >= ahead {
+			if ahead := step + (b.step-step)*3/4; b.post(member, ahead).stamp.Load() >= ahead {
 				b.posted[member] = ahead
 			} else if err := b.await(ctx, member, step); err != nil {
 				return err
@@ -110,7 +123,7 @@ func (b *Board) publish(ahead uint64) uint64 {
 	step, own, signature := b.step, &b.seats[b.Rank], b.signature
 	own.signatures[step%depth].Set(signature.Seq, signature.Digest, &signature.Call)
 	p := own.post(step)
-	p.digest, p.size = signature.Digest, int64(b.size)
+	p.digest, p.extent = signature.Digest, b.extent
 	p.stamp.Store(step) // pairs with the loads in Read, Meet and await
 	sys.Own(sys.BytesOf(own.post(step + ahead)))
 	own.sleepers.Wake(b.config.Host)
@@ -127,13 +140,22 @@ func (b *Board) Share(ctx context.Context, data []byte) (uint64, error) {
 	return b.Post(), nil
 }
 
+// Announce posts only the size of data that travels some other way. Size is not 0.
+func (b *Board) Announce(ctx context.Context, size int) (uint64, error) {
+	if _, err := b.Prepare(ctx, 0); err != nil {
+		return 0, err
+	}
+	b.extent = extentOf(size, elsewhere)
+	return b.Post(), nil
+}
+
 // Stage is copy, into what Prepare returned.
 func (b *Board) Stage(room, data []byte) { b.copier.Copy(room, data) }
 
 var errOverwritten = errors.New("something has overwritten the shared segment")
 
 // Read waits for a member's post at a step, and returns its data, which stays
-// valid until this member posts the step after next.
+// valid until this member posts the step after next. Of an announcement it returns nothing.
 func (b *Board) Read(ctx context.Context, member int, step uint64) ([]byte, error) {
 	p := b.post(member, step)
 	if p.stamp.Load() < step {
@@ -142,18 +164,24 @@ func (b *Board) Read(ctx context.Context, member int, step uint64) ([]byte, erro
 		}
 	}
 	b.posted[member] = max(b.posted[member], step)
-	switch size := int(p.size); {
+	extent := p.extent
+	switch size, place := extent.size(), extent.place(); {
 	case p.digest != b.signature.Digest:
 		return nil, b.config.Waiter.Dispute(ctx, member, b.seats[member].signatures[step%depth])
-	case size < 0:
-		return b.borrow(member, *sys.At[uintptr](p.data[:]), -size)
-	case size <= Inline:
+	case extent.isInline():
 		return p.data[:size], nil
-	case size <= b.Room:
-		return b.stages[b.stageIndex(member, step):][:size], nil
+	case place == onLoan:
+		return b.borrow(member, *sys.At[uintptr](p.data[:]), size)
+	case place == elsewhere:
+		return nil, nil
+	case uint(place-firstStage) < stages && size <= b.Room:
+		return b.stages[b.stageIndex(member, place-firstStage):][:size], nil
 	}
 	return nil, errOverwritten
 }
+
+// SizeOf is the size that a member posted or announced. Read must have succeeded for that step.
+func (b *Board) SizeOf(member int, step uint64) int { return b.post(member, step).extent.size() }
 
 // Meet is one step in which this member posts a copy of data and reads every
 // other's post. Unless posts is nil, it puts what Read would return there, and
@@ -169,7 +197,7 @@ func (b *Board) Meet(ctx context.Context, data []byte, posts [][]byte) error {
 		if len(data) > 0 {
 			copy(b.post(b.Rank, step).data[:], data)
 		}
-		b.size = len(data)
+		b.extent = extentOf(len(data), inPost)
 		b.publish(1)
 	}
 	for member := range b.seats {
@@ -180,8 +208,8 @@ func (b *Board) Meet(ctx context.Context, data []byte, posts [][]byte) error {
 				sys.Pause()
 			}
 			var err error
-			if p.stamp.Load() >= step && p.digest == b.signature.Digest && uint64(p.size) <= Inline {
-				theirs = p.data[:p.size]
+			if p.stamp.Load() >= step && p.digest == b.signature.Digest && p.extent.isInline() {
+				theirs = p.data[:p.extent.size()]
 			} else if theirs, err = b.Read(ctx, member, step); err != nil {
 				return err
 			}

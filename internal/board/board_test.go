@@ -131,23 +131,38 @@ func TestInlineAndStagedPostsAreReadBack(t *testing.T) {
 }
 
 // A reader that has posted step s may still be reading s-1, so a writer may use
-// that place again, for s-1+depth, only when the reader has posted s+1.
+// that post or stage again only when the reader has posted s+1.
 func TestWriterRunsAheadUntilItWouldOverwrite(t *testing.T) {
-	for _, size := range []int{Inline, testRoom} {
+	for size, places := range map[int]uint64{Inline: depth, testRoom: stages} {
 		boards := newBoards(3)
 		writer, slow := boards[0], boards[2]
+		for range 2 {
+			share(t, writer, size)
+			share(t, boards[1], 0)
+			share(t, slow, 0)
+		}
 		for range 3 * depth {
-			for writer.Step() < slow.Step()+depth-2 {
+			for writer.Step() < slow.Step()+places-2 {
 				share(t, writer, size)
 				share(t, boards[1], 0)
 			}
 			_, err := writer.Prepare(t.Context(), size)
 			expectError(t, err, wouldWait{2, slow.Step() + 1})
-			for step := max(slow.Step(), 2) - 1; step <= writer.Step(); step++ {
+			for step := slow.Step() - 1; step <= writer.Step(); step++ {
 				expectPost(t, slow, 0, step, size)
 			}
 			share(t, slow, 0)
 		}
+	}
+}
+
+func TestAnnouncementHasASizeAndNoData(t *testing.T) {
+	boards := newBoards(2)
+	step, err := boards[0].Announce(t.Context(), 1<<40)
+	expectError(t, err, nil)
+	expectPost(t, boards[1], 0, step, 0)
+	if size := boards[1].SizeOf(0, step); size != 1<<40 {
+		t.Errorf("the size is %d", size)
 	}
 }
 
@@ -235,7 +250,7 @@ func TestPostOfAnotherCallIsDisputed(t *testing.T) {
 func TestPostTooLargeForItsStageIsAnError(t *testing.T) {
 	boards := newBoards(2)
 	share(t, boards[1], 0)
-	boards[1].post(1, 1).size = testRoom + 1
+	boards[1].post(1, 1).extent = extentOf(testRoom+1, firstStage)
 	expectError(t, boards[0].Meet(t.Context(), nil, nil), errOverwritten)
 }
 

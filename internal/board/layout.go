@@ -10,23 +10,27 @@ import (
 
 // A board's memory:
 //
-//	header | seat, one a member | stage, one a member
+//	header | seat, one a member | stages, several a member
 //
-// A seat holds its member's last depth posts, and a stage the data too large
-// for them. Only the member writes either. All zeros is the starting state, and
-// any change here needs a new link.Version.
+// A seat holds its member's last depth posts, and its stages take turns at the
+// data too large for them. Only the member writes either. All zeros is the
+// starting state, and any change here needs a new link.Version.
 const (
-	depth = 8
+	// depth lets a member that only sends run far ahead. Where ranks share a CPU,
+	// that is how many steps each takes for one switch of context.
+	depth  = 32
+	stages = 8
 
-	// Inline is the most that a post holds without its stage. The first 40
+	// Inline is the most that a post holds without a stage. The first 40
 	// bytes share a cache line with the stamp.
 	Inline = hostmem.LineSize - 24
 
-	seatSize = (depth + 5) * hostmem.LineSize
+	seatSize = (depth + 12) * hostmem.LineSize
 )
 
 type header struct {
 	recalled atomic.Bool   // a member has failed, and what it lent may have changed
+	staged   atomic.Bool   // some stage has been given memory
 	users    atomic.Uint64 // see userBits
 }
 
@@ -35,22 +39,49 @@ type seat struct {
 	sleepers hostmem.RankSet // until the next post
 	// signatures has the call of each post. Others read it only to explain a disagreement.
 	signatures [depth]hostmem.Signature
-	_          [hostmem.LineSize / 2]byte
 }
 
-// post takes a seat's posts in a scattered order. Read at a steady stride, the
+// scattered is the order in which a seat's posts are used. Read at a steady stride, the
 // next would be prefetched too, and so taken from its writer just before it is written.
-func (s *seat) post(step uint64) *post { return &s.posts[uint32(0x52471603)>>(step%depth*4)%depth] }
+var scattered = [depth]uint8{
+	3, 20, 9, 30, 14, 1, 25, 6, 18, 28, 11, 23, 0, 16, 7, 27,
+	13, 22, 4, 31, 10, 19, 2, 26, 15, 5, 29, 12, 21, 8, 24, 17,
+}
+
+func (s *seat) post(step uint64) *post { return &s.posts[scattered[step%depth]%depth] }
 
 type post struct {
 	stamp  atomic.Uint64 // the step, stored last
 	digest uint64        // of the call's signature
-	size   int64         // negative for a loan, whose address is in data
+	extent extent
 	data   [Inline]byte
 }
 
+// An extent is the size of a post's data, and where that is.
+type extent uint64
+
+// The places of data. Those from firstStage on are the member's stages.
+const (
+	inPost    = iota
+	onLoan    // at the address in the post
+	elsewhere // it travels some other way
+	firstStage
+
+	placeBits = 4
+)
+
+func extentOf(size, place int) extent { return extent(size<<placeBits | place) }
+func (e extent) size() int            { return int(e >> placeBits) }
+func (e extent) place() int           { return int(e % (1 << placeBits)) }
+func (e extent) isInline() bool       { return e.place() == inPost && e.size() <= Inline }
+
 func seatsSize(members int) int {
 	return annex.RoundUp(hostmem.LineSize+members*seatSize, hostmem.PageSize)
+}
+
+// stagesOffset is the same for all boards of a class, so that seats never lie where stages did.
+func stagesOffset(members int) int {
+	return annex.RoundUp(seatsSize(1<<rangeClass(members)), annex.Granule)
 }
 
 // Size is the memory that a board takes, if each post may hold room bytes.
@@ -58,7 +89,12 @@ func Size(members, room int) int {
 	if members < 2 {
 		return 0
 	}
-	return annex.RoundUp(seatsSize(members)+members*depth*room, annex.Granule)
+	return annex.RoundUp(stagesOffset(members)+members*stages*room, annex.Granule)
+}
+
+// StagesOf is where a member's stages lie in a board.
+func StagesOf(member, members, room int) hostmem.Part {
+	return hostmem.Part{Offset: stagesOffset(members) + member*stages*room, Size: stages * room}
 }
 
 // rangeClass says which ranges of the annex suit a board: those for the next

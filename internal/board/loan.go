@@ -26,7 +26,7 @@ func (b *Board) Lend(ctx context.Context, data []byte) (uint64, error) {
 		return 0, err
 	}
 	*sys.At[uintptr](room) = sys.Address(data)
-	b.size, b.lent = -len(data), true
+	b.extent, b.lent = extentOf(len(data), onLoan), true
 	return b.Post(), nil
 }
 

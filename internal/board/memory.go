@@ -28,7 +28,7 @@ func New(config Config, memory []byte) *Board {
 		Size: size, Room: config.Room, config: config, memory: memory, offset: inSegment,
 		header: sys.At[header](memory),
 		seats:  sys.Slice[seat](memory[hostmem.LineSize:][:size*seatSize]),
-		stages: memory[seatsSize(size):],
+		stages: memory[stagesOffset(size):],
 		posted: make([]uint64, size),
 	}
 	for member, n := range config.Members {
@@ -47,13 +47,21 @@ const userBits = 16
 
 // Create claims a range of the annex and makes a board in it, with a random id.
 func Create(config Config, id uint64) (*Board, error) {
-	class := rangeClass(len(config.Members))
-	offset := config.Host.ClaimRange(class, rangeSize(config))
-	b, err := mapAt(config, offset)
+	host, class := config.Host, rangeClass(len(config.Members))
+	offset, warm := host.ClaimRange(class, rangeSize(config))
+	memory, err := host.MapRange(offset, rangeSize(config))
+	if err == nil && !warm {
+		// The stages get their memory when they are first used.
+		if err = host.Annex.Reserve(offset, seatsSize(1<<class)); err != nil {
+			host.UnmapRange(offset, memory)
+		}
+	}
 	if err != nil {
-		config.Host.ReturnRange(class, offset)
+		host.ReturnRange(class, offset)
 		return nil, err
 	}
+	b := New(config, memory)
+	b.offset = offset
 	b.header.users.Store(id<<userBits + 1)
 	return b, nil
 }
@@ -66,14 +74,16 @@ var ErrGone = errors.New("the other ranks of its host have given it up")
 
 // Open maps the board that another member has created.
 func Open(config Config, id uint64, offset int64) (*Board, error) {
-	b, err := mapAt(config, offset)
+	memory, err := config.Host.MapRange(offset, rangeSize(config))
 	if err != nil {
 		return nil, err
 	}
+	b := New(config, memory)
+	b.offset = offset
 	for {
 		users := b.header.users.Load()
 		if count := users - id<<userBits; count == 0 || count >= 1<<userBits {
-			config.Host.Annex.Unmap(offset, b.memory, false)
+			config.Host.UnmapRange(offset, memory)
 			return nil, ErrGone
 		}
 		if b.header.users.CompareAndSwap(users, users+1) {
@@ -84,40 +94,40 @@ func Open(config Config, id uint64, offset int64) (*Board, error) {
 
 func rangeSize(config Config) int { return Size(1<<rangeClass(len(config.Members)), config.Room) }
 
-// mapAt gives the seats their memory. The stages get theirs when they are first used.
-func mapAt(config Config, offset int64) (*Board, error) {
-	store, members := config.Host.Annex, len(config.Members)
-	if err := store.Reserve(offset, seatsSize(members)); err != nil {
-		return nil, err
-	}
-	memory, err := store.Map(offset, rangeSize(config))
-	if err != nil {
-		return nil, err
-	}
-	b := New(config, memory)
-	b.offset = offset
-	return b, nil
-}
-
-// Close unmaps a board from Create or Open.
+// Close gives up a board from Create or Open.
 func (b *Board) Close() {
-	last := b.header.users.Add(math.MaxUint64)%(1<<userBits) == 0
-	if b.config.Host.Annex.Unmap(b.offset, b.memory, last) && last {
-		b.config.Host.ReturnRange(rangeClass(b.Size), b.offset)
+	if last := b.header.users.Add(math.MaxUint64)%(1<<userBits) == 0; last {
+		b.returnRange()
 	}
+	b.config.Host.UnmapRange(b.offset, b.memory)
 	b.memory, b.header, b.seats, b.stages = nil, nil, nil, nil
 }
 
-// reserveStage gives memory to the first size bytes of this member's stage for a step.
-func (b *Board) reserveStage(step uint64, size int) error {
-	have := &b.reserved[step%depth]
-	if size <= *have || b.offset == inSegment {
+// returnRange lets the seats keep their memory if the host will keep the range
+// warm. The next board of this class then needs no system call.
+func (b *Board) returnRange() {
+	host, class := b.config.Host, rangeClass(b.Size)
+	if b.header.staged.Swap(false) {
+		host.Annex.Discard(b.stages)
+	}
+	b.header.recalled.Store(false)
+	clear(b.seats)
+	if !host.KeepRangeWarm(class, b.offset) {
+		host.Annex.Discard(b.memory[:stagesOffset(b.Size)])
+		host.ReturnRange(class, b.offset)
+	}
+}
+
+// reserveStage gives memory to the first size bytes of one of this member's stages.
+func (b *Board) reserveStage(stage, size int) error {
+	if size <= b.reserved[stage] || b.offset == inSegment {
 		return nil
 	}
-	at := b.offset + int64(seatsSize(b.Size)+b.stageIndex(b.Rank, step))
+	b.header.staged.Store(true)
+	at := b.offset + int64(stagesOffset(b.Size)+b.stageIndex(b.Rank, stage))
 	if err := b.config.Host.Annex.Reserve(at, size); err != nil {
 		return fmt.Errorf("cannot get %d bytes of shared memory: %w", size, err)
 	}
-	*have = size
+	b.reserved[stage] = size
 	return nil
 }

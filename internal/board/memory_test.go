@@ -9,27 +9,36 @@ import (
 
 var errShort = errors.New("memory is short")
 
-// A faultyStore fails as it is told to, and counts its mappings.
+// A faultyStore fails as it is told to, and counts its mappings and what would be system calls.
 type faultyStore struct {
 	annex.Store
 	mapError, reserveError, readError error
-	cannotZero                        bool
-	mappings                          int
+	mappings, calls                   int
 }
 
-func (s *faultyStore) Reserve(int64, int) error { return s.reserveError }
+func (s *faultyStore) Reserve(int64, int) error {
+	s.calls++
+	return s.reserveError
+}
+
+func (s *faultyStore) Discard(pages []byte) {
+	s.calls++
+	s.Store.Discard(pages)
+}
 
 func (s *faultyStore) Map(offset int64, size int) ([]byte, error) {
 	if s.mapError != nil {
 		return nil, s.mapError
 	}
 	s.mappings++
+	s.calls++
 	return s.Store.Map(offset, size)
 }
 
-func (s *faultyStore) Unmap(offset int64, mapping []byte, last bool) bool {
+func (s *faultyStore) Unmap(offset int64, mapping []byte) {
 	s.mappings--
-	return s.Store.Unmap(offset, mapping, last) && !(last && s.cannotZero)
+	s.calls++
+	s.Store.Unmap(offset, mapping)
 }
 
 func (s *faultyStore) ReadAt(data []byte, offset int64) (int, error) {
@@ -54,7 +63,7 @@ func create(t *testing.T, config Config, id uint64) *Board {
 
 func TestLastToCloseGivesTheRangeBack(t *testing.T) {
 	const id = 1<<63 + 5 // its top bits do not fit beside the count
-	configs, store := faultyPair()
+	configs, _ := faultyPair()
 	first := create(t, configs[0], id)
 	second, err := Open(configs[1], id, first.Offset())
 	expectError(t, err, nil)
@@ -68,8 +77,8 @@ func TestLastToCloseGivesTheRangeBack(t *testing.T) {
 	}
 	second.Close()
 	next := create(t, configs[1], 3)
-	if next.Offset() != second.Offset() || store.mappings != 2 {
-		t.Errorf("the next board is at %d, not %d, with %d mappings", next.Offset(), second.Offset(), store.mappings)
+	if next.Offset() != second.Offset() {
+		t.Errorf("the next board is at %d, not %d", next.Offset(), second.Offset())
 	}
 	_, err = next.Read(t.Context(), 0, 1)
 	expectError(t, err, wouldWait{0, 1}) // the old post is gone
@@ -86,14 +95,15 @@ func TestLateOpenFindsTheBoardGone(t *testing.T) {
 	_, err = Open(configs[1], 1, next.Offset())
 	expectError(t, err, ErrGone)
 	next.Close()
-	if store.mappings != 0 || create(t, configs[0], 3).Offset() != b.Offset() {
+	configs[1].Host.Detach()
+	if store.mappings != 1 || create(t, configs[0], 3).Offset() != b.Offset() {
 		t.Error("a failed Open has kept a mapping or the range")
 	}
 }
 
 func TestFailedCreateGivesTheRangeBack(t *testing.T) {
 	configs, store := faultyPair()
-	for _, failure := range []*error{&store.reserveError, &store.mapError} {
+	for _, failure := range []*error{&store.mapError, &store.reserveError} {
 		*failure = errShort
 		_, err := Create(configs[0], 1)
 		expectError(t, err, errShort)
@@ -104,13 +114,40 @@ func TestFailedCreateGivesTheRangeBack(t *testing.T) {
 	}
 }
 
-func TestRangeThatWasNotZeroedIsNotReused(t *testing.T) {
+func TestBoardIsReusedWithoutSystemCalls(t *testing.T) {
 	configs, store := faultyPair()
-	store.cannotZero = true
-	b := create(t, configs[0], 1)
-	b.Close()
-	if create(t, configs[0], 2).Offset() == b.Offset() {
-		t.Error("the next board has the same range")
+	for id := range uint64(3) {
+		before := store.calls
+		first := create(t, configs[0], id)
+		second, err := Open(configs[1], id, first.Offset())
+		expectError(t, err, nil)
+		share(t, first, Inline)
+		first.Close()
+		second.Close()
+		if id > 0 && store.calls != before {
+			t.Errorf("board %d took %d", id, store.calls-before)
+		}
+	}
+}
+
+func TestFewClosedBoardsKeepMemoryOrMappings(t *testing.T) {
+	const count = 50
+	configs, store := faultyPair()
+	var boards []*Board
+	for id := range uint64(count) {
+		boards = append(boards, create(t, configs[0], id))
+	}
+	for _, b := range boards {
+		b.Close()
+	}
+	warm := 0
+	for range count {
+		if _, isWarm := configs[0].Host.ClaimRange(rangeClass(2), rangeSize(configs[0])); isWarm {
+			warm++
+		}
+	}
+	if warm > count/5 || store.mappings > count/5 {
+		t.Errorf("%d are warm, and %d mapped", warm, store.mappings)
 	}
 }
 

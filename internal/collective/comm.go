@@ -18,6 +18,8 @@ import (
 type Config struct {
 	engine.Config
 	Forced choose.Set
+	// Caches says, by local rank, which last-level cache each rank is bound to. It may be nil.
+	Caches []int
 	// Above lists the levels above the hosts, innermost first. Each says which of
 	// its domains a host lies in. There is always a last, which holds every host.
 	Above []func(engine.HostID) int
@@ -35,6 +37,7 @@ type Comm struct {
 	topology Topology
 	shape    choose.Shape
 	board    *board.Board // nil if no other member shares the segment
+	trees    *Trees       // on the board; nil until first used
 
 	// One collective is in flight at a time, so each reuses this.
 	context Context
@@ -55,12 +58,25 @@ func NewWorld(config Config) (*Comm, error) {
 	return c, nil
 }
 
+// OwnParts lists what of the segment is best kept near this rank. C is the world.
+func (c *Comm) OwnParts() []hostmem.Part {
+	sizes, host := &c.config.Sizes, c.group.Host()
+	rank, ranks := host.Self.Rank, len(host.Neighbors)
+	parts := []hostmem.Part{hostmem.OwnPart(rank, ranks, sizes.LaneBytes)}
+	if c.sharesHost() {
+		stages := board.StagesOf(rank, ranks, sizes.StageSlot)
+		stages.Offset += hostmem.Size(ranks, sizes.LaneBytes)
+		parts = append(parts, stages)
+	}
+	return parts
+}
+
 func newComm(group *engine.Group, config *Config) *Comm {
 	c := &Comm{group: group, config: config, topology: topologyOf(group, config.Above)}
 	hosts := c.topology.Hosts
 	c.shape = choose.Shape{
 		Ranks: group.Size(), Board: hosts == 1, Hosts: hosts, Contiguous: c.topology.Contiguous,
-		Room: config.Sizes.StageSlot, Forced: config.Forced,
+		Room: config.Sizes.StageSlot, Forced: config.Forced, Crowded: config.Crowded,
 	}
 	c.context.comm = c
 	c.context.everyone = Team{Context: &c.context, Rank: group.Rank(), Size: group.Size()}

@@ -60,8 +60,16 @@ func (t *Team) InComm(member int) int {
 	return t.leaders[member]
 }
 
-// After is the member that many places further round, either way.
-func (t *Team) After(member, places int) int { return (member + places + t.Size) % t.Size }
+// After is the member that many places further round, either way, up to a whole turn.
+func (t *Team) After(member, places int) int {
+	switch member += places; { // a division would take longer than the rest of a small step
+	case member < 0:
+		return member + t.Size
+	case member >= t.Size:
+		return member - t.Size
+	}
+	return member
+}
 
 // InLine is the member that many places from this one, or Nobody past either end.
 func (t *Team) InLine(places int) int {

@@ -15,6 +15,7 @@ import (
 	"context"
 	"crypto/rand"
 	"encoding/binary"
+	"math/bits"
 	"net"
 	"sync"
 	"sync/atomic"
@@ -23,6 +24,7 @@ import (
 	"github.com/shmcomm/shmcomm/internal/hostmem"
 	"github.com/shmcomm/shmcomm/internal/hostmem/annex"
 	"github.com/shmcomm/shmcomm/internal/link"
+	"github.com/shmcomm/shmcomm/internal/sys"
 )
 
 // Config is what start-up learned about the job.
@@ -64,6 +66,7 @@ type Engine struct {
 	// These never change.
 	config    Config
 	born      time.Time
+	epoch     time.Duration // born, on the machine's monotonic clock
 	host      *hostmem.Host
 	self      *peer
 	neighbors []*peer // by local rank
@@ -90,12 +93,12 @@ type Engine struct {
 
 // New starts an engine and returns its world.
 func New(config Config) (*Group, error) {
-	e := &Engine{config: config, born: time.Now(), peers: map[link.Identity]*peer{}}
+	e := &Engine{config: config, born: time.Now(), epoch: sys.Monotonic(), peers: map[link.Identity]*peer{}}
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	members := make([]*peer, len(config.Host))
 	for rank, host := range config.Host {
-		p := &peer{identity: link.Identity{Job: config.Job, Rank: rank}, host: host, quickLimit: -1}
+		p := &peer{identity: link.Identity{Job: config.Job, Rank: rank}, host: host, eagerLimit: config.Sizes.EagerRemote}
 		if host == config.Host[config.Rank] {
 			e.neighbors = append(e.neighbors, p)
 		} else {
@@ -105,7 +108,7 @@ func New(config Config) (*Group, error) {
 	}
 	e.self = members[config.Rank]
 	e.attachHostLocked()
-	e.duty.init(&config)
+	e.duty.init(&config, e.tick)
 	e.users.release = e.releaseLocked
 	e.users.add() // until the world's Close has ended
 	e.world = e.addGroupLocked(config.Job, "world", members)
@@ -140,8 +143,8 @@ func (e *Engine) progressLocked(until *request) {
 	if e.host.HasNews() {
 		e.readNewsLocked()
 	}
-	for i := range e.inboxes {
-		if in := &e.inboxes[i]; in.ready() {
+	for lanes := e.host.LanesInUse(); lanes != 0; lanes &= lanes - 1 {
+		if in := &e.inboxes[bits.TrailingZeros32(lanes)]; in.ready() {
 			e.drainLocked(in, until, false)
 		}
 	}

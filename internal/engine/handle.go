@@ -25,11 +25,15 @@ func (h Handle) liveLocked() bool {
 
 // startLocked has r make progress with no call waiting for it.
 func (e *Engine) startLocked(r *request) {
-	if r.state != done {
-		r.started = true
-		e.duty.pending++
-		e.startTickingLocked()
+	if r.state == done {
+		return
 	}
+	r.started, r.bulky = true, r.state != posted || len(r.buf) > e.self.eagerLimit
+	e.duty.pending++
+	if r.bulky {
+		e.duty.bulky++
+	}
+	e.startTickingLocked(r.bulky)
 }
 
 func (g *Group) handleLocked(r *request, check *bufferCheck) Handle {
@@ -104,30 +108,51 @@ const (
 
 // Wait waits for h's result, or until ctx ends.
 func (h Handle) Wait(ctx context.Context, name string) (Status, Outcome, error) {
+	var s Series
+	defer s.End()
+	return s.Wait(ctx, name, h)
+}
+
+// A Series is waits that follow each other, and so take the lock only once.
+// Between the first and End, the caller must not call the engine otherwise.
+type Series struct{ locked *Engine }
+
+// End finishes the series. Another may then begin.
+func (s *Series) End() {
+	if s.locked != nil {
+		s.locked.mu.Unlock()
+		s.locked = nil
+	}
+}
+
+// Wait is [Handle.Wait].
+func (s *Series) Wait(ctx context.Context, name string, h Handle) (status Status, _ Outcome, _ error) {
 	if h.group == nil {
 		return Status{}, Spent, errSpent
 	}
 	e, r := h.group.engine, h.request
-	start := e.clock()
-	e.mu.Lock()
+	if s.locked != e {
+		s.End()
+		e.mu.Lock()
+		s.locked = e
+	}
 	if !h.liveLocked() {
-		e.mu.Unlock()
 		return Status{}, Spent, errSpent
 	}
-	want, outcome := r.want, Pending
-	var status Status
-	r.awaited = true
-	err := e.awaitLocked(ctx, name, r)
-	r.awaited = false
-	if err == nil {
-		outcome = Finished
-		status, err = e.finishLocked(r)
-	}
-	e.mu.Unlock()
 	if e.config.Recorder != nil {
-		h.group.record(start, name, int(want.source), int(want.tag), 0)
+		defer h.group.record(e.clock(), name, int(r.want.source), int(r.want.tag), 0)
+		defer s.End()
 	}
-	return status, outcome, err
+	if r.state != done {
+		r.awaited = true
+		err := e.awaitLocked(ctx, name, r)
+		r.awaited = false
+		if err != nil {
+			return Status{}, Pending, err
+		}
+	}
+	status, err := e.finishLocked(r)
+	return status, Finished, err
 }
 
 // Test is Wait without the waiting.

@@ -29,8 +29,9 @@ func (r testRank) plantWork() (untilDone func()) {
 	r.locked(func(e *Engine) {
 		allocate := func(_, size int) []byte { return make([]byte, size) }
 		receive = r.startReceiveLocked(nil, &Buffer{Type: byteInfo}, allocate, 1, plantedTag)
-		receive.started = true
+		receive.started, receive.bulky = true, true
 		e.duty.pending++
+		e.duty.bulky++
 	})
 	return func() {
 		r.until(func(*Engine) bool { return receive.state == done })

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"math"
 	"runtime"
 	"time"
 
@@ -13,8 +14,13 @@ import (
 // rank that is merely computing costs the sender no system call.
 //
 // Arming the bell is waste if a call is about to wait anyway. So for as long as
-// requests keep starting, or waits follow each other closely, the keeper ticks
-// instead, and arms the bell itself when a tick finds that they have stopped.
+// requests keep starting, or waits follow each other closely, a timer ticks
+// instead, and arms the bell when it finds that they have stopped. The keeper
+// sleeps through all that: each time that it entered its system call again, the
+// runtime's monitor would wake some fifty times.
+//
+// A receive that can only take an eager message holds nobody up, since that
+// message waits in the lane. While only those are pending, ticks are lazy.
 
 // duty is the state that decides who looks at the lanes.
 type duty struct {
@@ -22,20 +28,25 @@ type duty struct {
 	napping     bool // one of those
 	parked      int
 	pending     int // started requests that are not done
+	bulky       int // those of them that a peer may be waiting on
 	keeperArmed bool
 	alerts      uint32 // counts them, under the lock
 	wokeSleeper bool
 
-	ticking       bool // the keeper will look within a tick, without being woken
-	hurried       bool // it is ticking, and leaves its bell unarmed even for parked calls
-	startedLately bool // since the last tick
-	waits         int  // since the last tick
-	lastTick      time.Duration
+	timer   *time.Timer
+	ticking bool // it is set
+	brisk   bool // for Timing.Tick, and not Timing.LazyTick
+	hurried bool // and the keeper's bell stays unarmed even for parked calls
+	// Since the last tick.
+	started, startedBulky bool
+	waits                 int
+	lastTick              time.Duration
 
 	listed, spare         list[sleeper]
 	collectives, anything list[sleeper] // parked in a collective; parked for any alert
 
-	yields yieldBan
+	cpuTime, cpuReadAt time.Duration // this process's, and when that was read
+
 	// These never change.
 	spinRounds int
 	fewThreads bool // spinning would hold up other goroutines
@@ -44,7 +55,8 @@ type duty struct {
 // hurriedWaits in one tick show that another will come before long.
 const hurriedWaits = 16
 
-func (d *duty) init(config *Config) {
+func (d *duty) init(config *Config, tick func()) {
+	d.timer = time.AfterFunc(math.MaxInt64, tick)
 	d.fewThreads = config.Goroutines || runtime.GOMAXPROCS(0) == 1
 	if !config.Crowded {
 		d.spinRounds = spinRounds
@@ -54,26 +66,42 @@ func (d *duty) init(config *Config) {
 // Spins is how often a collective should look at a board before it asks the engine to wait.
 func (g *Group) Spins() int { return g.engine.duty.spinRounds * spinsPerRound / 4 }
 
-func (e *Engine) startTickingLocked() {
-	e.duty.startedLately = true
-	if !e.duty.ticking {
-		e.duty.ticking = true
-		e.host.Bells().Keeper.Wake()
+// startTickingLocked makes sure that the lanes are looked at again, and if brisk, soon.
+func (e *Engine) startTickingLocked(brisk bool) {
+	d := &e.duty
+	d.started, d.startedBulky = true, d.startedBulky || brisk
+	if !d.ticking || brisk && !d.brisk {
+		e.setTimerLocked(brisk)
 	}
 }
 
-// countWaitLocked has the keeper judge, now and then, whether waits are hurried.
+func (e *Engine) setTimerLocked(brisk bool) {
+	d, timing := &e.duty, &e.config.Timing
+	d.ticking, d.brisk = true, brisk
+	switch {
+	case e.closing.left:
+	case brisk:
+		d.timer.Reset(timing.Tick)
+	default:
+		d.timer.Reset(max(timing.LazyTick, timing.Tick))
+	}
+}
+
+// countWaitLocked has a tick judge, now and then, whether waits are hurried.
 func (e *Engine) countWaitLocked() {
 	d := &e.duty
 	d.waits++
 	if d.parked > 0 && d.waits >= 4*hurriedWaits {
-		e.startTickingLocked()
+		e.startTickingLocked(true)
 	}
 }
 
 // needsKeepingLocked reports whether anything depends on the lanes being looked at.
-func (e *Engine) needsKeepingLocked() bool {
-	return e.duty.parked > 0 || e.duty.pending > 0 || len(e.output.backlog) > 0 || e.mover.hasWork() || len(e.news.relays) > 0
+func (e *Engine) needsKeepingLocked() bool { return e.duty.pending > 0 || e.needsKeepingSoonLocked() }
+
+// needsKeepingSoonLocked reports whether a call, here or on a peer, may be waiting for that.
+func (e *Engine) needsKeepingSoonLocked() bool {
+	return e.duty.parked > 0 || e.duty.bulky > 0 || len(e.output.backlog) > 0 || e.mover.hasWork() || len(e.news.relays) > 0
 }
 
 // handOverLocked makes sure that somebody will do what is left to do. A
@@ -91,6 +119,9 @@ func (e *Engine) handOverLocked() {
 		}
 	case d.outside > 0 || !e.needsKeepingLocked():
 	case d.ticking && (d.parked == 0 || d.hurried):
+		if !d.brisk && e.needsKeepingSoonLocked() {
+			e.setTimerLocked(true)
+		}
 	default:
 		bell := &e.host.Bells().Keeper
 		bell.Arm()
@@ -131,19 +162,31 @@ func (p *peer) wantRoom() {
 	}
 }
 
-// tickLocked decides, if a tick is due, whether to go on ticking. It returns the
-// time until the next one, or 0 if there is none.
-func (e *Engine) tickLocked() time.Duration {
-	d, tick, now := &e.duty, e.config.Timing.Tick, e.now()
-	if elapsed := now - d.lastTick; elapsed >= tick {
-		d.hurried = d.waits >= hurriedWaits*int(elapsed/tick) && e.needsKeepingLocked()
-		d.ticking = d.startedLately || d.hurried
-		d.startedLately, d.waits, d.lastTick = false, 0, now
+// tick is the timer's function.
+func (e *Engine) tick() {
+	d, period := &e.duty, e.config.Timing.Tick
+	if !e.mu.TryLock() { // waiting for the lock would cost its holder a system call
+		d.timer.Reset(period)
+		return
 	}
-	if !d.ticking {
-		return 0
+	defer e.mu.Unlock()
+	if e.closing.left {
+		return
 	}
-	return d.lastTick + tick - now
+	if d.outside == 0 {
+		e.progressLocked(nil)
+		if e.canMoveLocked() {
+			e.host.Bells().Keeper.Wake()
+		}
+	}
+	now, soon := e.now(), e.needsKeepingSoonLocked()
+	d.hurried = soon && d.waits >= hurriedWaits*max(int((now-d.lastTick)/period), 1)
+	d.ticking, d.brisk = false, false
+	if d.started || d.hurried {
+		e.setTimerLocked(soon || d.startedBulky)
+	}
+	d.started, d.startedBulky, d.waits, d.lastTick = false, false, 0, now
+	e.handOverLocked()
 }
 
 func (e *Engine) keep() {
@@ -151,7 +194,6 @@ func (e *Engine) keep() {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	for !e.closing.left {
-		timeout := e.tickLocked()
 		d.wokeSleeper = false
 		if d.outside == 0 && e.moveLocked() {
 			e.pollLocked()
@@ -160,7 +202,7 @@ func (e *Engine) keep() {
 		}
 
 		var ticket shm.Ticket
-		d.keeperArmed = d.outside == 0 && !d.hurried && e.needsKeepingLocked()
+		d.keeperArmed = d.outside == 0 && !d.hurried && (e.needsKeepingSoonLocked() || d.pending > 0 && !d.ticking)
 		if d.keeperArmed {
 			ticket = bell.Arm()
 			e.announceSleepLocked()
@@ -181,7 +223,7 @@ func (e *Engine) keep() {
 		if woke {
 			runtime.Gosched() // the woken call runs on this thread, at once
 		}
-		e.sleep(bell, ticket, timeout)
+		e.sleep(bell, ticket, 0)
 		e.mu.Lock()
 	}
 }

@@ -1,16 +1,61 @@
 package engine
 
-import "testing"
+import (
+	"testing"
+	"time"
+)
 
 func TestCloseWakesKeeper(t *testing.T) {
 	check(t, startRanks(t, "a", parking)[0].Close())
 }
 
 func TestStartedReceiveProgressesWhileRankComputes(t *testing.T) {
+	for name, c := range map[string]struct {
+		size   int
+		timing Timing
+	}{
+		"large, with no lazy tick": {offeredSize, Timing{Stall: never, Tick: time.Millisecond, LazyTick: never}},
+		"small":                    {eagerSize, Timing{Stall: never, Tick: time.Millisecond}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			ranks := startRanks(t, "aa", c.timing)
+			ranks[0].Irecv(bufferOf(eagerSize), 1, 1) // never matched: ticks are lazy so far
+			h := ranks[0].Irecv(bufferOf(c.size), 1, 0)
+			ranks[0].until(func(e *Engine) bool { return !e.duty.ticking })
+			check(t, ranks[1].send(c.size, 0, 0))
+			ranks[0].until(func(*Engine) bool { return h.request.state == done })
+		})
+	}
+}
+
+func TestTickMovesMessageWhileRequestsKeepStarting(t *testing.T) {
 	ranks := startRanks(t, "aa", parking)
 	h := ranks[0].Irecv(bufferOf(offeredSize), 1, 0)
-	check(t, ranks[1].send(offeredSize, 0, 0))
-	ranks[0].until(func(*Engine) bool { return h.request.state == done })
+	sent := start(func() error { return ranks[1].send(offeredSize, 0, 0) })
+	ranks[0].until(func(e *Engine) bool {
+		e.startTickingLocked(false)
+		e.mu.Unlock()
+		e.tick()
+		e.mu.Lock()
+		return h.request.state == done
+	})
+	check(t, <-sent)
+}
+
+// Arming the bell would cost every sender a system call.
+func TestSmallRequestsLeaveKeeperAlone(t *testing.T) {
+	ranks := startRanks(t, "aa", parking)
+	bell := &ranks[0].engine.host.Bells().Keeper
+	before := bell.Ticket()
+	for range 100 {
+		h := ranks[0].Irecv(bufferOf(eagerSize), 1, 0)
+		check(t, ranks[1].send(eagerSize, 0, 0))
+		_, _, err := h.Wait(t.Context(), "Wait")
+		check(t, err)
+	}
+	if bell.Ticket() != before {
+		t.Error("the keeper's bell was armed or rung")
+	}
 }
 
 // TryProbe on a derived group asks its peer a question, and returns at once.
@@ -23,6 +68,7 @@ func TestQuestionReachesRankThatComputes(t *testing.T) {
 			}
 			_, _, err := ranks[0].TryProbe(1, 0)
 			check(t, err)
+			ranks[0].lullKeeper()
 			ranks[1].until(func(*Engine) bool { return ranks[1].watches.subscribers[0] })
 		})
 	}

@@ -2,10 +2,12 @@ package engine
 
 import (
 	"fmt"
+	"math/bits"
 	"slices"
 	"sync/atomic"
 
 	"github.com/shmcomm/shmcomm/internal/hostmem"
+	"github.com/shmcomm/shmcomm/internal/sys"
 	"github.com/shmcomm/shmcomm/shm"
 )
 
@@ -21,8 +23,8 @@ func (in *inbox) ready() bool { return in.lane.Ready() && !in.blocked.Load() }
 
 // hasArrivals reports whether progressLocked has anything to read. The lock may be held or not.
 func (e *Engine) hasArrivals() bool {
-	for i := range e.inboxes {
-		if e.inboxes[i].ready() {
+	for lanes := e.host.LanesInUse(); lanes != 0; lanes &= lanes - 1 {
+		if e.inboxes[bits.TrailingZeros32(lanes)].ready() {
 			return true
 		}
 	}
@@ -41,10 +43,7 @@ func (e *Engine) attachHostLocked() {
 	}
 	for local, p := range e.neighbors {
 		p.neighbor = e.host.Neighbors[local]
-		p.inbox = &e.inboxes[p.neighbor.In]
-		if p.neighbor.Out.Own() != nil && e.config.Recorder == nil {
-			p.quickLimit = e.eagerLimit(p)
-		}
+		p.eagerLimit = min(e.config.Sizes.EagerLocal, p.neighbor.Out.Shape.MaxBody())
 	}
 }
 
@@ -85,34 +84,51 @@ func (e *Engine) front(in *inbox, h *head) (p *peer, body []byte, err error) {
 // which may be nil, is done: later messages then stay put, which may save them a
 // copy. Unless whole is set, it also stops at a chunk.
 func (e *Engine) drainLocked(in *inbox, until *request, whole bool) {
-	var h head
 	for range e.self.neighbor.Out.Shape.Records {
-		p, body, err := e.front(in, &h)
-		if p != nil && h.kind == frameChunk && !whole {
-			p.activity++
-			in.blocked.Store(true)
-			e.mover.chunks++
-			break
-		}
-		if p != nil {
-			err = e.handleLocked(p, &h, body)
-			in.lane.Release()
-		}
+		raw, body, ok, err := in.lane.Peek()
 		if err != nil {
 			e.overwrittenLocked(err)
 		}
-		if p == nil || until != nil && until.state == done {
+		if !ok {
+			break
+		}
+		if len(raw) == envelopeSize && e.deliverPostedLocked(sys.At[envelope](raw), body) {
+			in.lane.Release()
+		} else if !e.takeFrontLocked(in, whole) {
+			break
+		}
+		if until != nil && until.state == done {
 			break
 		}
 	}
 	e.host.MadeRoom()
 }
 
+// takeFrontLocked handles the frame at the front of a lane, and reports whether the next may follow.
+func (e *Engine) takeFrontLocked(in *inbox, whole bool) bool {
+	var h head
+	p, body, err := e.front(in, &h)
+	if p != nil && h.kind == frameChunk && !whole {
+		p.activity++
+		in.blocked.Store(true)
+		e.mover.chunks++
+		return false
+	}
+	if p != nil {
+		err = e.handleLocked(p, &h, body)
+		in.lane.Release()
+	}
+	if err != nil {
+		e.overwrittenLocked(err)
+	}
+	return p != nil
+}
+
 // drainAllLocked handles every frame that is now in any lane.
 func (e *Engine) drainAllLocked() {
 	e.settleLocked()
-	for i := range e.inboxes {
-		in := &e.inboxes[i]
+	for lanes := e.host.LanesInUse(); lanes != 0; lanes &= lanes - 1 {
+		in := &e.inboxes[bits.TrailingZeros32(lanes)]
 		e.unblockLocked(in)
 		e.drainLocked(in, nil, true)
 	}

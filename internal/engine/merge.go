@@ -63,7 +63,7 @@ func (g *Group) Merge(id uint64, name string, contacts []Contact, secret string)
 		} else if rank := e.world.find(c.Identity); rank != NoRank {
 			members[i] = e.world.members[rank]
 		} else {
-			members[i] = &peer{identity: c.Identity, host: c.Host, quickLimit: -1, remote: &remote{address: c.Address, secret: secret, meeting: id}}
+			members[i] = &peer{identity: c.Identity, host: c.Host, eagerLimit: e.config.Sizes.EagerRemote, remote: &remote{address: c.Address, secret: secret, meeting: id}}
 		}
 		if seen[c.Identity] {
 			return nil, fault.New(fault.ErrInvalid, "%s is on both sides", e.nameOf(members[i]))

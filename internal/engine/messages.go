@@ -110,9 +110,13 @@ func (e *Engine) awaitLocked(ctx context.Context, name string, r *request) error
 	if r.state != done {
 		e.progressLocked(r)
 	}
-	if r.state == done {
+	if r.state == done || e.awaitPromptLocked(r) {
 		return nil
 	}
+	return e.awaitSlowLocked(ctx, name, r)
+}
+
+func (e *Engine) awaitSlowLocked(ctx context.Context, name string, r *request) error {
 	g, peer := r.group, int(r.want.source)
 	w := g.waiter(name, peer, int(r.want.tag))
 	w.request, w.curious = r, g.needsWatchLocked(peer)

@@ -15,11 +15,9 @@ type peer struct {
 	host     int // with identity.Job, equal for ranks that share a segment
 
 	// These never change. Either neighbor or remote is nil.
-	neighbor *hostmem.Neighbor
-	remote   *remote
-	inbox    *inbox // that a neighbor writes to
-
-	quickLimit int // the longest message for QuickSend; negative if the quick calls do not apply
+	neighbor   *hostmem.Neighbor
+	remote     *remote
+	eagerLimit int // the longest eager message to it
 
 	fate        fate
 	farewell    string    // how it went, if farewells does not say
@@ -112,7 +110,7 @@ func (e *Engine) enqueueLocked(r *request) {
 	if !p.backlogged {
 		p.backlogged = true
 		e.output.backlog = append(e.output.backlog, p)
-		e.startTickingLocked() // the call that caused this may return without waiting
+		e.startTickingLocked(true) // the call that caused this may return without waiting
 	}
 }
 
@@ -147,15 +145,10 @@ func (e *Engine) flushLocked(p *peer) {
 
 // creditLocked notes that an eager message from p no longer takes room here.
 func (e *Engine) creditLocked(p *peer, t traffic, size int) {
-	if p.free(t, size, &e.config.Sizes) {
+	p.matched[t] += size + messageOverhead
+	if p.matched[t] >= e.config.Sizes.creditStep() {
 		e.returnCreditLocked(p, t)
 	}
-}
-
-// free is the first half of creditLocked, and reports whether the second is due.
-func (p *peer) free(t traffic, size int, sizes *Sizes) bool {
-	p.matched[t] += size + messageOverhead
-	return p.matched[t] >= sizes.creditStep()
 }
 
 func (e *Engine) returnCreditLocked(p *peer, t traffic) {

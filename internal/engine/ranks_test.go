@@ -99,7 +99,7 @@ func startRanks(t *testing.T, layout string, timing Timing) []testRank {
 		check(t, err)
 		r := testRank{g, t}
 		ranks = append(ranks, r)
-		r.lullKeeper()
+		r.awaitKeeper()
 		if listeners != nil { // given to New, it would dial the successor
 			r.locked(func(e *Engine) { check(t, e.startNetworkLocked(listeners[rank])) })
 		}
@@ -154,13 +154,27 @@ func (r testRank) untilAsleep(calls int) {
 	})
 }
 
-// lullKeeper brings on the keeper's last tick. After that it looks only when woken.
-func (r testRank) lullKeeper() {
+// awaitKeeper returns once the keeper of a rank with nothing to do has had a look, which disarms its bell.
+func (r testRank) awaitKeeper() {
+	bell := &r.engine.host.Bells().Keeper
 	r.locked(func(e *Engine) {
-		e.duty.ticking, e.duty.startedLately, e.duty.waits, e.duty.lastTick = true, false, 0, e.now()-never
-		e.host.Bells().Keeper.Wake()
+		e.duty.keeperArmed = true
+		bell.Wake()
 	})
-	r.until(func(e *Engine) bool { return !e.duty.ticking && !e.mover.busy })
+	r.until(func(e *Engine) bool { return !e.duty.keeperArmed })
+}
+
+// lullKeeper brings on the last tick. After that the keeper looks only when woken.
+func (r testRank) lullKeeper() {
+	r.until(func(e *Engine) bool {
+		if e.duty.ticking {
+			e.duty.started, e.duty.waits = false, 0
+			e.mu.Unlock()
+			e.tick()
+			e.mu.Lock()
+		}
+		return !e.duty.ticking && !e.mover.busy
+	})
 }
 
 // stopKeeper makes r a rank that is slow to be roused. Its job must have one host.
@@ -217,12 +231,10 @@ func (r testRank) startRecv(from, tag int) <-chan error {
 	return start(func() error { return r.recv(eagerSize, from, tag) })
 }
 
-func (r testRank) quickSend(to, tag int) bool {
-	return r.QuickSend(make([]byte, eagerSize), eagerSize, byteInfo, to, tag)
-}
-
 // fillLane leaves no room in the lane to a neighbor, and nothing queued for it.
 func (r testRank) fillLane(to int) {
-	for r.quickSend(to, 0) {
-	}
+	r.locked(func(*Engine) {
+		for r.sendInPlaceLocked(bufferOf(eagerSize), to, 0) {
+		}
+	})
 }

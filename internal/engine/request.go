@@ -57,6 +57,7 @@ type requestFields struct {
 	traffic traffic
 	receive bool
 	started bool // it counts in duty.pending
+	bulky   bool // and in duty.bulky
 	awaited bool // by a Wait, to which its result now belongs
 	orphan  bool // no call waits for it
 	indexed bool
@@ -117,6 +118,9 @@ func (e *Engine) completeLocked(r *request, err error) {
 	r.state, r.err = done, err
 	if r.started {
 		e.duty.pending--
+		if r.bulky {
+			e.duty.bulky--
+		}
 	}
 	for !r.sleepers.empty() {
 		r.sleepers.first.item.satisfy()

@@ -21,19 +21,6 @@ func TestDrainingWakesSender(t *testing.T) {
 	})
 }
 
-// QuickRecv may empty the lane before the roused keeper comes to it.
-func TestQuickRecvWakesSender(t *testing.T) {
-	parkedAndNapping(t, func(t *testing.T, timing Timing) {
-		ranks := startRanks(t, "aa", timing)
-		ranks[1].stopKeeper()
-		sent := blockSend(ranks)
-		for ok := true; ok; {
-			_, _, ok = ranks[1].QuickRecv(make([]byte, eagerSize), eagerSize, byteInfo, 0, 0)
-		}
-		check(t, <-sent)
-	})
-}
-
 func TestTakingChunkWakesSender(t *testing.T) {
 	parkedAndNapping(t, func(t *testing.T, timing Timing) {
 		ranks := startRanks(t, "aa", timing)

@@ -9,6 +9,13 @@ import (
 // startSendLocked begins a send to a member of g. Call is nil unless it is part
 // of a collective. It returns no request if the message has already gone, or cannot go.
 func (g *Group) startSendLocked(call *Signature, b *Buffer, to, tag int) (*request, error) {
+	if call == nil && g.sendInPlaceLocked(b, to, tag) {
+		return nil, nil
+	}
+	return g.startFrameLocked(call, b, to, tag)
+}
+
+func (g *Group) startFrameLocked(call *Signature, b *Buffer, to, tag int) (*request, error) {
 	e, p, size := g.engine, g.members[to], len(b.Bytes)
 	var h head
 	h.group, h.tag, h.source = g.id, int32(tag), int32(g.rank)
@@ -21,7 +28,7 @@ func (g *Group) startSendLocked(call *Signature, b *Buffer, to, tag int) (*reque
 		h.typeID = b.Type.ID
 	}
 
-	eager := size <= e.eagerLimit(p) && uint64(b.Count) <= math.MaxUint32
+	eager := size <= p.eagerLimit && uint64(b.Count) <= math.MaxUint32
 	if g.err == nil && (e.host.HasNews() || eager && !e.config.Sizes.affords(p.owed[h.traffic], size)) {
 		e.pollLocked() // for the news, or for credit
 		e.handOverLocked()
@@ -83,14 +90,6 @@ func (r *request) forgetOffer() {
 		r.group.followLocked(int(r.want.source))
 	}
 	delete(r.peer.sends, r.head.transfer)
-}
-
-// eagerLimit is the longest eager message to p. The lock may be held or not.
-func (e *Engine) eagerLimit(p *peer) int {
-	if p.remote != nil {
-		return e.config.Sizes.EagerRemote
-	}
-	return min(e.config.Sizes.EagerLocal, p.neighbor.Out.Shape.MaxBody())
 }
 
 // prepareOfferLocked makes h an offer of b. One that gets no slot will go in chunks.

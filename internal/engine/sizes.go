@@ -66,7 +66,8 @@ type Timing struct {
 	Nap       time.Duration // and naps until this long
 	NapLength time.Duration // of one nap; bounds how late a cancelled context is seen
 	Stall     time.Duration // after this long it asks what has become of its peer
-	Tick      time.Duration // how often the keeper looks, while calls keep being made
+	Tick      time.Duration // how often a timer looks at the lanes, while calls keep being made
+	LazyTick  time.Duration // the same, while nobody can be waiting for that
 	// Patience is how long a cancelled call waits for a peer that does nothing.
 	Patience time.Duration
 	// Recheck has a sleeping keeper look round whenever its system call times out.
@@ -81,6 +82,7 @@ var DefaultTiming = Timing{
 	NapLength: 2 * time.Millisecond,
 	Stall:     20 * time.Millisecond,
 	Tick:      2 * time.Millisecond,
+	LazyTick:  20 * time.Millisecond,
 	Patience:  250 * time.Millisecond,
 	Recheck:   true,
 }

@@ -12,7 +12,8 @@ import (
 // A call that must wait goes through these stages, and starts again whenever it
 // has moved a piece of a large message. Timing says how long each lasts.
 //
-//	spin   PAUSE, looking at the lanes; skipped when ranks outnumber CPUs
+//	spin   PAUSE, looking at the lanes; skipped when ranks outnumber CPUs. A receive
+//	       keeps the lock for the first microsecond, which is all that a prompt reply takes
 //	yield  the same, but letting other threads have the CPU
 //	nap    a short futex sleep, for one goroutine at a time
 //	park   on a channel, leaving the lanes to the keeper
@@ -20,10 +21,32 @@ const (
 	spinsPerRound = 32
 	spinRounds    = 12
 	readsPerPoll  = 8
+	promptSpins   = 64
+
+	// leastYields keeps a call yielding past Timing.Yield while each yield goes round many ranks.
+	leastYields = 16
 
 	// maxOutside is how many goroutines may spin or nap; any more park at once.
 	maxOutside = 2
 )
+
+// awaitPromptLocked spins briefly for a posted receive, and reports whether it is done.
+func (e *Engine) awaitPromptLocked(r *request) bool {
+	d, source := &e.duty, r.want.source
+	if d.spinRounds == 0 || d.outside > 0 || d.keeperArmed || len(e.output.backlog) > 0 || e.mover.hasWork() || r.state != posted ||
+		e.config.Recorder != nil || e.network != nil && (source == AnySource || r.group.members[source].remote != nil) {
+		return false
+	}
+	d.waits++
+	for spins := promptSpins; spins > 0 && r.state == posted; spins-- {
+		sys.Pause()
+		if e.hasArrivals() {
+			e.progressLocked(r)
+			spins -= promptSpins / 8 // a stream of other messages must not keep the lock
+		}
+	}
+	return r.state == done
+}
 
 // A waiter is one call's wait. The caller loops on pauseLocked until its own
 // condition holds; then it calls endLocked.
@@ -93,9 +116,7 @@ func (w *waiter) pauseLocked(ctx context.Context) error {
 	case w.checkStall(now):
 	case d.outside >= maxOutside:
 		w.parkLocked(ctx, now)
-	case idle < timing.Yield && d.yields.allowed(now):
-		w.spinLocked(true)
-		d.yields.judge(now, e.now())
+	case w.yieldLocked(now, idle):
 	case idle < timing.Nap && !d.napping:
 		w.napLocked()
 	default:
@@ -131,7 +152,8 @@ func (e *Engine) pollByCallLocked() {
 	}
 }
 
-func (w *waiter) spinLocked(yield bool) {
+// spinLocked is one round of spinning, and reports whether it ended in a yield.
+func (w *waiter) spinLocked(yield bool) bool {
 	e := w.group.engine
 	w.rounds++
 	var far *peer
@@ -154,7 +176,8 @@ func (w *waiter) spinLocked(yield bool) {
 			sys.Pause()
 		}
 	}
-	if yield && !changed && !readOne {
+	yield = yield && !changed && !readOne
+	if yield {
 		e.yield()
 	}
 	e.stepIn()
@@ -163,6 +186,38 @@ func (w *waiter) spinLocked(yield bool) {
 		e.serveLinkLocked(far)
 	}
 	w.lookLocked(!readOne && (!changed || far != nil || w.peer < 0))
+	return yield
+}
+
+// yieldLocked is a round of the yield stage. It reports false if that is over, or banned.
+func (w *waiter) yieldLocked(now, idle time.Duration) bool {
+	e := w.group.engine
+	limit := e.config.Timing.Yield
+	if limit == 0 {
+		return false
+	}
+	cpu := e.host.CPU(sys.CurrentCPU())
+	if e.hasComputedLocked(now) {
+		cpu.LiftBan()
+	}
+	if !cpu.GiveAway(e.epoch+now) || idle >= limit && w.rounds >= leastYields {
+		return false
+	}
+	if w.spinLocked(true) {
+		cpu.Regained(e.epoch + e.now())
+	}
+	return true
+}
+
+// hasComputedLocked reports whether this process has run for a time slice since it last waited.
+func (e *Engine) hasComputedLocked(now time.Duration) bool {
+	d := &e.duty
+	if now-d.cpuReadAt < hostmem.SlowYield || e.config.Goroutines {
+		return false
+	}
+	before := d.cpuTime
+	d.cpuTime, d.cpuReadAt = sys.CPUTime(), now
+	return d.cpuTime-before >= 2*hostmem.SlowYield // up to one of them was before that wait
 }
 
 func (e *Engine) yield() {
@@ -172,31 +227,6 @@ func (e *Engine) yield() {
 	if !e.config.Goroutines {
 		sys.Yield()
 	}
-}
-
-// A yield to a process that never waits loses a whole time slice, where a
-// futex sleeper would have been woken ahead of it. So after a slow yield,
-// waiters nap instead, for longer each time that it happens again.
-type yieldBan struct{ until, length time.Duration }
-
-const (
-	slowYield   = time.Millisecond
-	shortestBan = 4 * time.Millisecond
-	longestBan  = 512 * time.Millisecond
-)
-
-func (b *yieldBan) allowed(now time.Duration) bool { return now >= b.until }
-
-func (b *yieldBan) judge(began, ended time.Duration) {
-	if ended-began < slowYield {
-		return
-	}
-	if began-b.until < 2*shortestBan {
-		b.length = min(max(4*b.length, shortestBan), longestBan)
-	} else {
-		b.length = 0
-	}
-	b.until = ended + b.length
 }
 
 func (w *waiter) napLocked() {

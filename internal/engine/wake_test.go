@@ -18,18 +18,6 @@ func TestMessageWakesReceive(t *testing.T) {
 	})
 }
 
-func TestQuickSendWakesReceive(t *testing.T) {
-	parkedAndNapping(t, func(t *testing.T, timing Timing) {
-		ranks := startRanks(t, "aa", timing)
-		received := ranks[0].startRecv(1, 0)
-		ranks[0].untilAsleep(1)
-		if !ranks[1].quickSend(0, 0) {
-			t.Fatal("QuickSend declined")
-		}
-		check(t, <-received)
-	})
-}
-
 func TestCancelWakesWait(t *testing.T) {
 	parkedAndNapping(t, func(t *testing.T, timing Timing) {
 		r := startRanks(t, "aa", timing)[0]

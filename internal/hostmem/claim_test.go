@@ -11,7 +11,7 @@ func TestReturnedRangeIsClaimedOnceInItsClass(t *testing.T) {
 	hosts := attachAll(2)
 	expect := func(rank, class int, want int64) {
 		t.Helper()
-		if got := hosts[rank].ClaimRange(class, class*size); got != want {
+		if got, _ := hosts[rank].ClaimRange(class, class*size); got != want {
 			t.Errorf("rank %d claimed offset %d of class %d, want %d", rank, got, class, want)
 		}
 	}
@@ -28,7 +28,8 @@ func TestNoRangeIsLostWhenTheSegmentsListIsFull(t *testing.T) {
 	hosts := attachAll(2)
 	free := map[int64]bool{}
 	for range count {
-		free[hosts[0].ClaimRange(1, size)] = true
+		offset, _ := hosts[0].ClaimRange(1, size)
+		free[offset] = true
 	}
 	for offset := range free {
 		hosts[0].ReturnRange(1, offset)
@@ -37,14 +38,14 @@ func TestNoRangeIsLostWhenTheSegmentsListIsFull(t *testing.T) {
 		if i > 0 && i%sharedSpares == 0 {
 			hosts[0].ListSpareRanges()
 		}
-		offset := hosts[1].ClaimRange(1, size)
+		offset, _ := hosts[1].ClaimRange(1, size)
 		if !free[offset] {
 			t.Fatalf("claim %d got offset %d, which is not a returned range", i, offset)
 		}
 		delete(free, offset)
 	}
 	hosts[0].ListSpareRanges()
-	if got := hosts[1].ClaimRange(1, size); got != count*size {
+	if got, _ := hosts[1].ClaimRange(1, size); got != count*size {
 		t.Errorf("with none free, claimed offset %d", got)
 	}
 }

@@ -33,6 +33,8 @@ type Host struct {
 	Lanes     []*shm.Reader // into this rank
 	Annex     annex.Store
 
+	layout     layout
+	segment    []byte
 	block      *hostBlock
 	newsSeen   atomic.Uint32 // block.news, when last taken
 	singleCopy bool
@@ -44,7 +46,6 @@ type Host struct {
 type Neighbor struct {
 	Rank int
 	Out  Lane // from this rank to the neighbor
-	In   int  // which of Host.Lanes the neighbor writes to
 
 	host   *Host
 	plate  *nameplate
@@ -56,19 +57,19 @@ type Neighbor struct {
 // Attach lays this rank's view over the segment. It panics if the sizes make no sense.
 func Attach(config Config) *Host {
 	l := newLayout(config.Size, config.LaneBytes)
-	h := &Host{Annex: config.Annex, singleCopy: config.SingleCopy, token: new(rand.Uint64())}
+	h := &Host{Annex: config.Annex, layout: l, segment: config.Segment, singleCopy: config.SingleCopy, token: new(rand.Uint64())}
 	h.block = sys.At[hostBlock](config.Segment[:hostBlockSize])
-	for sender := range l.lanes {
-		_, ring := l.lane(config.Segment, config.Rank, sender)
+	for index := range l.lanes {
+		_, ring := l.lane(config.Segment, config.Rank, index)
 		h.Lanes = append(h.Lanes, must(shm.NewReader(ring, l.shape)))
 	}
 	for rank := range config.Size {
-		n := &Neighbor{Rank: rank, In: rank % l.lanes, host: h}
+		n := &Neighbor{Rank: rank, host: h}
 		n.plate, n.block = l.nameplate(config.Segment, rank), l.rankBlock(config.Segment, rank)
-		lock, ring := l.lane(config.Segment, rank, config.Rank)
-		n.Out = Lane{Shape: l.shape, to: n, writer: must(shm.NewWriter(ring, l.shape))}
-		if l.shared(config.Rank) {
-			n.Out.lock = lock
+		if config.Size <= maxLanes {
+			n.Out.open(n, config.Rank, false)
+		} else {
+			n.Out.open(n, config.Rank%sharedLanes, true)
 		}
 		h.Neighbors = append(h.Neighbors, n)
 	}
@@ -85,8 +86,11 @@ func must[T any](v T, err error) T {
 	return v
 }
 
-// Detach unmaps what this rank has mapped of its neighbors' buffers.
+// Detach unmaps what this rank has mapped of the annex, other than its own buffers.
 func (h *Host) Detach() {
+	h.claims.mu.Lock()
+	h.unmapIdle(0)
+	h.claims.mu.Unlock()
 	for _, n := range h.Neighbors {
 		n.window.Close(h.Annex)
 	}

@@ -13,21 +13,50 @@ type Lane struct {
 	to     *Neighbor
 	writer *shm.Writer
 	lock   *laneLock // nil if this rank has the ring to itself
+	unused uint32    // the ring's bit in lanesInUse, until this rank has set it
+	uses   int       // counted by Frequent
 }
 
-// Own returns the ring's writer if no other rank shares it, and else nil. A
-// caller that commits a record there must wake the neighbor.
-func (l *Lane) Own() *shm.Writer {
-	if l.lock != nil {
-		return nil
+func (l *Lane) open(to *Neighbor, index int, shared bool) {
+	layout := &to.host.layout
+	lock, ring := layout.lane(to.host.segment, to.Rank, index)
+	*l = Lane{Shape: layout.shape, to: to, writer: must(shm.NewWriter(ring, layout.shape)), unused: 1 << index}
+	if shared {
+		l.lock = lock
 	}
-	return l.writer
+}
+
+// LanesInUse has a bit for each of Lanes that may ever have held a record.
+func (h *Host) LanesInUse() uint32 { return h.Self.plate.lanesInUse.Load() % (1 << len(h.Lanes)) }
+
+// Shared reports whether other ranks write to the same ring.
+func (l *Lane) Shared() bool { return l.lock != nil }
+
+// frequentFrom is how many messages make a rank worth a lane of its own.
+const frequentFrom = 16
+
+// Frequent counts a message that is about to go on a shared lane. After enough of
+// them it moves this rank to a lane of its own, for good, if one is left. That
+// waits until the neighbor has read all that came before, so order is kept.
+func (l *Lane) Frequent() {
+	l.uses++
+	given := &l.to.plate.lanesGiven
+	if l.uses < frequentFrom || given.Load() >= maxLanes-sharedLanes || !l.Drained() {
+		return
+	}
+	if index := sharedLanes + int(given.Add(1)) - 1; index < maxLanes {
+		l.open(l.to, index, false)
+	}
 }
 
 // Reserve returns the room for one record, or reports false if there is none
 // now. After it succeeds, the caller must call Commit or Cancel. It never
 // waits: a shared lane that another rank holds counts as full.
 func (l *Lane) Reserve(headLen, bodyLen int) (head, body []byte, ok bool) {
+	if l.unused != 0 {
+		l.to.plate.lanesInUse.Or(l.unused)
+		l.unused = 0
+	}
 	if l.lock != nil && !l.tryLock() {
 		return nil, nil, false
 	}

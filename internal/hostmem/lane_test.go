@@ -1,6 +1,9 @@
 package hostmem
 
-import "testing"
+import (
+	"slices"
+	"testing"
+)
 
 // write sends a record of one byte from h to rank 1, and reports whether there was room.
 func write(h *Host, value byte) bool {
@@ -13,20 +16,21 @@ func write(h *Host, value byte) bool {
 	return ok
 }
 
-// drain returns the bytes that write has put in the lane from rank 0 to rank 1.
+// drain returns the bytes that write has put in the lanes into rank 1, the last lane's first.
 func drain(t *testing.T, hosts []*Host) string {
 	t.Helper()
 	var values []byte
-	for lane := hosts[1].Lanes[hosts[1].Neighbors[0].In]; ; lane.Release() {
-		head, _, ok, err := lane.Peek()
-		if err != nil {
-			t.Fatal(err)
+	for index, lane := range slices.Backward(hosts[1].Lanes) {
+		for hosts[1].LanesInUse()>>index&1 != 0 && lane.Ready() {
+			head, _, _, err := lane.Peek()
+			if err != nil {
+				t.Fatal(err)
+			}
+			values = append(values, head[0])
+			lane.Release()
 		}
-		if !ok {
-			return string(values)
-		}
-		values = append(values, head[0])
 	}
+	return string(values)
 }
 
 func TestCommitWakesReader(t *testing.T) {
@@ -59,11 +63,6 @@ func sharing() (hosts []*Host, first, second *Host) {
 
 func TestWritersOfSharedLaneKeepOneOrder(t *testing.T) {
 	hosts, first, second := sharing()
-	for rank, h := range hosts {
-		if shared := h.Neighbors[1].Out.Own() == nil; shared != (h == first || h == second) {
-			t.Errorf("rank %d shares its lane: %v", rank, shared)
-		}
-	}
 	for range first.Self.Out.Shape.Records { // several times round the ring
 		write(first, 'a')
 		write(second, 'b')
@@ -128,5 +127,38 @@ func TestSharedLaneOutlivesItsHolder(t *testing.T) {
 				t.Errorf("read %q, want %q", got, c.want)
 			}
 		})
+	}
+}
+
+func TestOnlyLanesThatWereWrittenAreInUse(t *testing.T) {
+	hosts := attachAll(maxLanes)
+	write(hosts[0], 'a')
+	write(hosts[5], 'b')
+	if lanes := hosts[1].LanesInUse(); lanes != 1<<0|1<<5 || hosts[5].Neighbors[1].Out.Shared() {
+		t.Errorf("lanes %b are in use", lanes)
+	}
+}
+
+func TestFrequentSendersGetLanesOfTheirOwn(t *testing.T) {
+	hosts := attachAll(128)
+	for i := range maxLanes - sharedLanes + 1 {
+		h := hosts[i*sharedLanes] // all begin on one lane
+		out := &h.Neighbors[1].Out
+		for range frequentFrom {
+			write(h, 'a')
+			out.Frequent()
+		}
+		if !out.Shared() {
+			t.Fatal("a rank left its lane before that was read, so its messages could change order")
+		}
+		drain(t, hosts)
+		out.Frequent()
+		if noneLeft := i == maxLanes-sharedLanes; out.Shared() != noneLeft {
+			t.Errorf("sender %d shares its lane: %v", i, out.Shared())
+		}
+		write(h, 'b')
+		if drain(t, hosts) != "b" {
+			t.Errorf("sender %d's next record was lost", i)
+		}
 	}
 }

@@ -21,9 +21,9 @@ import (
 // Spread among the lanes, it would cost each rank a page table for each few
 // ranks, and the host n² of them.
 //
-// A lane is a laneLock and a ring into that rank. Local rank i writes to lane i
-// modulo the number of lanes, so up to maxLanes ranks have one each, and memory
-// and polling stay bounded beyond that.
+// A lane is a laneLock and a ring into that rank. Up to maxLanes ranks have one
+// each. Beyond that, so that memory and polling stay bounded, all begin on the
+// first sharedLanes, and the rest go to the first ranks that send often.
 //
 // All zeros is the starting state. Any change here needs a new link.Version.
 const (
@@ -32,15 +32,17 @@ const (
 	// PageSize aligns the parts of the segment.
 	PageSize = 4096
 
-	maxLanes = 16
+	maxLanes    = 16
+	sharedLanes = 8
 
-	hostBlockSize = 3 * PageSize
+	hostBlockSize = 3*PageSize + cpuSlots*LineSize
 	nameplateSize = 2 * LineSize
 	rankBlockSize = PageSize + Slots*LineSize
 	laneLockSize  = 3 * LineSize
 )
 
 type hostBlock struct {
+	cpus [cpuSlots]cpuWords
 	// news changes after any rank's fate, or abortedBy, does.
 	news      atomic.Uint32
 	abortedBy atomic.Uint32 // one more than the local rank whose abort stands
@@ -48,14 +50,18 @@ type hostBlock struct {
 	annexEnd  atomic.Int64 // the first offset that nobody has claimed
 	_         [LineSize - 8]byte
 	fates     [job.MaxRanksPerHost]atomic.Uint32
-	// spareRanges holds one more than the offsets of ranges that are free again.
+	// These list the ranges that are free again.
+	warmRanges  [RangeClasses][warmSpares]atomic.Int64
 	spareRanges [RangeClasses][sharedSpares]atomic.Int64
 }
 
 // A nameplate is the part of a rank's memory that all the others touch.
 type nameplate struct {
 	bells Bells
-	_     [LineSize - 8]byte
+	// lanesInUse has a bit for each lane into the rank, set before its first record.
+	lanesInUse atomic.Uint32
+	lanesGiven atomic.Uint32 // counts the requests for one that is not shared
+	_          [LineSize - 16]byte
 
 	// Each of these is written once, before anything that makes a peer read it.
 	process  processIdentity
@@ -112,6 +118,15 @@ func (s *Signature) Set(seq, digest uint64, call *Call) {
 // A Call is a collective and its arguments. Only package collective can read it.
 type Call [3]uint64
 
+// A Part is a range of the segment.
+type Part struct{ Offset, Size int }
+
+// OwnPart is what of the segment a rank reads most: its block and the lanes into it.
+func OwnPart(rank, ranks, laneBytes int) Part {
+	l := newLayout(ranks, laneBytes)
+	return Part{l.rankOffset(rank), l.rankOffset(rank+1) - l.rankOffset(rank)}
+}
+
 type layout struct {
 	ranks, lanes int
 	shape        shm.Shape
@@ -142,10 +157,7 @@ func (l layout) rankBlock(segment []byte, rank int) *rankBlock {
 	return sys.At[rankBlock](segment[l.rankOffset(rank):][:rankBlockSize])
 }
 
-func (l layout) lane(segment []byte, receiver, sender int) (lock *laneLock, ring []byte) {
-	lane := segment[l.rankOffset(receiver)+rankBlockSize+sender%l.lanes*l.laneSize():][:l.laneSize()]
+func (l layout) lane(segment []byte, receiver, index int) (lock *laneLock, ring []byte) {
+	lane := segment[l.rankOffset(receiver)+rankBlockSize+index*l.laneSize():][:l.laneSize()]
 	return sys.At[laneLock](lane[:laneLockSize]), lane[laneLockSize:]
 }
-
-// shared reports whether another rank writes to the same lanes as sender.
-func (l layout) shared(sender int) bool { return sender%l.lanes+l.lanes < l.ranks }

@@ -2,6 +2,7 @@
 package reduce
 
 import (
+	"reflect"
 	"strings"
 
 	"github.com/shmcomm/shmcomm/internal/datatype"
@@ -71,7 +72,8 @@ type Reducer[T any] struct {
 // An Op is an operator on the bytes of plain elements.
 type Op struct {
 	Code    Code
-	Element int // bytes in one; at least 1
+	Element int  // bytes in one; at least 1
+	Exact   bool // the result is the same however operands are swapped and regrouped
 
 	kernel   *kernel.Kernel
 	loop     looper
@@ -82,6 +84,8 @@ type Op struct {
 func (r Reducer[T]) Bind(op *Op, info *datatype.Info) {
 	op.Code, op.Element = r.Code, max(info.Size, 1)
 	op.kernel = r.Code.Kernel(info)
+	rounds := info.Kind >= reflect.Float32 && r.Code != Min && r.Code != Max
+	op.Exact = op.kernel != nil && !rounds
 	if op.kernel == nil {
 		op.loop, op.combiner = loop[T]{}, r.Combiner
 	}

@@ -20,3 +20,6 @@ func WriteProcess(int, uintptr, []byte) error { return ErrUnsupported }
 func AllowDescendantsOf(int)                  {}
 func ProbeSingleCopy() error                  { return ErrUnsupported }
 func PeerOf(syscall.Conn) (int, int, error)   { return 0, 0, ErrUnsupported }
+
+func HasNUMA() bool         { return false }
+func MoveHere([]byte) error { return ErrUnsupported }

@@ -6,15 +6,19 @@ import "github.com/shmcomm/shmcomm/internal/reduce"
 
 // The thresholds, in bytes unless they say otherwise.
 const (
-	FlatBoardRanks = 16 // beyond this many, ranks do not all read each other's small posts
+	FlatBoardRanks = 16      // beyond this many, ranks do not all read each other's small posts
+	FanIn          = 8       // the posts that one of them reads at each level of a tree instead
+	LeaderUpTo     = 8 << 10 // of a result; beyond it the leader's work is better shared
 
 	DirectReads = 8 << 10 // what one rank reads of all the others before slicing pays
-	AlwaysSmall = 256
 	LendFrom    = 8 << 10 // a loan must save more than its closing step costs
 	LeastPost   = 8 << 10 // of data that is cut up so that readers can start sooner
 
 	BlockOnBoard  = 1 << 30 // for each rank, in an allgather or all-to-all; beyond it a single copy wins
 	SmallestShare = 256     // of a post, for each rank, in an all-to-all step
+
+	PartEntry   = 8        // what a post takes to describe one part
+	PartOnBoard = 32 << 10 // in an uneven call; a longer part goes as a message
 
 	StreamResultFrom = 16 << 20 // such a dst leaves the cache anyway, so do not fetch it to overwrite it
 
@@ -37,6 +41,9 @@ type Shape struct {
 	Contiguous bool // each host's ranks are consecutive
 	Room       int  // the most that a post can hold
 	Forced     Set
+	// Crowded is whether this host's ranks outnumber its CPUs. Hosts may differ, so it only
+	// decides between algorithms on the board, and never between those that round differently.
+	Crowded bool
 }
 
 // Segment is the size of the pieces in which messages stream.
@@ -99,19 +106,20 @@ func (s *Shape) ReducesByLevel(op *reduce.Op) bool {
 	return op.Element <= s.Room && (op.AnyOrder() || op.Code != reduce.SumInOrder && s.Contiguous)
 }
 
-func (s *Shape) smallReduction(size int) bool {
-	return size*(s.Ranks-1) <= DirectReads || size <= AlwaysSmall
-}
+func (s *Shape) smallReduction(size int) bool { return s.few() && size*(s.Ranks-1) <= DirectReads }
+
+// few reports whether the ranks can all read each other's posts.
+func (s *Shape) few() bool { return s.Ranks <= FlatBoardRanks }
 
 // OneStep reports whether a barrier, or an allreduce of that size, is sure to be
 // one step of Direct.
 func (s *Shape) OneStep(size int) bool {
-	return s.Board && s.Forced == 0 && 1 < s.Ranks && s.Ranks <= FlatBoardRanks && s.smallReduction(size) && size < LendFrom && size <= s.Room
+	return s.Board && s.Forced == 0 && 1 < s.Ranks && s.smallReduction(size) && size < LendFrom && size <= s.Room
 }
 
 func (s *Shape) Barrier() Algorithm {
 	return s.choice().
-		consider(Direct, true, s.Ranks <= FlatBoardRanks).
+		consider(Direct, true, s.few()).
 		consider(Leader, true, true).
 		consider(TwoLevel, true, s.shared()).
 		otherwise(Dissemination)
@@ -125,12 +133,12 @@ func (s *Shape) Bcast(size int) Algorithm {
 		otherwise(Binomial)
 }
 
-// reduction considers those on the board, which all fold in rank order, and then levels.
+// reduction considers those on the board, which all keep rank order, and then levels.
 func (s *Shape) reduction(size int, op *reduce.Op, toAll bool) choice {
-	fits, small := op.Element <= s.Room, s.smallReduction(size)
+	fits := op.Element <= s.Room
 	return s.choice().
-		consider(Direct, fits, small && (s.Ranks <= FlatBoardRanks || !toAll) || s.Ranks == 2 && (!toAll || size <= s.Room)).
-		consider(Leader, fits && toAll, small).
+		consider(Direct, fits, s.smallReduction(size) || s.Ranks == 2 && (!toAll || size <= s.Room)).
+		consider(Leader, fits, !s.few() && size <= LeaderUpTo).
 		consider(Sliced, fits, true).
 		consider(TwoLevel, s.ReducesByLevel(op), s.shared())
 }
@@ -150,7 +158,7 @@ func (s *Shape) Reduce(size int, op *reduce.Op) Algorithm {
 
 func (s *Shape) Scan(size int, op *reduce.Op) Algorithm {
 	return s.choice().
-		consider(Direct, op.Element <= s.Room, s.Ranks <= FlatBoardRanks && (size < ChainScanFrom || s.Ranks <= DirectScanRanks)).
+		consider(Direct, op.Element <= s.Room, s.few() && (size < ChainScanFrom || s.Ranks <= DirectScanRanks)).
 		consider(Doubling, op.Code != reduce.SumInOrder, size < ChainScanFrom).
 		otherwise(Pipeline)
 }
@@ -159,9 +167,26 @@ func (s *Shape) ReduceScatter(op *reduce.Op) Algorithm {
 	return s.choice().consider(Direct, s.Ranks*op.Element <= s.Room, true).otherwise(Pairwise)
 }
 
-// Allgather takes the size of one rank's block, as does Alltoall.
+// gathering considers the tree. Here and below, size is that of one rank's block.
+func (s *Shape) gathering(size int, worthIt bool) choice {
+	return s.choice().consider(Leader, size <= s.Room/s.Ranks, worthIt && !s.few() && size <= LeaderUpTo/s.Ranks)
+}
+
+// Gather leaves crowded ranks to Direct, in which only the root ever waits.
+func (s *Shape) Gather(size int) Algorithm {
+	return s.gathering(size, !s.Crowded).consider(Direct, true, true).otherwise(Pairwise)
+}
+
+// Uneven is for the calls whose lengths not every rank knows, and for Scatter.
+func (s *Shape) Uneven() Algorithm {
+	return s.choice().consider(Direct, s.Ranks*2*PartEntry <= s.Room, true).otherwise(Pairwise)
+}
+
+// PartLimit is the longest part that goes on the board, in a post with one for each other rank.
+func (s *Shape) PartLimit() int { return min(s.Room/(s.Ranks-1)-PartEntry, PartOnBoard) }
+
 func (s *Shape) Allgather(size int) Algorithm {
-	return s.choice().
+	return s.gathering(size, true).
 		consider(Direct, true, size <= BlockOnBoard).
 		consider(TwoLevel, true, s.shared()).
 		consider(Ring, true, size >= RingFrom).

@@ -72,10 +72,8 @@ func TestAllreduce(t *testing.T) {
 	expect(t, oneHost(5).Allreduce(2*kib+1, sum), Sliced)
 	expect(t, oneHost(16).Allreduce(8, sum), Direct)
 	expect(t, oneHost(17).Allreduce(8, sum), Leader)
-	expect(t, oneHost(17).Allreduce(512, sum), Leader)
-	expect(t, oneHost(17).Allreduce(513, sum), Sliced)
-	expect(t, oneHost(64).Allreduce(256, sum), Leader)
-	expect(t, oneHost(64).Allreduce(257, sum), Sliced)
+	expect(t, oneHost(128).Allreduce(8*kib, sum), Leader)
+	expect(t, oneHost(128).Allreduce(8*kib+1, sum), Sliced)
 	expect(t, oneHost(2).Allreduce(room, sum), Direct)
 	expect(t, oneHost(2).Allreduce(room+1, sum), Sliced)
 	expect(t, oneHost(4).Allreduce(gib, inOrder), Sliced)
@@ -99,8 +97,8 @@ func TestAllreduce(t *testing.T) {
 func TestReduce(t *testing.T) {
 	expect(t, oneHost(5).Reduce(2*kib, sum), Direct)
 	expect(t, oneHost(5).Reduce(2*kib+1, sum), Sliced)
-	expect(t, oneHost(64).Reduce(256, sum), Direct)
-	expect(t, oneHost(64).Reduce(257, sum), Sliced)
+	expect(t, oneHost(64).Reduce(8*kib, sum), Leader)
+	expect(t, oneHost(64).Reduce(8*kib+1, sum), Sliced)
 	expect(t, oneHost(2).Reduce(gib, sum), Direct)
 	expect(t, oneHost(2).Reduce(gib, tooWide), Binomial)
 	expect(t, blocks(4).Reduce(8, noSwap), TwoLevel)
@@ -128,7 +126,28 @@ func TestReduceScatter(t *testing.T) {
 	expect(t, blocks(4).ReduceScatter(sum), Pairwise)
 }
 
+func TestGather(t *testing.T) {
+	crowded := oneHost(32)
+	crowded.Crowded = true
+	expect(t, oneHost(16).Gather(8), Direct)
+	expect(t, oneHost(32).Gather(256), Leader)
+	expect(t, oneHost(32).Gather(257), Direct)
+	expect(t, crowded.Gather(8), Direct)
+	expect(t, blocks(4).Gather(8), Pairwise)
+}
+
+func TestUneven(t *testing.T) {
+	expect(t, oneHost(1024).Uneven(), Direct)
+	expect(t, oneHost(65).withRoom(kib).Uneven(), Pairwise)
+	expect(t, blocks(4).Uneven(), Pairwise)
+	expect(t, oneHost(2).PartLimit(), 32*kib)
+	expect(t, oneHost(33).PartLimit(), 4*kib-8)
+}
+
 func TestAllgather(t *testing.T) {
+	expect(t, oneHost(16).Allgather(8), Direct)
+	expect(t, oneHost(32).Allgather(256), Leader)
+	expect(t, oneHost(32).Allgather(257), Direct)
 	expect(t, oneHost(4).Allgather(gib), Direct)
 	expect(t, oneHost(4).Allgather(gib+1), Ring)
 	expect(t, scattered(4).Allgather(gib), TwoLevel)
@@ -175,7 +194,7 @@ func TestForcedAlgorithmIsIgnoredWhereItCannot(t *testing.T) {
 	expect(t, blocks(4).forcing(Direct|Sliced|Leader).Allreduce(8, sum), TwoLevel)
 	expect(t, apart(4).forcing(Ring).Allreduce(gib, noSwap), Doubling)
 	expect(t, blocks(4).forcing(TwoLevel|Ring|Doubling).Allreduce(8, inOrder), Pipeline)
-	expect(t, oneHost(4).forcing(Leader).Reduce(8, sum), Direct)
+	expect(t, oneHost(4).forcing(Leader).Bcast(8), Direct)
 	expect(t, apart(4).forcing(Binomial).Reduce(8, inOrder), Pipeline)
 	expect(t, apart(4).forcing(Doubling).Scan(8, inOrder), Pipeline)
 	expect(t, oneHost(5).withRoom(4).forcing(Direct).Alltoall(1), Pairwise)

@@ -40,7 +40,7 @@ func ScatterBlobs(ctx context.Context, t *collective.Team, blobs [][]byte, root 
 	if t.Rank != root {
 		return recvBlob(ctx, t, root)
 	}
-	return blobs[root], Scatterv(ctx, t, blobs[root], func(rank int) []byte { return blobs[rank] }, root)
+	return blobs[root], linearScatter(ctx, t, blobs[root], func(rank int) []byte { return blobs[rank] }, root)
 }
 
 // AlltoallBlobs sends blobs[i] to rank i, and returns what each rank sent.

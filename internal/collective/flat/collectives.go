@@ -63,7 +63,7 @@ func AllreduceBy(ctx context.Context, t *collective.Team, a choose.Algorithm, ds
 	case choose.Direct:
 		return directReduce(ctx, t, dst, src, op, all)
 	case choose.Leader:
-		return leaderAllreduce(ctx, t, dst, src, op)
+		return leaderReduce(ctx, t, dst, src, op, all)
 	case choose.Sliced:
 		return slicedReduce(ctx, t, dst, src, op, all)
 	case choose.Ring:
@@ -89,6 +89,8 @@ func ReduceBy(ctx context.Context, t *collective.Team, a choose.Algorithm, dst, 
 	switch a {
 	case choose.Direct:
 		return directReduce(ctx, t, dst, src, op, root)
+	case choose.Leader:
+		return leaderReduce(ctx, t, dst, src, op, root)
 	case choose.Sliced:
 		return slicedReduce(ctx, t, dst, src, op, root)
 	case choose.Binomial:
@@ -130,6 +132,55 @@ func ReduceScatter(ctx context.Context, t *collective.Team, dst, src []byte, op 
 	}
 }
 
+// Gather puts member i's src in block i of root's dst.
+func Gather(ctx context.Context, t *collective.Team, dst, src []byte, root int) error {
+	part := func(member int) []byte { return Block(dst, member, len(src)) }
+	shape := t.Shape()
+	switch a := shape.Gather(len(src)); {
+	case t.Size > 1 && a == choose.Direct:
+		return directGather(ctx, t, part, src, root)
+	case t.Size > 1 && a == choose.Leader:
+		return leaderGather(ctx, t, dst, src, root)
+	default:
+		return linearGather(ctx, t, part, src, root)
+	}
+}
+
+// unevenOnBoard reports whether the team's uneven calls are direct.
+func unevenOnBoard(t *collective.Team) bool {
+	shape := t.Shape()
+	return t.Size > 1 && shape.Uneven() == choose.Direct
+}
+
+func partLimit(t *collective.Team) int {
+	shape := t.Shape()
+	return shape.PartLimit()
+}
+
+// Gatherv puts member i's src in root's dst(i).
+func Gatherv(ctx context.Context, t *collective.Team, dst func(member int) []byte, src []byte, root int) error {
+	if unevenOnBoard(t) {
+		return directGatherv(ctx, t, dst, src, root)
+	}
+	return linearGather(ctx, t, dst, src, root)
+}
+
+// Scatter puts block i of root's src in member i's dst.
+func Scatter(ctx context.Context, t *collective.Team, dst, src []byte, root int) error {
+	if unevenOnBoard(t) {
+		return directScatter(ctx, t.Board, dst, src, root)
+	}
+	return linearScatter(ctx, t, dst, func(member int) []byte { return Block(src, member, len(dst)) }, root)
+}
+
+// Scatterv puts root's src(i) in member i's dst.
+func Scatterv(ctx context.Context, t *collective.Team, dst []byte, src func(member int) []byte, root int) error {
+	if unevenOnBoard(t) {
+		return directScatterv(ctx, t, dst, src, root, partLimit(t))
+	}
+	return linearScatter(ctx, t, dst, src, root)
+}
+
 // Allgather puts member i's src in block i of everyone's dst.
 func Allgather(ctx context.Context, t *collective.Team, dst, src []byte) error {
 	size := len(src)
@@ -138,6 +189,8 @@ func Allgather(ctx context.Context, t *collective.Team, dst, src []byte) error {
 	switch a := shape.Allgather(size); {
 	case t.Size > 1 && a == choose.Direct:
 		return directAllgather(ctx, t.Board, part, src, size)
+	case t.Size > 1 && a == choose.Leader:
+		return leaderGather(ctx, t, dst, src, all)
 	case a == choose.Ring:
 		return ringAllgather(ctx, t, part, src)
 	default:
@@ -160,7 +213,22 @@ func Alltoall(ctx context.Context, t *collective.Team, dst, src []byte) error {
 	if shape := t.Shape(); t.Size > 1 && shape.Alltoall(size) == choose.Direct {
 		return directAlltoall(ctx, t.Board, dst, src)
 	}
-	return Alltoallv(ctx, t,
+	place(Block(dst, t.Rank, size), Block(src, t.Rank, size))
+	return pairwiseAlltoall(ctx, t,
 		func(member int) []byte { return Block(dst, member, size) },
-		func(member int) []byte { return Block(src, member, size) })
+		func(member int) []byte { return Block(src, member, size) }, 0)
+}
+
+// Alltoallv sends src(i) to member i, and puts what that sends in dst(i).
+func Alltoallv(ctx context.Context, t *collective.Team, dst, src func(member int) []byte) error {
+	var err error
+	if unevenOnBoard(t) {
+		err = directAlltoallv(ctx, t, dst, src, partLimit(t))
+	} else {
+		err = pairwiseAlltoall(ctx, t, dst, src, 0)
+	}
+	if err == nil {
+		place(dst(t.Rank), src(t.Rank))
+	}
+	return err
 }

@@ -138,42 +138,72 @@ func directAllgather(ctx context.Context, b *board.Board, dst func(member int) [
 			}
 			copy(piece.Of(dst(member)), data)
 		}
+		b.AllPosted(step)
 	}
 	return settle(ctx, b, longest)
 }
 
-// directAllgatherv compares lengths first, since they set the number of steps.
-func directAllgatherv(ctx context.Context, t *collective.Team, dst func(member int) []byte, src []byte) error {
+// directGather is for parts that are all of one length.
+func directGather(ctx context.Context, t *collective.Team, dst func(member int) []byte, src []byte, root int) error {
 	b := t.Board
-	room, err := b.Prepare(ctx, 8)
-	if err != nil {
-		return err
-	}
-	*sys.At[int64](room) = int64(len(src))
-	step, longest := b.Post(), 0
-	for member := range b.Size {
-		data, err := b.Read(ctx, member, step)
+	for piece := range Cut(len(src), choose.PostSize(len(src), b.Room), 1).All {
+		if b.Rank != root {
+			if _, err := b.Share(ctx, piece.Of(src)); err != nil {
+				return err
+			}
+			continue
+		}
+		step, err := b.Share(ctx, nil)
 		if err != nil {
 			return err
 		}
-		size := int(*sys.At[int64](data))
-		if size != len(dst(member)) {
-			return t.LengthMismatch(t.InComm(member), size, len(dst(member)))
+		place(piece.Of(dst(root)), piece.Of(src))
+		for i := 1; i < b.Size; i++ {
+			member := t.After(root, i)
+			data, err := b.Read(ctx, member, step)
+			if err != nil {
+				return err
+			}
+			copy(piece.Of(dst(member)), data)
 		}
-		longest = max(longest, size)
+		b.AllPosted(step)
 	}
-	return directAllgather(ctx, b, dst, src, longest)
+	return nil
+}
+
+func directScatter(ctx context.Context, b *board.Board, dst, src []byte, root int) error {
+	for piece := range Cut(len(dst), min(choose.PostSize(len(dst), b.Room), b.Room/(b.Size-1)), 1).All {
+		if b.Rank == root {
+			if _, err := postBlocks(ctx, b, src, piece); err != nil {
+				return err
+			}
+			continue
+		}
+		step, err := b.Share(ctx, nil)
+		if err != nil {
+			return err
+		}
+		data, err := b.Read(ctx, root, step)
+		if err != nil {
+			return err
+		}
+		copy(piece.Of(dst), Block(data, entryIndex(root, b.Rank), piece.Len()))
+	}
+	if b.Rank == root {
+		place(dst, Block(src, root, len(dst)))
+	}
+	return nil
 }
 
 // postBlocks posts the same piece of every block of src but this member's own.
 func postBlocks(ctx context.Context, b *board.Board, src []byte, piece Span) (uint64, error) {
-	room, err := b.Prepare(ctx, b.Size*piece.Len())
+	room, err := b.Prepare(ctx, (b.Size-1)*piece.Len())
 	if err != nil {
 		return 0, err
 	}
 	for member := range b.Size {
 		if member != b.Rank {
-			b.Stage(Block(room, member, piece.Len()), piece.Of(Block(src, member, len(src)/b.Size)))
+			b.Stage(Block(room, entryIndex(b.Rank, member), piece.Len()), piece.Of(Block(src, member, len(src)/b.Size)))
 		}
 	}
 	return b.Post(), nil
@@ -193,8 +223,9 @@ func directAlltoall(ctx context.Context, b *board.Board, dst, src []byte) error 
 			if err != nil {
 				return err
 			}
-			copy(piece.Of(Block(dst, member, size)), Block(data, b.Rank, piece.Len()))
+			copy(piece.Of(Block(dst, member, size)), Block(data, entryIndex(member, b.Rank), piece.Len()))
 		}
+		b.AllPosted(step)
 	}
 	return nil
 }
@@ -206,10 +237,19 @@ func directReduceScatter(ctx context.Context, t *collective.Team, dst, src []byt
 		if err != nil {
 			return err
 		}
-		own, mine := piece.Of(Block(src, b.Rank, len(dst))), Span{b.Rank * piece.Len(), (b.Rank + 1) * piece.Len()}
-		if err := fold(ctx, t, piece.Of(dst), own, op, step, mine, b.Size); err != nil {
-			return err
+		sources := t.Parts(collective.Sources, b.Size)
+		for i := 1; i < b.Size; i++ {
+			member := t.After(b.Rank, i)
+			data, err := b.Read(ctx, member, step)
+			if err != nil {
+				return err
+			}
+			sources[member] = Block(data, entryIndex(member, b.Rank), piece.Len())
 		}
+		b.AllPosted(step)
+		sources[b.Rank] = piece.Of(Block(src, b.Rank, len(dst)))
+		op.Fold(piece.Of(dst), sources)
+		sources[b.Rank] = nil // it would keep the caller's buffer alive
 	}
 	return nil
 }

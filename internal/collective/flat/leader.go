@@ -4,17 +4,28 @@ import (
 	"context"
 
 	"github.com/shmcomm/shmcomm/internal/collective"
-	"github.com/shmcomm/shmcomm/internal/collective/choose"
 	"github.com/shmcomm/shmcomm/internal/reduce"
 )
 
-// Leader: member 0 hears from everyone, and the rest hear only its answer.
+// Leader: on a board, posts go up a tree to member 0, and whoever wants the
+// result reads that one post. A member reads its children's posts before it
+// makes its own, so the whole tree takes one step.
 //
-// Cost: on a board, two steps, but 2p cache lines move where direct moves p².
+// Cost: under 2p posts are read where direct reads p², and about
+// choose.FanIn × log p of them one after another.
+
+// hearFromLeader reads member 0's post, which says that every member has made its own.
+func hearFromLeader(ctx context.Context, t *collective.Team, step uint64) ([]byte, error) {
+	data, err := t.Board.Read(ctx, 0, step)
+	if err == nil {
+		t.Board.AllPosted(step)
+	}
+	return data, err
+}
 
 // LeaderBarrier calls meanwhile, if not nil, on member 0 once all have arrived.
 func LeaderBarrier(ctx context.Context, t *collective.Team, meanwhile func() error) error {
-	err := GatherToLeader(ctx, t, func(int) []byte { return nil }, nil)
+	err := arrive(ctx, t)
 	if err == nil && t.Rank == 0 && meanwhile != nil {
 		err = meanwhile()
 	}
@@ -24,41 +35,92 @@ func LeaderBarrier(ctx context.Context, t *collective.Team, meanwhile func() err
 	if t.Board == nil {
 		return Bcast(ctx, t, nil, 0)
 	}
-	arrival := t.Board.Step()
-	err = directBcast(ctx, t.Board, nil, 0)
-	t.Board.AllPosted(arrival)
-	return err
-}
-
-func leaderAllreduce(ctx context.Context, t *collective.Team, dst, src []byte, op *reduce.Op) error {
-	b := t.Board
-	if err := directReduce(ctx, t, dst, src, op, 0); err != nil {
-		return err
-	}
-	contributed := b.Step()
-	err := directBcast(ctx, b, dst, 0)
-	if len(src) < choose.LendFrom { // else the last step was Settle's, which the leader need not have read
-		b.AllPosted(contributed)
+	step, err := t.Board.Share(ctx, nil)
+	if err == nil {
+		_, err = hearFromLeader(ctx, t, step)
 	}
 	return err
 }
 
-// GatherToLeader puts member i's src in member 0's dst(i). On a board, all must be of one length.
-func GatherToLeader(ctx context.Context, t *collective.Team, dst func(member int) []byte, src []byte) error {
-	b := t.Board
-	if b == nil {
-		return Gatherv(ctx, t, dst, src, 0)
+// arrive returns on member 0 once all have called it, provided that on a board they then post.
+func arrive(ctx context.Context, t *collective.Team) error {
+	if t.Board == nil {
+		return linearGather(ctx, t, func(int) []byte { return nil }, nil, 0)
 	}
-	for piece := range Cut(len(src), b.Room, 1).All {
-		step, err := b.Share(ctx, piece.Of(src))
-		for member := 0; err == nil && b.Rank == 0 && member < b.Size; member++ {
-			var data []byte
-			data, err = b.Read(ctx, member, step)
-			copy(piece.Of(dst(member)), data)
-		}
-		if err != nil {
+	for _, child := range t.Trees().ByCache {
+		if _, err := t.Board.Read(ctx, child, t.Board.Step()+1); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// leaderReduce leaves the result with one member of the board, or with all.
+func leaderReduce(ctx context.Context, t *collective.Team, dst, src []byte, op *reduce.Op, root int) error {
+	b := t.Board
+	for piece := range Cut(len(src), b.Room, op.Element).All {
+		partial, err := b.Prepare(ctx, piece.Len())
+		if err == nil {
+			err = foldChildren(ctx, t, partial, piece.Of(src), op)
+		}
+		if err != nil {
+			return err
+		}
+		step := b.Post()
+		if root == all || root == b.Rank {
+			result, err := hearFromLeader(ctx, t, step)
+			if err != nil {
+				return err
+			}
+			copy(piece.Of(dst), result)
+		}
+	}
+	return nil
+}
+
+// foldChildren sets partial to own combined with what lies below this member in the tree.
+func foldChildren(ctx context.Context, t *collective.Team, partial, own []byte, op *reduce.Op) error {
+	b, trees := t.Board, t.Trees()
+	children := trees.ByRank
+	switch {
+	case op.Code == reduce.SumInOrder:
+		children = trees.Flat
+	case op.Exact:
+		children = trees.ByCache
+	}
+	sources := t.Parts(collective.Sources, 1+len(children))
+	for i, child := range children {
+		var err error
+		if sources[1+i], err = b.Read(ctx, child, b.Step()+1); err != nil {
+			return err
+		}
+	}
+	sources[0] = own
+	op.Fold(partial, sources)
+	sources[0] = nil // it would keep the caller's buffer alive
+	return nil
+}
+
+// leaderGather puts member i's src in block i of one member's dst, or of
+// everyone's. All the blocks together must fit in a post.
+func leaderGather(ctx context.Context, t *collective.Team, dst, src []byte, root int) error {
+	b, trees, size := t.Board, t.Trees(), len(src)
+	blocks, err := b.Prepare(ctx, trees.Gathered*size)
+	if err != nil {
+		return err
+	}
+	copy(blocks, src)
+	for _, child := range trees.ForGather {
+		data, err := b.Read(ctx, child, b.Step()+1)
+		if err != nil {
+			return err
+		}
+		copy(blocks[(child-b.Rank)*size:], data)
+	}
+	step := b.Post()
+	if root == all || root == b.Rank {
+		blocks, err = hearFromLeader(ctx, t, step)
+		copy(dst, blocks)
+	}
+	return err
 }

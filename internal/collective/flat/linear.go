@@ -7,12 +7,11 @@ import (
 )
 
 // Linear: the root exchanges one message with each rank, several at a time.
-// On one host, the large ones are copied by their many senders or receivers at once.
+// Package choose counts it as pairwise.
 //
 // Cost: p-1 messages at the root; each byte moves once.
 
-// Gatherv puts rank i's src in root's dst(i).
-func Gatherv(ctx context.Context, t *collective.Team, dst func(rank int) []byte, src []byte, root int) error {
+func linearGather(ctx context.Context, t *collective.Team, dst func(rank int) []byte, src []byte, root int) error {
 	if t.Rank != root {
 		return t.Send(ctx, src, root)
 	}
@@ -23,8 +22,7 @@ func Gatherv(ctx context.Context, t *collective.Team, dst func(rank int) []byte,
 	})
 }
 
-// Scatterv puts root's src(i) in rank i's dst.
-func Scatterv(ctx context.Context, t *collective.Team, dst []byte, src func(rank int) []byte, root int) error {
+func linearScatter(ctx context.Context, t *collective.Team, dst []byte, src func(rank int) []byte, root int) error {
 	if t.Rank != root {
 		return t.Recv(ctx, dst, root)
 	}

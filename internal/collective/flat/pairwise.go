@@ -31,25 +31,25 @@ func eachPartner(ctx context.Context, t *collective.Team, start func(partner int
 	return t.Complete(ctx)
 }
 
-// Alltoallv sends src(i) to rank i, and puts what that sends in dst(i).
+// pairwiseAlltoall exchanges the blocks that are at least shortest bytes long.
 //
 // Blocks go in segments, so that a rank working in place needs little scratch.
 // There is always one, even if empty, which shows any difference in length.
-func Alltoallv(ctx context.Context, t *collective.Team, dst, src func(rank int) []byte) error {
+func pairwiseAlltoall(ctx context.Context, t *collective.Team, dst, src func(rank int) []byte, shortest int) error {
 	limit := t.Segment()
-	err := eachPartner(ctx, t, func(partner int) error {
+	return eachPartner(ctx, t, func(partner int) error {
 		in, out := dst(partner), src(partner)
-		inPlace := len(in) > 0 && sys.Same(in, out)
+		inPlace := len(in) >= max(shortest, 1) && sys.Same(in, out)
 		for start := 0; start < max(len(in), len(out), 1); start += limit {
 			segment := Span{start, start + limit}
-			if start < max(len(out), 1) {
+			if start < max(len(out), 1) && len(out) >= shortest {
 				outgoing := segment.Of(out)
 				if inPlace {
 					outgoing = append(t.Scratch(collective.Partial, len(outgoing))[:0], outgoing...)
 				}
 				t.StartSendPart(partner, outgoing, len(out))
 			}
-			if start < max(len(in), 1) {
+			if start < max(len(in), 1) && len(in) >= shortest {
 				t.StartRecvPart(partner, segment.Of(in), len(in))
 			}
 			if inPlace {
@@ -60,10 +60,6 @@ func Alltoallv(ctx context.Context, t *collective.Team, dst, src func(rank int) 
 		}
 		return nil
 	})
-	if err == nil {
-		place(dst(t.Rank), src(t.Rank))
-	}
-	return err
 }
 
 // pairwiseReduceScatter collects one piece from everyone and folds them in rank order.

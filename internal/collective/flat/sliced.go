@@ -79,7 +79,7 @@ func slicedReduce(ctx context.Context, t *collective.Team, dst, src []byte, op *
 	return settle(ctx, b, len(src))
 }
 
-// postAllBut posts data, leaving a gap where collective.Nobody will read.
+// postAllBut posts data, leaving a gap where nobody will read.
 func postAllBut(ctx context.Context, b *board.Board, data []byte, gap Span, lend bool) (uint64, error) {
 	if lend && b.CanLend(data) {
 		return b.Lend(ctx, data)

@@ -153,7 +153,7 @@ func allgatherByLevel(ctx context.Context, x *collective.Context, dst, src []byt
 		for level := range s.below {
 			t, start := s.team(level), topology.Levels[level].Start
 			part := func(member int) []byte { return ordered[start[member]*size : start[member+1]*size] }
-			if err := flat.GatherToLeader(ctx, &t, part, own); err != nil {
+			if err := flat.Gatherv(ctx, &t, part, own, 0); err != nil {
 				return err
 			}
 			own = ordered[start[0]*size : start[t.Size]*size]

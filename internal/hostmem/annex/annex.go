@@ -28,9 +28,8 @@ type Store interface {
 	Reserve(offset int64, size int) error
 	// Discard zeroes mapped pages, and frees their memory where it can.
 	Discard(pages []byte)
-	// Unmap undoes Map. With last, no rank has the range mapped any more, and
-	// it becomes all zeros. Unmap reports false if that failed.
-	Unmap(offset int64, mapping []byte, last bool) bool
+	// Unmap undoes Map.
+	Unmap(offset int64, mapping []byte)
 	// ReadAt copies from reserved parts of a range, which need not be mapped here.
 	io.ReaderAt
 }
@@ -50,11 +49,9 @@ func (File) Discard(pages []byte) {
 	}
 }
 
-func (File) Unmap(_ int64, mapping []byte, last bool) bool {
-	zeroed := last && sys.Discard(mapping) == nil
+func (File) Unmap(_ int64, mapping []byte) {
 	m := mmap.MMap(mapping)
 	_ = m.Unmap() // fails only for a range that Map did not return
-	return zeroed == last
 }
 
 // Heap is the annex of ranks that are goroutines, where the race detector can
@@ -62,17 +59,19 @@ func (File) Unmap(_ int64, mapping []byte, last bool) bool {
 type Heap struct {
 	mu     sync.Mutex
 	ranges map[int64][]byte
+	maps   map[int64]int // a range goes with its last mapping
 }
 
 func (h *Heap) Map(offset int64, size int) ([]byte, error) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	if h.ranges == nil {
-		h.ranges = map[int64][]byte{}
+		h.ranges, h.maps = map[int64][]byte{}, map[int64]int{}
 	}
 	if h.ranges[offset] == nil {
 		h.ranges[offset] = sys.Aligned(size)
 	}
+	h.maps[offset]++
 	return h.ranges[offset], nil
 }
 
@@ -80,13 +79,14 @@ func (*Heap) Reserve(int64, int) error { return nil }
 
 func (*Heap) Discard(pages []byte) { clear(pages) }
 
-func (h *Heap) Unmap(offset int64, _ []byte, last bool) bool {
+func (h *Heap) Unmap(offset int64, _ []byte) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	if last {
+	h.maps[offset]--
+	if h.maps[offset] == 0 {
 		delete(h.ranges, offset)
+		delete(h.maps, offset)
 	}
-	return true
 }
 
 func (h *Heap) ReadAt(data []byte, offset int64) (int, error) {

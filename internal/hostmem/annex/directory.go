@@ -86,7 +86,7 @@ func (w *Window) Close(store Store) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	for offset, mapping := range w.mapped {
-		store.Unmap(offset, mapping, false)
+		store.Unmap(offset, mapping)
 	}
 	w.mapped = nil
 }

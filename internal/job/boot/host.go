@@ -123,7 +123,11 @@ func (j *joiner) giveSegment(placed *layout) (err error) {
 	if j.job.Annex, err = sys.NewAnnex(); err != nil {
 		return err
 	}
-	placed.Crowded = j.crowded(j.host.ready)
+	var cpus [][]int
+	for _, rank := range ranks {
+		cpus = append(cpus, j.host.ready[rank].CPUs)
+	}
+	placed.Crowded, placed.Caches = j.crowded(j.host.ready), sys.Caches(cpus)
 	for _, l := range j.host.guests {
 		if err := l.send(note{Layout: placed}); err != nil {
 			return err
@@ -170,8 +174,8 @@ func (j *joiner) takeSegment() (*layout, error) {
 	if j.job.Segment, err = shm.Open(files[0]); err != nil {
 		return nil, err
 	}
-	want := j.segmentSize(len(neighbours(placed.Host, j.rank)))
-	if got := len(j.job.Segment.Bytes()); got != want {
+	ranks := len(neighbours(placed.Host, j.rank))
+	if got, want := len(j.job.Segment.Bytes()), j.segmentSize(ranks); got != want || len(placed.Caches) != ranks {
 		return nil, fmt.Errorf("rank %d made a segment of %d bytes, and this rank expects %d: build and configure every rank alike", j.toHost.rank, got, want)
 	}
 	return placed, nil

@@ -37,6 +37,7 @@ type Job struct {
 	Address  []string     // where this rank reaches each one's Listener; nil in a one-host job
 
 	Control     *control.Conn // to shmrun, else nil
+	Caches      []int         // by local rank, from sys.Caches; nil for a rank alone
 	Crowded     bool          // the ranks on this machine outnumber its usable CPUs
 	LinkTimeout time.Duration
 	Iface       string

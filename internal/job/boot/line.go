@@ -49,6 +49,7 @@ type layout struct {
 	Host    []int
 	Address []string
 	Crowded bool
+	Caches  []int `json:",omitempty"` // of the ranks of one host
 }
 
 // maxNote is several times the layout of the largest job.

@@ -246,7 +246,7 @@ func (j *joiner) announceLayout(own *ready) (*layout, error) {
 // adopt completes the Job from the layout.
 func (j *joiner) adopt(placed *layout) {
 	job := j.job
-	job.Host, job.Address, job.Crowded = placed.Host, placed.Address, placed.Crowded
+	job.Host, job.Address, job.Crowded, job.Caches = placed.Host, placed.Address, placed.Crowded, placed.Caches
 	if job.Address == nil && job.Listener != nil {
 		job.Listener.Close()
 		job.Listener = nil

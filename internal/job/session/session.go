@@ -81,7 +81,7 @@ func (s *session) join(ctx context.Context) error {
 	}
 
 	config.Job, config.Secret, config.Rank, config.Host = joined.ID, joined.Secret, joined.Rank, joined.Host
-	config.Listener, config.Address = joined.Listener, joined.Address
+	config.Listener, config.Address, config.Caches = joined.Listener, joined.Address, joined.Caches
 	config.LinkTimeout, config.Iface, config.Crowded = joined.LinkTimeout, joined.Iface, joined.Crowded
 	config.OnAbort, config.OnBlame, config.OnClose = s.onAbort, s.onBlame, s.onClose
 	if joined.Segment == nil {
@@ -101,6 +101,12 @@ func (s *session) join(ctx context.Context) error {
 
 	if s.world, err = collective.NewWorld(config); err != nil {
 		return errors.Join(err, joined.Close(true))
+	}
+	if joined.Segment != nil && sys.HasNUMA() {
+		// One rank reserved the whole segment, and so on its own node.
+		for _, part := range s.world.OwnParts() {
+			_ = sys.MoveHere(config.Segment[part.Offset:][:part.Size]) // containers often forbid it, which costs only speed
+		}
 	}
 	// On its own goroutine, since ending the job waits for Watch's.
 	joined.Watch(s.world.Group().NeighborEnded, func() { go s.orphaned() })

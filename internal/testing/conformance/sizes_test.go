@@ -40,7 +40,7 @@ func TestSizesAroundEachThreshold(t *testing.T) {
 		around(t, job, slices.Clone(sizes), Bcast, Allreduce)
 		// Only those two have thresholds beyond a post.
 		sizes = slices.DeleteFunc(sizes, func(size int) bool { return size > job.Sizes.StageSlot })
-		around(t, job, sizes, Reduce, Scan, Exscan, Allgather, Allgatherv, Alltoall)
+		around(t, job, sizes, Reduce, Scan, Exscan, Allgather, Allgatherv, Alltoall, Gatherv, Scatterv, Alltoallv)
 	}
 }
 
@@ -57,7 +57,7 @@ func TestSizesAroundEachPiece(t *testing.T) {
 // ranks change algorithm.
 func thresholds(ranks int) []int {
 	return []int{
-		choose.AlwaysSmall, choose.SmallestShare, choose.DirectReads / (ranks - 1), choose.LendFrom,
+		choose.PartOnBoard, choose.SmallestShare, choose.DirectReads / (ranks - 1), choose.LendFrom,
 		choose.ChainScanFrom, choose.RingFrom, ranks * choose.RingFrom, ranks * choose.PipelineFrom,
 	}
 }
@@ -66,7 +66,7 @@ func thresholds(ranks int) []int {
 func boundaries(ranks int, sizes engine.Sizes) []int {
 	room, segment := sizes.StageSlot, (&choose.Shape{Room: sizes.StageSlot}).Segment()
 	return []int{
-		board.Inline / ranks, board.Inline, room / ranks, room, segment / ranks, 2 * segment / ranks, segment, ranks * segment,
+		board.Inline / ranks, board.Inline, room / ranks, room/(ranks-1) - choose.PartEntry, room, segment / ranks, 2 * segment / ranks, segment, ranks * segment,
 		sizes.EagerLocal, sizes.EagerRemote, sizes.Chunk, sizes.Help,
 	}
 }
