@@ -11,6 +11,7 @@ import (
 	"io"
 	"os"
 	"os/signal"
+	"strings"
 	"syscall"
 
 	"github.com/shmcomm/shmcomm/comm"
@@ -73,6 +74,10 @@ func drive(ctx context.Context, args []string, stdout io.Writer, progress *outpu
 }
 
 func beRank(ctx context.Context, world *comm.Comm, args []string) (err error) {
+	linePath := ""
+	if len(args) > 0 && strings.HasPrefix(args[0], spec.LineFlag) {
+		linePath, args = args[0][len(spec.LineFlag):], args[1:]
+	}
 	cases := make([]spec.Case, len(args))
 	for i, arg := range args {
 		cases[i], err = spec.ParseCase(arg)
@@ -80,5 +85,5 @@ func beRank(ctx context.Context, world *comm.Comm, args []string) (err error) {
 			return err
 		}
 	}
-	return measure.Run(ctx, world, cases, os.Stdout)
+	return measure.Run(ctx, world, cases, linePath, os.Stdout)
 }

@@ -14,14 +14,16 @@ import (
 )
 
 const usage = `usage: shmrun bench [flags] [benchmark ...]
-       shmrun bench compare [flags] [pattern ...]    beside Open MPI and MPICH
+       shmrun bench compare [flags] [pattern ...]    beside MPI libraries
 
 With no benchmark named, it prints a summary of the main ones.
 
-  two ranks    latency bw bibw rate backlog
+  two ranks    latency wildcard bw bibw rate backlog
+  a ring       sendrecv halo
   collectives  barrier bcast reduce allreduce scan exscan reducescatter gather
                allgather scatter alltoall gatherv allgatherv scatterv alltoallv
-               twolevel twolevelbcast
+               inplace split twolevel twolevelbcast
+  values       latencyvalue allreducevalue bcastvalue
   the machine  cacheline memcpy
   groups       collectives floor all
 

@@ -109,7 +109,7 @@ func writeTables(w *bytes.Buffer, r *report) {
 		table := output.Table{{"size", "median µs", "mean µs", "p99 µs", "MB/s", "per second"}}
 		for _, res := range group {
 			size := spec.FormatSize(res.Bytes)
-			if s.Benchmark == cacheLine || s.Benchmark == "barrier" {
+			if s.Benchmark == cacheLine || s.Benchmark == "barrier" || s.Benchmark == "split" {
 				size = "-"
 			}
 			cells := []string{size}

@@ -1,6 +1,9 @@
 package measure
 
-import "unsafe"
+import (
+	"sync/atomic"
+	"unsafe"
+)
 
 // alignment is that of every buffer: a page, as in the OSU benchmarks.
 const alignment = 4096
@@ -16,3 +19,9 @@ func words[T uint64 | float64](buf []byte) []T {
 	whole := buf[:(len(buf)+wordSize-1)/wordSize*wordSize]
 	return unsafe.Slice((*T)(unsafe.Pointer(unsafe.SliceData(whole))), len(whole)/wordSize)
 }
+
+// text views buf as a string, which must not be kept past the next rewrite.
+func text(buf []byte) string { return unsafe.String(unsafe.SliceData(buf), len(buf)) }
+
+// firstWord views the start of a mapped page.
+func firstWord(page []byte) *atomic.Uint64 { return (*atomic.Uint64)(unsafe.Pointer(&page[0])) }

@@ -1,6 +1,9 @@
 package measure
 
 import (
+	"errors"
+	"fmt"
+
 	"github.com/shmcomm/shmcomm/coll"
 	"github.com/shmcomm/shmcomm/hierarchy"
 )
@@ -17,6 +20,9 @@ var collectives = []*Operation{
 	}},
 	{Name: "allreduce", sums: true, check: checkAllreduce, call: func(t *trial) error {
 		return coll.Allreduce(t.ctx, t.world, t.dstFloats, t.srcFloats, coll.Sum)
+	}},
+	{Name: "inplace", sums: true, prepare: sumIntoSource, check: checkAllreduce, call: func(t *trial) error {
+		return coll.Allreduce(t.ctx, t.world, t.srcFloats, t.srcFloats, coll.Sum)
 	}},
 	{Name: "scan", RunsAhead: true, sums: true, check: checkScan, call: func(t *trial) error {
 		return coll.Scan(t.ctx, t.world, t.dstFloats, t.srcFloats, coll.Sum)
@@ -51,12 +57,36 @@ var collectives = []*Operation{
 	{Name: "alltoallv", wideSrc: true, wideDst: true, check: checkAlltoall, call: func(t *trial) error {
 		return coll.Alltoallv(t.ctx, t.world, t.dstBlocks, t.srcBlocks)
 	}},
+	{Name: "split", dataless: true, check: checkSplit, call: split},
 	{Name: "twolevel", sums: true, check: checkAllreduce, call: func(t *trial) error {
 		return hierarchy.Allreduce(t.ctx, t.world, t.dstFloats, t.srcFloats, coll.Sum)
 	}},
 	{Name: "twolevelbcast", RunsAhead: true, check: checkBcast, call: func(t *trial) error {
 		return hierarchy.Bcast(t.ctx, t.world, t.src, t.root)
 	}},
+}
+
+// sumIntoSource points the check at where the result is.
+func sumIntoSource(t *trial) error {
+	t.dstFloats = t.srcFloats
+	return nil
+}
+
+// split reverses the ranks, so that a mere duplicate would fail the check.
+func split(t *trial) error {
+	part, err := t.world.Split(t.ctx, 0, t.size-1-t.self)
+	if err != nil {
+		return err
+	}
+	t.partRank, t.partSize = part.Rank(), part.Size()
+	return errors.Join(coll.Barrier(t.ctx, part), part.Close())
+}
+
+func checkSplit(t *trial) error {
+	if want := t.size - 1 - t.self; t.partRank != want || t.partSize != t.size {
+		return fmt.Errorf("wrong result: rank %d of %d, not %d of %d", t.partRank, t.partSize, want, t.size)
+	}
+	return nil
 }
 
 func checkBcast(t *trial) error         { return t.checkCopy(t.src, t.root, 0) }

@@ -45,13 +45,16 @@ func (t *trial) rotate() {
 	}
 }
 
-// batch times n calls back to back, and gives one time: their mean.
+// batch times n calls back to back, and gives one time: their mean, with any rewrite.
 func (t *trial) batch(n int) ([]float64, error) {
 	if err := coll.Barrier(t.ctx, t.world); err != nil {
 		return nil, err
 	}
 	start := now()
 	for range n {
+		if t.Rewrite {
+			t.rewrite()
+		}
 		t.rotate()
 		if err := t.call(t); err != nil {
 			return nil, err
@@ -140,6 +143,9 @@ func (t *trial) pass(lockstep bool, budget time.Duration) (timing spec.Timing, e
 		n = resize(n, b.wall, aim, limit)
 	}
 
+	if timing.LineBefore, err = t.timeLine(); err != nil {
+		return timing, err
+	}
 	samples, count, own := t.samples[:0], 0, 0.0
 	for blocks, spent := 0, 0.0; blocks < minBlocks || spent < float64(budget) && count < maxSamples; blocks++ {
 		b, err := t.block(lockstep, n)
@@ -157,6 +163,9 @@ func (t *trial) pass(lockstep bool, budget time.Duration) (timing spec.Timing, e
 		spent += b.wall
 		timing.Calls += int64(n)
 		n = resize(n, b.wall, aim, limit)
+	}
+	if timing.LineAfter, err = t.timeLine(); err != nil {
+		return timing, err
 	}
 
 	totals := []float64{own, 0} // time, and calls that were timed

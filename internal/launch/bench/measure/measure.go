@@ -26,6 +26,7 @@ type rank struct {
 	clockCost        float64   // the time measured for an empty interval, in nanoseconds
 	times            []float64 // of the current block
 	samples          []float64 // of the current pass; only rank 0 keeps them
+	line             *line     // nil unless the driver asked for its readings
 }
 
 // trial is one case under way.
@@ -40,6 +41,10 @@ type trial struct {
 	srcBlocks, dstBlocks [][]byte  // and again, if it holds a block for every rank
 	root                 int
 
+	// Results that no buffer holds.
+	received           record
+	partRank, partSize int
+
 	// Operation.prepare changes these where a collective's defaults do not suit.
 	call     func(*trial) error
 	finish   func() error
@@ -49,8 +54,15 @@ type trial struct {
 
 // Run measures the cases in order. Every rank of world must call it with the
 // same cases. Rank 0 writes a spec.Header to out, and then a spec.Timing a case.
-func Run(ctx context.Context, world *comm.Comm, cases []spec.Case, out io.Writer) error {
+// linePath is empty, or the file of spec.LineFlag.
+func Run(ctx context.Context, world *comm.Comm, cases []spec.Case, linePath string, out io.Writer) (err error) {
 	r := &rank{ctx: ctx, world: world, self: world.Rank(), size: world.Size()}
+	if linePath != "" {
+		if r.line, err = r.openLine(linePath); err != nil {
+			return err
+		}
+		defer r.line.page.Unmap()
+	}
 	if r.self != 0 {
 		out = io.Discard
 	}

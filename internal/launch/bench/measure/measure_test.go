@@ -41,7 +41,7 @@ func TestEveryOperationIsTimedAndChecked(t *testing.T) {
 			}
 			var out bytes.Buffer
 			onRanks(t, layout, func(ctx context.Context, c *comm.Comm) error {
-				return Run(ctx, c, cases, &out)
+				return Run(ctx, c, cases, "", &out)
 			})
 			lines := json.NewDecoder(&out)
 			var header spec.Header

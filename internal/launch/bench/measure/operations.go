@@ -2,6 +2,7 @@ package measure
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/shmcomm/shmcomm/internal/launch/bench/spec"
@@ -17,8 +18,10 @@ type Operation struct {
 	RunsAhead bool
 
 	dataless         bool
+	oneWord          bool // the data is one number, whatever size is asked for
 	sums             bool // the data is float64s to add, and not bytes to move
 	wideSrc, wideDst bool // the buffer holds a block for every rank
+	twoSided         bool // both buffers hold a block for each of two neighbours
 
 	call    func(*trial) error // if it is the same on every rank
 	prepare func(*trial) error // otherwise, this gives each rank its part
@@ -26,7 +29,7 @@ type Operation struct {
 }
 
 // Operations lists everything that can be timed.
-var Operations = append(pairwise, collectives...)
+var Operations = slices.Concat(pairwise, neighbourly, collectives, values)
 
 // Find looks an operation up by name.
 func Find(name string) (*Operation, error) {
@@ -38,11 +41,13 @@ func Find(name string) (*Operation, error) {
 	return nil, fmt.Errorf("no benchmark is called %q", name)
 }
 
-// Fit returns the size nearest above bytes that the operation can work on.
+// Fit returns the size nearest above bytes that the operation can work on, or its only size.
 func (op *Operation) Fit(bytes int) int {
 	switch {
 	case op.dataless:
 		return 0
+	case op.oneWord:
+		return wordSize
 	case op.sums:
 		return (bytes + wordSize - 1) / wordSize * wordSize
 	}
@@ -71,6 +76,9 @@ func (op *Operation) BufferSize(bytes, ranks int) int {
 
 func (op *Operation) lengths(bytes, ranks int) (src, dst int) {
 	src, dst = bytes, bytes
+	if op.twoSided {
+		return 2 * bytes, 2 * bytes
+	}
 	if op.wideSrc {
 		src *= ranks
 	}

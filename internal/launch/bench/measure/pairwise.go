@@ -11,10 +11,13 @@ const (
 	dataTag = iota
 	ackTag
 	backlogTag
+	leftwardTag
+	rightwardTag
 )
 
 var pairwise = []*Operation{
 	{Name: "latency", Pairwise: true, prepare: pingPong, check: checkEnds},
+	{Name: "wildcard", Pairwise: true, prepare: wildcardPingPong, check: checkEnds},
 	{Name: "bw", Pairwise: true, prepare: oneWay, check: func(t *trial) error {
 		if t.self == 0 {
 			return nil
@@ -53,27 +56,42 @@ func checkEnds(t *trial) error {
 func idle(*trial) error { return nil }
 
 func pingPong(t *trial) error {
+	t.bounce(t.otherEnd(), dataTag)
+	return nil
+}
+
+func wildcardPingPong(t *trial) error {
+	t.bounce(comm.AnySource, comm.AnyTag)
+	return nil
+}
+
+// bounce makes a call one round trip of src, received with the given source and tag.
+func (t *trial) bounce(from, tag int) {
+	peer := t.otherEnd()
+	t.alternate(func(t *trial) error {
+		return comm.Send(t.ctx, t.world, t.src, peer, dataTag)
+	}, func(t *trial) error {
+		_, err := comm.Recv(t.ctx, t.world, t.dst, from, tag)
+		return err
+	})
+}
+
+// alternate makes a call one round trip between the ends, which rank 0 begins.
+func (t *trial) alternate(send, receive func(*trial) error) {
 	t.messages, t.timed = 2, t.self == 0
-	switch peer := t.otherEnd(); peer {
+	first, second := send, receive
+	switch t.otherEnd() {
 	case comm.NoRank:
-		t.call = idle
+		first, second = idle, idle
 	case 0:
-		t.call = func(t *trial) error {
-			if _, err := comm.Recv(t.ctx, t.world, t.dst, peer, dataTag); err != nil {
-				return err
-			}
-			return comm.Send(t.ctx, t.world, t.src, peer, dataTag)
-		}
-	default:
-		t.call = func(t *trial) error {
-			if err := comm.Send(t.ctx, t.world, t.src, peer, dataTag); err != nil {
-				return err
-			}
-			_, err := comm.Recv(t.ctx, t.world, t.dst, peer, dataTag)
+		first, second = receive, send
+	}
+	t.call = func(t *trial) error {
+		if err := first(t); err != nil {
 			return err
 		}
+		return second(t)
 	}
-	return nil
 }
 
 // pingPongPastBacklog makes every receive find its message behind many others

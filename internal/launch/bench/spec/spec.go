@@ -17,8 +17,8 @@ type Case struct {
 	Budget time.Duration // how long to keep timing it, warm-up aside
 
 	Lockstep  bool // time each call alone, after a barrier, and not in batches
-	Rewrite   bool // write new data before each call; needs Lockstep
-	CheckEach bool // verify every call; needs Rewrite
+	Rewrite   bool // write new data before each call; a batch times that too
+	CheckEach bool // verify every call; needs Lockstep and Rewrite
 	Alloc     bool // use comm.Alloc buffers
 	Rotate    bool // move the root on with each call
 	Tail      bool // add a lockstep pass for the 99th percentile
@@ -59,6 +59,10 @@ func ParseCase(arg string) (Case, error) {
 	return Case{}, fmt.Errorf("%q is not a benchmark case", arg)
 }
 
+// LineFlag may come before the cases of two ranks on one machine. It ends with the
+// path of a fresh file of zeros, in which they time a cache line around each case.
+const LineFlag = "-line="
+
 // Header is the first line that rank 0 prints. It proves that the processes
 // formed one job, which those of a mismatched launcher would not.
 type Header struct {
@@ -73,4 +77,8 @@ type Timing struct {
 	P99     float64 `json:"p99_ns,omitempty"`          // of the slowest rank
 	Slowest float64 `json:"slowest_mean_ns,omitempty"` // the mean of the slowest rank
 	Mean    float64 `json:"mean_ns"`                   // over calls and ranks, as OSU reports it
+
+	// With LineFlag, a cache line's passage one way on either side of the timed calls.
+	LineBefore float64 `json:"line_before_ns,omitempty"`
+	LineAfter  float64 `json:"line_after_ns,omitempty"`
 }

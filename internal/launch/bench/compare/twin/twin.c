@@ -1,15 +1,20 @@
 // The MPI twin of internal/launch/bench/measure: the same loops, constants and data,
 // function for function. The reasons are given there; change both together.
 //
-// Usage: twin CASE...   (see spec.Case.String)
+// Usage: twin [-line=PATH] CASE...   (see spec.LineFlag and spec.Case.String)
 #define _POSIX_C_SOURCE 200809L
+#include <fcntl.h>
+#include <math.h>
 #include <mpi.h>
+#include <stdatomic.h>
 #include <stdbool.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <time.h>
+#include <unistd.h>
 
 enum {
 	blocksInBudget = 20,
@@ -21,27 +26,35 @@ enum {
 	maxSamples = 1 << 20,
 	alignment = 4096,
 	wordSize = 8,
+	window = 64,
+	bursts = 8,
+	tripsInBurst = 50,
 };
+enum { dataTag, ackTag, leftwardTag, rightwardTag };
 static const uint64_t seedFactor = 0x9e3779b97f4a7c15;
 static const uint64_t wordStep = 0xd1342543de82ef95;
 
 struct operation {
 	const char *name;
-	bool pairwise, sums, wideSrc, wideDst;
+	int messages; // in a call that only rank 0 times; 0 if every rank times it
+	bool sums, wideSrc, wideDst, twoSided;
 	void (*call)(void);
 	bool (*check)(void);
 };
 
 // Kept from case to case.
-static int self, size;
+static int self, size, left, right;
 static uint64_t stamp;
 static double clockCost, times[maxLockstep + 1], samples[maxSamples + maxLockstep];
 static unsigned char *src, *dst;
 static size_t srcRoom, dstRoom;
+static _Atomic uint64_t *line;
+static uint64_t turn;
 
 // The case under way.
 static const struct operation *op;
-static int bytes, root;
+static int bytes, root, partRank, partSize;
+static int *counts, *offsets; // of the blocks, for the v forms
 static size_t srcLen;
 static bool inLockstep, rewrites, rotates, timed;
 
@@ -89,49 +102,122 @@ static bool checkGathered(int block) {
 	return true;
 }
 
-static bool checkAllreduce(void) {
-	int64_t first = 0;
+static bool checkSum(const unsigned char *got, int block) {
+	int64_t n = bytes / wordSize, first = size * block * n;
 	for (int rank = 0; rank < size; rank++)
 		first += seed(rank);
-	for (int64_t i = 0; i < bytes / wordSize; i++)
-		if (((double *)dst)[i] != (double)(first + size * i))
+	for (int64_t i = 0; i < n; i++)
+		if (((const double *)got)[i] != (double)(first + size * i))
 			return false;
 	return true;
 }
 
 static bool checkNothing(void) { return true; }
 static bool checkBcast(void) { return checkCopy(src, root, 0); }
+static bool checkScatter(void) { return checkCopy(dst, root, self); }
 static bool checkAllgather(void) { return checkGathered(0); }
+static bool checkGather(void) { return self != root || checkAllgather(); }
 static bool checkAlltoall(void) { return checkGathered(self); }
+static bool checkAllreduce(void) { return checkSum(dst, 0); }
+static bool checkReduce(void) { return self != root || checkAllreduce(); }
+static bool checkInPlace(void) { return checkSum(src, 0); }
+static bool checkReduceScatter(void) { return checkSum(dst, self); }
+static bool checkSplit(void) { return partRank == size - 1 - self && partSize == size; }
+static bool checkShift(void) { return checkCopy(dst, left, 0); }
+static bool checkHalo(void) { return checkCopy(dst, left, 1) && checkCopy(dst + bytes, right, 0); }
 static bool checkEnds(void) {
 	return (self != 0 && self != size - 1) || checkCopy(dst, size - 1 - self, 0);
 }
+static bool checkOneWay(void) { return self == 0 || checkEnds(); }
 
 // Operations.
 
-static void pingPong(void) {
+static void bounce(int from, int tag) {
 	if (self == 0) {
-		MPI_Send(src, bytes, MPI_BYTE, size - 1, 0, MPI_COMM_WORLD);
-		MPI_Recv(dst, bytes, MPI_BYTE, size - 1, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+		MPI_Send(src, bytes, MPI_BYTE, size - 1, dataTag, MPI_COMM_WORLD);
+		MPI_Recv(dst, bytes, MPI_BYTE, from, tag, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
 	} else if (self == size - 1) {
-		MPI_Recv(dst, bytes, MPI_BYTE, 0, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
-		MPI_Send(src, bytes, MPI_BYTE, 0, 0, MPI_COMM_WORLD);
+		MPI_Recv(dst, bytes, MPI_BYTE, from, tag, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+		MPI_Send(src, bytes, MPI_BYTE, 0, dataTag, MPI_COMM_WORLD);
 	}
+}
+
+static void pingPong(void) { bounce(size - 1 - self, dataTag); }
+static void wildcardPingPong(void) { bounce(MPI_ANY_SOURCE, MPI_ANY_TAG); }
+
+static void oneWay(void) {
+	MPI_Request requests[window];
+	unsigned char ack = 0;
+	if (self == 0) {
+		for (int i = 0; i < window; i++)
+			MPI_Isend(src, bytes, MPI_BYTE, size - 1, dataTag, MPI_COMM_WORLD, &requests[i]);
+		MPI_Waitall(window, requests, MPI_STATUSES_IGNORE);
+		MPI_Recv(&ack, 1, MPI_BYTE, size - 1, ackTag, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+	} else if (self == size - 1) {
+		for (int i = 0; i < window; i++)
+			MPI_Irecv(dst, bytes, MPI_BYTE, 0, dataTag, MPI_COMM_WORLD, &requests[i]);
+		MPI_Waitall(window, requests, MPI_STATUSES_IGNORE);
+		MPI_Send(&ack, 1, MPI_BYTE, 0, ackTag, MPI_COMM_WORLD);
+	}
+}
+
+static void shift(void) {
+	MPI_Sendrecv(src, bytes, MPI_BYTE, right, dataTag, dst, bytes, MPI_BYTE, left, dataTag, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+}
+
+static void halo(void) {
+	MPI_Request requests[4];
+	MPI_Irecv(dst, bytes, MPI_BYTE, left, rightwardTag, MPI_COMM_WORLD, &requests[0]);
+	MPI_Irecv(dst + bytes, bytes, MPI_BYTE, right, leftwardTag, MPI_COMM_WORLD, &requests[1]);
+	MPI_Isend(src + bytes, bytes, MPI_BYTE, right, rightwardTag, MPI_COMM_WORLD, &requests[2]);
+	MPI_Isend(src, bytes, MPI_BYTE, left, leftwardTag, MPI_COMM_WORLD, &requests[3]);
+	MPI_Waitall(4, requests, MPI_STATUSES_IGNORE);
+}
+
+static void split(void) {
+	MPI_Comm part;
+	MPI_Comm_split(MPI_COMM_WORLD, 0, size - 1 - self, &part);
+	MPI_Comm_rank(part, &partRank);
+	MPI_Comm_size(part, &partSize);
+	MPI_Barrier(part);
+	MPI_Comm_free(&part);
 }
 
 static void barrier(void) { MPI_Barrier(MPI_COMM_WORLD); }
 static void bcast(void) { MPI_Bcast(src, bytes, MPI_BYTE, root, MPI_COMM_WORLD); }
+static void reduce(void) { MPI_Reduce(src, dst, bytes / wordSize, MPI_DOUBLE, MPI_SUM, root, MPI_COMM_WORLD); }
 static void allreduce(void) { MPI_Allreduce(src, dst, bytes / wordSize, MPI_DOUBLE, MPI_SUM, MPI_COMM_WORLD); }
+static void inPlace(void) { MPI_Allreduce(MPI_IN_PLACE, src, bytes / wordSize, MPI_DOUBLE, MPI_SUM, MPI_COMM_WORLD); }
+static void reduceScatter(void) { MPI_Reduce_scatter_block(src, dst, bytes / wordSize, MPI_DOUBLE, MPI_SUM, MPI_COMM_WORLD); }
+static void gather(void) { MPI_Gather(src, bytes, MPI_BYTE, dst, bytes, MPI_BYTE, root, MPI_COMM_WORLD); }
+static void scatter(void) { MPI_Scatter(src, bytes, MPI_BYTE, dst, bytes, MPI_BYTE, root, MPI_COMM_WORLD); }
 static void allgather(void) { MPI_Allgather(src, bytes, MPI_BYTE, dst, bytes, MPI_BYTE, MPI_COMM_WORLD); }
+static void allgatherv(void) { MPI_Allgatherv(src, bytes, MPI_BYTE, dst, counts, offsets, MPI_BYTE, MPI_COMM_WORLD); }
 static void alltoall(void) { MPI_Alltoall(src, bytes, MPI_BYTE, dst, bytes, MPI_BYTE, MPI_COMM_WORLD); }
+static void alltoallv(void) { MPI_Alltoallv(src, counts, offsets, MPI_BYTE, dst, counts, offsets, MPI_BYTE, MPI_COMM_WORLD); }
 
 static const struct operation operations[] = {
-	{"latency", .pairwise = true, .call = pingPong, .check = checkEnds},
+	{"latency", .messages = 2, .call = pingPong, .check = checkEnds},
+	{"wildcard", .messages = 2, .call = wildcardPingPong, .check = checkEnds},
+	{"bw", .messages = window, .call = oneWay, .check = checkOneWay},
+	{"sendrecv", .call = shift, .check = checkShift},
+	{"halo", .twoSided = true, .call = halo, .check = checkHalo},
 	{"barrier", .call = barrier, .check = checkNothing},
 	{"bcast", .call = bcast, .check = checkBcast},
+	{"reduce", .sums = true, .call = reduce, .check = checkReduce},
 	{"allreduce", .sums = true, .call = allreduce, .check = checkAllreduce},
+	{"inplace", .sums = true, .call = inPlace, .check = checkInPlace},
+	{"reducescatter", .sums = true, .wideSrc = true, .call = reduceScatter, .check = checkReduceScatter},
+	{"gather", .wideDst = true, .call = gather, .check = checkGather},
+	{"scatter", .wideSrc = true, .call = scatter, .check = checkScatter},
 	{"allgather", .wideDst = true, .call = allgather, .check = checkAllgather},
+	{"allgatherv", .wideDst = true, .call = allgatherv, .check = checkAllgather},
 	{"alltoall", .wideSrc = true, .wideDst = true, .call = alltoall, .check = checkAlltoall},
+	{"alltoallv", .wideSrc = true, .wideDst = true, .call = alltoallv, .check = checkAlltoall},
+	{"split", .call = split, .check = checkSplit},
+	// To MPI, a number is a buffer of one element.
+	{"allreducevalue", .sums = true, .call = allreduce, .check = checkAllreduce},
+	{"bcastvalue", .call = bcast, .check = checkBcast},
 	{NULL},
 };
 
@@ -171,6 +257,8 @@ static int batch(int n) {
 	barrier();
 	int64_t start = now();
 	for (int i = 0; i < n; i++) {
+		if (rewrites)
+			rewrite();
 		rotate();
 		op->call();
 	}
@@ -203,7 +291,7 @@ static struct block block(int n) {
 	for (int i = 0; i < b.count; i++) {
 		if (!timed || times[i] < 0)
 			times[i] = 0;
-		times[i] /= op->pairwise ? 2 : 1;
+		times[i] /= op->messages ? op->messages : 1;
 		b.own += times[i] * (n / b.count);
 	}
 	MPI_Allreduce(MPI_IN_PLACE, times, b.count + 1, MPI_DOUBLE, MPI_MAX, MPI_COMM_WORLD);
@@ -217,9 +305,36 @@ static int resize(int n, double wall, double aim) {
 	return clamp(n * clamp(aim / wall, 0.5, maxGrowth), 1, inLockstep ? maxLockstep : maxBatch);
 }
 
+static void openLine(const char *path) {
+	int fd = open(path, O_RDWR);
+	void *page = mmap(NULL, alignment, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+	if (size != 2 || page == MAP_FAILED)
+		fail("cannot share it between 2 ranks", path);
+	close(fd);
+	line = page;
+	turn = self;
+}
+
+static double timeLine(void) {
+	if (!line)
+		return 0;
+	barrier();
+	double quickest = INFINITY;
+	for (int burst = 0; burst < bursts; burst++) {
+		int64_t start = now();
+		for (int trip = 0; trip < tripsInBurst; trip++, turn += 2) {
+			while (atomic_load(line) != turn)
+				;
+			atomic_store(line, turn + 1);
+		}
+		quickest = clamp(now() - start, 0, quickest);
+	}
+	return quickest / (2 * tripsInBurst);
+}
+
 struct timing {
 	long long calls;
-	double median, slowest, mean;
+	double median, slowest, mean, lineBefore, lineAfter;
 };
 
 static struct timing pass(double budget) {
@@ -233,6 +348,7 @@ static struct timing pass(double budget) {
 		n = resize(n, b.wall, aim);
 	}
 
+	timing.lineBefore = timeLine();
 	spent = 0;
 	for (int blocks = 0; blocks < minBlocks || (spent < budget && count < maxSamples); blocks++) {
 		struct block b = block(n);
@@ -246,6 +362,7 @@ static struct timing pass(double budget) {
 		timing.calls += n;
 		n = resize(n, b.wall, aim);
 	}
+	timing.lineAfter = timeLine();
 
 	double totals[] = {own, timed ? timing.calls : 0};
 	MPI_Allreduce(MPI_IN_PLACE, totals, 2, MPI_DOUBLE, MPI_SUM, MPI_COMM_WORLD);
@@ -280,11 +397,15 @@ static struct timing measure(const char *arg) {
 	inLockstep = strchr(options, 'l');
 	rewrites = strchr(options, 'w');
 	rotates = strchr(options, 'r');
-	timed = !op->pairwise || self == 0;
+	timed = !op->messages || self == 0;
 	root = 0;
 
-	size_t dstLen = (size_t)bytes * (op->wideDst ? size : 1);
-	srcLen = (size_t)bytes * (op->wideSrc ? size : 1);
+	size_t dstLen = (size_t)bytes * (op->wideDst ? size : op->twoSided ? 2 : 1);
+	srcLen = (size_t)bytes * (op->wideSrc ? size : op->twoSided ? 2 : 1);
+	for (int rank = 0; op->wideDst && rank < size; rank++) {
+		counts[rank] = bytes;
+		offsets[rank] = rank * bytes;
+	}
 	grow(&src, &srcRoom, srcLen + wordSize, arg);
 	grow(&dst, &dstRoom, dstLen + wordSize, arg);
 	rewrite();
@@ -306,13 +427,24 @@ int main(int argc, char **argv) {
 	setvbuf(stdout, NULL, _IOLBF, BUFSIZ);
 	if (self == 0)
 		printf("{\"ranks\":%d}\n", size);
-	if (argc > 1)
+	left = (self + size - 1) % size;
+	right = (self + 1) % size;
+	counts = calloc(size, sizeof *counts);
+	offsets = calloc(size, sizeof *offsets);
+	if (!counts || !offsets)
+		fail("out of memory", argv[0]);
+	static const char lineFlag[] = "-line=";
+	int first = 1;
+	if (argc > first && strncmp(argv[first], lineFlag, strlen(lineFlag)) == 0)
+		openLine(argv[first++] + strlen(lineFlag));
+	if (argc > first)
 		prepareClock();
-	for (int i = 1; i < argc; i++) {
+	for (int i = first; i < argc; i++) {
 		struct timing t = measure(argv[i]);
 		if (self == 0)
-			printf("{\"calls\":%lld,\"median_ns\":%.3f,\"slowest_mean_ns\":%.3f,\"mean_ns\":%.3f}\n",
-			       t.calls, t.median, t.slowest, t.mean);
+			printf("{\"calls\":%lld,\"median_ns\":%.3f,\"slowest_mean_ns\":%.3f,\"mean_ns\":%.3f,"
+			       "\"line_before_ns\":%.3f,\"line_after_ns\":%.3f}\n",
+			       t.calls, t.median, t.slowest, t.mean, t.lineBefore, t.lineAfter);
 	}
 	MPI_Finalize();
 	return 0;

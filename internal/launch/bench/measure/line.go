@@ -1,0 +1,67 @@
+package measure
+
+import (
+	"fmt"
+	"math"
+	"os"
+	"sync/atomic"
+
+	"github.com/edsrzf/mmap-go"
+
+	"github.com/shmcomm/shmcomm/coll"
+)
+
+// A reading is the quickest of several bursts, so that a stall does not pass for distance.
+const (
+	bursts       = 8
+	tripsInBurst = 50
+)
+
+// line is a word that two ranks hand back and forth, to tell how far apart their
+// CPUs are. It lies in a file, so that no library under test has a part in it.
+type line struct {
+	page mmap.MMap
+	word *atomic.Uint64
+	turn uint64 // the word's value when this rank is next to add one
+}
+
+// openLine maps a file of zeros that no other job has used.
+func (r *rank) openLine(path string) (*line, error) {
+	if r.size != 2 {
+		return nil, fmt.Errorf("a cache line is timed between 2 ranks, not %d", r.size)
+	}
+	f, err := os.OpenFile(path, os.O_RDWR, 0)
+	if err != nil {
+		return nil, err
+	}
+	defer f.Close()
+	page, err := mmap.Map(f, mmap.RDWR, 0)
+	if err != nil {
+		return nil, err
+	}
+	return &line{page, firstWord(page), uint64(r.self)}, nil
+}
+
+// timeLine gives the line's passage one way in nanoseconds, or zero if there is no line.
+func (r *rank) timeLine() (float64, error) {
+	l := r.line
+	if l == nil {
+		return 0, nil
+	}
+	// A spinning rank serves no messages, so none may be under way.
+	if err := coll.Barrier(r.ctx, r.world); err != nil {
+		return 0, err
+	}
+	quickest := math.Inf(1)
+	for range bursts {
+		start := now()
+		for range tripsInBurst {
+			for l.word.Load() != l.turn {
+			}
+			l.word.Store(l.turn + 1)
+			l.turn += 2
+		}
+		quickest = min(quickest, float64(now()-start))
+	}
+	return quickest / (2 * tripsInBurst), nil
+}
