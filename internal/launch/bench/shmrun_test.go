@@ -2,9 +2,12 @@ package bench
 
 import (
 	"encoding/json"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 
+	"github.com/shmcomm/shmcomm/internal/launch/bench/spec"
 	"github.com/shmcomm/shmcomm/internal/sys"
 	"github.com/shmcomm/shmcomm/internal/testing/jobtest"
 )
@@ -46,16 +49,35 @@ func wantRows(t *testing.T, line string, rows int, rival string) {
 		t.Skip("the comparison needs two CPUs")
 	}
 	r := runBench[comparison](t, "compare "+line)
-	if len(r.Rows) != rows {
-		t.Errorf("got %+v, want %d rows", r.Rows, rows)
-	}
+	names := map[string]bool{} // a row may have a line for each state
 	for _, row := range r.Rows {
+		names[row.Name] = true
 		if row.Ratio <= 0 || !strings.HasPrefix(row.Rival, rival) {
 			t.Errorf("got %+v, want a ratio to %s", row, rival)
 		}
+	}
+	if len(names) != rows {
+		t.Errorf("got %+v, want %d rows", r.Rows, rows)
 	}
 }
 
 func TestUnboundAgainstBound(t *testing.T) {
 	wantRows(t, "-rounds 2 unbound/barrier", 1, "shmcomm-bound")
+}
+
+func TestRanksTimeTheCacheLine(t *testing.T) {
+	if len(sys.AllowedCPUs()) < 2 {
+		t.Skip("the ranks spin, so each needs a CPU")
+	}
+	path := filepath.Join(t.TempDir(), "line")
+	if err := os.WriteFile(path, make([]byte, os.Getpagesize()), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	ran := jobtest.Run(t, "-n", "2", "-bind-to", "core", jobtest.Shmrun(t), "bench", "rank", spec.LineFlag+path, "barrier,0,1000,+")
+	ran.Ended(t, 0)
+	_, last, _ := strings.Cut(ran.Stdout, "\n")
+	var got spec.Timing
+	if err := json.Unmarshal([]byte(last), &got); err != nil || got.LineBefore <= 0 || got.LineAfter <= 0 {
+		t.Errorf("got %q, %v", ran.Stdout, err)
+	}
 }

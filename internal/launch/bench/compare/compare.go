@@ -1,9 +1,8 @@
 // Package compare is "shmrun bench compare": it runs the same cases on this
-// library and, through a C twin, on Open MPI and MPICH, in alternation.
+// library and, through a C twin, on Open MPI, MPICH and Intel MPI, in alternation.
 package compare
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"flag"
@@ -15,17 +14,14 @@ import (
 	"strings"
 	"time"
 
-	"github.com/shmcomm/shmcomm/internal/launch/bench/child"
-	"github.com/shmcomm/shmcomm/internal/launch/bench/floor"
 	"github.com/shmcomm/shmcomm/internal/launch/bench/output"
-	"github.com/shmcomm/shmcomm/internal/launch/bench/spec"
 	"github.com/shmcomm/shmcomm/internal/sys"
 )
 
 const usage = `usage: shmrun bench compare [flags] [pattern ...]
 
-Times this library beside Open MPI and MPICH. Patterns are regular expressions
-that pick rows by name; with none, every row runs, which takes minutes.
+Times this library beside Open MPI, MPICH and Intel MPI. Patterns are regular
+expressions that pick rows by name; with none, every row runs, which takes minutes.
 
   shmrun bench compare -o ratios.svg -o table.md
   shmrun bench compare -rounds 5 ^bound/latency barrier
@@ -48,8 +44,8 @@ type options struct {
 func parse(args []string, stdout io.Writer) (*options, error) {
 	o := &options{peers: regexp.MustCompile("")}
 	flags := flag.NewFlagSet("compare", flag.ContinueOnError)
-	flags.IntVar(&o.rounds, "rounds", 11, "launch each contender `n` times (default 11)")
-	flags.DurationVar(&o.budget, "time", 30*time.Millisecond, "time each row for this `long` in each round (default 30ms)")
+	flags.IntVar(&o.rounds, "rounds", 11, "launch each contender `n` times, or a third as often where that is slow (default 11)")
+	flags.DurationVar(&o.budget, "time", 20*time.Millisecond, "time each row for this `long` in each round (default 20ms)")
 	flags.BoolVar(&o.list, "list", false, "print the rows and the command lines, and measure nothing")
 	flags.Func("mpi", "use the MPI installed under `prefix`; may be repeated (default: those on PATH)", func(prefix string) error {
 		o.prefixes = append(o.prefixes, prefix)
@@ -94,14 +90,19 @@ func choose(patterns []string) ([]setting, error) {
 			return nil, output.Usagef("no row matches %q; -list prints their names", text)
 		}
 	}
+	return only(picked), nil
+}
+
+// only returns the settings with just the named rows.
+func only(names map[string]bool) []setting {
 	var chosen []setting
 	for _, s := range settings {
-		s.rows = slices.DeleteFunc(slices.Clone(s.rows), func(r row) bool { return !picked[s.rowName(r)] })
+		s.rows = slices.DeleteFunc(slices.Clone(s.rows), func(r row) bool { return !names[s.rowName(r)] })
 		if len(s.rows) > 0 {
 			chosen = append(chosen, s)
 		}
 	}
-	return chosen, nil
+	return chosen
 }
 
 // Run is the whole command. shmrun is the path of the launcher's binary.
@@ -134,27 +135,12 @@ func Run(ctx context.Context, shmrun string, args []string, stdout io.Writer, pr
 		return nil
 	}
 
-	result := newReport(o.rounds, contenders)
-	for round := range o.rounds {
-		line, err := floor.CacheLine(o.budget / 3)
-		if err != nil {
-			return err
-		}
-		result.CacheLine = append(result.CacheLine, line.Median)
-		for _, s := range o.settings {
-			for _, e := range inTurn(s.entrants(contenders, allowed[:2]), round) {
-				progress.Show(fmt.Sprintf("round %d of %d", round+1, o.rounds), s.name+", "+e.name)
-				figures, err := s.run(ctx, e.job, o.budget)
-				if err != nil {
-					return fmt.Errorf("%s, %s: %w", e.name, s.title, err)
-				}
-				result.add(s, e.name, figures)
-			}
-		}
+	race := &race{o, contenders, allowed[:2], dir, progress, newReport(o.rounds, contenders)}
+	if err := race.run(ctx); err != nil {
+		return err
 	}
 	progress.Clear()
-	result.judge()
-	return o.results.Write(stdout, result)
+	return o.results.Write(stdout, race.result)
 }
 
 func (o *options) print(stdout io.Writer, contenders []contender) {
@@ -167,40 +153,4 @@ func (o *options) print(stdout io.Writer, contenders []contender) {
 			fmt.Fprintln(stdout, s.rowName(r))
 		}
 	}
-}
-
-// run launches j once, and returns a figure for each row in nanoseconds.
-func (s setting) run(ctx context.Context, j child.Job, budget time.Duration) (figures []float64, err error) {
-	var cases []spec.Case
-	limit := 2 * time.Minute // it only catches a hang
-	for _, r := range s.rows {
-		r.Budget = budget * s.patience
-		if !s.wholeLaunch {
-			cases = append(cases, r.Case)
-			limit += 10 * r.Budget
-		}
-	}
-	ctx, cancel := context.WithTimeoutCause(ctx, limit, fmt.Errorf("still running after %v", limit))
-	defer cancel()
-
-	launch := func() error {
-		var chatter bytes.Buffer
-		timings, elapsed, err := j.Run(ctx, cases, &chatter, func(int) {})
-		if err != nil {
-			return fmt.Errorf("%w\n%s", err, bytes.TrimSpace(chatter.Bytes()))
-		}
-		if s.wholeLaunch {
-			figures = []float64{float64(elapsed)}
-		}
-		for _, t := range timings {
-			figures = append(figures, s.figure(t))
-		}
-		return nil
-	}
-	if s.busy {
-		err = child.WhileBusy(ctx, j.CPUs, launch)
-	} else {
-		err = launch()
-	}
-	return figures, err
 }

@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/shmcomm/shmcomm/internal/launch/bench/measure"
 )
 
 func TestPatternsPickRows(t *testing.T) {
@@ -37,36 +39,51 @@ func TestEveryoneGoesFirstInTurn(t *testing.T) {
 	}
 }
 
-func TestRatioIsToTheFastestRivalOfEachRow(t *testing.T) {
-	s := setting{name: "s", rows: rows(latency, 0.9, 8, kib)}
-	r := newReport(3, []contender{{name: ourName}, {name: "a"}, {name: "b"}, {name: "absent"}})
-	r.CacheLine = []float64{50, 60, 70}
-	for _, noise := range []float64{1, 50, 0.5} { // the median round is the first
-		r.add(s, ourName, []float64{100 * noise, 3000})
-		r.add(s, "a", []float64{200, 4000})
-		r.add(s, "b", []float64{400, 2000})
-		r.add(setting{name: "alone", rows: rows(barrier, 0.6, 0)}, ourName, []float64{70})
-	}
-	r.judge()
-
-	var w bytes.Buffer
-	r.table().WriteMarkdown(&w)
-	r.writeSummary(&w)
-	const want = `| row            | shmcomm |       a |       b | ratio |  quartiles | target | met |
-|---|--:|--:|--:|--:|--:|--:|--:|
-| s/latency/8B   |  100 ns |  200 ns |  400 ns |  0.50 | 0.38-12.75 |    0.9 | yes |
-| s/latency/1KiB | 3.00 µs | 4.00 µs | 2.00 µs |  1.50 |  1.50-1.50 |    0.9 |  NO |
-| alone/barrier  | 70.0 ns |       - |       - |     - |          - |    0.6 |   - |
-
-Targets met: 1 of 2.`
-	if !strings.HasPrefix(w.String(), want) {
-		t.Errorf("got\n%s\nwant\n%s", &w, want)
-	}
-	for _, format := range formats {
-		w.Reset()
-		if format.Write(&w, r); !strings.Contains(w.String(), "1.5") {
-			t.Errorf("the %s format leaves out the loss:\n%s", format.Name, &w)
+func TestSlowSettingsRunInAThirdOfTheRounds(t *testing.T) {
+	for rounds, want := range map[int][]int{1: {0}, 2: {0, 1}, 5: {0, 1, 3}, 11: {0, 2, 5, 8}} {
+		var got []int
+		for round := range rounds {
+			if earlier, due := (setting{slow: true}).turn(round, rounds); due && earlier == len(got) {
+				got = append(got, round)
+			}
+			if earlier, due := (setting{}).turn(round, rounds); !due || earlier != round {
+				t.Errorf("a quick setting misses round %d of %d", round, rounds)
+			}
 		}
+		if !slices.Equal(got, want) {
+			t.Errorf("of %d rounds: %v, want %v", rounds, got, want)
+		}
+	}
+}
+
+func TestEveryRowCanRunAndHasItsTwin(t *testing.T) {
+	seen := map[string]bool{}
+	for _, s := range settings {
+		for _, r := range s.rows {
+			name := s.rowName(r)
+			if seen[name] {
+				t.Errorf("%s is there twice", name)
+			}
+			if seen[name] = true; s.wholeLaunch {
+				continue
+			}
+			if op, err := measure.Find(r.Op); err != nil || op.Admits(r.Bytes, s.ranks) != nil {
+				t.Errorf("%s cannot run", name)
+			}
+			if bytes.Contains(twinSource, []byte(`{"`+r.Op+`",`)) != r.hasTwin() {
+				t.Errorf("%s: hasTwin disagrees with the twin", name)
+			}
+		}
+	}
+}
+
+func TestIntelBorrowsFromMPICH(t *testing.T) {
+	mpis := []mpi{{family: intelFamily}, {family: "openmpi", compiler: "a"}, {family: "mpich", compiler: "b"}}
+	if err := lendCompiler(mpis[:2]); err == nil || !strings.Contains(err.Error(), "MPICH") {
+		t.Errorf("with no MPICH: %v", err)
+	}
+	if err := lendCompiler(mpis); err != nil || mpis[0].compiler != "b" {
+		t.Errorf("got %+v, %v", mpis[0], err)
 	}
 }
 

@@ -3,6 +3,7 @@ package compare
 import (
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/shmcomm/shmcomm/internal/launch/bench/child"
 )
@@ -16,6 +17,9 @@ type contender struct {
 
 // ourName heads the column that the others are compared with.
 const ourName = "shmcomm"
+
+// isOurs tells this library, however launched, from an MPI.
+func isOurs(name string) bool { return strings.HasPrefix(name, ourName) }
 
 func ours(shmrun string) contender {
 	return contender{ourName, func(s setting) (child.Job, bool) {
@@ -86,12 +90,14 @@ func openMPI(m mpi, pml string) contender {
 	}}
 }
 
+// hydraOnThisHost keeps the launcher of MPICH and Intel MPI to loopback.
+var hydraOnThisHost = []string{"-launcher", "fork", "-hosts", "127.0.0.1", "-localhost", "127.0.0.1"}
+
 // mpich is left out of the crowded settings that make calls: its collectives spin,
 // so each call there takes many time slices.
 func mpich(m mpi) contender {
 	return contender{m.name(), func(s setting) (child.Job, bool) {
-		args := []string{m.launcher, "-launcher", "fork", "-hosts", "127.0.0.1", "-localhost", "127.0.0.1",
-			"-n", strconv.Itoa(s.ranks), "-bind-to", s.binding(), m.twin}
+		args := slices.Concat([]string{m.launcher}, hydraOnThisHost, []string{"-n", strconv.Itoa(s.ranks), "-bind-to", s.binding(), m.twin})
 		env := s.networkEnv()
 		if s.tcp {
 			env = append(env, "MPIR_CVAR_NOLOCAL=1")
@@ -104,17 +110,19 @@ func mpich(m mpi) contender {
 type entrant struct {
 	name string
 	job  child.Job
+	rows []row
 }
 
 // entrants lists who takes part in s. Crowded jobs are kept to the given CPUs.
 func (s setting) entrants(contenders []contender, crowdedCPUs []int) []entrant {
 	var entrants []entrant
 	for _, c := range contenders {
-		if j, ok := c.job(s); ok {
+		rows := slices.DeleteFunc(slices.Clone(s.rows), func(r row) bool { return !r.hasTwin() && !isOurs(c.name) })
+		if j, ok := c.job(s); ok && len(rows) > 0 {
 			if s.crowded {
 				j.CPUs = crowdedCPUs
 			}
-			entrants = append(entrants, entrant{c.name, j})
+			entrants = append(entrants, entrant{c.name, j, rows})
 		}
 	}
 	return entrants

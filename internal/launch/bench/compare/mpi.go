@@ -20,7 +20,7 @@ import (
 //go:embed twin/twin.c
 var twinSource []byte
 
-// mpi is an installation of Open MPI or MPICH.
+// mpi is an installation of Open MPI, MPICH or Intel MPI.
 type mpi struct {
 	family, version    string
 	compiler, launcher string
@@ -81,9 +81,9 @@ func findMPIs(ctx context.Context, prefixes []string) ([]mpi, error) {
 		if err != nil {
 			return nil, err
 		}
-		found := mpisIn(ctx, bin)
+		found := append(mpisIn(ctx, bin), intelIn(ctx, bin)...)
 		if len(found) == 0 {
-			return nil, fmt.Errorf("-mpi %s: %s holds no working mpicc and mpiexec of Open MPI or MPICH", prefix, bin)
+			return nil, fmt.Errorf("-mpi %s: %s holds no working mpicc and mpiexec of Open MPI or MPICH, and no Intel MPI", prefix, bin)
 		}
 		for _, m := range found {
 			if has(all, m) {
@@ -92,7 +92,7 @@ func findMPIs(ctx context.Context, prefixes []string) ([]mpi, error) {
 			all = append(all, m)
 		}
 	}
-	return all, nil
+	return all, lendCompiler(all)
 }
 
 func has(mpis []mpi, m mpi) bool {
@@ -122,8 +122,11 @@ func mpisIn(ctx context.Context, bin string) []mpi {
 }
 
 func (m mpi) contenders(ctx context.Context) []contender {
-	if m.family == "mpich" {
+	switch m.family {
+	case "mpich":
 		return []contender{mpich(m)}
+	case intelFamily:
+		return []contender{intel(m)}
 	}
 	// Leave that contender out only if the listing works and lacks UCX.
 	components, err := child.Output(ctx, nil, filepath.Join(filepath.Dir(m.launcher), "ompi_info"))
@@ -143,10 +146,18 @@ func (m mpi) buildTwin(ctx context.Context) error {
 	libraries := filepath.Join(filepath.Dir(m.compiler), "..", "lib")
 	var env []string
 	for _, name := range []string{"OMPI_CC", "MPICH_CC"} {
-		env = append(env, name+"="+cmp.Or(os.Getenv(name), os.Getenv("CC"), "cc"))
+		env = append(env, name+"="+cmp.Or(os.Getenv(name), cCompiler()))
 	}
-	if _, err := child.Output(ctx, env, m.compiler, "-O2", "-Wl,-rpath,"+libraries, "-o", m.twin, source); err != nil {
-		return fmt.Errorf("building the C twin for %s: %w", m.name(), err)
+	steps := [][]string{{m.compiler, "-O2", "-Wl,-rpath," + libraries, "-o", m.twin, source}}
+	if m.family == intelFamily {
+		steps = m.intelBuild(source)
+	}
+	for _, step := range steps {
+		if _, err := child.Output(ctx, env, step...); err != nil {
+			return fmt.Errorf("building the C twin for %s: %w", m.name(), err)
+		}
 	}
 	return nil
 }
+
+func cCompiler() string { return cmp.Or(os.Getenv("CC"), "cc") }

@@ -1,15 +1,16 @@
 package compare
 
 import (
-	"bytes"
-	"fmt"
+	"math"
 	"slices"
 	"strings"
 
 	"github.com/shmcomm/shmcomm/internal/launch/bench/output"
-	"github.com/shmcomm/shmcomm/internal/launch/bench/plot"
 	"github.com/shmcomm/shmcomm/internal/launch/bench/spec"
 )
+
+// minSamples is how many a contender needs to be shown on a line, unless there are fewer rounds.
+const minSamples = 3
 
 type report struct {
 	Machine output.Machine `json:"machine"`
@@ -17,28 +18,50 @@ type report struct {
 	// CacheLine is the machine's floor before each round. On a virtual machine it
 	// can change severalfold, when the host moves the CPUs.
 	CacheLine  []float64 `json:"cacheline_ns"`
-	Contenders []string  `json:"contenders"` // ours first
+	Boundary   float64   `json:"far_above_ns,omitempty"` // zero if the machine showed one state
+	Dropped    int       `json:"dropped_samples"`        // since the state changed under them
+	Contenders []string  `json:"contenders"`             // ours first
 	Rows       []*result `json:"rows"`
+	Summary    *summary  `json:"summary,omitempty"` // nil if no MPI was compared with
+
+	series []*series
 }
 
-// result is one row. Times are nanoseconds, by contender.
+// series is all that was measured for one row.
+type series struct {
+	name, group, label string
+	samples            map[string][]sample // by contender
+}
+
+// result is one line: a row in one state. Times are nanoseconds, by contender.
 type result struct {
 	Name     string               `json:"name"`
+	State    state                `json:"state,omitempty"`
 	Rounds   map[string][]float64 `json:"rounds_ns"`
-	Medians  map[string]float64   `json:"median_ns"`
-	Target   float64              `json:"target"`
+	Medians  map[string]float64   `json:"median_ns"` // empty if no state had enough samples
+	Target   float64              `json:"target"`    // always 1; readers of the JSON rely on the field
 	*Verdict                      // nil if no rival took part
 
-	group, label string
+	of *series
 }
 
 // Verdict sets our median against the fastest rival's.
 type Verdict struct {
 	Fastest string  `json:"fastest_rival"`
 	Ratio   float64 `json:"ratio"`
-	// Quartiles, of the ratios to that rival round by round, show the noise.
+	// Quartiles are our lower quartile over that rival's upper, and our upper over its
+	// lower. A median lies between its quartiles, so the ratio lies between these.
 	Quartiles [2]float64 `json:"ratio_quartiles"`
-	Met       bool       `json:"met"`
+	Met       bool       `json:"met"` // the line is not lost
+}
+
+// summary covers the lines whose rival is an MPI.
+type summary struct {
+	Rows          int     `json:"rows"`
+	GeometricMean float64 `json:"geometric_mean"`
+	Lost          int     `json:"lost"`
+	Worst         string  `json:"worst_row"`
+	WorstRatio    float64 `json:"worst_ratio"`
 }
 
 func newReport(rounds int, contenders []contender) *report {
@@ -49,119 +72,133 @@ func newReport(rounds int, contenders []contender) *report {
 	return r
 }
 
-// add records one launch: a figure for each of the setting's rows.
-func (r *report) add(s setting, contender string, figures []float64) {
-	for i, row := range s.rows {
-		at := slices.IndexFunc(r.Rows, func(known *result) bool { return known.Name == s.rowName(row) })
+// add records one launch: a sample for each of the entrant's rows.
+func (r *report) add(s setting, e entrant, samples []sample) {
+	for i, row := range e.rows {
+		at := slices.IndexFunc(r.series, func(known *series) bool { return known.name == s.rowName(row) })
 		if at < 0 {
-			at = len(r.Rows)
-			r.Rows = append(r.Rows, &result{
-				Name: s.rowName(row), Target: row.target, group: s.title, label: strings.Join(row.words(), " "),
-				Rounds: map[string][]float64{}, Medians: map[string]float64{},
-			})
+			at = len(r.series)
+			r.series = append(r.series, &series{s.rowName(row), s.title, strings.Join(row.words(), " "), map[string][]sample{}})
 		}
-		r.Rows[at].Rounds[contender] = append(r.Rows[at].Rounds[contender], figures[i])
+		r.series[at].samples[e.name] = append(r.series[at].samples[e.name], samples[i])
 	}
 }
 
-// judge fills in medians and verdicts, and drops the contenders that never ran.
+// judge turns all samples so far into lines, and drops the contenders that never ran.
 func (r *report) judge() {
 	r.Contenders = slices.DeleteFunc(r.Contenders, func(name string) bool {
-		return !slices.ContainsFunc(r.Rows, func(row *result) bool { return row.Rounds[name] != nil })
+		return !slices.ContainsFunc(r.series, func(s *series) bool { return s.samples[name] != nil })
 	})
-	for _, row := range r.Rows {
-		fastest := ""
-		for _, name := range r.Contenders {
-			if row.Rounds[name] == nil {
-				continue
-			}
-			row.Medians[name] = spec.Median(row.Rounds[name])
-			if name != ourName && (fastest == "" || row.Medians[name] < row.Medians[fastest]) {
-				fastest = name
+	r.Boundary, r.Rows, r.Dropped = boundary(r.readings()), nil, 0
+	for _, s := range r.series {
+		lines, figures := len(r.Rows), r.byState(s)
+		for _, state := range []state{anywhere, near, far} {
+			if line := (&result{Name: s.name, State: state, Rounds: figures[state], Target: 1, of: s}); r.fill(line) {
+				r.Rows = append(r.Rows, line)
 			}
 		}
-		if fastest == "" {
+		if len(r.Rows) == lines { // a row never vanishes
+			r.Rows = append(r.Rows, &result{Name: s.name, Rounds: map[string][]float64{}, Medians: map[string]float64{}, Target: 1, of: s})
+		}
+	}
+	r.Summary = summarize(r.Rows)
+}
+
+// unsettled names the rows that have too few samples in every state.
+func (r *report) unsettled() map[string]bool {
+	names := map[string]bool{}
+	for _, line := range r.Rows {
+		if len(line.Medians) == 0 {
+			names[line.Name] = true
+		}
+	}
+	return names
+}
+
+func (r *report) readings() []float64 {
+	var readings []float64
+	for _, s := range r.series {
+		for _, samples := range s.samples {
+			for _, each := range samples {
+				if each.before > 0 && each.after > 0 {
+					readings = append(readings, each.before, each.after)
+				}
+			}
+		}
+	}
+	return readings
+}
+
+// byState sorts a row's figures by state and contender, and counts those it drops.
+func (r *report) byState(s *series) map[state]map[string][]float64 {
+	figures := map[state]map[string][]float64{anywhere: {}, near: {}, far: {}}
+	for name, samples := range s.samples {
+		for _, each := range samples {
+			if state, steady := each.state(r.Boundary); steady {
+				figures[state][name] = append(figures[state][name], each.figure)
+			} else {
+				r.Dropped++
+			}
+		}
+	}
+	return figures
+}
+
+// fill works out a line's medians and verdict, and reports whether it can be shown.
+// It cannot if a rival that may be the fastest lacks samples: that would flatter us.
+func (r *report) fill(line *result) bool {
+	line.Medians = map[string]float64{}
+	fastest, least := "", math.Inf(1)
+	for _, name := range r.Contenders {
+		if line.of.samples[name] == nil {
 			continue
 		}
-		var ratios []float64
-		for round, figure := range row.Rounds[ourName] {
-			ratios = append(ratios, figure/row.Rounds[fastest][round])
+		figures := line.Rounds[name]
+		if len(figures) == 0 {
+			return false
 		}
-		ratio := row.Medians[ourName] / row.Medians[fastest]
-		row.Verdict = &Verdict{fastest, ratio, [2]float64{spec.Quantile(ratios, 0.25), spec.Quantile(ratios, 0.75)}, ratio <= row.Target}
-	}
-}
-
-var formats = []output.Format[*report]{
-	{Name: "table", Extension: ".txt", Write: func(w *bytes.Buffer, r *report) {
-		r.table().WriteText(w)
-		r.writeSummary(w)
-	}},
-	{Name: "markdown", Extension: ".md", Write: func(w *bytes.Buffer, r *report) {
-		r.table().WriteMarkdown(w)
-		r.writeSummary(w)
-	}},
-	{Name: "json", Extension: ".json", Write: output.WriteJSON[*report]},
-	{Name: "svg", Extension: ".svg", Write: writeSVG},
-}
-
-func (r *report) table() output.Table {
-	table := output.Table{slices.Concat([]string{"row"}, r.Contenders, []string{"ratio", "quartiles", "target", "met"})}
-	for _, row := range r.Rows {
-		cells := []string{row.Name}
-		for _, name := range r.Contenders {
-			cell := "-"
-			if median, ok := row.Medians[name]; ok {
-				cell = spec.FormatTime(median)
-			}
-			cells = append(cells, cell)
+		median := spec.Median(figures)
+		if len(figures) >= min(minSamples, r.Rounds) {
+			line.Medians[name] = median
 		}
-		ratio, quartiles, met := "-", "-", "-"
-		if v := row.Verdict; v != nil {
-			ratio, met = plot.FormatRatio(v.Ratio), "NO"
-			quartiles = plot.FormatRatio(v.Quartiles[0]) + "-" + plot.FormatRatio(v.Quartiles[1])
-			if v.Met {
-				met = "yes"
-			}
-		}
-		table = append(table, append(cells, ratio, quartiles, fmt.Sprintf("%.1f", row.Target), met))
-	}
-	return table
-}
-
-func (r *report) writeSummary(w *bytes.Buffer) {
-	judged, met := 0, 0
-	for _, row := range r.Rows {
-		if row.Verdict != nil {
-			judged++
-			if row.Met {
-				met++
-			}
+		if name != ourName && median < least {
+			fastest, least = name, median
 		}
 	}
-	fmt.Fprintf(w, "\nTargets met: %d of %d. The ratio is our time over the fastest rival's.\n%s.\n", met, judged, r.conditions())
-	fmt.Fprintf(w, "Before each round, a cache line took %s to %s one way (median %s).\n", spec.FormatTime(slices.Min(r.CacheLine)),
-		spec.FormatTime(slices.Max(r.CacheLine)), spec.FormatTime(spec.Median(r.CacheLine)))
+	if _, shown := line.Medians[ourName]; !shown || fastest == "" {
+		return shown
+	}
+	line.Verdict = newVerdict(line.Rounds[ourName], fastest, line.Rounds[fastest])
+	_, shown := line.Medians[fastest]
+	return shown
 }
 
-func (r *report) conditions() string {
-	return fmt.Sprintf("Medians of %d rounds on %v", r.Rounds, r.Machine)
+func newVerdict(ours []float64, rival string, theirs []float64) *Verdict {
+	at := func(q float64) float64 { return spec.Quantile(ours, q) / spec.Quantile(theirs, 1-q) }
+	return &Verdict{Fastest: rival, Ratio: at(0.5), Quartiles: [2]float64{at(0.25), at(0.75)}, Met: at(0.5) <= 1}
 }
 
-func writeSVG(w *bytes.Buffer, r *report) {
-	var bars []plot.Bar
-	for _, row := range r.Rows {
-		if row.Verdict != nil {
-			bars = append(bars, plot.Bar{
-				Group: row.group, Label: row.label, Ratio: row.Ratio, Target: row.Target,
-				Detail: spec.FormatTime(row.Medians[ourName]) + " vs " + spec.FormatTime(row.Medians[row.Fastest]),
-			})
+func summarize(lines []*result) *summary {
+	s, logs := new(summary), 0.0
+	for _, line := range lines {
+		if line.Verdict == nil || isOurs(line.Fastest) {
+			continue
+		}
+		s.Rows++
+		logs += math.Log(line.Ratio)
+		if !line.Met {
+			s.Lost++
+		}
+		if line.Ratio > s.WorstRatio {
+			s.Worst, s.WorstRatio = line.title(), line.Ratio
 		}
 	}
-	peers := slices.DeleteFunc(slices.Clone(r.Contenders), func(name string) bool { return strings.HasPrefix(name, ourName) })
-	subtitle := r.conditions()
-	if len(peers) > 0 {
-		subtitle += "; against " + strings.Join(peers, ", ")
+	if s.Rows == 0 {
+		return nil
 	}
-	plot.Ratios(w, "shmcomm's time over the fastest MPI's: shorter is better", subtitle, bars)
+	s.GeometricMean = math.Exp(logs / float64(s.Rows))
+	return s
 }
+
+// title is the row's name and its state, if it has one.
+func (line *result) title() string { return strings.TrimSpace(line.Name + " " + string(line.State)) }

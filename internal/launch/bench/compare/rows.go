@@ -21,17 +21,20 @@ type setting struct {
 	againstSelf bool
 	// wholeLaunch times the launcher from start to end, with no case to run.
 	wholeLaunch bool
+	// slow launches take seconds, and their samples are not parted by state, so
+	// they are made in a third of the rounds.
+	slow bool
 
 	// patience multiplies the time budget, where calls wait for the scheduler.
 	patience time.Duration
 	rows     []row
 }
 
-// row is one line of the comparison.
-type row struct {
-	spec.Case
-	target float64 // for our time over the fastest rival's
-}
+// row is one case of the comparison.
+type row struct{ spec.Case }
+
+// hasTwin says whether MPI has an equivalent call.
+func (r row) hasTwin() bool { return r.Op != "latencyvalue" }
 
 const (
 	kib = spec.KiB
@@ -42,6 +45,7 @@ var (
 	latency   = spec.Case{Op: "latency"}
 	barrier   = spec.Case{Op: "barrier"}
 	allreduce = spec.Case{Op: "allreduce"}
+	split     = spec.Case{Op: "split"}
 )
 
 func rewritten(c spec.Case) spec.Case {
@@ -49,48 +53,85 @@ func rewritten(c spec.Case) spec.Case {
 	return c
 }
 
-func rows(c spec.Case, target float64, sizes ...int) []row {
+// pattern is a call as programs make it: on new data, and with a root that moves on.
+func pattern(op string) spec.Case {
+	rooted := slices.Contains([]string{"bcast", "bcastvalue", "reduce", "gather", "scatter"}, op)
+	return rewritten(spec.Case{Op: op, Rotate: rooted})
+}
+
+// batched suits crowded ranks, where a barrier before each call would hide the
+// waits for a CPU. The rewrite is then timed with the call.
+func batched(c spec.Case) spec.Case {
+	c.Lockstep = false
+	return c
+}
+
+func rows(c spec.Case, sizes ...int) []row {
 	var rows []row
 	for _, c.Bytes = range sizes {
-		rows = append(rows, row{c, target})
+		rows = append(rows, row{c})
 	}
 	return rows
 }
 
 var settings = []setting{
 	{name: "bound", title: "2 ranks, bound to cores", ranks: 2, bound: true, patience: 1, rows: slices.Concat(
-		rows(latency, 0.9, 8),
-		rows(latency, 1.0, kib, 4*kib, 6*kib, 16*kib, 64*kib),
-		rows(latency, 0.7, mib),
-		rows(rewritten(latency), 0.8, mib, 3*mib, 4*mib),
-		rows(barrier, 0.6, 0),
-		rows(allreduce, 0.6, 8),
-		rows(rewritten(allreduce), 0.8, kib, 6*kib, 16*kib, 64*kib),
-		rows(rewritten(allreduce), 0.6, mib),
-		rows(rewritten(spec.Case{Op: "allreduce", Alloc: true}), 0.5, mib),
-		rows(rewritten(allreduce), 0.8, 16*mib, 20*mib, 128*mib),
-		rows(rewritten(spec.Case{Op: "bcast", Rotate: true}), 0.8, mib),
-		rows(rewritten(spec.Case{Op: "allgather"}), 0.9, 64*kib),
-		rows(rewritten(spec.Case{Op: "alltoall"}), 0.9, 64*kib),
+		rows(latency, 8),
+		rows(latency, kib, 4*kib, 6*kib, 16*kib, 64*kib),
+		rows(latency, mib),
+		rows(rewritten(latency), mib, 3*mib, 4*mib),
+		rows(barrier, 0),
+		rows(allreduce, 8),
+		rows(rewritten(allreduce), kib, 6*kib, 16*kib, 64*kib),
+		rows(rewritten(allreduce), mib),
+		rows(rewritten(spec.Case{Op: "allreduce", Alloc: true}), mib),
+		rows(rewritten(allreduce), 16*mib, 20*mib, 128*mib),
+		rows(rewritten(spec.Case{Op: "bcast", Rotate: true}), mib),
+		rows(rewritten(spec.Case{Op: "allgather"}), 64*kib),
+		rows(rewritten(spec.Case{Op: "alltoall"}), 64*kib),
+		rows(pattern("bw"), 8, 64*kib),
+		rows(pattern("halo"), kib, 256*kib),
+		rows(pattern("sendrecv"), 8, 256*kib),
+		rows(pattern("wildcard"), 8, 64*kib),
+		rows(pattern("bcast"), 8),
+		rows(pattern("reduce"), 8, mib),
+		rows(pattern("inplace"), kib, mib),
+		rows(pattern("gather"), 64, 256*kib),
+		rows(pattern("scatter"), 64, 256*kib),
+		rows(pattern("allgatherv"), 64, 256*kib),
+		rows(pattern("alltoallv"), 64, 256*kib),
+		rows(pattern("reducescatter"), 64, 256*kib),
+		rows(split, 0),
+		rows(pattern("allreducevalue"), 8),
+		rows(pattern("bcastvalue"), 8),
+		rows(pattern("latencyvalue"), 16),
 	)},
-	{name: "crowded", title: "8 ranks on 2 cores", ranks: 8, crowded: true, patience: 3, rows: slices.Concat(
-		rows(barrier, 0.7, 0),
-		rows(allreduce, 0.7, 8, mib),
-		rows(spec.Case{Op: "bcast"}, 0.8, mib),
+	{name: "crowded", title: "8 ranks on 2 cores", ranks: 8, crowded: true, patience: 4, rows: slices.Concat(
+		rows(barrier, 0),
+		rows(allreduce, 8, mib),
+		rows(spec.Case{Op: "bcast"}, mib),
 	)},
-	{name: "busy", title: "8 ranks and a busy process on 2 cores", ranks: 8, crowded: true, busy: true, patience: 8,
-		rows: rows(allreduce, 0.2, 8)},
+	{name: "crowded32", title: "32 ranks on 2 cores", ranks: 32, crowded: true, slow: true, patience: 4, rows: slices.Concat(
+		rows(batched(pattern("halo")), kib),
+		rows(batched(pattern("allreducevalue")), 8),
+		rows(batched(pattern("reduce")), 64*kib),
+		rows(batched(pattern("gather")), kib),
+		rows(batched(pattern("alltoallv")), kib),
+		rows(split, 0),
+	)},
+	{name: "busy", title: "8 ranks and a busy process on 2 cores", ranks: 8, crowded: true, busy: true, slow: true, patience: 12,
+		rows: rows(allreduce, 8)},
 	{name: "tcp", title: "2 hosts over loopback TCP", ranks: 2, bound: true, tcp: true, patience: 1, rows: slices.Concat(
-		rows(latency, 1.0, 8, mib),
-		rows(allreduce, 1.0, 8, mib),
+		rows(latency, 8, mib),
+		rows(allreduce, 8, mib),
 	)},
-	{name: "start", title: "64 ranks on 2 cores", ranks: 64, crowded: true, wholeLaunch: true,
-		rows: rows(spec.Case{Op: "launch"}, 0.2, 0)},
+	{name: "start", title: "64 ranks on 2 cores", ranks: 64, crowded: true, wholeLaunch: true, slow: true,
+		rows: rows(spec.Case{Op: "launch"}, 0)},
 	{name: "unbound", title: "2 ranks with no flags, against our own bound ranks", ranks: 2, againstSelf: true, patience: 1, rows: slices.Concat(
-		rows(latency, 1.3, 8, 64*kib, mib),
-		rows(barrier, 1.3, 0),
-		rows(allreduce, 1.3, 8),
-		rows(rewritten(allreduce), 1.3, mib),
+		rows(latency, 8, 64*kib, mib),
+		rows(barrier, 0),
+		rows(allreduce, 8),
+		rows(rewritten(allreduce), mib),
 	)},
 }
 

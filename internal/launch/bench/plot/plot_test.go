@@ -14,9 +14,9 @@ func TestChartsAreWellFormedAtTheExtremes(t *testing.T) {
 	for name, draw := range map[string]func(*bytes.Buffer){
 		"one point": func(w *bytes.Buffer) { Curves(w, "title", "", []Curve{{awkward, []Point{{0, 0}}}}) },
 		"wide":      func(w *bytes.Buffer) { Curves(w, "title", awkward, []Curve{{"a", []Point{{1, 3}, {1 << 30, 2e9}}}}) },
-		"no bars":   func(w *bytes.Buffer) { Ratios(w, awkward, "", nil) },
+		"no bars":   func(w *bytes.Buffer) { Ratios(w, awkward, "", "", nil) },
 		"bars": func(w *bytes.Buffer) {
-			Ratios(w, "title", "", []Bar{{"g", awkward, 0, 1, ""}, {"h", "b", 1e6, 0.2, ""}})
+			Ratios(w, "title", "", "", []Bar{{Group: "g", Label: awkward}, {Group: "h", Second: true, Ratio: 1e6, Spread: [2]float64{1, 1e9}}})
 		},
 	} {
 		var w bytes.Buffer

@@ -1,0 +1,61 @@
+package compare
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"github.com/shmcomm/shmcomm/internal/launch/bench/child"
+	"github.com/shmcomm/shmcomm/internal/launch/bench/spec"
+)
+
+// minFigure keeps ratios finite where a call is too quick for the clock.
+const minFigure = 0.1
+
+// run launches e once, and returns a sample for each of its rows. It keeps its files in dir.
+func (s setting) run(ctx context.Context, e entrant, budget time.Duration, dir string) (samples []sample, err error) {
+	var cases []spec.Case
+	limit := 2 * time.Minute // it only catches a hang
+	for _, r := range e.rows {
+		r.Budget = budget * s.patience
+		if !s.wholeLaunch {
+			cases = append(cases, r.Case)
+			limit += 10 * r.Budget
+		}
+	}
+	ctx, cancel := context.WithTimeoutCause(ctx, limit, fmt.Errorf("still running after %v", limit))
+	defer cancel()
+
+	j := e.job
+	if s.bound {
+		path := filepath.Join(dir, "line")
+		if err := os.WriteFile(path, make([]byte, os.Getpagesize()), 0o600); err != nil {
+			return nil, err
+		}
+		j.Args = append(slices.Clone(j.Args), spec.LineFlag+path)
+	}
+	launch := func() error {
+		var chatter bytes.Buffer
+		timings, elapsed, err := j.Run(ctx, cases, &chatter, func(int) {})
+		if err != nil {
+			return fmt.Errorf("%w\n%s", err, bytes.TrimSpace(chatter.Bytes()))
+		}
+		if s.wholeLaunch {
+			samples = []sample{{figure: float64(elapsed)}}
+		}
+		for _, t := range timings {
+			samples = append(samples, sample{max(s.figure(t), minFigure), t.LineBefore, t.LineAfter})
+		}
+		return nil
+	}
+	if s.busy {
+		err = child.WhileBusy(ctx, j.CPUs, launch)
+	} else {
+		err = launch()
+	}
+	return samples, err
+}
