@@ -18,8 +18,8 @@ type Bar struct {
 const (
 	rowHeight  = 16.0
 	panelsLeft = 236.0
-	panelWidth = 316.0
-	axisWidth  = 160.0
+	panelWidth = 312.0
+	axisWidth  = 152.0
 	maxRatio   = 2.0
 	tick       = 0.5
 )
@@ -67,6 +67,9 @@ func startsGroup(bars []Bar, i int) bool { return i == 0 || bars[i].Group != bar
 func (c canvas) group(bars []Bar, ys []float64) {
 	top, bottom := ys[0]-rowHeight/2, ys[len(ys)-1]+rowHeight/2
 	c.text(margin, top-1.5*rowHeight, ink, bold, bars[0].Group)
+	for y := top; y < bottom; y += 2 * rowHeight { // bands lead the eye from a label to its bars
+		c.rect(margin, y, width-2*margin, rowHeight, band)
+	}
 	hasAxis := map[bool]bool{}
 	for i, bar := range bars {
 		xs := scale{0, maxRatio, panelsLeft, panelsLeft + axisWidth}
