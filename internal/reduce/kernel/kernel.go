@@ -1,8 +1,9 @@
 // Package kernel combines arrays of numbers element by element. It is the
 // arithmetic inside every reduction.
 //
-// A kernel works on bytes of any alignment. It uses AVX2 where the processor
-// has it and unrolled Go elsewhere; both give the same bits, NaN payloads aside.
+// A kernel works on bytes of any alignment. It uses AVX2 or NEON where the
+// processor has it and unrolled Go elsewhere; all give the same bits, NaN
+// payloads aside.
 package kernel
 
 //go:generate go run -C gen . -out ../avx2_amd64.s

@@ -29,10 +29,10 @@ func For(op Op, kind reflect.Kind) *Kernel {
 	return &chosen[kind][op]
 }
 
-// Name says which kernels this machine uses: "AVX2" or "portable Go".
+// Name says which kernels this machine uses: "AVX2", "NEON" or "portable Go".
 func Name() string {
 	if vectorPasses != nil {
-		return "AVX2"
+		return vectorName
 	}
 	return "portable Go"
 }

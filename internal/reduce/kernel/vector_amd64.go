@@ -6,6 +6,8 @@ import (
 	"golang.org/x/sys/cpu"
 )
 
+const vectorName = "AVX2"
+
 // vectorPasses is nil if the processor has no AVX2.
 var vectorPasses = func() passes {
 	if !cpu.X86.HasAVX2 {
