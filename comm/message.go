@@ -39,28 +39,34 @@ func result(g *engine.Group, name string, from int, s engine.Status, err error) 
 	return statusOf(s), opError(g, name, from, err)
 }
 
-// describe fills b for a slice call. Instead is the call for other elements.
-func describe[T any](b *engine.Buffer, c *Comm, s []T, instead string) error {
-	b.Bytes, b.Count, b.Type = sys.Bytes(s), len(s), datatype.Of[T]()
+// unfit is the error of a slice call on a nil communicator, or on elements that
+// are not plain. Instead is the call for those.
+func (c *Comm) unfit(elements *datatype.Info, instead string) error {
 	if c == nil {
 		return fault.ErrNilComm
 	}
-	if !b.Type.Plain {
-		return datatype.NotPlain(b.Type, instead)
-	}
-	return nil
+	return datatype.NotPlain(elements, instead)
 }
+
+// Each slice call hands over to a function that is not generic: generic code is
+// compiled in the user's package, where little of this module can be inlined.
 
 // Send sends src to a rank, which may be this one, and returns when src may be
 // used again. Up to 4 KiB that does not wait for the receive, as long as this
 // rank's unreceived messages total under 64 MiB. Otherwise it may.
 func Send[T any](ctx context.Context, c *Comm, src []T, to, tag int) error {
-	var b engine.Buffer
-	err := describe(&b, c, src, "comm.SendValue")
-	if err == nil {
-		err = c.group().Send(ctx, "Send", &b, to, tag)
+	elements := datatype.Of[T]()
+	if c != nil && elements.Plain && c.group().TrySend(sys.Bytes(src), len(src), elements, to, tag) {
+		return nil
 	}
-	return c.wrap("Send", to, err)
+	return c.send(ctx, &engine.Buffer{Bytes: sys.Bytes(src), Count: len(src), Type: elements}, to, tag)
+}
+
+func (c *Comm) send(ctx context.Context, b *engine.Buffer, to, tag int) error {
+	if c == nil || !b.Type.Plain {
+		return c.wrap("Send", to, c.unfit(b.Type, "comm.SendValue"))
+	}
+	return c.wrap("Send", to, c.group().Send(ctx, "Send", b, to, tag))
 }
 
 // Recv receives a message into the start of dst. If it is of another type
@@ -68,10 +74,17 @@ func Send[T any](ctx context.Context, c *Comm, src []T, to, tag int) error {
 // status describes it, and dst is untouched.
 func Recv[T any](ctx context.Context, c *Comm, dst []T, from, tag int) (Status, error) {
 	var b engine.Buffer
-	var status engine.Status
-	err := describe(&b, c, dst, "comm.RecvValue")
+	b.Bytes, b.Count, b.Type = sys.Bytes(dst), len(dst), datatype.Of[T]()
+	return c.recv(ctx, &b, from, tag)
+}
+
+func (c *Comm) recv(ctx context.Context, b *engine.Buffer, from, tag int) (Status, error) {
+	if c == nil || !b.Type.Plain {
+		return Status{}, c.wrap("Recv", from, c.unfit(b.Type, "comm.RecvValue"))
+	}
+	status, err := c.group().Recv(ctx, "Recv", b, nil, from, tag)
 	if err == nil {
-		status, err = c.group().Recv(ctx, "Recv", &b, nil, from, tag)
+		return statusOf(status), nil
 	}
 	return result(c.group(), "Recv", from, status, err)
 }
@@ -79,13 +92,20 @@ func Recv[T any](ctx context.Context, c *Comm, dst []T, from, tag int) (Status, 
 // Sendrecv does a [Send] and a [Recv] with one tag at once, so that ranks in a
 // ring cannot all wait for each other. The slices must not overlap.
 func Sendrecv[T any](ctx context.Context, c *Comm, dst []T, from int, src []T, to, tag int) (Status, error) {
-	const instead = "comm.SendValue and comm.RecvValue"
 	var in, out engine.Buffer
-	var status engine.Status
-	_ = describe(&in, c, dst, instead) // it fails just as the next does
-	err := describe(&out, c, src, instead)
+	elements := datatype.Of[T]()
+	in.Bytes, in.Count, in.Type = sys.Bytes(dst), len(dst), elements
+	out.Bytes, out.Count, out.Type = sys.Bytes(src), len(src), elements
+	return c.sendrecv(ctx, &in, from, &out, to, tag)
+}
+
+func (c *Comm) sendrecv(ctx context.Context, in *engine.Buffer, from int, out *engine.Buffer, to, tag int) (Status, error) {
+	if c == nil || !in.Type.Plain {
+		return Status{}, c.wrap("Sendrecv", from, c.unfit(in.Type, "comm.SendValue and comm.RecvValue"))
+	}
+	status, err := c.group().Sendrecv(ctx, in, from, out, to, tag)
 	if err == nil {
-		status, err = c.group().Sendrecv(ctx, &in, from, &out, to, tag)
+		return statusOf(status), nil
 	}
 	return result(c.group(), "Sendrecv", from, status, err)
 }

@@ -1,60 +1,15 @@
 package shm
 
-import (
-	"errors"
-	"fmt"
-	"math/bits"
-	"sync/atomic"
+import "github.com/shmcomm/shmcomm/internal/ring"
 
-	"github.com/shmcomm/shmcomm/internal/sys"
-)
-
-// A ring's memory:
-//
-//	+----------------+----------------------+----------------------+
-//	| consumed       | cells                | bodies               |
-//	| 128 bytes      | Records × 128 bytes  | BodyBytes            |
-//	+----------------+----------------------+----------------------+
-//
-// A record takes one cell. If its head and body fit in the cell they both go
-// there, so a small record is one cache line, ready flag included. Otherwise
-// the body goes, unbroken, in the next free part of bodies.
-//
-// The writer owns a cell until it stores the cell's stamp, and the reader from
-// then until it moves consumed past it. Data never lies where a stamp does, so
-// it cannot be mistaken for one, and nothing needs clearing.
-//
-// A position only grows, modulo 2³²; an index is a position modulo capacity.
-const (
-	cellSize       = 128
-	bodyAlignment  = 64
-	headLengthBits = 8 // of cell.lengths
-
-	// MaxHead is the longest head that a record may have.
-	MaxHead = cellSize - 8
-)
-
-type cell struct {
-	stamp   atomic.Uint32 // the record's position plus one
-	lengths uint32        // of the head in the low byte, of the body above it
-	data    [MaxHead]byte
-}
+// MaxHead is the longest head that a record may have.
+const MaxHead = ring.MaxHead
 
 // ErrCorrupt means that a ring holds a record that no Writer can have written.
-var ErrCorrupt = errors.New("shm: the ring is corrupt")
+var ErrCorrupt = ring.ErrCorrupt
 
 // A Position is a place in a ring's endless sequence of records.
 type Position uint64
-
-func position(records, bodyBytes uint32) Position { return Position(bodyBytes)<<32 | Position(records) }
-func (p Position) records() uint32                { return uint32(p) }
-func (p Position) bodyBytes() uint32              { return uint32(p >> 32) }
-
-// afterCell is the position after a record at p that takes only its cell.
-func (p Position) afterCell() Position { return position(p.records()+1, p.bodyBytes()) }
-
-// inCell is the index of a body that lies in its record's cell.
-const inCell = -1
 
 // A Shape is the capacity of a ring. Both ends must use the same one.
 type Shape struct {
@@ -63,63 +18,62 @@ type Shape struct {
 }
 
 // Size is how many bytes of memory a ring of this shape takes.
-func (s Shape) Size() int { return cellSize + s.Records*cellSize + s.BodyBytes }
+func (s Shape) Size() int { return ring.Shape(s).Size() }
 
 // MaxBody is the longest body that a record may have.
-func (s Shape) MaxBody() int { return s.BodyBytes / 2 }
+func (s Shape) MaxBody() int { return ring.Shape(s).MaxBody() }
 
-type ring struct {
-	// consumed is how far the reader has got. Only the reader writes it; the
-	// writer loads it when its cached copy says that the ring is full.
-	consumed *atomic.Uint64
-	cells    []cell
-	bodies   []byte
+// A Writer is the writing end of a ring, for one goroutine at a time.
+type Writer ring.Writer
+
+// NewWriter lays the writing end of an unused ring over mem.
+func NewWriter(mem []byte, s Shape) (*Writer, error) {
+	w, err := ring.NewWriter(mem, ring.Shape(s))
+	return (*Writer)(w), err
 }
 
-func layRing(mem []byte, s Shape) (ring, error) {
-	powerOfTwo := func(n, low, high int) bool { return low <= n && n <= high && bits.OnesCount(uint(n)) == 1 }
-	switch {
-	case !powerOfTwo(s.Records, 1, 1<<20) || !powerOfTwo(s.BodyBytes, 256, 1<<24):
-		return ring{}, fmt.Errorf("shm: ring shape %+v: want powers of two, up to 1<<20 records and from 256 to 1<<24 bytes", s)
-	case len(mem) < s.Size():
-		return ring{}, fmt.Errorf("shm: a ring of shape %+v needs %d bytes, not %d", s, s.Size(), len(mem))
-	case sys.Address(mem)%8 != 0:
-		return ring{}, errors.New("shm: a ring's memory must be aligned to 8 bytes")
-	}
-	bodies := s.Size() - s.BodyBytes
-	return ring{sys.At[atomic.Uint64](mem), sys.Slice[cell](mem[cellSize:bodies]), mem[bodies:s.Size()]}, nil
+// TryWrite appends one record, or reports false if the ring has no room for it
+// now. It panics if head is longer than MaxHead or body than Shape.MaxBody.
+func (w *Writer) TryWrite(head, body []byte) bool { return (*ring.Writer)(w).TryWrite(head, body) }
+
+// Reserve is the first half of TryWrite, for a record that is built in place.
+// The head is aligned to 8 bytes. The reader polls its cache line, so fill it
+// last. Both slices are valid until Commit.
+func (w *Writer) Reserve(headLen, bodyLen int) (head, body []byte, ok bool) {
+	return (*ring.Writer)(w).Reserve(headLen, bodyLen)
 }
 
-func (r *ring) maxBody() int { return Shape{BodyBytes: len(r.bodies)}.MaxBody() }
+// Commit publishes the record from the last Reserve, which must have succeeded.
+func (w *Writer) Commit() { (*ring.Writer)(w).Commit() }
 
-func (r *ring) cellAt(p Position) *cell { return &r.cells[p.records()&uint32(len(r.cells)-1)] }
+// Drained reports whether the reader has released all that this end wrote.
+func (w *Writer) Drained() bool { return (*ring.Writer)(w).Drained() }
 
-func (r *ring) published(p Position) bool { return r.cellAt(p).stamp.Load() == p.records()+1 }
+// Position is where the next record will go.
+func (w *Writer) Position() Position { return Position((*ring.Writer)(w).Position()) }
 
-// place finds the index of the body of a record written at p, or inCell,
-// and the position after the record.
-func (r *ring) place(p Position, headLen, bodyLen int) (index int, next Position) {
-	if headLen+bodyLen <= MaxHead {
-		return inCell, p.afterCell()
-	}
-	index = int(p.bodyBytes()) & (len(r.bodies) - 1)
-	taken := (bodyLen + bodyAlignment - 1) &^ (bodyAlignment - 1)
-	if rest := len(r.bodies) - index; taken > rest {
-		index, taken = 0, rest+taken
-	}
-	return index, position(p.records()+1, p.bodyBytes()+uint32(taken))
+// Resume lets several writers take turns at one ring, under a lock of the
+// caller's: it continues from the Position at which the last one stopped. If
+// that one died before it could note its last record, Resume steps over it.
+func (w *Writer) Resume(p Position) { (*ring.Writer)(w).Resume(ring.Position(p)) }
+
+// A Reader is the reading end of a ring. Peek and Release are for one
+// goroutine at a time; any may call Ready.
+type Reader ring.Reader
+
+// NewReader lays the reading end of a ring over mem.
+func NewReader(mem []byte, s Shape) (*Reader, error) {
+	r, err := ring.NewReader(mem, ring.Shape(s))
+	return (*Reader)(r), err
 }
 
-// parts returns the memory of the record at p, given the index that place found for it.
-func (r *ring) parts(p Position, index, headLen, bodyLen int) (head, body []byte) {
-	data := &r.cellAt(p).data
-	if index == inCell {
-		return data[:headLen], data[headLen : headLen+bodyLen]
-	}
-	return data[:headLen], r.bodies[index : index+bodyLen]
-}
+// Ready reports whether a record is waiting. Polling it touches no memory that
+// the writer needs, other than the place of that record.
+func (r *Reader) Ready() bool { return (*ring.Reader)(r).Ready() }
 
-func (c *cell) sizes() (head, body int) {
-	lengths := c.lengths
-	return int(lengths & (1<<headLengthBits - 1)), int(lengths >> headLengthBits)
-}
+// Peek returns the oldest record, in place. The slices are valid until
+// Release. If the ring is empty, ok is false.
+func (r *Reader) Peek() (head, body []byte, ok bool, err error) { return (*ring.Reader)(r).Peek() }
+
+// Release hands the record last peeked at back to the writer.
+func (r *Reader) Release() { (*ring.Reader)(r).Release() }

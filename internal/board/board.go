@@ -125,7 +125,7 @@ func (b *Board) publish(ahead uint64) uint64 {
 	p := own.post(step)
 	p.digest, p.extent = signature.Digest, b.extent
 	p.stamp.Store(step) // pairs with the loads in Read, Meet and await
-	sys.Own(sys.BytesOf(own.post(step + ahead)))
+	sys.Own(&own.post(step + ahead).data[0])
 	own.sleepers.Wake(b.config.Host)
 	return step
 }

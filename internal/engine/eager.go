@@ -3,6 +3,8 @@ package engine
 import (
 	"math"
 
+	"github.com/shmcomm/shmcomm/internal/datatype"
+	"github.com/shmcomm/shmcomm/internal/ring"
 	"github.com/shmcomm/shmcomm/internal/sys"
 )
 
@@ -11,57 +13,104 @@ import (
 // where it lies in the lane. If anything is unusual or wrong they do nothing and
 // report false, and the frame goes the long way.
 
-func (g *Group) sendInPlaceLocked(b *Buffer, to, tag int) bool {
-	e, p, size := g.engine, g.members[to], len(b.Bytes)
-	if p.neighbor == nil || size > p.eagerLimit || uint64(b.Count) > math.MaxUint32 || b.Nil || g.err != nil || p.writing {
+// cellBody is the longest body that shares a cell with its envelope.
+const cellBody = ring.MaxHead - envelopeSize
+
+// sendInPlaceLocked checks its own arguments.
+func (g *Group) sendInPlaceLocked(data []byte, count int, elements *datatype.Info, to, tag int) bool {
+	if uint(to) >= uint(len(g.members)) || uint(tag|count) > math.MaxInt32 || g.err != nil || g.absence.count > 0 || len(g.lastOffers) > 0 {
 		return false
 	}
-	out := &p.neighbor.Out
-	if out.Shared() {
-		out.Frequent()
+	e, p, size := g.engine, g.members[to], len(data)
+	n := p.neighbor
+	if n == nil || size > p.eagerLimit || p.writing || !p.queue.empty() || !e.config.Sizes.affords(p.owed[userTraffic], size) || e.host.HasNews() {
+		return false
 	}
-	// Reserve starts to fetch the line, so the other checks come after it.
-	raw, body, ok := out.Reserve(envelopeSize, size)
+	if own := n.Out.Own(); own != nil && size <= cellBody {
+		if c := own.FreeCell(); c != nil {
+			p.charge(userTraffic, size)
+			g.address(sys.At[envelope](c.Data[:]), count, elements, tag)
+			copy(c.Data[envelopeSize:], data)
+			own.CommitCell(c, envelopeSize, size)
+			sys.Own(own.Ahead())
+			n.Wake()
+			return true
+		}
+	}
+	if n.Out.Shared() {
+		n.Out.Frequent()
+	}
+	raw, body, ok := n.Out.Reserve(envelopeSize, size)
 	if !ok {
 		return false
 	}
-	if g.absence.count > 0 || !p.queue.empty() || !e.config.Sizes.affords(p.owed[userTraffic], size) || e.host.HasNews() {
-		out.Cancel()
-		return false
-	}
+	p.charge(userTraffic, size)
 	// The receiver is polling the head's line, so touch it last and all at once.
-	e.output.copier.Copy(body, b.Bytes)
-	h := sys.At[envelope](raw)
-	h.group, h.typeID, h.tag, h.source = g.id, b.Type.ID, int32(tag), int32(g.rank)
-	h.count, h.local, h.kind, h.traffic = uint32(b.Count), uint16(e.host.Self.Rank), frameEager, userTraffic
-	out.Commit()
-	p.owed[userTraffic] += size + messageOverhead
-	p.sentTo = true
-	g.followLocked(to)
+	e.output.copier.Copy(body, data)
+	g.address(sys.At[envelope](raw), count, elements, tag)
+	n.Out.Commit()
 	return true
 }
 
-func (e *Engine) deliverPostedLocked(h *envelope, body []byte) bool {
-	if h.kind != frameEager || h.traffic != userTraffic {
-		return false
+// address fills in the envelope of an eager user message to a neighbor.
+func (g *Group) address(h *envelope, count int, elements *datatype.Info, tag int) {
+	h.group, h.typeID, h.tag, h.source = g.id, elements.ID, int32(tag), int32(g.rank)
+	h.count, h.local, h.kind, h.traffic = uint32(count), g.engine.local, frameEager, userTraffic
+}
+
+// deliverInPlaceLocked takes the frame in c, which is at the front of the lane. It
+// returns the queue in which the message met its receive, or nil for false.
+func (e *Engine) deliverInPlaceLocked(lane *ring.Reader, c *ring.Cell) *queue {
+	h := sys.At[envelope](c.Data[:])
+	headSize, size := c.Sizes()
+	if headSize != envelopeSize || h.kind != frameEager || h.traffic != userTraffic {
+		return nil
 	}
-	g, source, tag, count := e.groups.find(h.group), h.source, h.tag, int(h.count)
-	if g == nil || uint(source) >= uint(len(g.members)) || tag < 0 {
-		return false
+	g := e.groups.last
+	if g == nil || g.id != h.group {
+		if g = e.groups.find(h.group); g == nil {
+			return nil
+		}
 	}
 	// A group that is closed or broken has no posted receive.
-	p, q := g.members[source], &g.queues[userTraffic]
-	r := q.receives.find(source, tag)
-	if r == nil || h.typeID != r.elements.ID || count > r.capacity || len(body) != count*r.elements.Size ||
-		len(body) > len(r.buf) || r.allocate != nil || p.neighbor == nil || p.fate != present {
-		return false
+	q, source, tag := &g.queues[userTraffic], h.source, h.tag
+	if uint(source) >= uint(len(g.members)) || tag < 0 || q.receives.list.empty() || !q.tentative.empty() {
+		return nil
 	}
-	copy(r.buf, body)
-	q.receives.remove(r)
-	q.noteMatch(r.order, source, tag)
-	r.status = Status{int(source), int(tag), count, len(body)*detailSize | detailMatched}
+	r := q.receives.list.first.item
+	if !r.want.accepts(source, tag) {
+		if r = q.receives.find(source, tag); r == nil {
+			return nil
+		}
+	}
+	p, count := g.members[source], int(h.count)
+	if h.typeID != r.elements.ID || count > r.capacity || size != count*r.elements.Size || size > len(r.buf) ||
+		r.allocate != nil || p.neighbor == nil || p.fate != present {
+		return nil
+	}
+	r.status.Source, r.status.Tag, r.status.Count, r.status.detail = int(source), int(tag), count, size*detailSize|detailMatched
+	if size <= cellBody {
+		copy(r.buf, c.Data[envelopeSize:][:size])
+		lane.ReleaseCell()
+	} else if _, body, ok, _ := lane.Peek(); ok {
+		copy(r.buf, body)
+		lane.Release()
+	} else {
+		r.status = Status{}
+		return nil
+	}
 	p.activity++
-	e.creditLocked(p, userTraffic, len(body))
-	e.completeLocked(r, nil)
-	return true
+	q.matches++
+	q.receives.remove(r)
+	if p.matched[userTraffic] += size + messageOverhead; p.matched[userTraffic] >= e.config.Sizes.creditStep() {
+		e.returnCreditLocked(p, userTraffic)
+	}
+	if !r.sleepers.empty() || e.duty.hasWaiters() {
+		e.completeLocked(r, nil)
+	} else { // the same, with nobody to wake
+		r.state = done
+		e.duty.alerts++
+		e.duty.forget(r)
+	}
+	return q
 }

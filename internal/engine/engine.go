@@ -15,7 +15,6 @@ import (
 	"context"
 	"crypto/rand"
 	"encoding/binary"
-	"math/bits"
 	"net"
 	"sync"
 	"sync/atomic"
@@ -64,14 +63,17 @@ type Config struct {
 // An Engine is one rank's part in a job.
 type Engine struct {
 	// These never change.
-	config    Config
-	born      time.Time
-	epoch     time.Duration // born, on the machine's monotonic clock
-	host      *hostmem.Host
-	self      *peer
-	neighbors []*peer // by local rank
-	inboxes   []inbox // one for each of host.Lanes
-	world     *Group
+	config      Config
+	born        time.Time
+	epoch       time.Duration // born, on the machine's monotonic clock
+	host        *hostmem.Host
+	self        *peer
+	local       uint16  // its rank on the host
+	neighbors   []*peer // by local rank
+	inboxes     []inbox // one for each of host.Lanes
+	laneRecords int     // that each holds
+	world       *Group
+	observed    bool // calls are recorded, or their buffers checked
 
 	// alerts changes whenever a waiter that is spinning should look again.
 	alerts     atomic.Uint32
@@ -83,17 +85,22 @@ type Engine struct {
 	peers   map[link.Identity]*peer // by the name that each gives in a handshake
 	network *network                // nil until a peer is on another host
 	output  output
-	spare   []*request
-	mover   mover
-	duty    duty
-	news    news
-	users   users
-	closing closing
+	// firstLane is the one after the last that ended a wait. Reading starts there,
+	// so that one sender cannot keep a wildcard from the others.
+	firstLane int
+	spare     spares
+	receipts  spares
+	mover     mover
+	duty      duty
+	news      news
+	users     users
+	closing   closing
 }
 
 // New starts an engine and returns its world.
 func New(config Config) (*Group, error) {
 	e := &Engine{config: config, born: time.Now(), epoch: sys.Monotonic(), peers: map[link.Identity]*peer{}}
+	e.observed = config.Recorder != nil || sys.Race && config.CheckBuffers
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	members := make([]*peer, len(config.Host))
@@ -143,11 +150,16 @@ func (e *Engine) progressLocked(until *request) {
 	if e.host.HasNews() {
 		e.readNewsLocked()
 	}
-	for lanes := e.host.LanesInUse(); lanes != 0; lanes &= lanes - 1 {
-		if in := &e.inboxes[bits.TrailingZeros32(lanes)]; in.ready() {
-			e.drainLocked(in, until, false)
+	first := e.firstLane
+	for lanes := e.lanesLocked(); lanes != 0; lanes &= lanes - 1 {
+		if lane := e.laneAtLocked(lanes); e.inboxes[lane].ready() {
+			if until != nil && until.state != done {
+				first = lane + 1
+			}
+			e.drainLocked(&e.inboxes[lane], until, false)
 		}
 	}
+	e.firstLane = first
 	if !e.mover.pulls.empty() {
 		e.endPullsLocked()
 	}

@@ -11,8 +11,8 @@ import (
 	"github.com/shmcomm/shmcomm/internal/fault"
 	"github.com/shmcomm/shmcomm/internal/hostmem"
 	"github.com/shmcomm/shmcomm/internal/hostmem/annex"
+	"github.com/shmcomm/shmcomm/internal/ring"
 	"github.com/shmcomm/shmcomm/internal/sys"
-	"github.com/shmcomm/shmcomm/shm"
 )
 
 // FuzzFrames hands a rank, with a send and a receive pending, two frames from a
@@ -39,8 +39,8 @@ func FuzzFrames(f *testing.F) {
 		}
 		defer g.Close()
 		memory := make([]byte, 2*room)
-		g.Irecv(&Buffer{Bytes: memory[:room], Count: room, Type: info}, 1, AnyTag)
-		g.Isend(&Buffer{Bytes: make([]byte, 1<<16), Count: 1 << 16, Type: info}, 1, 0)
+		g.Irecv(memory[:room], room, info, 1, AnyTag)
+		g.Isend(make([]byte, 1<<16), 1<<16, info, 1, 0)
 
 		e := g.engine
 		e.mu.Lock()
@@ -63,7 +63,7 @@ func TestFramesHaveTheirDocumentedSizes(t *testing.T) {
 	if unsafe.Sizeof(envelope{}) != envelopeSize || unsafe.Sizeof(Signature{}) != signatureSize || unsafe.Sizeof(noticeHead{}) != noticeHeadSize {
 		t.Error("a size on the wire has changed")
 	}
-	if unsafe.Sizeof(head{}) > shm.MaxHead || unsafe.Sizeof(message{}) > messageOverhead {
+	if unsafe.Sizeof(head{}) > ring.MaxHead || unsafe.Sizeof(message{}) > messageOverhead {
 		t.Error("a structure has outgrown its place")
 	}
 }

@@ -2,20 +2,65 @@ package engine
 
 import (
 	"context"
+	"math"
+	"sync"
 
+	"github.com/shmcomm/shmcomm/internal/datatype"
 	"github.com/shmcomm/shmcomm/internal/fault"
 )
 
 // A Handle stands for a started send or receive. It is live until its result
 // has been reported; after that the request may belong to another call.
-type Handle struct {
+type Handle handleFields
+
+// handleFields are four words, the most that the compiler keeps in registers.
+type handleFields = struct {
 	group      *Group
 	request    *request
 	generation uint64
+	origin     Origin
 }
+
+// An Origin is the call that started a request, for its errors.
+type Origin struct {
+	Peer    int32
+	Receive bool
+}
+
+// OriginOf keeps as much of a wrong peer as fits.
+func OriginOf(peer int, receive bool) Origin {
+	return Origin{int32(min(max(peer, math.MinInt32), math.MaxInt32)), receive}
+}
+
+// Name is the call as the user knows it.
+func (o Origin) Name() string {
+	if o.Receive {
+		return "Irecv"
+	}
+	return "Isend"
+}
+
+func (h Handle) Origin() Origin { return h.origin }
 
 // Group is the communicator that h was started on, or nil for the zero Handle.
 func (h Handle) Group() *Group { return h.group }
+
+// Stray returns a handle of no group, which only holds an error for TakeStray.
+func Stray(err error) Handle {
+	return Handle{request: &request{requestFields: requestFields{err: err}}}
+}
+
+var strays sync.Mutex
+
+// TakeStray returns the error of a handle from Stray, once.
+func (h Handle) TakeStray() (err error) {
+	if h.group == nil && h.request != nil {
+		strays.Lock()
+		defer strays.Unlock()
+		err, h.request.err = h.request.err, nil
+	}
+	return err
+}
 
 var errSpent = fault.New(fault.ErrInvalid, "the request is zero, or its result has already been reported")
 
@@ -23,23 +68,25 @@ func (h Handle) liveLocked() bool {
 	return h.group != nil && h.request.generation == h.generation && !h.request.awaited
 }
 
-// startLocked has r make progress with no call waiting for it.
+// startLocked has r, which is not done, make progress with no call waiting for it.
 func (e *Engine) startLocked(r *request) {
-	if r.state == done {
+	d := &e.duty
+	r.started, d.started = true, true
+	d.pending++
+	if r.state != posted || len(r.buf) > e.self.eagerLimit {
+		r.bulky = true
+		d.bulky++
+	} else if d.ticking {
 		return
-	}
-	r.started, r.bulky = true, r.state != posted || len(r.buf) > e.self.eagerLimit
-	e.duty.pending++
-	if r.bulky {
-		e.duty.bulky++
 	}
 	e.startTickingLocked(r.bulky)
 }
 
-func (g *Group) handleLocked(r *request, check *bufferCheck) Handle {
-	r.check = check
-	g.engine.startLocked(r)
-	return Handle{g, r, r.generation}
+func (g *Group) handleLocked(r *request, origin Origin) Handle {
+	if r.state != done {
+		g.engine.startLocked(r)
+	}
+	return Handle{g, r, r.generation, origin}
 }
 
 // endedLocked returns a request that is already done.
@@ -51,50 +98,83 @@ func (g *Group) endedLocked(status Status, err error) *request {
 }
 
 // Failed returns a request whose result is err.
-func (g *Group) Failed(err error) Handle {
+func (g *Group) Failed(origin Origin, err error) Handle {
 	g.engine.mu.Lock()
 	defer g.engine.mu.Unlock()
-	return g.handleLocked(g.endedLocked(Status{}, err), nil)
+	return g.handleLocked(g.endedLocked(Status{}, err), origin)
 }
 
-// Isend starts a send.
-func (g *Group) Isend(b *Buffer, to, tag int) Handle {
-	if err := g.checkSend(to, tag); err != nil {
-		return g.Failed(err)
-	}
+// Isend starts a send. It takes a Buffer's fields one by one, so that they stay in registers.
+func (g *Group) Isend(data []byte, count int, elements *datatype.Info, to, tag int) Handle {
 	e := g.engine
+	e.mu.Lock()
+	if !e.observed && g.sendInPlaceLocked(data, count, elements, to, tag) {
+		r := g.receiptLocked(tag, count)
+		generation := r.generation
+		e.mu.Unlock()
+		return Handle{g, r, generation, Origin{Peer: int32(to)}}
+	}
+	e.mu.Unlock()
+	return g.isend(&Buffer{Bytes: data, Count: count, Type: elements}, to, tag)
+}
+
+func (g *Group) isend(b *Buffer, to, tag int) Handle {
+	e, origin := g.engine, OriginOf(to, false)
+	if err := g.checkSend(to, tag); err != nil {
+		return g.Failed(origin, err)
+	}
 	if e.config.Recorder != nil {
-		defer g.record(e.clock(), "Isend", to, tag, len(b.Bytes))
+		defer g.record(e.clock(), origin.Name(), to, tag, len(b.Bytes))
 	}
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	if to == NoRank {
-		return g.handleLocked(g.endedLocked(noMessage, g.err), nil)
+		return g.handleLocked(g.endedLocked(noMessage, g.err), origin)
 	}
 	check := e.checkSendBuffer(b)
 	r, err := g.startSendLocked(nil, b, to, tag)
 	if r == nil {
 		r = g.endedLocked(Status{Source: g.rank, Tag: tag, Count: b.Count}, err)
 	}
-	return g.handleLocked(r, check)
+	r.check = check
+	return g.handleLocked(r, origin)
 }
 
-// Irecv starts a receive. It may change b.
-func (g *Group) Irecv(b *Buffer, from, tag int) Handle {
-	if err := g.checkReceive(from, tag); err != nil {
-		return g.Failed(err)
-	}
+// Irecv starts a receive.
+func (g *Group) Irecv(data []byte, count int, elements *datatype.Info, from, tag int) Handle {
 	e := g.engine
+	if e.observed || !g.isPattern(from, tag) {
+		return g.irecv(&Buffer{Bytes: data, Count: count, Type: elements}, from, tag)
+	}
+	e.mu.Lock()
+	r := e.newRequestLocked(g)
+	r.describe(data, count, elements, from, tag)
+	g.postLocked(r)
+	if r.state != done {
+		e.startLocked(r)
+	}
+	generation := r.generation
+	e.mu.Unlock()
+	return Handle{g, r, generation, Origin{int32(from), true}}
+}
+
+func (g *Group) irecv(b *Buffer, from, tag int) Handle {
+	e, origin := g.engine, OriginOf(from, true)
+	if err := g.checkReceive(from, tag); err != nil {
+		return g.Failed(origin, err)
+	}
 	if e.config.Recorder != nil {
-		defer g.record(e.clock(), "Irecv", from, tag, len(b.Bytes))
+		defer g.record(e.clock(), origin.Name(), from, tag, len(b.Bytes))
 	}
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	if from == NoRank {
-		return g.handleLocked(g.endedLocked(noMessage, g.err), nil)
+		return g.handleLocked(g.endedLocked(noMessage, g.err), origin)
 	}
 	check := e.checkReceiveBuffer(b)
-	return g.handleLocked(g.startReceiveLocked(nil, b, nil, from, tag), check)
+	r := g.startReceiveLocked(nil, b, nil, from, tag)
+	r.check = check
+	return g.handleLocked(r, origin)
 }
 
 // An Outcome says how far a wait on a handle got.
@@ -108,51 +188,65 @@ const (
 
 // Wait waits for h's result, or until ctx ends.
 func (h Handle) Wait(ctx context.Context, name string) (Status, Outcome, error) {
-	var s Series
-	defer s.End()
-	return s.Wait(ctx, name, h)
-}
-
-// A Series is waits that follow each other, and so take the lock only once.
-// Between the first and End, the caller must not call the engine otherwise.
-type Series struct{ locked *Engine }
-
-// End finishes the series. Another may then begin.
-func (s *Series) End() {
-	if s.locked != nil {
-		s.locked.mu.Unlock()
-		s.locked = nil
-	}
-}
-
-// Wait is [Handle.Wait].
-func (s *Series) Wait(ctx context.Context, name string, h Handle) (status Status, _ Outcome, _ error) {
 	if h.group == nil {
 		return Status{}, Spent, errSpent
 	}
 	e, r := h.group.engine, h.request
-	if s.locked != e {
-		s.End()
-		e.mu.Lock()
-		s.locked = e
-	}
+	start := e.clock()
+	e.mu.Lock()
 	if !h.liveLocked() {
+		e.mu.Unlock()
 		return Status{}, Spent, errSpent
 	}
-	if e.config.Recorder != nil {
-		defer h.group.record(e.clock(), name, int(r.want.source), int(r.want.tag), 0)
-		defer s.End()
-	}
+	want, outcome := r.want, Pending
+	var status Status
+	var err error
 	if r.state != done {
 		r.awaited = true
-		err := e.awaitLocked(ctx, name, r)
+		err = e.awaitLocked(ctx, name, r)
 		r.awaited = false
-		if err != nil {
-			return Status{}, Pending, err
-		}
 	}
-	status, err := e.finishLocked(r)
-	return status, Finished, err
+	if err == nil {
+		outcome = Finished
+		status, err = e.finishLocked(r)
+	}
+	e.mu.Unlock()
+	if e.config.Recorder != nil {
+		h.group.record(start, name, int(want.source), int(want.tag), 0)
+	}
+	return status, outcome, err
+}
+
+// Reap is Wait for as many handles from the front as are live and succeed at
+// once, or promptly, and takes the lock only once. It returns how many that is.
+func Reap[H ~handleFields](handles []H) int {
+	if len(handles) == 0 || Handle(handles[0]).group == nil {
+		return 0
+	}
+	e := Handle(handles[0]).group.engine
+	if e.observed {
+		return 0
+	}
+	e.mu.Lock()
+	n := 0
+	for ; n < len(handles); n++ {
+		h := Handle(handles[n])
+		r := h.request
+		if h.group == nil || h.group.engine != e || r.generation != h.generation {
+			break
+		}
+		if r.receipt {
+			e.receipts.keep(r)
+			continue
+		}
+		if r.awaited || r.state != done && !e.awaitPromptLocked(r) || r.err != nil {
+			break
+		}
+		r.requestFields = requestFields{}
+		e.spare.keep(r)
+	}
+	e.mu.Unlock()
+	return n
 }
 
 // Test is Wait without the waiting.

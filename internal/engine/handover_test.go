@@ -16,7 +16,7 @@ const plantedTag = 9
 
 // offerWork has rank 1 offer a message, and rank 0 take note of it.
 func offerWork(ranks []testRank) {
-	ranks[1].Isend(bufferOf(offeredSize), 0, plantedTag)
+	ranks[1].isendBytes(offeredSize, 0, plantedTag)
 	ranks[1].lullKeeper()
 	_, err := ranks[0].Probe(context.Background(), 1, plantedTag)
 	check(ranks[0].t, err)

@@ -97,7 +97,7 @@ func (g *Group) record(start time.Time, name string, peer, tag, size int) {
 	g.engine.config.Recorder.Call(start, name, g.name, max(peer, -1), max(tag, -1), size)
 }
 
-func (g *Group) recordReceive(start time.Time, name string, from, tag int, status *Status) {
+func (g *Group) recordReceive(start time.Time, name string, from, tag int, status Status) {
 	if status.Matched() {
 		from, tag = status.Source, status.Tag
 	}

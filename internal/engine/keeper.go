@@ -63,6 +63,16 @@ func (d *duty) init(config *Config, tick func()) {
 	}
 }
 
+// forget is for a request that has just become done.
+func (d *duty) forget(r *request) {
+	if r.started {
+		d.pending--
+	}
+	if r.bulky {
+		d.bulky--
+	}
+}
+
 // Spins is how often a collective should look at a board before it asks the engine to wait.
 func (g *Group) Spins() int { return g.engine.duty.spinRounds * spinsPerRound / 4 }
 

@@ -19,8 +19,8 @@ func TestStartedReceiveProgressesWhileRankComputes(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			ranks := startRanks(t, "aa", c.timing)
-			ranks[0].Irecv(bufferOf(eagerSize), 1, 1) // never matched: ticks are lazy so far
-			h := ranks[0].Irecv(bufferOf(c.size), 1, 0)
+			ranks[0].irecvBytes(eagerSize, 1, 1) // never matched: ticks are lazy so far
+			h := ranks[0].irecvBytes(c.size, 1, 0)
 			ranks[0].until(func(e *Engine) bool { return !e.duty.ticking })
 			check(t, ranks[1].send(c.size, 0, 0))
 			ranks[0].until(func(*Engine) bool { return h.request.state == done })
@@ -30,7 +30,7 @@ func TestStartedReceiveProgressesWhileRankComputes(t *testing.T) {
 
 func TestTickMovesMessageWhileRequestsKeepStarting(t *testing.T) {
 	ranks := startRanks(t, "aa", parking)
-	h := ranks[0].Irecv(bufferOf(offeredSize), 1, 0)
+	h := ranks[0].irecvBytes(offeredSize, 1, 0)
 	sent := start(func() error { return ranks[1].send(offeredSize, 0, 0) })
 	ranks[0].until(func(e *Engine) bool {
 		e.startTickingLocked(false)
@@ -48,7 +48,7 @@ func TestSmallRequestsLeaveKeeperAlone(t *testing.T) {
 	bell := &ranks[0].engine.host.Bells().Keeper
 	before := bell.Ticket()
 	for range 100 {
-		h := ranks[0].Irecv(bufferOf(eagerSize), 1, 0)
+		h := ranks[0].irecvBytes(eagerSize, 1, 0)
 		check(t, ranks[1].send(eagerSize, 0, 0))
 		_, _, err := h.Wait(t.Context(), "Wait")
 		check(t, err)

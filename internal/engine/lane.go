@@ -7,15 +7,23 @@ import (
 	"sync/atomic"
 
 	"github.com/shmcomm/shmcomm/internal/hostmem"
+	"github.com/shmcomm/shmcomm/internal/ring"
 	"github.com/shmcomm/shmcomm/internal/sys"
-	"github.com/shmcomm/shmcomm/shm"
 )
 
 // An inbox is a lane into this rank.
 type inbox struct {
-	lane *shm.Reader
+	lane *ring.Reader
 	// blocked means that the frame at the front is a chunk, and the mover's to take.
 	blocked atomic.Bool
+}
+
+// lanesLocked has a bit for each lane in use, turned so that bit 0 is firstLane.
+func (e *Engine) lanesLocked() uint32 { return bits.RotateLeft32(e.host.LanesInUse(), -e.firstLane) }
+
+// laneAtLocked is the number of the lane of the lowest bit of what lanesLocked returned.
+func (e *Engine) laneAtLocked(lanes uint32) int {
+	return (bits.TrailingZeros32(lanes) + e.firstLane) & 31
 }
 
 // ready reports whether there is a frame to handle. The lock may be held or not.
@@ -37,6 +45,7 @@ func (e *Engine) attachHostLocked() {
 		Segment: e.config.Segment, Annex: e.config.Annex,
 		LaneBytes: e.config.Sizes.LaneBytes, SingleCopy: e.config.SingleCopy,
 	})
+	e.local, e.laneRecords = uint16(e.host.Self.Rank), e.host.Self.Out.Shape.Records
 	e.inboxes = make([]inbox, len(e.host.Lanes))
 	for i, lane := range e.host.Lanes {
 		e.inboxes[i].lane = lane
@@ -51,7 +60,7 @@ func (e *Engine) writeLaneLocked(p *peer, h *head, body []byte) bool {
 	if e.closing.announced {
 		return true // nobody reads what a rank writes after leaving
 	}
-	h.local = uint16(e.host.Self.Rank)
+	h.local = e.local
 	raw, out := h.bytes(), &p.neighbor.Out
 	headRoom, bodyRoom, ok := out.Reserve(len(raw), len(body))
 	if !ok {
@@ -80,24 +89,23 @@ func (e *Engine) front(in *inbox, h *head) (p *peer, body []byte, err error) {
 	return e.neighbors[h.local], body, nil
 }
 
-// drainLocked handles the frames that are now in a lane. It stops once until,
-// which may be nil, is done: later messages then stay put, which may save them a
-// copy. Unless whole is set, it also stops at a chunk.
+// drainLocked handles the frames that are now in a lane. Once until, which may
+// be nil, is done, it takes only messages whose receives are posted: staying put
+// may save the rest a copy. Unless whole is set, it also stops at a chunk.
 func (e *Engine) drainLocked(in *inbox, until *request, whole bool) {
-	for range e.self.neighbor.Out.Shape.Records {
-		raw, body, ok, err := in.lane.Peek()
-		if err != nil {
-			e.overwrittenLocked(err)
-		}
-		if !ok {
+	for left := e.laneRecords; left > 0; left-- {
+		c := in.lane.Front()
+		if c == nil {
 			break
 		}
-		if len(raw) == envelopeSize && e.deliverPostedLocked(sys.At[envelope](raw), body) {
-			in.lane.Release()
-		} else if !e.takeFrontLocked(in, whole) {
-			break
+		if left < e.laneRecords { // a second frame suggests a burst
+			sys.Fetch(in.lane.Ahead())
 		}
-		if until != nil && until.state == done {
+		if q := e.deliverInPlaceLocked(in.lane, c); q != nil {
+			if q.receives.list.empty() && until.isDone() {
+				break
+			}
+		} else if until.isDone() || !e.takeFrontLocked(in, whole) {
 			break
 		}
 	}

@@ -1,6 +1,7 @@
 package engine
 
-// A node lives inside its item, so that joining a list allocates nothing.
+// A node lives inside its item, so that joining a list allocates nothing. In no
+// list, it has no neighbors.
 type node[T any] struct {
 	previous, next *node[T]
 	item           *T
@@ -11,7 +12,15 @@ type list[T any] struct{ first, last *node[T] }
 
 func (l *list[T]) empty() bool { return l.first == nil }
 
-func (l *list[T]) push(n *node[T], item *T) { l.insertBefore(nil, n, item) }
+func (l *list[T]) push(n *node[T], item *T) {
+	n.item, n.previous = item, l.last
+	if l.last == nil {
+		l.first = n
+	} else {
+		l.last.next = n
+	}
+	l.last = n
+}
 
 // insertBefore puts n ahead of next, or at the end if next is nil.
 func (l *list[T]) insertBefore(next, n *node[T], item *T) {

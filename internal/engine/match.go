@@ -166,8 +166,12 @@ type seekers struct {
 func (p *seekers) add(r *request) {
 	if last := p.list.last; last != nil && last.item.order > r.order {
 		p.restore(r)
-		return
+	} else {
+		p.addNewest(r)
 	}
+}
+
+func (p *seekers) addNewest(r *request) {
 	p.list.push(&r.node, r)
 	if p.unindexed == nil {
 		p.unindexed = &r.node

@@ -1,9 +1,11 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"math"
 
+	"github.com/shmcomm/shmcomm/internal/datatype"
 	"github.com/shmcomm/shmcomm/internal/fault"
 	"github.com/shmcomm/shmcomm/internal/sys"
 )
@@ -26,6 +28,20 @@ func (g *Group) checkReceive(from, tag int) error {
 		return badTag(tag)
 	}
 	return nil
+}
+
+// isPattern reports whether a receive's source and tag are valid, and the source not NoRank.
+func (g *Group) isPattern(from, tag int) bool {
+	return (uint(from) < uint(len(g.members)) || from == AnySource) && (uint(tag) <= math.MaxInt32 || tag == AnyTag)
+}
+
+// TrySend is Send for a message that can go at once. If it reports false it has done nothing.
+func (g *Group) TrySend(data []byte, count int, elements *datatype.Info, to, tag int) bool {
+	e := g.engine
+	e.mu.Lock()
+	sent := !e.observed && g.sendInPlaceLocked(data, count, elements, to, tag)
+	e.mu.Unlock()
+	return sent
 }
 
 // Send sends b and waits until its memory may be used again. Here and below,
@@ -52,29 +68,33 @@ func (g *Group) Send(ctx context.Context, name string, b *Buffer, to, tag int) e
 
 // Recv receives into b or, if allocate is not nil, into what that returns.
 func (g *Group) Recv(ctx context.Context, name string, b *Buffer, allocate Allocator, from, tag int) (status Status, err error) {
-	if err := g.checkReceive(from, tag); err != nil {
-		return Status{}, err
+	if !g.isPattern(from, tag) {
+		if err := g.checkReceive(from, tag); err != nil {
+			return Status{}, err
+		}
 	}
 	e := g.engine
-	if e.config.Recorder != nil {
-		defer g.recordReceive(e.clock(), name, from, tag, &status)
-	}
+	start := e.clock()
 	e.mu.Lock()
-	defer e.mu.Unlock()
 	if from == NoRank {
-		return noMessage, g.err
+		status, err = noMessage, g.err
+	} else {
+		status, err = e.concludeLocked(ctx, name, g.startReceiveLocked(nil, b, allocate, from, tag))
 	}
-	return e.concludeLocked(ctx, name, g.startReceiveLocked(nil, b, allocate, from, tag))
+	e.mu.Unlock()
+	if e.config.Recorder != nil {
+		g.recordReceive(start, name, from, tag, status)
+	}
+	return status, err
 }
 
 // Sendrecv does a Send and a Recv at once.
 func (g *Group) Sendrecv(ctx context.Context, dst *Buffer, from int, src *Buffer, to, tag int) (Status, error) {
 	const name = "Sendrecv"
-	if err := g.checkSend(to, tag); err != nil {
-		return Status{}, err
-	}
-	if err := g.checkReceive(from, tag); err != nil {
-		return Status{}, err
+	if uint(to) >= uint(len(g.members)) || tag == AnyTag || !g.isPattern(from, tag) {
+		if err := cmp.Or(g.checkSend(to, tag), g.checkReceive(from, tag)); err != nil {
+			return Status{}, err
+		}
 	}
 	if from != NoRank && to != NoRank && sys.Overlap(dst.Bytes, src.Bytes) {
 		return Status{}, fault.New(fault.ErrInvalid, "dst and src overlap")
@@ -88,7 +108,7 @@ func (g *Group) Sendrecv(ctx context.Context, dst *Buffer, from int, src *Buffer
 
 	var send *request
 	status, err := noMessage, g.err
-	if to != NoRank {
+	if to != NoRank && !g.sendInPlaceLocked(src.Bytes, src.Count, src.Type, to, tag) {
 		if send, err = g.startSendLocked(nil, src, to, tag); err != nil {
 			return Status{}, err
 		}
@@ -107,9 +127,6 @@ func (g *Group) Sendrecv(ctx context.Context, dst *Buffer, from int, src *Buffer
 
 // awaitLocked waits until r is done or ctx ends.
 func (e *Engine) awaitLocked(ctx context.Context, name string, r *request) error {
-	if r.state != done {
-		e.progressLocked(r)
-	}
 	if r.state == done || e.awaitPromptLocked(r) {
 		return nil
 	}
@@ -117,6 +134,10 @@ func (e *Engine) awaitLocked(ctx context.Context, name string, r *request) error
 }
 
 func (e *Engine) awaitSlowLocked(ctx context.Context, name string, r *request) error {
+	e.progressLocked(r)
+	if r.state == done {
+		return nil
+	}
 	g, peer := r.group, int(r.want.source)
 	w := g.waiter(name, peer, int(r.want.tag))
 	w.request, w.curious = r, g.needsWatchLocked(peer)
@@ -140,8 +161,13 @@ func (e *Engine) awaitSlowLocked(ctx context.Context, name string, r *request) e
 
 // concludeLocked waits for r, or cancels it when ctx ends, and recycles it.
 func (e *Engine) concludeLocked(ctx context.Context, name string, r *request) (Status, error) {
-	if err := e.awaitLocked(ctx, name, r); err != nil {
-		e.giveUpLocked(name, r, err)
+	if r.state != done && !e.awaitPromptLocked(r) {
+		if err := e.awaitSlowLocked(ctx, name, r); err != nil {
+			e.giveUpLocked(name, r, err)
+		}
 	}
-	return e.finishLocked(r)
+	status, err := r.status, r.err
+	r.requestFields = requestFields{}
+	e.spare.keep(r)
+	return status, err
 }

@@ -178,7 +178,7 @@ func (e *Engine) reserveChunkLocked(p *peer) bool {
 		next.headRoom, next.dst, hasRoom = p.neighbor.Out.Reserve(envelopeSize, len(next.src))
 	}
 	if hasRoom {
-		next.head.envelope = envelope{kind: frameChunk, group: r.head.transfer, local: uint16(e.host.Self.Rank)}
+		next.head.envelope = envelope{kind: frameChunk, group: r.head.transfer, local: e.local}
 		e.mover.piece = next
 	}
 	return hasRoom

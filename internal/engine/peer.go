@@ -143,6 +143,12 @@ func (e *Engine) flushLocked(p *peer) {
 	}
 }
 
+// charge notes that an eager message to p takes room there.
+func (p *peer) charge(t traffic, size int) {
+	p.owed[t] += size + messageOverhead
+	p.sentTo = true
+}
+
 // creditLocked notes that an eager message from p no longer takes room here.
 func (e *Engine) creditLocked(p *peer, t traffic, size int) {
 	p.matched[t] += size + messageOverhead

@@ -218,6 +218,14 @@ func bufferOf(size int) *Buffer {
 	return &Buffer{Bytes: make([]byte, size), Count: size, Type: byteInfo}
 }
 
+func (r testRank) isendBytes(size, to, tag int) Handle {
+	return r.Isend(make([]byte, size), size, byteInfo, to, tag)
+}
+
+func (r testRank) irecvBytes(size, from, tag int) Handle {
+	return r.Irecv(make([]byte, size), size, byteInfo, from, tag)
+}
+
 func (r testRank) send(size, to, tag int) error {
 	return r.Send(context.Background(), "Send", bufferOf(size), to, tag)
 }
@@ -234,7 +242,7 @@ func (r testRank) startRecv(from, tag int) <-chan error {
 // fillLane leaves no room in the lane to a neighbor, and nothing queued for it.
 func (r testRank) fillLane(to int) {
 	r.locked(func(*Engine) {
-		for r.sendInPlaceLocked(bufferOf(eagerSize), to, 0) {
+		for r.sendInPlaceLocked(make([]byte, eagerSize), eagerSize, byteInfo, to, 0) {
 		}
 	})
 }

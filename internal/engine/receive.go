@@ -12,11 +12,27 @@ func (g *Group) startReceiveLocked(call *Signature, b *Buffer, allocate Allocato
 	if call != nil {
 		r.traffic, r.call = collectiveTraffic, call
 	}
-	r.receive, r.want = true, pattern{int32(from), int32(tag)}
-	r.buf, r.capacity, r.elements, r.allocate = b.Bytes, b.Count, b.Type, allocate
-	r.order = r.queue().nextOrder()
-	g.engine.seekLocked(r)
+	r.allocate = allocate
+	r.describe(b.Bytes, b.Count, b.Type, from, tag)
+	g.postLocked(r)
 	return r
+}
+
+// describe makes a new request a receive.
+func (r *request) describe(data []byte, count int, elements *datatype.Info, from, tag int) {
+	r.receive, r.want = true, pattern{int32(from), int32(tag)}
+	r.buf, r.capacity, r.elements = data, count, elements
+}
+
+func (g *Group) postLocked(r *request) {
+	q := &g.queues[r.traffic]
+	r.order = q.nextOrder()
+	if g.err == nil && g.absence.count == 0 && q.arrivals.list.empty() {
+		r.state = posted
+		q.receives.addNewest(r)
+	} else {
+		g.engine.seekLocked(r)
+	}
 }
 
 // seekLocked gives r the oldest message that it accepts, or leaves it waiting for one.

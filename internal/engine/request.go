@@ -43,6 +43,7 @@ const (
 // A request is one send, receive or probe, or a frame waiting for room.
 type request struct {
 	generation uint64 // changes when the request is recycled
+	nextSpare  *request
 	requestFields
 	head head // of the frame to send, or of the offer received
 	copy hostmem.Copy
@@ -60,6 +61,7 @@ type requestFields struct {
 	bulky   bool // and in duty.bulky
 	awaited bool // by a Wait, to which its result now belongs
 	orphan  bool // no call waits for it
+	receipt bool // see receiptLocked
 	indexed bool
 
 	touched   bool // a receive's buffer may hold part of its message
@@ -85,19 +87,50 @@ type requestFields struct {
 	err    error
 }
 
-// maxSpare bounds the requests kept for reuse.
+// spares are requests kept for reuse.
+type spares struct {
+	first *request
+	count int
+}
+
 const maxSpare = 1 << 17
 
-func (e *Engine) newRequestLocked(g *Group) *request {
-	var r *request
-	if last := len(e.spare) - 1; last >= 0 {
-		r, e.spare = e.spare[last], e.spare[:last]
-	} else {
-		r = new(request)
+func (s *spares) take() *request {
+	r := s.first
+	if r == nil {
+		return new(request)
 	}
+	s.first = r.nextSpare
+	s.count--
+	return r
+}
+
+// keep also ends the life of r's handles.
+func (s *spares) keep(r *request) {
+	r.generation++
+	if s.count < maxSpare {
+		r.nextSpare, s.first = s.first, r
+		s.count++
+	}
+}
+
+func (e *Engine) newRequestLocked(g *Group) *request {
+	r := e.spare.take()
 	r.group = g
 	return r
 }
+
+// receiptLocked returns the request of a send that was over as it began. Nothing but
+// its status ever changes, so it needs no clearing.
+func (g *Group) receiptLocked(tag, count int) *request {
+	r := g.engine.receipts.take()
+	r.receipt, r.state, r.want = true, done, pattern{NoRank, AnyTag}
+	r.status.Source, r.status.Tag, r.status.Count = g.rank, tag, count
+	return r
+}
+
+// isDone is false for nil.
+func (r *request) isDone() bool { return r != nil && r.state == done }
 
 // finishLocked recycles a request that is done, and returns its result.
 func (e *Engine) finishLocked(r *request) (Status, error) {
@@ -105,23 +138,23 @@ func (e *Engine) finishLocked(r *request) (Status, error) {
 		r.check.end(r)
 	}
 	status, err := r.status, r.err
-	r.generation++
-	r.requestFields = requestFields{}
-	if len(e.spare) < maxSpare {
-		e.spare = append(e.spare, r)
-	}
+	e.recycleLocked(r)
 	return status, err
+}
+
+func (e *Engine) recycleLocked(r *request) {
+	if r.receipt {
+		e.receipts.keep(r)
+		return
+	}
+	r.requestFields = requestFields{}
+	e.spare.keep(r)
 }
 
 // completeLocked ends a request that is in no queue.
 func (e *Engine) completeLocked(r *request, err error) {
 	r.state, r.err = done, err
-	if r.started {
-		e.duty.pending--
-		if r.bulky {
-			e.duty.bulky--
-		}
-	}
+	e.duty.forget(r)
 	for !r.sleepers.empty() {
 		r.sleepers.first.item.satisfy()
 	}

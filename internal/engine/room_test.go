@@ -26,7 +26,7 @@ func TestTakingChunkWakesSender(t *testing.T) {
 		ranks := startRanks(t, "aa", timing)
 		sender, receiver := ranks[0], ranks[1]
 		restart := receiver.stopKeeper()
-		receiver.Irecv(bufferOf(hugeSize), 0, 0)
+		receiver.irecvBytes(hugeSize, 0, 0)
 		sent := start(func() error { return sender.send(hugeSize, 1, 0) })
 		receiver.until(func(e *Engine) bool {
 			e.progressLocked(nil)

@@ -9,13 +9,6 @@ import (
 // startSendLocked begins a send to a member of g. Call is nil unless it is part
 // of a collective. It returns no request if the message has already gone, or cannot go.
 func (g *Group) startSendLocked(call *Signature, b *Buffer, to, tag int) (*request, error) {
-	if call == nil && g.sendInPlaceLocked(b, to, tag) {
-		return nil, nil
-	}
-	return g.startFrameLocked(call, b, to, tag)
-}
-
-func (g *Group) startFrameLocked(call *Signature, b *Buffer, to, tag int) (*request, error) {
 	e, p, size := g.engine, g.members[to], len(b.Bytes)
 	var h head
 	h.group, h.tag, h.source = g.id, int32(tag), int32(g.rank)
@@ -45,7 +38,7 @@ func (g *Group) startFrameLocked(call *Signature, b *Buffer, to, tag int) (*requ
 	p.sentTo = true
 	if eager && e.config.Sizes.affords(p.owed[h.traffic], size) {
 		h.count = uint32(b.Count)
-		p.owed[h.traffic] += size + messageOverhead
+		p.charge(h.traffic, size)
 	} else {
 		e.prepareOfferLocked(p, &h, b)
 	}

@@ -78,7 +78,7 @@ func offerAndCancel(ranks []testRank, meanwhile func()) (unmute func(), err erro
 func TestWildcardOutlivesAWithdrawnOfferUnlessItWasPassed(t *testing.T) {
 	for tag, want := range map[int]error{1: fault.ErrAborted, 2: nil} {
 		ranks := startRanks(t, "abc", impatient)
-		wildcard := ranks[0].Irecv(bufferOf(remoteOffer), AnySource, 1)
+		wildcard := ranks[0].irecvBytes(remoteOffer, AnySource, 1)
 		unmute, err := offerAndCancel(ranks, func() {
 			check(t, ranks[2].send(eagerSize, 0, tag))
 			check(t, ranks[0].recv(eagerSize, 2, tag))

@@ -58,7 +58,7 @@ func (s *Sizes) affords(owed, size int) bool {
 }
 
 // creditStep is how much budget a receiver gathers before it gives it back.
-func (s *Sizes) creditStep() int { return s.Budget / 64 }
+func (s *Sizes) creditStep() int { return s.Budget >> 6 }
 
 // Timing says how long a call stays in each stage of waiting; see wait.go.
 type Timing struct {

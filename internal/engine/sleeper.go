@@ -147,8 +147,17 @@ func (s *sleeper) unpark() {
 // alertLocked makes the waiters that spin or nap look again, and those parked
 // for nothing in particular.
 func (e *Engine) alertLocked() {
+	e.duty.alerts++
+	if e.duty.hasWaiters() {
+		e.alertWaitersLocked()
+	}
+}
+
+// hasWaiters reports whether an alert has anybody to reach.
+func (d *duty) hasWaiters() bool { return d.outside > 0 || !d.anything.empty() }
+
+func (e *Engine) alertWaitersLocked() {
 	d := &e.duty
-	d.alerts++
 	if d.outside > 0 {
 		e.alerts.Add(1)
 		if d.napping {

@@ -34,18 +34,24 @@ const (
 func (e *Engine) awaitPromptLocked(r *request) bool {
 	d, source := &e.duty, r.want.source
 	if d.spinRounds == 0 || d.outside > 0 || d.keeperArmed || len(e.output.backlog) > 0 || e.mover.hasWork() || r.state != posted ||
-		e.config.Recorder != nil || e.network != nil && (source == AnySource || r.group.members[source].remote != nil) {
+		e.observed || e.host.HasNews() || e.network != nil && (source == AnySource || r.group.members[source].remote != nil) {
 		return false
 	}
 	d.waits++
-	for spins := promptSpins; spins > 0 && r.state == posted; spins-- {
-		sys.Pause()
-		if e.hasArrivals() {
-			e.progressLocked(r)
-			spins -= promptSpins / 8 // a stream of other messages must not keep the lock
+	for spins := promptSpins; spins > 0; spins-- {
+		for lanes := e.lanesLocked(); lanes != 0; lanes &= lanes - 1 {
+			if lane := e.laneAtLocked(lanes); e.inboxes[lane].lane.Ready() {
+				e.drainLocked(&e.inboxes[lane], r, false)
+				if r.state != posted || e.mover.chunks > 0 {
+					e.firstLane = lane + 1
+					return r.state == done
+				}
+				spins -= promptSpins / 8 // a stream of other messages must not keep the lock
+			}
 		}
+		sys.Pause()
 	}
-	return r.state == done
+	return false
 }
 
 // A waiter is one call's wait. The caller loops on pauseLocked until its own

@@ -21,7 +21,7 @@ func TestMessageWakesReceive(t *testing.T) {
 func TestCancelWakesWait(t *testing.T) {
 	parkedAndNapping(t, func(t *testing.T, timing Timing) {
 		r := startRanks(t, "aa", timing)[0]
-		h := r.Irecv(bufferOf(eagerSize), 1, 0)
+		h := r.irecvBytes(eagerSize, 1, 0)
 		r.lullKeeper()
 		waited := start(func() error {
 			_, _, err := h.Wait(context.Background(), "Wait")

@@ -12,8 +12,8 @@ import (
 	"sync/atomic"
 
 	"github.com/shmcomm/shmcomm/internal/hostmem/annex"
+	"github.com/shmcomm/shmcomm/internal/ring"
 	"github.com/shmcomm/shmcomm/internal/sys"
-	"github.com/shmcomm/shmcomm/shm"
 )
 
 // Config describes one rank's place on its host.
@@ -29,13 +29,16 @@ type Config struct {
 // goroutine, and valid for as long as the segment is mapped.
 type Host struct {
 	Self      *Neighbor
-	Neighbors []*Neighbor   // by local rank, Self included
-	Lanes     []*shm.Reader // into this rank
+	Neighbors []*Neighbor    // by local rank, Self included
+	Lanes     []*ring.Reader // into this rank
 	Annex     annex.Store
 
 	layout     layout
 	segment    []byte
 	block      *hostBlock
+	plate      *nameplate // Self's
+	wantRoom   *RankSet   // Self's
+	allLanes   uint32
 	newsSeen   atomic.Uint32 // block.news, when last taken
 	singleCopy bool
 	token      *uint64 // peers read it to prove that they can copy from this process
@@ -60,8 +63,8 @@ func Attach(config Config) *Host {
 	h := &Host{Annex: config.Annex, layout: l, segment: config.Segment, singleCopy: config.SingleCopy, token: new(rand.Uint64())}
 	h.block = sys.At[hostBlock](config.Segment[:hostBlockSize])
 	for index := range l.lanes {
-		_, ring := l.lane(config.Segment, config.Rank, index)
-		h.Lanes = append(h.Lanes, must(shm.NewReader(ring, l.shape)))
+		_, memory := l.lane(config.Segment, config.Rank, index)
+		h.Lanes = append(h.Lanes, must(ring.NewReader(memory, l.shape)))
 	}
 	for rank := range config.Size {
 		n := &Neighbor{Rank: rank, host: h}
@@ -74,6 +77,7 @@ func Attach(config Config) *Host {
 		h.Neighbors = append(h.Neighbors, n)
 	}
 	h.Self = h.Neighbors[config.Rank]
+	h.plate, h.wantRoom, h.allLanes = h.Self.plate, &h.Self.block.wantRoom, 1<<l.lanes-1
 	h.Self.plate.process = processIdentity{int64(os.Getpid()), sys.Address(sys.BytesOf(h.token)), *h.token}
 	h.claims.allocator = annex.NewAllocator(config.Annex, &h.Self.block.extents, h.claimFresh)
 	return h

@@ -2,32 +2,37 @@ package hostmem
 
 import (
 	"github.com/shmcomm/shmcomm/internal/job"
-	"github.com/shmcomm/shmcomm/shm"
+	"github.com/shmcomm/shmcomm/internal/ring"
 )
 
 // A Lane is this rank's end of the ring into a neighbor. It is for one
 // goroutine at a time.
 type Lane struct {
-	Shape shm.Shape
+	Shape ring.Shape
 
 	to     *Neighbor
-	writer *shm.Writer
-	lock   *laneLock // nil if this rank has the ring to itself
-	unused uint32    // the ring's bit in lanesInUse, until this rank has set it
-	uses   int       // counted by Frequent
+	writer *ring.Writer
+	lock   *laneLock    // nil if this rank has the ring to itself
+	own    *ring.Writer // see Own
+	unused uint32       // the ring's bit in lanesInUse, until this rank has set it
+	uses   int          // counted by Frequent
 }
 
 func (l *Lane) open(to *Neighbor, index int, shared bool) {
 	layout := &to.host.layout
-	lock, ring := layout.lane(to.host.segment, to.Rank, index)
-	*l = Lane{Shape: layout.shape, to: to, writer: must(shm.NewWriter(ring, layout.shape)), unused: 1 << index}
+	lock, memory := layout.lane(to.host.segment, to.Rank, index)
+	*l = Lane{Shape: layout.shape, to: to, writer: must(ring.NewWriter(memory, layout.shape)), unused: 1 << index}
 	if shared {
 		l.lock = lock
 	}
 }
 
 // LanesInUse has a bit for each of Lanes that may ever have held a record.
-func (h *Host) LanesInUse() uint32 { return h.Self.plate.lanesInUse.Load() % (1 << len(h.Lanes)) }
+func (h *Host) LanesInUse() uint32 { return h.plate.lanesInUse.Load() & h.allLanes }
+
+// Own returns the ring's writer if this rank has it to itself and has used it
+// before, and else nil. A caller that commits a record there must wake the neighbor.
+func (l *Lane) Own() *ring.Writer { return l.own }
 
 // Shared reports whether other ranks write to the same ring.
 func (l *Lane) Shared() bool { return l.lock != nil }
@@ -35,13 +40,13 @@ func (l *Lane) Shared() bool { return l.lock != nil }
 // frequentFrom is how many messages make a rank worth a lane of its own.
 const frequentFrom = 16
 
-// Frequent counts a message that is about to go on a shared lane. After enough of
-// them it moves this rank to a lane of its own, for good, if one is left. That
+// Frequent counts a message that is about to go. After enough of them on a
+// shared lane, it moves this rank to a lane of its own, for good, if one is left. That
 // waits until the neighbor has read all that came before, so order is kept.
 func (l *Lane) Frequent() {
 	l.uses++
 	given := &l.to.plate.lanesGiven
-	if l.uses < frequentFrom || given.Load() >= maxLanes-sharedLanes || !l.Drained() {
+	if l.lock == nil || l.uses < frequentFrom || given.Load() >= maxLanes-sharedLanes || !l.Drained() {
 		return
 	}
 	if index := sharedLanes + int(given.Add(1)) - 1; index < maxLanes {
@@ -56,6 +61,9 @@ func (l *Lane) Reserve(headLen, bodyLen int) (head, body []byte, ok bool) {
 	if l.unused != 0 {
 		l.to.plate.lanesInUse.Or(l.unused)
 		l.unused = 0
+		if l.lock == nil {
+			l.own = l.writer
+		}
 	}
 	if l.lock != nil && !l.tryLock() {
 		return nil, nil, false
@@ -92,7 +100,7 @@ func (l *Lane) tryLock() bool {
 			return false
 		}
 	}
-	l.writer.Resume(shm.Position(l.lock.position.Load()))
+	l.writer.Resume(ring.Position(l.lock.position.Load()))
 	return true
 }
 
@@ -122,4 +130,4 @@ func (l *Lane) WantRoom() {
 }
 
 // MadeRoom is for a rank that has released records from its lanes.
-func (h *Host) MadeRoom() { h.Self.block.wantRoom.Wake(h) }
+func (h *Host) MadeRoom() { h.wantRoom.Wake(h) }

@@ -6,8 +6,8 @@ import (
 
 	"github.com/shmcomm/shmcomm/internal/hostmem/annex"
 	"github.com/shmcomm/shmcomm/internal/job"
+	"github.com/shmcomm/shmcomm/internal/ring"
 	"github.com/shmcomm/shmcomm/internal/sys"
-	"github.com/shmcomm/shmcomm/shm"
 )
 
 // The segment of a host with n ranks:
@@ -42,13 +42,13 @@ const (
 )
 
 type hostBlock struct {
-	cpus [cpuSlots]cpuWords
 	// news changes after any rank's fate, or abortedBy, does.
 	news      atomic.Uint32
 	abortedBy atomic.Uint32 // one more than the local rank whose abort stands
 	_         [LineSize - 8]byte
 	annexEnd  atomic.Int64 // the first offset that nobody has claimed
 	_         [LineSize - 8]byte
+	cpus      [cpuSlots]cpuWords
 	fates     [job.MaxRanksPerHost]atomic.Uint32
 	// These list the ranges that are free again.
 	warmRanges  [RangeClasses][warmSpares]atomic.Int64
@@ -96,7 +96,7 @@ const MaxCause = 2048
 // laneLock lets the writers of a shared lane take turns.
 type laneLock struct {
 	holder   atomic.Uint32 // one more than its local rank
-	position atomic.Uint64 // a shm.Position
+	position atomic.Uint64 // a ring.Position
 	_        [LineSize - 16]byte
 	turned   RankSet // the writers that found the lock held
 }
@@ -129,13 +129,13 @@ func OwnPart(rank, ranks, laneBytes int) Part {
 
 type layout struct {
 	ranks, lanes int
-	shape        shm.Shape
+	shape        ring.Shape
 }
 
 func newLayout(ranks, laneBytes int) layout {
 	lanes := min(ranks, maxLanes)
 	shares := max(2, 1<<bits.Len(uint(lanes-1)))
-	return layout{ranks, lanes, shm.Shape{Records: min(256, 1024/shares), BodyBytes: laneBytes / shares}}
+	return layout{ranks, lanes, ring.Shape{Records: min(256, 1024/shares), BodyBytes: laneBytes / shares}}
 }
 
 // Size is how much of the segment comes before the world's board. The bodies of
@@ -157,7 +157,7 @@ func (l layout) rankBlock(segment []byte, rank int) *rankBlock {
 	return sys.At[rankBlock](segment[l.rankOffset(rank):][:rankBlockSize])
 }
 
-func (l layout) lane(segment []byte, receiver, index int) (lock *laneLock, ring []byte) {
+func (l layout) lane(segment []byte, receiver, index int) (lock *laneLock, memory []byte) {
 	lane := segment[l.rankOffset(receiver)+rankBlockSize+index*l.laneSize():][:l.laneSize()]
 	return sys.At[laneLock](lane[:laneLockSize]), lane[laneLockSize:]
 }

@@ -20,8 +20,15 @@ func (h *Host) Bells() *Bells { return &h.Self.plate.bells }
 // Wake wakes whichever goroutine of the neighbor has declared sleep. If none
 // has, it costs no system call.
 func (n *Neighbor) Wake() {
-	n.plate.bells.Nap.Ring()
-	n.plate.bells.Keeper.Ring()
+	// A ticket's lowest bit says whether its bell is armed.
+	if bells := &n.plate.bells; (bells.Nap.Ticket()|bells.Keeper.Ticket())&1 != 0 {
+		bells.ring()
+	}
+}
+
+func (b *Bells) ring() {
+	b.Nap.Ring()
+	b.Keeper.Ring()
 }
 
 // Rouse wakes the neighbor's keeper even if the rank is waiting for nothing.

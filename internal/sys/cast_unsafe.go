@@ -40,8 +40,12 @@ func Overlap(a, b []byte) bool {
 // Same reports whether a and b are exactly the same memory.
 func Same(a, b []byte) bool { return len(a) == len(b) && Address(a) == Address(b) }
 
-// TypeWord identifies the dynamic type of v, more cheaply than hashing a reflect.Type.
-func TypeWord(v any) uintptr { return *(*uintptr)(unsafe.Pointer(&v)) }
+// TypeWord identifies the dynamic type of p, more cheaply than hashing a reflect.Type.
+// It is generic only because then it is inlined in generic code, whichever package instantiates that.
+func TypeWord[P any](p P) uintptr {
+	v := any(p)
+	return *(*uintptr)(unsafe.Pointer(&v))
+}
 
 // Aligned returns n zero bytes of heap memory that start on a 128-byte boundary.
 func Aligned(n int) []byte {

@@ -4,9 +4,14 @@ TEXT ·Pause(SB), NOSPLIT, $0-0
 	PAUSE
 	RET
 
-TEXT ·Own(SB), NOSPLIT, $0-24
-	MOVQ b_base+0(FP), AX
+TEXT ·Own(SB), NOSPLIT, $0-8
+	MOVQ p+0(FP), AX
 	BYTE $0x0f; BYTE $0x0d; BYTE $0x08 // PREFETCHW (AX)
+	RET
+
+TEXT ·Fetch(SB), NOSPLIT, $0-8
+	MOVQ       p+0(FP), AX
+	PREFETCHT0 (AX)
 	RET
 
 TEXT ·streamLines(SB), NOSPLIT, $0-24

@@ -5,7 +5,12 @@ package sys
 // Pause tells the processor that the caller is spinning.
 func Pause()
 
-// Own starts to fetch b's first cache line for writing, and does not wait for it.
+// Own starts to fetch p's cache line for writing, and does not wait for it.
 //
 //go:noescape
-func Own(b []byte)
+func Own(p *byte)
+
+// Fetch is Own for reading.
+//
+//go:noescape
+func Fetch(p *byte)

@@ -4,5 +4,6 @@ package sys
 
 // cpu_asm.go documents these.
 
-func Pause()     {}
-func Own([]byte) {}
+func Pause()      {}
+func Own(*byte)   {}
+func Fetch(*byte) {}

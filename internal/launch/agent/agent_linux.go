@@ -40,8 +40,13 @@ func Serve() error {
 	if err := unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0); err != nil {
 		return fmt.Errorf("cannot adopt the ranks' orphans: %w", err)
 	}
+	// A thread that blocked on these would keep the runtime's monitor waking, on the
+	// ranks' CPUs, for ten milliseconds after each line of output.
+	if err := errors.Join(unix.SetNonblock(unix.Stdin, true), unix.SetNonblock(unix.Stdout, true)); err != nil {
+		return fmt.Errorf("cannot use the link to the launcher: %w", err)
+	}
 	a := &agent{
-		link:     wire.NewLink(os.Stdin, os.Stdout),
+		link:     wire.NewLink(os.NewFile(uintptr(unix.Stdin), "stdin"), os.NewFile(uintptr(unix.Stdout), "stdout")),
 		ranks:    map[int]*rank{},
 		running:  map[int]*rank{},
 		children: make(chan os.Signal, 1),
