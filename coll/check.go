@@ -74,16 +74,42 @@ func (w written) checkRead(src, inPlace []byte) error {
 
 var errOverlap = typed.Invalid("src and dst overlap other than in one rank's whole part")
 
+// ascending returns the range of memory from the first of the parts to the last,
+// if each lies after the one before, as they do when cut from one buffer.
+func ascending[T any](parts [][]T) (start, end uintptr, ok bool) {
+	for _, part := range parts {
+		if b := sys.Bytes(part); len(b) > 0 {
+			if sys.Address(b) < end {
+				return 0, 0, false
+			}
+			if end == 0 {
+				start = sys.Address(b)
+			}
+			end = sys.Address(b) + uintptr(len(b))
+		}
+	}
+	return start, end, true
+}
+
+// outside reports whether b has no byte from start up to end.
+func outside(b []byte, start, end uintptr) bool {
+	return sys.Address(b) >= end || sys.Address(b)+uintptr(len(b)) <= start
+}
+
 func checkGathered[T any](x *collective.Context, dst [][]T, src []T) error {
 	if err := checkParts(x, "dst", dst, src); err != nil {
 		return err
+	}
+	in, own := sys.Bytes(src), sys.Bytes(dst[x.Rank()])
+	if start, end, ok := ascending(dst); ok && (outside(in, start, end) || sys.Same(in, own)) {
+		return nil
 	}
 	w, err := sortWritten(x, dst)
 	defer clear(w)
 	if err != nil {
 		return err
 	}
-	return w.checkRead(sys.Bytes(src), sys.Bytes(dst[x.Rank()]))
+	return w.checkRead(in, own)
 }
 
 func checkScattered[T any](x *collective.Context, dst []T, src [][]T) error {
@@ -106,6 +132,13 @@ func checkExchanged[T any](x *collective.Context, dst, src [][]T) error {
 	}
 	if err := checkParts(x, "dst", dst, src[x.Rank()]); err != nil {
 		return err
+	}
+	start, end, apart := ascending(dst)
+	for _, part := range src {
+		apart = apart && outside(sys.Bytes(part), start, end)
+	}
+	if apart {
+		return nil
 	}
 	w, err := sortWritten(x, dst)
 	defer clear(w)

@@ -13,7 +13,7 @@ import (
 
 // Barrier returns once every rank has called it.
 func Barrier(ctx context.Context, c *comm.Comm) error {
-	if core := (*collective.Comm)(c); core != nil && core.Shape().OneStep(0) {
+	if core := (*collective.Comm)(c); core != nil && core.OneStep(0) {
 		return typed.Wrap(c, barrierKind, flat.SmallBarrier(ctx, core, &collective.Call{Kind: barrierKind}))
 	}
 	call := typed.Call{Kind: barrierKind}

@@ -21,8 +21,8 @@ func Reduce[T any](ctx context.Context, c *comm.Comm, dst, src []T, op Op[T], ro
 func Allreduce[T any](ctx context.Context, c *comm.Comm, dst, src []T, op Op[T]) error {
 	core, r, info, in, out := (*collective.Comm)(c), op.reducer(), datatype.Of[T](), sys.Bytes(src), sys.Bytes(dst)
 	alike := len(out) == len(in) && (sys.Same(out, in) || !sys.Overlap(out, in))
-	if k := r.Code.Kernel(info); k != nil && alike && core != nil && core.Shape().OneStep(len(in)) {
-		call := collective.Call{Kind: allreduceKind, Type: info.ID, Count: len(src), Op: r.Code}
+	if k := r.Code.Kernel(info); k != nil && alike && core != nil && core.OneStep(len(in)) {
+		call := collective.Call{Kind: allreduceKind, Type: info, Count: len(src), Op: r.Code, Bytes: len(in)}
 		return typed.Wrap(c, allreduceKind, flat.SmallAllreduce(ctx, core, &call, out, in, k))
 	}
 	return typed.Reduce(ctx, c, allreduceKind, typed.ToAll, dst, src, r, 0)

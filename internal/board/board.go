@@ -35,6 +35,7 @@ type Board struct {
 	offset int64 // in the annex
 	header *header
 	seats  []seat
+	own    *seat
 	stages []byte // of all the members
 
 	signature *hostmem.Signature // of the collective in progress
@@ -112,17 +113,25 @@ func (b *Board) awaitAll(ctx context.Context, step uint64) error {
 }
 
 // Post publishes what Prepare returned, and returns its step.
-func (b *Board) Post() uint64 {
-	return b.publish(2) // a member that only receives may be polling the very next post
+func (b *Board) Post() uint64 { return b.publish(nil, 2) }
+
+// fitsAtOnce reports whether data can be published with no Prepare, and if so does what that would.
+func (b *Board) fitsAtOnce(data []byte) bool {
+	b.extent = extentOf(len(data), inPost)
+	return len(data) <= Inline && b.step < b.floor+depth-2
 }
 
-// publish also starts to fetch, for writing, the post that many steps ahead,
-// which nobody should be polling yet.
-func (b *Board) publish(ahead uint64) uint64 {
+// publish first copies data into the post. It also starts to fetch, for writing,
+// the post that many steps ahead, which nobody should be polling yet: a member
+// that only receives may be polling the very next.
+func (b *Board) publish(data []byte, ahead uint64) uint64 {
 	b.step++
-	step, own, signature := b.step, &b.seats[b.Rank], b.signature
-	own.signatures[step%depth].Set(signature.Seq, signature.Digest, &signature.Call)
+	step, own, signature := b.step, b.own, b.signature
 	p := own.post(step)
+	if len(data) > 0 {
+		copy(p.data[:], data)
+	}
+	own.signatures[step%depth].Set(signature.Seq, signature.Digest, &signature.Call)
 	p.digest, p.extent = signature.Digest, b.extent
 	p.stamp.Store(step) // pairs with the loads in Read, Meet and await
 	sys.Own(&own.post(step + ahead).data[0])
@@ -132,6 +141,9 @@ func (b *Board) publish(ahead uint64) uint64 {
 
 // Share posts a copy of data.
 func (b *Board) Share(ctx context.Context, data []byte) (uint64, error) {
+	if b.fitsAtOnce(data) {
+		return b.publish(data, 2), nil
+	}
 	room, err := b.Prepare(ctx, len(data))
 	if err != nil {
 		return 0, err
@@ -180,6 +192,19 @@ func (b *Board) Read(ctx context.Context, member int, step uint64) ([]byte, erro
 	return nil, errOverwritten
 }
 
+// Hear is one step in which this member posts nothing, and reads one other's post.
+func (b *Board) Hear(ctx context.Context, member int) ([]byte, error) {
+	step, err := b.Share(ctx, nil)
+	if err != nil {
+		return nil, err
+	}
+	return b.Read(ctx, member, step)
+}
+
+// Margin is the Inline bytes of a member's post itself, which arrive with its stamp.
+// Data that is no longer lies there. Beside longer data they are free for any use.
+func (b *Board) Margin(member int, step uint64) []byte { return b.post(member, step).data[:] }
+
 // SizeOf is the size that a member posted or announced. Read must have succeeded for that step.
 func (b *Board) SizeOf(member int, step uint64) int { return b.post(member, step).extent.size() }
 
@@ -189,16 +214,10 @@ func (b *Board) SizeOf(member int, step uint64) int { return b.post(member, step
 func (b *Board) Meet(ctx context.Context, data []byte, posts [][]byte) error {
 	// Small collectives are little else than this, so it does the usual case without further calls.
 	step := b.step + 1
-	if len(data) > Inline || step > b.floor+depth-2 {
-		if _, err := b.Share(ctx, data); err != nil {
-			return err
-		}
-	} else {
-		if len(data) > 0 {
-			copy(b.post(b.Rank, step).data[:], data)
-		}
-		b.extent = extentOf(len(data), inPost)
-		b.publish(1)
+	if b.fitsAtOnce(data) {
+		b.publish(data, 1)
+	} else if _, err := b.Share(ctx, data); err != nil {
+		return err
 	}
 	for member := range b.seats {
 		theirs := data

@@ -12,15 +12,14 @@ import (
 // it, by posting its address. Readers cannot tell the difference. A collective
 // in which any member may lend ends with Settle on all of them.
 
-// CanLend reports whether other members can read data where it lies.
-func (b *Board) CanLend(data []byte) bool { return len(data) > Inline && b.config.Host.Viewable(data) }
+// WorthLending reports whether other members can read data where it lies, and had better.
+func (b *Board) WorthLending(data []byte) bool {
+	return len(data) > Inline && b.config.Host.Viewable(data) && b.copier.Bypass(len(data))
+}
 
-// Lend posts data without copying it, if CanLend, and is Share otherwise. The
-// caller must not change what others have yet to read.
+// Lend posts data without copying it. Data must be WorthLending, and the caller
+// must not change what others have yet to read.
 func (b *Board) Lend(ctx context.Context, data []byte) (uint64, error) {
-	if !b.CanLend(data) {
-		return b.Share(ctx, data)
-	}
 	room, err := b.Prepare(ctx, Inline)
 	if err != nil {
 		return 0, err

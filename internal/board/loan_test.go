@@ -14,9 +14,6 @@ func lend(t *testing.T, b *Board) []byte {
 	memory, err := b.config.Host.Alloc(loanSize)
 	expectError(t, err, nil)
 	copy(memory, dataOf(b.Rank, b.Step()+1, loanSize))
-	if !b.CanLend(memory) || b.CanLend(memory[:Inline]) {
-		t.Error("CanLend is not for exactly what is too large to go inline")
-	}
 	_, err = b.Lend(t.Context(), memory)
 	expectError(t, err, nil)
 	return memory
@@ -46,16 +43,6 @@ func TestLenderWaitsForEveryMemberToSettle(t *testing.T) {
 	boards, _ := lentBoards(t, 3)
 	expectError(t, boards[1].Settle(t.Context()), nil)
 	expectError(t, boards[0].Settle(t.Context()), wouldWait{2, 2})
-}
-
-func TestHeapMemoryIsCopiedInsteadOfLent(t *testing.T) {
-	boards := newBoards(2)
-	data := dataOf(0, 1, testRoom)
-	_, err := boards[0].Lend(t.Context(), data)
-	expectError(t, err, nil)
-	clear(data)
-	expectPost(t, boards[1], 0, 1, testRoom)
-	expectError(t, boards[0].Settle(t.Context()), nil)
 }
 
 func TestRecalledLoanFailsOnlyItsBorrowers(t *testing.T) {
@@ -91,4 +78,13 @@ func TestLoanThatCannotBeMappedIsCopied(t *testing.T) {
 	store.readError = errShort
 	_, err := boards[1].Read(t.Context(), 0, 1)
 	expectError(t, err, errShort)
+}
+
+func TestOnlyLargeDataFromAllocIsWorthLending(t *testing.T) {
+	b := newBoards(2)[0]
+	memory, err := b.config.Host.Alloc(loanSize)
+	expectError(t, err, nil)
+	if !b.WorthLending(memory) || b.WorthLending(memory[:Inline]) || b.WorthLending(make([]byte, loanSize)) {
+		t.Error("WorthLending is not for exactly what others can map and is too large to go inline")
+	}
 }

@@ -33,7 +33,7 @@ func New(config Config, memory []byte) *Board {
 	}
 	for member, n := range config.Members {
 		if n == config.Host.Self {
-			b.Rank = member
+			b.Rank, b.own = member, &b.seats[member]
 		}
 	}
 	return b
@@ -100,7 +100,7 @@ func (b *Board) Close() {
 		b.returnRange()
 	}
 	b.config.Host.UnmapRange(b.offset, b.memory)
-	b.memory, b.header, b.seats, b.stages = nil, nil, nil, nil
+	b.memory, b.header, b.seats, b.own, b.stages = nil, nil, nil, nil, nil
 }
 
 // returnRange lets the seats keep their memory if the host will keep the range

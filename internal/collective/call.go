@@ -13,13 +13,14 @@ import (
 	"github.com/shmcomm/shmcomm/internal/reduce"
 )
 
-// A Call is what all ranks must agree on in one collective.
+// A Call is a collective as the user made it. All ranks must agree on it, but for Bytes.
 type Call struct {
 	Kind  *Kind
-	Type  uint64 // the elements' fingerprint; 0 if it has none
-	Count int    // of elements, or NoCount
-	Root  int    // if its kind is rooted
+	Type  *datatype.Info // of the elements; nil if it moves no data
+	Count int            // of elements, or NoCount
+	Root  int            // if its kind is rooted
 	Op    reduce.Code
+	Bytes int // for -trace and -stats
 }
 
 // NoCount is the Count of a call in which ranks' counts may differ.
@@ -40,32 +41,51 @@ func (c *Call) pack(words *engine.Call, forced choose.Set) {
 	if c.Kind.Rooted {
 		rest |= uint64(c.Root) << rootShift
 	}
-	words[0], words[1], words[2] = c.Type, uint64(c.Count), rest
+	words[1], words[2] = uint64(c.Count), rest
+	if c.Type != nil {
+		words[0] = c.Type.ID
+	}
 }
 
-// unpack is safe on any words that a peer may send.
-func unpack(words engine.Call) (Call, choose.Set) {
+// unpack is safe on any words that a peer may send. It leaves the call's Type nil.
+func unpack(words engine.Call) (call Call, fingerprint uint64, forced choose.Set) {
 	rest := words[2]
 	kind := cmp.Or(kinds[uint16(rest)], unknownKind)
-	return Call{kind, words[0], int(words[1]), int(int64(rest) >> rootShift), reduce.Code(rest >> opShift)}, choose.Set(rest >> forcedShift)
+	call = Call{Kind: kind, Count: int(words[1]), Root: int(int64(rest) >> rootShift), Op: reduce.Code(rest >> opShift)}
+	return call, words[0], choose.Set(rest >> forcedShift)
+}
+
+// check is for what every kind of call has in common.
+func (c *Call) check(g *engine.Group) error {
+	switch {
+	case c.Kind.Rooted && uint(c.Root) >= uint(g.Size()):
+		return g.BadRank("root", c.Root)
+	case c.Kind.Reduces && c.Op == reduce.None:
+		return fault.New(fault.ErrInvalid, "the operator is nil")
+	case c.Type == nil || c.Type.Plain:
+		return nil
+	case c.Kind.ForValues != "":
+		return datatype.NotPlain(c.Type, c.Kind.ForValues)
+	}
+	return datatype.Check(c.Type)
 }
 
 // narrator is the engine's way to put calls into words.
 type narrator struct{}
 
 func (narrator) Name(words engine.Call) string {
-	c, _ := unpack(words)
+	c, _, _ := unpack(words)
 	return c.Kind.String()
 }
 
 // Describe gives a call as in "Reduce(1024 × float64, Sum, root 0)".
 func (narrator) Describe(words engine.Call) string {
-	c, forced := unpack(words)
+	c, fingerprint, forced := unpack(words)
 	var arguments []string
-	if c.Type != 0 && c.Count != NoCount {
-		arguments = append(arguments, fmt.Sprintf("%d × %s", c.Count, datatype.Name(c.Type)))
-	} else if c.Type != 0 {
-		arguments = append(arguments, datatype.Name(c.Type))
+	if fingerprint != 0 && c.Count != NoCount {
+		arguments = append(arguments, fmt.Sprintf("%d × %s", c.Count, datatype.Name(fingerprint)))
+	} else if fingerprint != 0 {
+		arguments = append(arguments, datatype.Name(fingerprint))
 	}
 	if c.Op != reduce.None {
 		arguments = append(arguments, c.Op.String())
@@ -97,16 +117,16 @@ func (n narrator) Explain(d engine.Disagreement) error {
 // another number of bytes than this one expected.
 func (x *Context) LengthMismatch(rank, sent, expected int) error {
 	signature, g := x.core.Signature(), x.comm.group
-	call, _ := unpack(signature.Call)
+	_, fingerprint, _ := unpack(signature.Call)
 	text := narrator{}.Describe(signature.Call)
 	return sideBySide(engine.Disagreement{Group: g.Name(), Rank: g.Rank(), Other: rank, Mine: *signature}, "at",
-		fmt.Sprintf("called %s, expecting %s from rank %d", text, call.amount(expected), rank),
-		fmt.Sprintf("called %s, sending %s", text, call.amount(sent)))
+		fmt.Sprintf("called %s, expecting %s from rank %d", text, amount(fingerprint, expected), rank),
+		fmt.Sprintf("called %s, sending %s", text, amount(fingerprint, sent)))
 }
 
-// amount gives a number of bytes in the call's elements, where it can.
-func (c *Call) amount(size int) string {
-	if info := datatype.Find(c.Type); info != nil && info.Plain && info.Size > 0 {
+// amount gives a number of bytes in elements, where it can.
+func amount(fingerprint uint64, size int) string {
+	if info := datatype.Find(fingerprint); info != nil && info.Plain && info.Size > 0 {
 		return fmt.Sprintf("%d × %s", size/info.Size, info.Type)
 	}
 	return fmt.Sprintf("%d bytes", size)

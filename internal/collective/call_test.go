@@ -16,7 +16,7 @@ var (
 	plainKind  = Declare(Kind{Name: "test.Plain"})
 	rootedKind = DeclareBrief(Kind{Name: "test.Rooted", Rooted: true})
 
-	float64ID = datatype.Of[float64]().ID
+	float64s = datatype.Of[float64]()
 )
 
 func packed(c Call, forced choose.Set) (words engine.Call) {
@@ -27,12 +27,16 @@ func packed(c Call, forced choose.Set) (words engine.Call) {
 func TestUnpackUndoesPack(t *testing.T) {
 	for _, call := range []Call{
 		{Kind: plainKind},
-		{Kind: plainKind, Type: math.MaxUint64, Count: NoCount, Op: math.MaxUint8},
-		{Kind: rootedKind, Type: float64ID, Count: math.MaxInt, Root: 1<<23 - 1, Op: reduce.NonCommutative},
+		{Kind: plainKind, Type: &datatype.Info{ID: math.MaxUint64}, Count: NoCount, Op: math.MaxUint8},
+		{Kind: rootedKind, Type: float64s, Count: math.MaxInt, Root: 1<<23 - 1, Op: reduce.NonCommutative},
 		{Kind: rootedKind, Root: -1},
 	} {
 		for _, forced := range []choose.Set{0, choose.Direct | choose.Messages, math.MaxUint16} {
-			if got, gotForced := unpack(packed(call, forced)); got != call || gotForced != forced {
+			got, fingerprint, gotForced := unpack(packed(call, forced))
+			if call.Type != nil && fingerprint == call.Type.ID {
+				got.Type = call.Type
+			}
+			if got != call || gotForced != forced {
 				t.Errorf("%+v with %#x came back as %+v with %#x", call, uint16(forced), got, uint16(gotForced))
 			}
 		}
@@ -45,9 +49,9 @@ func TestUnpackUndoesPack(t *testing.T) {
 func TestDescribe(t *testing.T) {
 	for want, words := range map[string]engine.Call{
 		"test.Plain()":                        packed(Call{Kind: plainKind}, 0),
-		"test.Plain(float64)":                 packed(Call{Kind: plainKind, Type: float64ID, Count: NoCount}, 0),
-		"test.Plain(0 × float64)":             packed(Call{Kind: plainKind, Type: float64ID}, 0),
-		"Rooted(1024 × float64, Sum, root 2)": packed(Call{rootedKind, float64ID, 1024, 2, reduce.Sum}, 0),
+		"test.Plain(float64)":                 packed(Call{Kind: plainKind, Type: float64s, Count: NoCount}, 0),
+		"test.Plain(0 × float64)":             packed(Call{Kind: plainKind, Type: float64s}, 0),
+		"Rooted(1024 × float64, Sum, root 2)": packed(Call{rootedKind, float64s, 1024, 2, reduce.Sum, 0}, 0),
 		"an unknown collective()":             {},
 
 		"test.Plain() with SHMCOMM_ALGORITHM set (ring,flat)": packed(Call{Kind: plainKind}, choose.Ring|choose.Flat),
@@ -95,16 +99,16 @@ func TestExplain(t *testing.T) {
 }
 
 func TestMessageOfAnotherLengthIsAMismatch(t *testing.T) {
-	for typeID, want := range map[uint64]string{
-		float64ID: `ranks disagree at collective 1 of world:
+	for elements, want := range map[*datatype.Info]string{
+		float64s: `ranks disagree at collective 1 of world:
   rank 0 called test.Plain(float64), sending 3 × float64
   rank 1 called test.Plain(float64), expecting 2 × float64 from rank 0`,
-		0: `ranks disagree at collective 1 of world:
+		nil: `ranks disagree at collective 1 of world:
   rank 0 called test.Plain(), sending 24 bytes
   rank 1 called test.Plain(), expecting 16 bytes from rank 0`,
 	} {
 		sender, receiver := newPair(t)
-		call := &Call{Kind: plainKind, Type: typeID, Count: NoCount}
+		call := &Call{Kind: plainKind, Type: elements, Count: NoCount}
 		if err := sender.Run(call, func(x *Context) error { return x.Everyone().Send(t.Context(), make([]byte, 24), 1) }); err != nil {
 			t.Fatal(err)
 		}

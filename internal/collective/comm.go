@@ -32,12 +32,13 @@ func SegmentSize(ranks int, sizes engine.Sizes) int {
 
 // A Comm is a communicator. It has no exported field, since comm.Comm is defined as it.
 type Comm struct {
-	group    *engine.Group
-	config   *Config
-	topology Topology
-	shape    choose.Shape
-	board    *board.Board // nil if no other member shares the segment
-	trees    *Trees       // on the board; nil until first used
+	group       *engine.Group
+	config      *Config
+	topology    Topology
+	shape       choose.Shape
+	oneStepUpTo int
+	board       *board.Board // nil if no other member shares the segment
+	trees       *Trees       // on the board; nil until first used
 
 	// One collective is in flight at a time, so each reuses this.
 	context Context
@@ -78,6 +79,7 @@ func newComm(group *engine.Group, config *Config) *Comm {
 		Ranks: group.Size(), Board: hosts == 1, Hosts: hosts, Contiguous: c.topology.Contiguous,
 		Room: config.Sizes.StageSlot, Forced: config.Forced, Crowded: config.Crowded,
 	}
+	c.oneStepUpTo = c.shape.OneStepUpTo()
 	c.context.comm = c
 	c.context.everyone = Team{Context: &c.context, Rank: group.Rank(), Size: group.Size()}
 	return c
@@ -96,6 +98,9 @@ func (c *Comm) Topology() *Topology { return &c.topology }
 
 // Shape is what the choice of an algorithm for all the ranks depends on. It must not be changed.
 func (c *Comm) Shape() *choose.Shape { return &c.shape }
+
+// OneStep reports whether a collective of all the ranks, with blocks of that size, is one step on the board.
+func (c *Comm) OneStep(size int) bool { return size <= c.oneStepUpTo }
 
 func (c *Comm) sharesHost() bool { return len(c.topology.Local()) > 1 }
 

@@ -36,7 +36,7 @@ func (c *Comm) Begin(call *Call) (*Context, error) {
 	if err := c.group.Begin(&x.core, &words); err != nil {
 		return nil, err
 	}
-	x.Bytes, x.root = 0, -1
+	x.Bytes, x.root = call.Bytes, -1
 	if call.Kind.Rooted {
 		x.root = call.Root
 	}
@@ -46,10 +46,14 @@ func (c *Comm) Begin(call *Call) (*Context, error) {
 	return x, nil
 }
 
-// End finishes the collective. An error breaks the communicator.
+// End finishes the collective. An error that is not a Refusal breaks the communicator.
 func (x *Context) End(err error) {
-	if err != nil && x.comm.board != nil {
-		x.comm.board.RecallLoans()
+	if err != nil {
+		if _, agreed := err.(Refusal); agreed {
+			err = nil
+		} else if x.comm.board != nil {
+			x.comm.board.RecallLoans()
+		}
 	}
 	x.core.End(err, x.root, x.Bytes)
 }
@@ -63,21 +67,18 @@ func (r Refusal) Unwrap() error { return r.Err }
 
 var errPanicked = errors.New("it panicked in a collective")
 
-// Run makes body one collective on c, which may be nil. A panic, or an error
-// that is not a Refusal, breaks c.
+// Run makes body one collective on c, which may be nil. It checks the call inside the
+// collective, so that a mistake on one rank breaks c and no peer waits for ever. So does a panic.
 func (c *Comm) Run(call *Call, body func(*Context) error) (err error) {
 	x, err := c.Begin(call)
 	if err != nil {
 		return err
 	}
+	defer func() { x.End(err) }()
+	if err = call.check(c.group); err != nil {
+		return err
+	}
 	err = errPanicked
-	defer func() {
-		if _, agreed := err.(Refusal); agreed {
-			x.End(nil)
-		} else {
-			x.End(err)
-		}
-	}()
 	return body(x)
 }
 

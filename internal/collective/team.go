@@ -49,6 +49,9 @@ func (t *Team) Shape() choose.Shape {
 	return s
 }
 
+// OneStep is Comm.OneStep for the team of everyone, and false for any other.
+func (t *Team) OneStep(size int) bool { return size <= t.comm.oneStepUpTo && t.leaders == nil }
+
 // InComm is a member's rank in the communicator.
 func (t *Team) InComm(member int) int {
 	switch {

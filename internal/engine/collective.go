@@ -104,7 +104,7 @@ func (c *Collective) StartSend(to int, src []byte, whole int) {
 	g := c.group
 	g.engine.mu.Lock()
 	defer g.engine.mu.Unlock()
-	r, err := g.startSendLocked(c.signature, &Buffer{Bytes: src, Count: whole}, to, 0)
+	r, err := g.startSendLocked(c.signature, &Buffer{Bytes: src, Count: whole}, to, 0, true)
 	if err != nil {
 		r = g.endedLocked(Status{}, err)
 	}
@@ -151,14 +151,15 @@ func (c *Collective) Complete(ctx context.Context) error {
 	e := g.engine
 	e.mu.Lock()
 	defer e.mu.Unlock()
+	defer e.handOverLocked()
 	for _, r := range c.batch {
-		if r.state != done {
+		if r.state != done && !e.awaitPromptLocked(r) {
 			e.progressLocked(r)
 		}
 		var err error
 		if r.state != done {
 			w := g.waiter("", int(r.want.source), AnyTag)
-			w.request = r
+			w.request, w.chained = r, true
 			err = c.awaitLocked(ctx, &w)
 		}
 		if err == nil {

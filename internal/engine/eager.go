@@ -46,7 +46,7 @@ func (g *Group) sendInPlaceLocked(data []byte, count int, elements *datatype.Inf
 	}
 	p.charge(userTraffic, size)
 	// The receiver is polling the head's line, so touch it last and all at once.
-	e.output.copier.Copy(body, data)
+	n.Out.Copier.Copy(body, data)
 	g.address(sys.At[envelope](raw), count, elements, tag)
 	n.Out.Commit()
 	return true

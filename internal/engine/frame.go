@@ -23,7 +23,7 @@ type frameKind uint8
 
 const (
 	frameEager frameKind = iota
-	frameOffer
+	frameOffer           // with flag, the sender prefers chunks to a single copy
 	frameReady
 	frameChunk
 	frameHelp

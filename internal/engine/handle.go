@@ -132,7 +132,7 @@ func (g *Group) isend(b *Buffer, to, tag int) Handle {
 		return g.handleLocked(g.endedLocked(noMessage, g.err), origin)
 	}
 	check := e.checkSendBuffer(b)
-	r, err := g.startSendLocked(nil, b, to, tag)
+	r, err := g.startSendLocked(nil, b, to, tag, false)
 	if r == nil {
 		r = g.endedLocked(Status{Source: g.rank, Tag: tag, Count: b.Count}, err)
 	}

@@ -90,7 +90,7 @@ func TestGivingUpHandsOver(t *testing.T) {
 	ranks := startRanks(t, "aa", parking)
 	offerWork(ranks)
 	var send *request
-	ranks[0].locked(func(e *Engine) { send, _ = e.world.startSendLocked(nil, bufferOf(offeredSize), 1, 0) })
+	ranks[0].locked(func(e *Engine) { send, _ = e.world.startSendLocked(nil, bufferOf(offeredSize), 1, 0, false) })
 	if err := ranks[1].recv(eagerSize, 0, 0); !errors.Is(err, fault.ErrTruncated) {
 		t.Fatalf("Recv returned %v", err)
 	}

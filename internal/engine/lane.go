@@ -66,7 +66,7 @@ func (e *Engine) writeLaneLocked(p *peer, h *head, body []byte) bool {
 	if !ok {
 		return false
 	}
-	e.output.copier.Copy(bodyRoom, body)
+	out.Copier.Copy(bodyRoom, body)
 	copy(headRoom, raw)
 	out.Commit()
 	if h.kind.urgent() {

@@ -59,9 +59,9 @@ func (g *Group) Send(ctx context.Context, name string, b *Buffer, to, tag int) e
 	if to == NoRank {
 		return g.err
 	}
-	r, err := g.startSendLocked(nil, b, to, tag)
+	r, err := g.startSendLocked(nil, b, to, tag, true)
 	if r != nil {
-		_, err = e.concludeLocked(ctx, name, r)
+		_, err = e.concludeLocked(ctx, name, r, false)
 	}
 	return err
 }
@@ -79,7 +79,7 @@ func (g *Group) Recv(ctx context.Context, name string, b *Buffer, allocate Alloc
 	if from == NoRank {
 		status, err = noMessage, g.err
 	} else {
-		status, err = e.concludeLocked(ctx, name, g.startReceiveLocked(nil, b, allocate, from, tag))
+		status, err = e.concludeLocked(ctx, name, g.startReceiveLocked(nil, b, allocate, from, tag), false)
 	}
 	e.mu.Unlock()
 	if e.config.Recorder != nil {
@@ -109,18 +109,17 @@ func (g *Group) Sendrecv(ctx context.Context, dst *Buffer, from int, src *Buffer
 	var send *request
 	status, err := noMessage, g.err
 	if to != NoRank && !g.sendInPlaceLocked(src.Bytes, src.Count, src.Type, to, tag) {
-		if send, err = g.startSendLocked(nil, src, to, tag); err != nil {
+		if send, err = g.startSendLocked(nil, src, to, tag, true); err != nil {
 			return Status{}, err
 		}
 	}
 	if from != NoRank {
-		status, err = e.concludeLocked(ctx, name, g.startReceiveLocked(nil, dst, nil, from, tag))
+		status, err = e.concludeLocked(ctx, name, g.startReceiveLocked(nil, dst, nil, from, tag), send != nil)
 	}
 	if send != nil {
-		_, sendErr := e.concludeLocked(ctx, name, send)
-		if err == nil {
-			err = sendErr
-		}
+		_, sendErr := e.concludeLocked(ctx, name, send, true)
+		err = cmp.Or(err, sendErr)
+		e.handOverLocked()
 	}
 	return status, err
 }
@@ -130,17 +129,17 @@ func (e *Engine) awaitLocked(ctx context.Context, name string, r *request) error
 	if r.state == done || e.awaitPromptLocked(r) {
 		return nil
 	}
-	return e.awaitSlowLocked(ctx, name, r)
+	return e.awaitSlowLocked(ctx, name, r, false)
 }
 
-func (e *Engine) awaitSlowLocked(ctx context.Context, name string, r *request) error {
+func (e *Engine) awaitSlowLocked(ctx context.Context, name string, r *request, chained bool) error {
 	e.progressLocked(r)
 	if r.state == done {
 		return nil
 	}
 	g, peer := r.group, int(r.want.source)
 	w := g.waiter(name, peer, int(r.want.tag))
-	w.request, w.curious = r, g.needsWatchLocked(peer)
+	w.request, w.curious, w.chained = r, g.needsWatchLocked(peer), chained
 	defer w.endLocked()
 	for {
 		err := w.pauseLocked(ctx)
@@ -159,10 +158,10 @@ func (e *Engine) awaitSlowLocked(ctx context.Context, name string, r *request) e
 	}
 }
 
-// concludeLocked waits for r, or cancels it when ctx ends, and recycles it.
-func (e *Engine) concludeLocked(ctx context.Context, name string, r *request) (Status, error) {
+// concludeLocked waits for r, or cancels it when ctx ends, and recycles it. See waiter for chained.
+func (e *Engine) concludeLocked(ctx context.Context, name string, r *request, chained bool) (Status, error) {
 	if r.state != done && !e.awaitPromptLocked(r) {
-		if err := e.awaitSlowLocked(ctx, name, r); err != nil {
+		if err := e.awaitSlowLocked(ctx, name, r, chained); err != nil {
 			e.giveUpLocked(name, r, err)
 		}
 	}

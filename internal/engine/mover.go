@@ -3,7 +3,7 @@ package engine
 import (
 	"sync"
 
-	"github.com/shmcomm/shmcomm/internal/hostmem"
+	"github.com/shmcomm/shmcomm/internal/sys"
 )
 
 // The bytes of large messages move outside the lock, one piece at a time, so
@@ -27,7 +27,6 @@ type mover struct {
 	copying sync.Mutex // held by it for as long as it touches piece without the engine's lock
 	piece   piece      // until it is booked
 	pieces  uint32     // counts those that moved anything
-	copier  hostmem.Copier
 }
 
 type pieceKind uint8
@@ -49,8 +48,8 @@ type piece struct {
 	request  *request
 	peer     *peer
 	inbox    *inbox
-	head     head   // of a chunk to send
-	headRoom []byte // its place in a lane
+	head     envelope // of a chunk to send
+	headRoom []byte   // its place in a lane
 	dst, src []byte
 
 	// The outcome.
@@ -178,7 +177,7 @@ func (e *Engine) reserveChunkLocked(p *peer) bool {
 		next.headRoom, next.dst, hasRoom = p.neighbor.Out.Reserve(envelopeSize, len(next.src))
 	}
 	if hasRoom {
-		next.head.envelope = envelope{kind: frameChunk, group: r.head.transfer, local: e.local}
+		next.head = envelope{kind: frameChunk, group: r.head.transfer, local: e.local}
 		e.mover.piece = next
 	}
 	return hasRoom
@@ -194,15 +193,15 @@ func (e *Engine) copyPiece(x *piece) {
 	case pushPiece:
 		x.request.copy.Push()
 	case toLanePiece:
-		e.mover.copier.Copy(x.dst, x.src)
-		copy(x.headRoom, x.head.bytes())
+		x.peer.neighbor.Out.Copier.Copy(x.dst, x.src)
+		copy(x.headRoom, sys.BytesOf(&x.head))
 		x.peer.neighbor.Out.Commit()
 	case fromLanePiece:
 		copy(x.dst, x.src)
 		x.inbox.lane.Release()
 		e.host.MadeRoom()
 	case toSocketPiece:
-		x.stuck = !x.peer.remote.stream.TryWrite(x.head.bytes(), x.src)
+		x.stuck = !x.peer.remote.stream.TryWrite(sys.BytesOf(&x.head), x.src)
 	case fromSocketPiece:
 		x.size, _, x.err = x.peer.remote.stream.Fill(x.dst)
 		x.stuck = x.size == 0

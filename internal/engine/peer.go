@@ -47,7 +47,6 @@ type output struct {
 	backlog   []*peer // those with frames queued
 	transfers uint64  // the last transfer id used
 	slots     hostmem.SlotTable
-	copier    hostmem.Copier // for eager messages
 }
 
 // put stores value in a map that is made on first use.

@@ -23,7 +23,7 @@ func (g *Group) Probe(ctx context.Context, from, tag int) (Status, error) {
 	r := e.newRequestLocked(g)
 	r.state, r.want, r.order = probing, pattern{int32(from), int32(tag)}, r.queue().nextOrder()
 	r.queue().probes.add(r)
-	return e.concludeLocked(ctx, name, r)
+	return e.concludeLocked(ctx, name, r, false)
 }
 
 // answerProbesLocked ends the probes that accept a message which has just joined q.

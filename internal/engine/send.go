@@ -7,8 +7,9 @@ import (
 )
 
 // startSendLocked begins a send to a member of g. Call is nil unless it is part
-// of a collective. It returns no request if the message has already gone, or cannot go.
-func (g *Group) startSendLocked(call *Signature, b *Buffer, to, tag int) (*request, error) {
+// of a collective. Blocking says that the caller will wait for it at once. It
+// returns no request if the message has already gone, or cannot go.
+func (g *Group) startSendLocked(call *Signature, b *Buffer, to, tag int, blocking bool) (*request, error) {
 	e, p, size := g.engine, g.members[to], len(b.Bytes)
 	var h head
 	h.group, h.tag, h.source = g.id, int32(tag), int32(g.rank)
@@ -40,7 +41,7 @@ func (g *Group) startSendLocked(call *Signature, b *Buffer, to, tag int) (*reque
 		h.count = uint32(b.Count)
 		p.charge(h.traffic, size)
 	} else {
-		e.prepareOfferLocked(p, &h, b)
+		e.prepareOfferLocked(p, &h, b, blocking)
 	}
 	if call == nil {
 		g.followLocked(to)
@@ -86,11 +87,12 @@ func (r *request) forgetOffer() {
 }
 
 // prepareOfferLocked makes h an offer of b. One that gets no slot will go in chunks.
-func (e *Engine) prepareOfferLocked(p *peer, h *head, b *Buffer) {
+func (e *Engine) prepareOfferLocked(p *peer, h *head, b *Buffer, blocking bool) {
 	e.output.transfers++
 	h.kind, h.transfer, h.elements, h.size = frameOffer, e.output.transfers, int64(b.Count), int64(len(b.Bytes))
-	if p.neighbor != nil {
-		h.slot, h.address = uint32(e.output.slots.Open(p.neighbor, h.transfer)), sys.Address(b.Bytes)
+	if n := p.neighbor; n != nil {
+		h.slot, h.address = uint32(e.output.slots.Open(n, h.transfer, blocking)), sys.Address(b.Bytes)
+		h.flag = flagIf(e.prefersChunksLocked(p, b.Bytes))
 	}
 }
 

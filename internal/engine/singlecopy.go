@@ -5,8 +5,20 @@ import (
 	"github.com/shmcomm/shmcomm/internal/sys"
 )
 
-// A transfer between neighbors goes straight from buffer to buffer where it
-// can. Package hostmem has the copy and its races; this file ties it to requests.
+// A transfer between neighbors can go straight from buffer to buffer. Package
+// hostmem has the copy and its races; this file ties it to requests.
+//
+// That needs nothing of the sender, but the kernel's copy is slow, and so is any
+// that takes fresh data from a distant cache. Two ranks that are both at work
+// pass chunks through the lane sooner.
+
+// prefersChunksLocked is the sender's opinion of an offer to a neighbor.
+func (e *Engine) prefersChunksLocked(p *peer, data []byte) bool {
+	if e.config.Crowded || p == e.self {
+		return false
+	}
+	return p.writing || !e.host.Viewable(data) || !p.neighbor.Out.Copier.Bypass(len(data))
+}
 
 // ownSlot is the slot of an offer of this rank's, which must have one.
 func (e *Engine) ownSlot(h *head) hostmem.Slot { return e.host.Self.Slot(int(h.slot), h.transfer) }
@@ -21,11 +33,16 @@ func (e *Engine) startPullLocked(r *request) bool {
 	if p.neighbor == nil || h.slot == 0 || h.size == 0 {
 		return false
 	}
-	var view []byte
+	slot, view := p.neighbor.Slot(int(h.slot), h.transfer), p.neighbor.View(h.address, int(h.size))
+	// In an exchange, a sender that is not yet waiting soon will be. Otherwise, where the
+	// buffers are mapped, the two share a single copy and that is as quick.
+	if exchange := e.output.slots.InUse(); h.flag != 0 && (exchange || view == nil && slot.Attended()) {
+		return false
+	}
 	if send := p.sends[h.transfer]; p == e.self && send != nil {
 		view = send.buf
 	}
-	if !r.copy.Begin(p.neighbor, p.neighbor.Slot(int(h.slot), h.transfer), r.buf[:h.size], h.address, view, e.cut()) {
+	if !r.copy.Begin(p.neighbor, slot, r.buf[:h.size], h.address, view, e.cut()) {
 		return false
 	}
 	r.state = pulling

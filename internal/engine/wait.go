@@ -18,10 +18,11 @@ import (
 //	nap    a short futex sleep, for one goroutine at a time
 //	park   on a channel, leaving the lanes to the keeper
 const (
-	spinsPerRound = 32
-	spinRounds    = 12
-	readsPerPoll  = 8
-	promptSpins   = 64
+	spinsPerRound  = 32
+	spinRounds     = 12
+	readsPerPoll   = 8
+	promptSpins    = 64
+	piecesPerClock = 8
 
 	// leastYields keeps a call yielding past Timing.Yield while each yield goes round many ranks.
 	leastYields = 16
@@ -68,6 +69,10 @@ type waiter struct {
 	// A curious waiter has one pause end with stalled set, after Timing.Stall.
 	curious, stalled bool
 
+	// A chained wait is one of several in a call, which hands over after the last.
+	// Doing so in between would wake the keeper for work that the call is about to do.
+	chained bool
+
 	begun     bool
 	rounds    int
 	idleSince time.Duration
@@ -95,6 +100,7 @@ func (w *waiter) pauseLocked(ctx context.Context) error {
 	if !w.begun {
 		w.begun = true
 		e.users.add()
+		e.output.slots.Attend(e.host)
 		if e.config.Recorder != nil {
 			w.since = e.now()
 		}
@@ -106,7 +112,9 @@ func (w *waiter) pauseLocked(ctx context.Context) error {
 		}
 		e.pollByCallLocked()
 		e.progressLocked(nil) // all of it: a rouse for a frame behind a chunk is already spent
-		w.checkStall(e.now()) // the piece may be another call's
+		if e.mover.pieces%piecesPerClock == 0 || pieces == e.mover.pieces {
+			w.checkStall(e.now()) // the pieces may be another call's
+		}
 		return ctx.Err()
 	}
 	if w.rounds < d.spinRounds && d.outside < maxOutside {
@@ -293,7 +301,9 @@ func (w *waiter) endLocked() {
 		e.config.Recorder.Waited(w.worldPeer(), e.now()-w.since)
 	}
 	e.countWaitLocked()
-	e.handOverLocked()
+	if !w.chained {
+		e.handOverLocked()
+	}
 	e.users.done()
 }
 

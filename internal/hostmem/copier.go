@@ -13,29 +13,27 @@ import (
 // An ordinary store must first take its line back from the last reader's
 // cache. Between cores that share a cache that is cheap, but between dies or
 // sockets it costs three times as much as streaming the data to memory. Which
-// case holds can change, as threads and virtual CPUs move, so a Copier times
-// a copy now and then. It is for one goroutine at a time.
+// case holds can change, as threads and virtual CPUs move, so now and then a
+// Copier makes the start of a copy both ways, and times them. It is for one
+// goroutine at a time.
 type Copier struct {
-	classes [8]sizeClass // by the power of two of the size
+	classes [4]sizeClass // by the power of two of the size; the last has all the larger
 	fence   atomic.Uint32
 }
 
 // A sizeClass is what is known of copies of about one size.
 type sizeClass struct {
-	copies    uint32
+	spent     int32 // bytes since the last trial, up to trialEvery
 	streaming bool
-	dissent   int           // samples in a row that favour the other way
-	streamed  time.Duration // for each 64 KiB; 0 until measured
+	dissent   bool // the last trial favoured the other way
 }
 
 const (
 	streamFrom = 2 << 10
-
-	// In copies. Timing the way not in use slows that copy, so it is rarer.
-	sampleEvery     = 8
-	trialEvery      = 32
-	remeasureEvery  = 256
-	samplesToSwitch = 2
+	trialEvery = 1 << 20
+	// bypassesPerCopy is how much longer bytes that are not copied put off a trial.
+	bypassesPerCopy = 16
+	trialPart       = 8 << 10 // the most that a trial copies each way
 )
 
 var epoch = time.Now()
@@ -49,72 +47,56 @@ func (c *Copier) Copy(dst, src []byte) {
 	}
 }
 
+// Bypass reports whether the reader had better read size bytes where they lie, if
+// it can, than have them copied. That is so while it is near, except that some
+// copies must be made in order to know.
+func (c *Copier) Bypass(size int) bool {
+	class := &c.classes[len(c.classes)-1]
+	return !sys.CanStream || !class.streaming && class.spend(size/bypassesPerCopy)
+}
+
 func (c *Copier) copyLarge(dst, src []byte) {
-	dst = dst[:len(src)]
 	class := &c.classes[min(bits.Len(uint(len(src)/streamFrom)), len(c.classes))-1]
-	switch class.next() {
-	case timeStreaming:
-		class.noteStreamed(c.timed(sys.Stream, dst, src))
-	case timePlain:
-		class.notePlain(c.timed(func(dst, src []byte) { copy(dst, src) }, dst, src))
-	case stream:
+	if !class.spend(len(src)) {
+		part := min(len(src)/2, trialPart) &^ (LineSize - 1)
+		class.judge(c.try(dst, src, part))
+		dst, src = dst[2*part:], src[2*part:]
+	}
+	if class.streaming {
 		sys.Stream(dst, src)
-	default:
-		copy(dst, src)
-	}
-}
-
-// timed returns what move takes for each 64 KiB.
-func (c *Copier) timed(move func(dst, src []byte), dst, src []byte) time.Duration {
-	start := time.Since(epoch)
-	move(dst, src)
-	c.fence.Add(1) // an atomic operation waits for the stores before it
-	return (time.Since(epoch) - start) * (64 << 10) / time.Duration(len(src))
-}
-
-// A method is a way to make one copy.
-type method uint8
-
-const (
-	plain method = iota
-	stream
-	timePlain
-	timeStreaming
-)
-
-// next says how to make the next copy.
-func (c *sizeClass) next() method {
-	c.copies++
-	switch {
-	case c.copies%remeasureEvery == 1 || c.streaming && c.copies%sampleEvery == 1:
-		return timeStreaming
-	case c.dissent > 0 || c.copies%trialEvery == 0 || !c.streaming && c.copies%sampleEvery == 0:
-		return timePlain
-	case c.streaming:
-		return stream
-	}
-	return plain
-}
-
-// noteStreamed believes a fall at once and a rise slowly, since noise only adds time.
-func (c *sizeClass) noteStreamed(cost time.Duration) {
-	if c.streamed == 0 || cost < c.streamed {
-		c.streamed = cost
 	} else {
-		c.streamed += min(cost-c.streamed, c.streamed) / 4
+		sys.CopyOwning(dst, src)
 	}
 }
 
-// notePlain switches method after enough samples in a row against the present
-// one. Streaming also sends the reader to memory, so it has to win clearly.
-func (c *sizeClass) notePlain(cost time.Duration) {
-	streamingWins := 2*cost > 3*c.streamed
-	if streamingWins == c.streaming {
-		c.dissent = 0
-		return
+// try copies that many bytes one way and as many the other.
+func (c *Copier) try(dst, src []byte, part int) (owning, streaming time.Duration) {
+	start := c.clock()
+	sys.CopyOwning(dst, src[:part])
+	middle := c.clock()
+	sys.Stream(dst[part:], src[part:2*part])
+	return middle - start, c.clock() - middle
+}
+
+func (c *Copier) clock() time.Duration {
+	c.fence.Add(1) // an atomic operation waits for the stores before it
+	return time.Since(epoch)
+}
+
+// spend counts size bytes towards the next trial, or reports false if that is due.
+func (c *sizeClass) spend(size int) bool {
+	c.spent = int32(min(int(c.spent)+size, trialEvery))
+	return c.spent < trialEvery
+}
+
+// judge changes the method after two trials in a row against it. Streaming also
+// sends the reader to memory, so it has to win by a little.
+func (c *sizeClass) judge(owning, streaming time.Duration) {
+	streamingWins := 8*owning > 9*streaming
+	if c.dissent {
+		c.streaming = streamingWins
 	}
-	c.dissent++
-	if c.dissent == samplesToSwitch {
-		c.streaming, c.dissent = streamingWins, 0
+	if c.dissent = streamingWins != c.streaming; !c.dissent { // else the next copy is a trial too
+		c.spent = 0
 	}
 }

@@ -8,70 +8,77 @@ import (
 	"github.com/shmcomm/shmcomm/internal/sys"
 )
 
-// simulate makes that many copies at invented costs, and returns the share that were streamed.
-func simulate(c *sizeClass, copies int, plainCost, streamCost time.Duration) float64 {
-	streamed := 0
+const simulatedCopy = trialEvery / 16
+
+// simulate makes that many copies at invented costs, and counts the trials.
+func simulate(c *sizeClass, copies int, owning, streaming time.Duration) (trials int) {
 	for range copies {
-		switch c.next() {
-		case timePlain:
-			c.notePlain(plainCost)
-		case timeStreaming:
-			c.noteStreamed(streamCost)
-			streamed++
-		case stream:
-			streamed++
+		if !c.spend(simulatedCopy) {
+			c.judge(owning, streaming)
+			trials++
 		}
 	}
-	return float64(streamed) / float64(copies)
+	return trials
 }
 
 func TestCopierFollowsTheCheaperMethod(t *testing.T) {
 	var c sizeClass
 	for _, phase := range []struct {
-		name            string
-		plain, streamed time.Duration
-		within          int // copies
-		streams         bool
+		name              string
+		owning, streaming time.Duration
+		streams           bool
 	}{
-		{"cores share a cache", 100, 200, 1, false},
-		{"streaming wins narrowly", 290, 200, 1, false},
-		{"the reader moves away", 600, 200, sampleEvery + 2, true},
-		{"it comes back", 100, 200, trialEvery + 2, false},
-		{"streaming gets cheaper", 100, 50, remeasureEvery + sampleEvery + 2, true},
-		{"and dearer", 100, 200, 2 * trialEvery, false},
+		{"cores share a cache", 100, 200, false},
+		{"streaming wins narrowly", 220, 200, false},
+		{"the reader moves away", 600, 200, true},
+		{"it comes back", 100, 200, false},
 	} {
-		simulate(&c, phase.within, phase.plain, phase.streamed)
+		simulate(&c, trialEvery/simulatedCopy+1, phase.owning, phase.streaming)
 		if c.streaming != phase.streams {
-			t.Errorf("%s: after %d copies, streaming is %v", phase.name, phase.within, c.streaming)
+			t.Errorf("%s: streaming is %v", phase.name, c.streaming)
 		}
-		share := simulate(&c, 2*remeasureEvery, phase.plain, phase.streamed)
-		if phase.streams && share < 0.95 || !phase.streams && share > 0.01 {
-			t.Errorf("%s: it streams %.3f of its copies", phase.name, share)
+		if trials := simulate(&c, 10*trialEvery/simulatedCopy, phase.owning, phase.streaming); trials != 10 {
+			t.Errorf("%s: it made %d trials, want 10", phase.name, trials)
 		}
 	}
 }
 
-func TestCopierIgnoresOneSlowSample(t *testing.T) {
-	c := sizeClass{streamed: 200}
+func TestCopierIgnoresOneSlowTrial(t *testing.T) {
+	var c sizeClass
 	for range 3 {
-		c.notePlain(time.Second)
-		c.notePlain(100)
+		c.judge(time.Second, 200)
+		c.judge(100, 200)
 	}
-	c.noteStreamed(time.Second)
-	if c.streaming || c.streamed > 250 {
-		t.Errorf("noise has left it at %+v", c)
+	if c.streaming {
+		t.Error("noise has made it stream")
+	}
+}
+
+func TestCopiesAreBypassedOnlyWhileTheReaderIsKnownToBeNear(t *testing.T) {
+	if !sys.CanStream {
+		t.Skip("there is only one way to copy")
+	}
+	var c Copier
+	class, bypassed := &c.classes[len(c.classes)-1], 0
+	for c.Bypass(trialEvery) && bypassed < 2*bypassesPerCopy {
+		bypassed++
+	}
+	if bypassed != bypassesPerCopy-1 {
+		t.Errorf("it allowed %d before it asked for a trial", bypassed)
+	}
+	if class.judge(100, 200); !c.Bypass(1) {
+		t.Error("a near reader gets copies")
+	}
+	class.judge(600, 200)
+	if class.judge(600, 200); c.Bypass(1) {
+		t.Error("a far reader gets none")
 	}
 }
 
 func TestEveryMethodCopiesExactly(t *testing.T) {
 	const largest, margin = streamFrom<<8 + 3, 2 * LineSize
 	source, memory, zeros := pattern(largest+margin), sys.Aligned(largest+2*margin), make([]byte, margin)
-	for want, state := range map[method]sizeClass{
-		plain: {copies: 1}, stream: {copies: 1, streaming: true}, timePlain: {copies: 1, dissent: 1}, timeStreaming: {},
-	} {
-		if probe := state; probe.next() != want {
-			t.Fatalf("%+v does not lead to method %d", state, want)
-		}
+	for _, state := range []sizeClass{{}, {streaming: true}, {spent: trialEvery}, {spent: trialEvery, streaming: true}} {
 		for _, size := range []int{0, 1, streamFrom - 1, streamFrom, streamFrom + 1, 3*streamFrom + 63, largest} {
 			for _, shift := range [][2]int{{0, 0}, {1, 0}, {0, 7}, {63, 33}} {
 				var c Copier
@@ -83,7 +90,7 @@ func TestEveryMethodCopiesExactly(t *testing.T) {
 				dst, src := around[LineSize:], source[shift[1]:][:size]
 				c.Copy(dst, src)
 				if !bytes.Equal(dst[:size], src) || !bytes.Equal(dst[size:], zeros) || !bytes.Equal(around[:LineSize], zeros[:LineSize]) {
-					t.Errorf("method %d is wrong for %d bytes at offsets %v", want, size, shift)
+					t.Errorf("%+v is wrong for %d bytes at offsets %v", state, size, shift)
 				}
 			}
 		}

@@ -8,7 +8,8 @@ import (
 // A Lane is this rank's end of the ring into a neighbor. It is for one
 // goroutine at a time.
 type Lane struct {
-	Shape ring.Shape
+	Shape  ring.Shape
+	Copier Copier // for the bodies of its records
 
 	to     *Neighbor
 	writer *ring.Writer

@@ -23,7 +23,7 @@ type transfer struct {
 
 func newTransfer(hosts []*Host, size int) *transfer {
 	x := &transfer{hosts: hosts, src: pattern(size), dst: sys.Aligned(size)}
-	x.slot = hosts[0].Self.Slot(new(SlotTable).Open(hosts[0].Neighbors[1], 1), 1)
+	x.slot = hosts[0].Self.Slot(new(SlotTable).Open(hosts[0].Neighbors[1], 1, false), 1)
 	x.slot.Claim()
 	x.pull.Begin(hosts[1].Neighbors[0], x.slot, x.dst, 0, x.src, testCut)
 	x.push.Begin(hosts[0].Neighbors[1], x.slot, x.src, 0, x.dst, testCut)

@@ -1,6 +1,9 @@
 package hostmem
 
-import "sync/atomic"
+import (
+	"math/bits"
+	"sync/atomic"
+)
 
 // Slots is how many a rank has.
 const Slots = 256
@@ -21,7 +24,9 @@ type slotWords struct {
 	// one to pushed after, so the receiver knows when no write is in flight.
 	taken, pushed atomic.Int64
 	pushFailed    atomic.Bool
-	_             [LineSize - 28]byte
+	// attended is a hint that the sender has begun to wait, and so would send chunks at once.
+	attended atomic.Bool
+	_        [LineSize - 32]byte
 }
 
 const (
@@ -53,6 +58,9 @@ func (s Slot) change(from, to uint64) bool {
 // if the offer was withdrawn first.
 func (s Slot) Claim() bool { return s.change(slotOffered, slotClaimed) }
 
+// Attended is the sender's hint.
+func (s Slot) Attended() bool { return s.words.attended.Load() }
+
 // Withdraw takes the offer back, unless the receiver has claimed it.
 func (s Slot) Withdraw() bool { return s.change(slotOffered, slotWithdrawn) }
 
@@ -68,6 +76,8 @@ type SlotTable struct {
 	opened int   // numbers above it have never been used
 	free   []int // of those up to it
 	users  [Slots]slotUser
+	// unattended has a bit for each slot that was opened so since the last Attend.
+	unattended [Slots / 64]uint64
 }
 
 type slotUser struct {
@@ -76,7 +86,7 @@ type slotUser struct {
 }
 
 // Open gives a transfer a slot, and returns its number; 0 if none is free.
-func (t *SlotTable) Open(to *Neighbor, transfer uint64) int {
+func (t *SlotTable) Open(to *Neighbor, transfer uint64, attended bool) int {
 	var number int
 	switch last := len(t.free) - 1; {
 	case last >= 0:
@@ -92,8 +102,25 @@ func (t *SlotTable) Open(to *Neighbor, transfer uint64) int {
 	s.words.taken.Store(0)
 	s.words.pushed.Store(0)
 	s.words.pushFailed.Store(false)
+	s.words.attended.Store(attended)
+	if !attended {
+		t.unattended[(number-1)/64] |= 1 << ((number - 1) % 64)
+	}
 	s.words.state.Store(s.base + slotOffered)
 	return number
+}
+
+// InUse reports whether any transfer has a slot.
+func (t *SlotTable) InUse() bool { return len(t.free) < t.opened }
+
+// Attend is for a rank that begins to wait.
+func (t *SlotTable) Attend(h *Host) {
+	for i, word := range t.unattended {
+		for ; word != 0; word &= word - 1 {
+			h.Self.block.slots[i*64+bits.TrailingZeros64(word)].attended.Store(true)
+		}
+		t.unattended[i] = 0
+	}
 }
 
 // Release frees a slot if that transfer still has it. Number may be 0.

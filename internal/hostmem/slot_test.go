@@ -44,7 +44,7 @@ func TestExactlyOneSideWinsEachRace(t *testing.T) {
 	var table SlotTable
 	to := hosts[0].Neighbors[1]
 	for transfer := range uint64(200) {
-		number := table.Open(to, transfer)
+		number := table.Open(to, transfer, false)
 		own, theirs := hosts[0].Self.Slot(number, transfer), hosts[1].Neighbors[0].Slot(number, transfer)
 		var received bool
 		var receiver sync.WaitGroup
@@ -63,7 +63,7 @@ func TestSlotTable(t *testing.T) {
 	even, odd := h.Neighbors[0], h.Neighbors[1]
 	var table SlotTable
 	for number := 1; number <= Slots; number++ {
-		if got := table.Open(h.Neighbors[number%2], uint64(number)); got != number {
+		if got := table.Open(h.Neighbors[number%2], uint64(number), false); got != number {
 			t.Fatalf("opened slot %d, want %d", got, number)
 		}
 	}
@@ -72,7 +72,7 @@ func TestSlotTable(t *testing.T) {
 	table.Release(even, 5, 5)
 	table.Release(odd, 5, 7)
 	table.ReleaseAll(nil)
-	if got := table.Open(odd, 1000); got != 0 {
+	if got := table.Open(odd, 1000, false); got != 0 {
 		t.Fatalf("slot %d is free, though its transfer did not release it", got)
 	}
 
@@ -82,7 +82,7 @@ func TestSlotTable(t *testing.T) {
 	used.pushFailed.Store(true)
 	table.Release(odd, 5, 5)
 	table.Release(odd, 5, 5)
-	if first, second := table.Open(odd, 1000), table.Open(odd, 1001); first != 5 || second != 0 {
+	if first, second := table.Open(odd, 1000, false), table.Open(odd, 1001, false); first != 5 || second != 0 {
 		t.Errorf("after releasing slot 5 twice, opened %d and %d", first, second)
 	}
 	if used.taken.Load() != 0 || used.pushed.Load() != 0 || used.pushFailed.Load() || !h.Self.Slot(5, 1000).Claim() {
@@ -91,11 +91,34 @@ func TestSlotTable(t *testing.T) {
 
 	table.ReleaseAll(even)
 	for range Slots / 2 {
-		if number := table.Open(odd, 2000); number == 0 || number%2 != 0 {
+		if number := table.Open(odd, 2000, false); number == 0 || number%2 != 0 {
 			t.Fatalf("after ReleaseAll, opened slot %d", number)
 		}
 	}
-	if got := table.Open(odd, 2000); got != 0 {
+	if got := table.Open(odd, 2000, false); got != 0 {
 		t.Errorf("ReleaseAll freed slot %d, which is another neighbor's", got)
+	}
+}
+
+func TestSlotsAreAttendedOnceTheSenderWaits(t *testing.T) {
+	var table SlotTable
+	h := attachAll(2)[0]
+	open := func(transfer uint64, attended bool) Slot {
+		return h.Self.Slot(table.Open(h.Neighbors[1], transfer, attended), transfer)
+	}
+	if table.InUse() {
+		t.Error("a new table is in use")
+	}
+	blocking, started := open(1, true), open(2, false)
+	if !blocking.Attended() || started.Attended() || !table.InUse() {
+		t.Errorf("before a wait, attended is %v and %v", blocking.Attended(), started.Attended())
+	}
+	table.Attend(h)
+	if !started.Attended() {
+		t.Error("a wait left a slot unattended")
+	}
+	table.ReleaseAll(h.Neighbors[1])
+	if table.InUse() || open(3, false).Attended() {
+		t.Error("a slot kept its state after its release")
 	}
 }

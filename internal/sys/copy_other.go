@@ -6,4 +6,5 @@ package sys
 
 const CanStream = false
 
-func Stream(dst, src []byte) { copy(dst, src) }
+func Stream(dst, src []byte)     { copy(dst, src) }
+func CopyOwning(dst, src []byte) { copy(dst, src) }

@@ -6,7 +6,7 @@ import (
 	"testing"
 )
 
-func TestStreamEqualsCopyAtAnyLengthAndAlignment(t *testing.T) {
+func TestCopiesEqualTheBuiltInAtAnyLengthAndAlignment(t *testing.T) {
 	source := rand.NewChaCha8([32]byte{})
 	r := rand.New(source)
 	from := make([]byte, 10000)
@@ -16,9 +16,11 @@ func TestStreamEqualsCopyAtAnyLengthAndAlignment(t *testing.T) {
 		start, room := r.IntN(200), max(len(src)+r.IntN(5)-2, 0)
 		want := make([]byte, len(from))
 		copy(want[start:][:room], src)
-		got := make([]byte, len(from))
-		if Stream(got[start:][:room], src); !bytes.Equal(got, want) {
-			t.Fatalf("it differs with %d bytes into %d at offset %d", len(src), room, start)
+		for name, move := range map[string]func(dst, src []byte){"Stream": Stream, "CopyOwning": CopyOwning} {
+			got := make([]byte, len(from))
+			if move(got[start:][:room], src); !bytes.Equal(got, want) {
+				t.Fatalf("%s differs with %d bytes into %d at offset %d", name, len(src), room, start)
+			}
 		}
 	}
 }

@@ -10,9 +10,9 @@ const (
 	FanIn          = 8       // the posts that one of them reads at each level of a tree instead
 	LeaderUpTo     = 8 << 10 // of a result; beyond it the leader's work is better shared
 
-	DirectReads = 8 << 10 // what one rank reads of all the others before slicing pays
-	LendFrom    = 8 << 10 // a loan must save more than its closing step costs
-	LeastPost   = 8 << 10 // of data that is cut up so that readers can start sooner
+	DirectReads = 8 << 10  // what one rank reads of all the others before slicing pays
+	LendFrom    = 8 << 10  // a loan must save more than its closing step costs
+	LeastPost   = 16 << 10 // of data that is cut up so that readers can start sooner
 
 	BlockOnBoard  = 1 << 30 // for each rank, in an allgather or all-to-all; beyond it a single copy wins
 	SmallestShare = 256     // of a post, for each rank, in an all-to-all step
@@ -111,10 +111,13 @@ func (s *Shape) smallReduction(size int) bool { return s.few() && size*(s.Ranks-
 // few reports whether the ranks can all read each other's posts.
 func (s *Shape) few() bool { return s.Ranks <= FlatBoardRanks }
 
-// OneStep reports whether a barrier, or an allreduce of that size, is sure to be
-// one step of Direct.
-func (s *Shape) OneStep(size int) bool {
-	return s.Board && s.Forced == 0 && 1 < s.Ranks && s.smallReduction(size) && size < LendFrom && size <= s.Room
+// OneStepUpTo is the largest size, of one rank's block, at which every collective
+// is sure to be one step of Direct, with no loan. It is negative if there is none.
+func (s *Shape) OneStepUpTo() int {
+	if !s.Board || s.Forced != 0 || s.Ranks < 2 || !s.few() {
+		return -1
+	}
+	return min(DirectReads/(s.Ranks-1), LendFrom-1, s.Room/s.Ranks)
 }
 
 func (s *Shape) Barrier() Algorithm {

@@ -213,20 +213,21 @@ func TestOneStepImpliesDirect(t *testing.T) {
 	for ranks := 1; ranks <= 18; ranks++ {
 		for _, s := range []*Shape{oneHost(ranks), oneHost(ranks).withRoom(256), oneHost(ranks).forcing(Sliced), blocks(ranks)} {
 			for size := 0; size <= 9*kib; size += 8 {
-				if s.OneStep(size) && (s.Barrier() != Direct || s.Allreduce(size, sum) != Direct || size > s.Room) {
+				if size <= s.OneStepUpTo() && (s.Barrier()|s.Bcast(size)|s.Allreduce(size, sum)|s.Reduce(size, sum)|s.Gather(size) != Direct ||
+					size*ranks > s.Room || size >= LendFrom) {
 					t.Fatalf("%+v: %d bytes are not one step of Direct", s, size)
 				}
 			}
 		}
 	}
-	expect(t, oneHost(1).OneStep(0), false)
-	expect(t, oneHost(16).OneStep(0), true)
-	expect(t, oneHost(2).OneStep(8*kib-1), true)
-	expect(t, oneHost(2).OneStep(8*kib), false)
+	expect(t, oneHost(1).OneStepUpTo(), -1)
+	expect(t, oneHost(17).OneStepUpTo(), -1)
+	expect(t, oneHost(2).OneStepUpTo(), 8*kib-1)
+	expect(t, oneHost(9).OneStepUpTo(), kib)
 }
 
 func TestPieceSizes(t *testing.T) {
-	expect(t, PostSize(1, room), 8*kib)
+	expect(t, PostSize(1, room), 16*kib)
 	expect(t, PostSize(100*kib, room), 25*kib)
 	expect(t, PostSize(gib, room), room)
 	expect(t, PostSize(1, 256), 256)

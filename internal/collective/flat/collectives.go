@@ -11,8 +11,8 @@ import (
 // Each function here runs the algorithm that package choose picks for the team.
 // One whose name ends in By takes a pick that the caller has made.
 
-// all stands for a root when every member wants the result.
-const all = -1
+// All stands for a root when every member wants the result.
+const All = -1
 
 // Barrier returns once every member has entered it.
 func Barrier(ctx context.Context, t *collective.Team) error {
@@ -61,11 +61,11 @@ func AllreduceBy(ctx context.Context, t *collective.Team, a choose.Algorithm, ds
 	}
 	switch a {
 	case choose.Direct:
-		return directReduce(ctx, t, dst, src, op, all)
+		return directReduce(ctx, t, dst, src, op, All)
 	case choose.Leader:
-		return leaderReduce(ctx, t, dst, src, op, all)
+		return leaderReduce(ctx, t, dst, src, op, All)
 	case choose.Sliced:
-		return slicedReduce(ctx, t, dst, src, op, all)
+		return slicedReduce(ctx, t, dst, src, op, All)
 	case choose.Ring:
 		return ringAllreduce(ctx, t, dst, src, op)
 	case choose.Doubling:
@@ -134,6 +134,9 @@ func ReduceScatter(ctx context.Context, t *collective.Team, dst, src []byte, op 
 
 // Gather puts member i's src in block i of root's dst.
 func Gather(ctx context.Context, t *collective.Team, dst, src []byte, root int) error {
+	if t.OneStep(len(src)) {
+		return smallGather(ctx, t.Board, dst, src, root)
+	}
 	part := func(member int) []byte { return Block(dst, member, len(src)) }
 	shape := t.Shape()
 	switch a := shape.Gather(len(src)); {
@@ -167,6 +170,9 @@ func Gatherv(ctx context.Context, t *collective.Team, dst func(member int) []byt
 
 // Scatter puts block i of root's src in member i's dst.
 func Scatter(ctx context.Context, t *collective.Team, dst, src []byte, root int) error {
+	if t.OneStep(len(dst)) {
+		return smallScatter(ctx, t.Board, dst, src, root)
+	}
 	if unevenOnBoard(t) {
 		return directScatter(ctx, t.Board, dst, src, root)
 	}
@@ -190,7 +196,7 @@ func Allgather(ctx context.Context, t *collective.Team, dst, src []byte) error {
 	case t.Size > 1 && a == choose.Direct:
 		return directAllgather(ctx, t.Board, part, src, size)
 	case t.Size > 1 && a == choose.Leader:
-		return leaderGather(ctx, t, dst, src, all)
+		return leaderGather(ctx, t, dst, src, All)
 	case a == choose.Ring:
 		return ringAllgather(ctx, t, part, src)
 	default:

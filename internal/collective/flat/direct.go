@@ -14,9 +14,9 @@ import (
 //
 // Cost: one step for each piece. A rank that wants the result reads from all p.
 
-// publish posts data, as a loan if lend allows and it can be one.
+// publish posts data, as a loan if lend allows and that pays.
 func publish(ctx context.Context, b *board.Board, data []byte, lend bool) (uint64, error) {
-	if lend {
+	if lend && b.WorthLending(data) {
 		return b.Lend(ctx, data)
 	}
 	return b.Share(ctx, data)
@@ -60,11 +60,7 @@ func directBcast(ctx context.Context, b *board.Board, buf []byte, root int) erro
 			}
 			continue
 		}
-		step, err := b.Share(ctx, nil)
-		if err != nil {
-			return err
-		}
-		data, err := b.Read(ctx, root, step)
+		data, err := b.Hear(ctx, root)
 		if err != nil {
 			return err
 		}
@@ -77,7 +73,7 @@ func directBcast(ctx context.Context, b *board.Board, buf []byte, root int) erro
 func directReduce(ctx context.Context, t *collective.Team, dst, src []byte, op *reduce.Op, root int) error {
 	b := t.Board
 	lend, limit := len(src) >= choose.LendFrom && !sys.Same(dst, src), choose.PostSize(len(src), b.Room)
-	if root == all {
+	if root == All {
 		limit = b.Room // everyone writes and reads, so there is nothing to overlap
 	}
 	for piece := range Cut(len(src), limit, op.Element).All {
@@ -87,7 +83,7 @@ func directReduce(ctx context.Context, t *collective.Team, dst, src []byte, op *
 			posted = nil
 		}
 		step, err := publish(ctx, b, posted, lend)
-		if err == nil && (root == all || root == b.Rank) {
+		if err == nil && (root == All || root == b.Rank) {
 			err = fold(ctx, t, piece.Of(dst), own, op, step, Span{0, len(own)}, b.Size)
 			b.AllPosted(step)
 		}
@@ -157,7 +153,9 @@ func directGather(ctx context.Context, t *collective.Team, dst func(member int) 
 		if err != nil {
 			return err
 		}
-		place(piece.Of(dst(root)), piece.Of(src))
+		if piece.Start == 0 { // while the first pieces are on their way
+			place(dst(root), src)
+		}
 		for i := 1; i < b.Size; i++ {
 			member := t.After(root, i)
 			data, err := b.Read(ctx, member, step)
@@ -179,11 +177,7 @@ func directScatter(ctx context.Context, b *board.Board, dst, src []byte, root in
 			}
 			continue
 		}
-		step, err := b.Share(ctx, nil)
-		if err != nil {
-			return err
-		}
-		data, err := b.Read(ctx, root, step)
+		data, err := b.Hear(ctx, root)
 		if err != nil {
 			return err
 		}

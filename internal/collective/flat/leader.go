@@ -67,7 +67,7 @@ func leaderReduce(ctx context.Context, t *collective.Team, dst, src []byte, op *
 			return err
 		}
 		step := b.Post()
-		if root == all || root == b.Rank {
+		if root == All || root == b.Rank {
 			result, err := hearFromLeader(ctx, t, step)
 			if err != nil {
 				return err
@@ -118,7 +118,7 @@ func leaderGather(ctx context.Context, t *collective.Team, dst, src []byte, root
 		copy(blocks[(child-b.Rank)*size:], data)
 	}
 	step := b.Post()
-	if root == all || root == b.Rank {
+	if root == All || root == b.Rank {
 		blocks, err = hearFromLeader(ctx, t, step)
 		copy(dst, blocks)
 	}

@@ -20,7 +20,7 @@ import (
 // slicedReduce leaves the result with one member of the board, or with all.
 func slicedReduce(ctx context.Context, t *collective.Team, dst, src []byte, op *reduce.Op, root int) error {
 	b := t.Board
-	wanted, lend := root == all || root == b.Rank, len(src) >= choose.LendFrom
+	wanted, lend := root == All || root == b.Rank, len(src) >= choose.LendFrom
 	var last Span
 	var lastStep uint64
 	collect := func() error {
@@ -63,7 +63,7 @@ func slicedReduce(ctx context.Context, t *collective.Team, dst, src []byte, op *
 		switch {
 		case !wanted:
 			lastStep = b.Post()
-		case root == all:
+		case root == All:
 			lastStep, err = publish(ctx, b, result, lend)
 		default:
 			lastStep, err = b.Share(ctx, nil)
@@ -81,7 +81,7 @@ func slicedReduce(ctx context.Context, t *collective.Team, dst, src []byte, op *
 
 // postAllBut posts data, leaving a gap where nobody will read.
 func postAllBut(ctx context.Context, b *board.Board, data []byte, gap Span, lend bool) (uint64, error) {
-	if lend && b.CanLend(data) {
+	if lend && b.WorthLending(data) {
 		return b.Lend(ctx, data)
 	}
 	room, err := b.Prepare(ctx, len(data))

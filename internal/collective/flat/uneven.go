@@ -3,6 +3,7 @@ package flat
 import (
 	"context"
 
+	"github.com/shmcomm/shmcomm/internal/board"
 	"github.com/shmcomm/shmcomm/internal/collective"
 	"github.com/shmcomm/shmcomm/internal/collective/choose"
 	"github.com/shmcomm/shmcomm/internal/sys"
@@ -111,6 +112,15 @@ func entryIndex(poster, reader int) int {
 	return reader
 }
 
+// entriesOf prefers the margin, which saves the reader one miss before it can start on its part.
+func entriesOf(b *board.Board, data []byte, member int, step uint64) []partEntry {
+	size := (b.Size - 1) * choose.PartEntry
+	if size <= board.Inline {
+		data = b.Margin(member, step)
+	}
+	return sys.Slice[partEntry](data[:size])
+}
+
 // postParts posts src(i) for each other member, but only the length of one longer
 // than limit. It reports whether there was such a one.
 func postParts(ctx context.Context, t *collective.Team, src func(member int) []byte, limit int) (step uint64, anyLong bool, err error) {
@@ -126,7 +136,7 @@ func postParts(ctx context.Context, t *collective.Team, src func(member int) []b
 	if err != nil {
 		return 0, false, err
 	}
-	entries := sys.Slice[partEntry](room[:start])
+	entries := entriesOf(b, room, b.Rank, b.Step()+1)
 	for member := range b.Size {
 		if member == b.Rank {
 			continue
@@ -149,7 +159,7 @@ func takePart(ctx context.Context, t *collective.Team, dst []byte, member int, s
 	if err != nil {
 		return err
 	}
-	entry := *sys.At[partEntry](data[entryIndex(member, t.Rank)*choose.PartEntry:])
+	entry := entriesOf(t.Board, data, member, step)[entryIndex(member, t.Rank)]
 	if entry.length() != len(dst) {
 		return t.LengthMismatch(t.InComm(member), entry.length(), len(dst))
 	}

@@ -20,6 +20,9 @@ func Barrier(ctx context.Context, x *collective.Context) error {
 }
 
 func Bcast(ctx context.Context, x *collective.Context, buf []byte, root int) error {
+	if x.Comm().OneStep(len(buf)) {
+		return flat.SmallBcast(ctx, x.Everyone().Board, buf, root)
+	}
 	a := x.Comm().Shape().Bcast(len(buf))
 	if a == choose.TwoLevel {
 		return BcastByLevel(ctx, x, buf, root)
@@ -28,6 +31,9 @@ func Bcast(ctx context.Context, x *collective.Context, buf []byte, root int) err
 }
 
 func Allreduce(ctx context.Context, x *collective.Context, dst, src []byte, op *reduce.Op) error {
+	if x.Comm().OneStep(max(len(src), op.Element)) {
+		return flat.SmallReduce(ctx, x.Everyone(), dst, src, op, flat.All)
+	}
 	a := x.Comm().Shape().Allreduce(len(src), op)
 	if a == choose.TwoLevel {
 		return AllreduceByLevel(ctx, x, dst, src, op)
@@ -36,6 +42,9 @@ func Allreduce(ctx context.Context, x *collective.Context, dst, src []byte, op *
 }
 
 func Reduce(ctx context.Context, x *collective.Context, dst, src []byte, op *reduce.Op, root int) error {
+	if x.Comm().OneStep(max(len(src), op.Element)) {
+		return flat.SmallReduce(ctx, x.Everyone(), dst, src, op, root)
+	}
 	a := x.Comm().Shape().Reduce(len(src), op)
 	if a == choose.TwoLevel {
 		return reduceByLevel(ctx, x, dst, src, op, root)

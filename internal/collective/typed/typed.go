@@ -1,6 +1,4 @@
-// Package typed is the generic skin that the public packages share. It checks a
-// collective's arguments inside the collective, so that a mistake on one rank
-// breaks the communicator and no peer waits for ever.
+// Package typed is the generic skin that the public packages share.
 package typed
 
 import (
@@ -17,40 +15,14 @@ import (
 )
 
 // A Call is a collective as the user made it.
-type Call struct {
-	Kind  *collective.Kind
-	Type  *datatype.Info // nil if it moves no data
-	Count int            // or collective.NoCount
-	Op    reduce.Code
-	Root  int // if the kind has one
-	Bytes int // for -trace and -stats
-}
+type Call collective.Call
 
-// Run checks what every kind of call has in common, and runs body as call.
+// Run runs body as call. Body checks the arguments that are its own.
 func (call *Call) Run(c *comm.Comm, body func(*collective.Context) error) error {
-	kind := call.Kind
-	agreed := collective.Call{Kind: kind, Count: call.Count, Op: call.Op, Root: call.Root}
-	if call.Type != nil {
-		agreed.Type = call.Type.ID
+	if err := (*collective.Comm)(c).Run((*collective.Call)(call), body); err != nil {
+		return opError(c, call.Kind, err)
 	}
-	err := (*collective.Comm)(c).Run(&agreed, func(x *collective.Context) error {
-		x.Bytes = call.Bytes
-		switch {
-		case kind.Rooted && uint(call.Root) >= uint(x.Size()):
-			return x.Comm().Group().BadRank("root", call.Root)
-		case kind.Reduces && call.Op == reduce.None:
-			return Invalid("the operator is nil")
-		case call.Type == nil || call.Type.Plain:
-		case kind.ForValues != "":
-			return datatype.NotPlain(call.Type, kind.ForValues)
-		default:
-			if err := datatype.Check(call.Type); err != nil {
-				return err
-			}
-		}
-		return body(x)
-	})
-	return Wrap(c, kind, err)
+	return nil
 }
 
 // Wrap makes a collective's error, if any, into what the user sees.
