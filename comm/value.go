@@ -36,6 +36,8 @@ func SendValue[T any](ctx context.Context, c *Comm, v T, to, tag int) error {
 	switch {
 	case c == nil:
 		err = fault.ErrNilComm
+	case info.Plain && c.group().TrySend(sys.BytesOf(&v), 1, info, to, tag):
+		return nil
 	case info.Plain:
 		pooled := plainBuffer(info.Size)
 		defer plainBuffers.Put(pooled)
@@ -43,6 +45,9 @@ func SendValue[T any](ctx context.Context, c *Comm, v T, to, tag int) error {
 		copy(b.Bytes, sys.BytesOf(&v))
 	case info.Element != nil:
 		b = sliceBuffer(v, info)
+		if !b.Nil && c.group().TrySend(b.Bytes, b.Count, b.Type, to, tag) {
+			return nil
+		}
 	default:
 		b.Bytes, err = datatype.Encode(v)
 	}

@@ -5,6 +5,7 @@ import (
 	"runtime"
 	"time"
 
+	"github.com/shmcomm/shmcomm/internal/hostmem"
 	"github.com/shmcomm/shmcomm/shm"
 )
 
@@ -45,7 +46,8 @@ type duty struct {
 	listed, spare         list[sleeper]
 	collectives, anything list[sleeper] // parked in a collective; parked for any alert
 
-	cpuTime, cpuReadAt time.Duration // this process's, and when that was read
+	cpu                hostmem.CPU   // that this rank last found itself on
+	cpuTime, cpuReadAt time.Duration // this process's, and when both were read
 
 	// These never change.
 	spinRounds int

@@ -210,10 +210,10 @@ func (w *waiter) yieldLocked(now, idle time.Duration) bool {
 	if limit == 0 {
 		return false
 	}
-	cpu := e.host.CPU(sys.CurrentCPU())
-	if e.hasComputedLocked(now) {
-		cpu.LiftBan()
+	if d := &e.duty; d.cpuReadAt == 0 || now-d.cpuReadAt >= hostmem.SlowYield {
+		e.readCPULocked(now)
 	}
+	cpu := e.duty.cpu
 	if !cpu.GiveAway(e.epoch+now) || idle >= limit && w.rounds >= leastYields {
 		return false
 	}
@@ -223,15 +223,19 @@ func (w *waiter) yieldLocked(now, idle time.Duration) bool {
 	return true
 }
 
-// hasComputedLocked reports whether this process has run for a time slice since it last waited.
-func (e *Engine) hasComputedLocked(now time.Duration) bool {
+// readCPULocked asks the kernel which CPU this is, which is too slow to do at every yield. It
+// lifts the ban there if this process has run for a time slice since it last waited.
+func (e *Engine) readCPULocked(now time.Duration) {
 	d := &e.duty
-	if now-d.cpuReadAt < hostmem.SlowYield || e.config.Goroutines {
-		return false
+	d.cpu, d.cpuReadAt = e.host.CPU(sys.CurrentCPU()), now
+	if e.config.Goroutines {
+		return
 	}
 	before := d.cpuTime
-	d.cpuTime, d.cpuReadAt = sys.CPUTime(), now
-	return d.cpuTime-before >= 2*hostmem.SlowYield // up to one of them was before that wait
+	d.cpuTime = sys.CPUTime()
+	if d.cpuTime-before >= 2*hostmem.SlowYield { // up to one of them was before that wait
+		d.cpu.LiftBan()
+	}
 }
 
 func (e *Engine) yield() {
