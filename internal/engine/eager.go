@@ -16,8 +16,8 @@ import (
 // cellBody is the longest body that shares a cell with its envelope.
 const cellBody = ring.MaxHead - envelopeSize
 
-// sendInPlaceLocked checks its own arguments.
-func (g *Group) sendInPlaceLocked(data []byte, count int, elements *datatype.Info, to, tag int) bool {
+// sendInPlaceLocked checks its own arguments. Exchange says that a receive is about to follow.
+func (g *Group) sendInPlaceLocked(data []byte, count int, elements *datatype.Info, to, tag int, exchange bool) bool {
 	if uint(to) >= uint(len(g.members)) || uint(tag|count) > math.MaxInt32 || g.err != nil || g.absence.count > 0 || len(g.lastOffers) > 0 {
 		return false
 	}
@@ -49,6 +49,9 @@ func (g *Group) sendInPlaceLocked(data []byte, count int, elements *datatype.Inf
 	n.Out.Copier.Copy(body, data)
 	g.address(sys.At[envelope](raw), count, elements, tag)
 	n.Out.Commit()
+	if !exchange && size > cellBody && g.queues[userTraffic].receives.list.empty() {
+		n.Out.Expect(size)
+	}
 	return true
 }
 

@@ -108,7 +108,7 @@ func (g *Group) Failed(origin Origin, err error) Handle {
 func (g *Group) Isend(data []byte, count int, elements *datatype.Info, to, tag int) Handle {
 	e := g.engine
 	e.mu.Lock()
-	if !e.observed && g.sendInPlaceLocked(data, count, elements, to, tag) {
+	if !e.observed && g.sendInPlaceLocked(data, count, elements, to, tag, false) {
 		r := g.receiptLocked(tag, count)
 		generation := r.generation
 		e.mu.Unlock()

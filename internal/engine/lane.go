@@ -89,6 +89,9 @@ func (e *Engine) front(in *inbox, h *head) (p *peer, body []byte, err error) {
 	return e.neighbors[h.local], body, nil
 }
 
+// burstAhead is far enough that a cell has arrived by the time that it is read.
+const burstAhead = 8
+
 // drainLocked handles the frames that are now in a lane. Once until, which may
 // be nil, is done, it takes only messages whose receives are posted: staying put
 // may save the rest a copy. Unless whole is set, it also stops at a chunk.
@@ -99,7 +102,9 @@ func (e *Engine) drainLocked(in *inbox, until *request, whole bool) {
 			break
 		}
 		if left < e.laneRecords { // a second frame suggests a burst
-			sys.Fetch(in.lane.Ahead())
+			sys.Fetch(in.lane.Ahead(burstAhead))
+		} else if until != nil && until.node.next != nil { // and a second receive a second frame
+			sys.Fetch(in.lane.Ahead(1))
 		}
 		if q := e.deliverInPlaceLocked(in.lane, c); q != nil {
 			if q.receives.list.empty() && until.isDone() {

@@ -39,7 +39,7 @@ func (g *Group) isPattern(from, tag int) bool {
 func (g *Group) TrySend(data []byte, count int, elements *datatype.Info, to, tag int) bool {
 	e := g.engine
 	e.mu.Lock()
-	sent := !e.observed && g.sendInPlaceLocked(data, count, elements, to, tag)
+	sent := !e.observed && g.sendInPlaceLocked(data, count, elements, to, tag, false)
 	e.mu.Unlock()
 	return sent
 }
@@ -108,7 +108,7 @@ func (g *Group) Sendrecv(ctx context.Context, dst *Buffer, from int, src *Buffer
 
 	var send *request
 	status, err := noMessage, g.err
-	if to != NoRank && !g.sendInPlaceLocked(src.Bytes, src.Count, src.Type, to, tag) {
+	if to != NoRank && !g.sendInPlaceLocked(src.Bytes, src.Count, src.Type, to, tag, true) {
 		if send, err = g.startSendLocked(nil, src, to, tag, true); err != nil {
 			return Status{}, err
 		}

@@ -242,7 +242,7 @@ func (r testRank) startRecv(from, tag int) <-chan error {
 // fillLane leaves no room in the lane to a neighbor, and nothing queued for it.
 func (r testRank) fillLane(to int) {
 	r.locked(func(*Engine) {
-		for r.sendInPlaceLocked(make([]byte, eagerSize), eagerSize, byteInfo, to, 0) {
+		for r.sendInPlaceLocked(make([]byte, eagerSize), eagerSize, byteInfo, to, 0, false) {
 		}
 	})
 }

@@ -55,8 +55,13 @@ func (c *Copier) Bypass(size int) bool {
 	return !sys.CanStream || !class.streaming && class.spend(size/bypassesPerCopy)
 }
 
+// classOf is for a size from streamFrom.
+func (c *Copier) classOf(size int) *sizeClass {
+	return &c.classes[min(bits.Len(uint(size/streamFrom)), len(c.classes))-1]
+}
+
 func (c *Copier) copyLarge(dst, src []byte) {
-	class := &c.classes[min(bits.Len(uint(len(src)/streamFrom)), len(c.classes))-1]
+	class := c.classOf(len(src))
 	if !class.spend(len(src)) {
 		part := min(len(src)/2, trialPart) &^ (LineSize - 1)
 		class.judge(c.try(dst, src, part))

@@ -3,6 +3,7 @@ package hostmem
 import (
 	"github.com/shmcomm/shmcomm/internal/job"
 	"github.com/shmcomm/shmcomm/internal/ring"
+	"github.com/shmcomm/shmcomm/internal/sys"
 )
 
 // A Lane is this rank's end of the ring into a neighbor. It is for one
@@ -83,6 +84,17 @@ func (l *Lane) Commit() {
 		l.unlock()
 	}
 	l.to.Wake()
+}
+
+// expectUpTo is about what the processor can fetch while the caller goes on.
+const expectUpTo = 4 << 10
+
+// Expect starts to fetch, for writing, the room for a next body of that size. It
+// is for a rank that has nothing to read meanwhile.
+func (l *Lane) Expect(size int) {
+	if l.own != nil && (size < streamFrom || !l.Copier.classOf(size).streaming) {
+		sys.OwnAll(l.own.NextBody(min(size, expectUpTo)))
+	}
 }
 
 // Cancel gives up the reserved record.

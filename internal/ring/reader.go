@@ -29,11 +29,10 @@ func (r *Reader) Front() *Cell {
 // ReleaseCell is Release, with no Peek, for a record that lies wholly in Front.
 func (r *Reader) ReleaseCell() { r.consumed.Store(uint64(Position(r.consumed.Load()).afterCell())) }
 
-// readAhead is far enough that a cell has arrived by the time that the reader gets to it.
-const readAhead = 8
-
-// Ahead is what to fetch while reading a burst of records.
-func (r *Reader) Ahead() *byte { return &r.cellAt(Position(r.consumed.Load()) + readAhead).Data[0] }
+// Ahead is what to fetch for the record that many after Front.
+func (r *Reader) Ahead(records Position) *byte {
+	return &r.cellAt(Position(r.consumed.Load()) + records).Data[0]
+}
 
 func (r *Reader) Peek() (head, body []byte, ok bool, err error) {
 	c := r.Front()

@@ -10,6 +10,11 @@ func Pause()
 //go:noescape
 func Own(p *byte)
 
+// OwnAll is Own for every line of b, which starts on one.
+//
+//go:noescape
+func OwnAll(b []byte)
+
 // Fetch is Own for reading.
 //
 //go:noescape

@@ -4,6 +4,7 @@ package sys
 
 // cpu_asm.go documents these.
 
-func Pause()      {}
-func Own(*byte)   {}
-func Fetch(*byte) {}
+func Pause()        {}
+func Own(*byte)     {}
+func Fetch(*byte)   {}
+func OwnAll([]byte) {}
