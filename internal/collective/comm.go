@@ -40,6 +40,12 @@ type Comm struct {
 	board       *board.Board // nil if no other member shares the segment
 	trees       *Trees       // on the board; nil until first used
 
+	// lastChild saves working out a topology, for a program that keeps splitting the same way.
+	lastChild struct {
+		group    *engine.Group
+		topology Topology
+	}
+
 	// One collective is in flight at a time, so each reuses this.
 	context Context
 }
@@ -51,7 +57,7 @@ func NewWorld(config Config) (*Comm, error) {
 	if err != nil {
 		return nil, err
 	}
-	c := newComm(group, &config)
+	c := newComm(group, &config, topologyOf(group, config.Above))
 	if c.sharesHost() {
 		ranks := len(c.topology.Local())
 		c.setBoard(board.New(c.boardConfig(), config.Segment[hostmem.Size(ranks, config.Sizes.LaneBytes):]))
@@ -72,8 +78,9 @@ func (c *Comm) OwnParts() []hostmem.Part {
 	return parts
 }
 
-func newComm(group *engine.Group, config *Config) *Comm {
-	c := &Comm{group: group, config: config, topology: topologyOf(group, config.Above)}
+func newComm(group *engine.Group, config *Config, topology Topology) *Comm {
+	c := &Comm{group: group, config: config, topology: topology}
+	c.lastChild.group, c.lastChild.topology = group, topology
 	hosts := c.topology.Hosts
 	c.shape = choose.Shape{
 		Ranks: group.Size(), Board: hosts == 1, Hosts: hosts, Contiguous: c.topology.Contiguous,
@@ -106,8 +113,9 @@ func (c *Comm) sharesHost() bool { return len(c.topology.Local()) > 1 }
 
 func (c *Comm) boardConfig() board.Config {
 	config := board.Config{Host: c.group.Host(), Waiter: (*boardWaiter)(&c.context), Room: c.shape.Room, Spins: c.group.Spins()}
-	for _, rank := range c.topology.Local() {
-		config.Members = append(config.Members, c.group.Neighbor(rank))
+	config.Members = make([]*hostmem.Neighbor, len(c.topology.Local()))
+	for member, rank := range c.topology.Local() {
+		config.Members[member] = c.group.Neighbor(rank)
 	}
 	return config
 }
@@ -126,7 +134,12 @@ func (c *Comm) setBoard(b *board.Board) {
 // that fails must close its group.
 
 // Child makes a communicator, as yet without its board, of a group that was made from c's.
-func (c *Comm) Child(group *engine.Group) *Comm { return newComm(group, c.config) }
+func (c *Comm) Child(group *engine.Group) *Comm {
+	if last := &c.lastChild; !group.SameMembers(last.group) {
+		last.group, last.topology = group, topologyOf(group, c.config.Above)
+	}
+	return newComm(group, c.config, c.lastChild.topology)
+}
 
 // NoBoard is the offset that CreateBoard returns if it made none.
 const NoBoard = -1

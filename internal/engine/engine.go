@@ -13,8 +13,7 @@ package engine
 
 import (
 	"context"
-	"crypto/rand"
-	"encoding/binary"
+	"math/rand/v2"
 	"net"
 	"sync"
 	"sync/atomic"
@@ -131,11 +130,7 @@ func New(config Config) (*Group, error) {
 }
 
 // RandomID returns a number that no other rank of any job will pick.
-func RandomID() uint64 {
-	var id [8]byte
-	rand.Read(id[:])
-	return binary.LittleEndian.Uint64(id[:])
-}
+func RandomID() uint64 { return rand.Uint64() }
 
 // now is a monotonic clock that is never zero. The lock may be held or not.
 func (e *Engine) now() time.Duration { return time.Since(e.born) + 1 }

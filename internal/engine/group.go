@@ -77,6 +77,7 @@ func (t *groupTable) close(g *Group) {
 
 func (e *Engine) addGroupLocked(id uint64, name string, members []*peer) *Group {
 	g := &Group{engine: e, id: id, name: name, members: members, rank: slices.Index(members, e.self)}
+	g.history.calls = make([]Signature, firstHistoryLength)
 	g.ranks = sync.OnceValue(func() map[link.Identity]int {
 		ranks := make(map[link.Identity]int, len(members))
 		for rank, p := range members {
@@ -119,6 +120,9 @@ func (g *Group) HostOf(rank int) HostID {
 
 // Neighbor returns a member's part of the segment, or nil if it is on another host.
 func (g *Group) Neighbor(rank int) *hostmem.Neighbor { return g.members[rank].neighbor }
+
+// SameMembers reports whether two groups have the same ranks in the same order.
+func (g *Group) SameMembers(other *Group) bool { return slices.Equal(g.members, other.members) }
 
 // sentBy reports whether p really is the member that a frame says it is from.
 func (g *Group) sentBy(h *head, p *peer) bool {

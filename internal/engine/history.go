@@ -40,9 +40,12 @@ type Disagreement struct {
 // historyLength is how many past calls a rank can still be asked about.
 const historyLength = 64
 
+const firstHistoryLength = 4
+
 // history is a group's collectives.
 type history struct {
-	calls [historyLength]Signature
+	// calls is a ring. It starts short, since many groups are made for a call or two.
+	calls []Signature
 	seq   uint64      // of the latest
 	last  *Collective // that made the latest
 	// ended is seq once the latest has ended. It is stored without the lock.
@@ -59,12 +62,14 @@ func (h *history) running() *Collective {
 	return h.last
 }
 
-func (h *history) latest() *Signature { return &h.calls[h.seq%historyLength] }
+func (h *history) latest() *Signature { return h.place(h.seq) }
+
+func (h *history) place(seq uint64) *Signature { return &h.calls[seq&uint64(len(h.calls)-1)] }
 
 // at returns the call of that number, or nil if it is yet to come or was too
 // long ago. Call 0 is all zeros.
 func (h *history) at(seq uint64) *Signature {
-	if s := &h.calls[seq%historyLength]; s.Seq == seq {
+	if s := h.place(seq); s.Seq == seq {
 		return s
 	}
 	return nil
@@ -74,6 +79,9 @@ func (h *history) at(seq uint64) *Signature {
 func (h *history) add(call *Call) *Signature {
 	digest := chain(h.latest().Digest, call)
 	h.seq++
+	if h.seq == firstHistoryLength {
+		h.calls = append(h.calls, make([]Signature, historyLength-firstHistoryLength)...)
+	}
 	s := h.latest()
 	s.Set(h.seq, digest, call)
 	return s
