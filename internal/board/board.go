@@ -44,6 +44,7 @@ type Board struct {
 	posted []uint64 // a step that each member is known to have posted
 	floor  uint64   // one that they all have
 	extent extent   // of the post being written
+	wide   bool     // the last post read took both its cache lines, so the next may
 
 	nextStage int
 	staged    [stages]uint64 // the step that last used each of this member's
@@ -133,8 +134,12 @@ func (b *Board) publish(data []byte, ahead uint64) uint64 {
 	}
 	own.signatures[step%depth].Set(signature.Seq, signature.Digest, &signature.Call)
 	p.digest, p.extent = signature.Digest, b.extent
-	p.stamp.Store(step) // pairs with the loads in Read, Meet and await
-	sys.Own(&own.post(step + ahead).data[0])
+	p.stamp.Store(step) // pairs with the loads in spin and awaitAll
+	later := own.post(step + ahead)
+	sys.Own(&later.data[0])
+	if b.extent.isWide() {
+		sys.Own(&later.data[firstLine])
+	}
 	own.sleepers.Wake(b.config.Host)
 	return step
 }
@@ -169,14 +174,12 @@ var errOverwritten = errors.New("something has overwritten the shared segment")
 // Read waits for a member's post at a step, and returns its data, which stays
 // valid until this member posts the step after next. Of an announcement it returns nothing.
 func (b *Board) Read(ctx context.Context, member int, step uint64) ([]byte, error) {
-	p := b.post(member, step)
-	if p.stamp.Load() < step {
-		if err := b.await(ctx, member, step); err != nil {
-			return nil, err
-		}
+	if err := b.await(ctx, member, step); err != nil {
+		return nil, err
 	}
-	b.posted[member] = max(b.posted[member], step)
+	p := b.post(member, step)
 	extent := p.extent
+	b.wide = extent.isWide()
 	switch size, place := extent.size(), extent.place(); {
 	case p.digest != b.signature.Digest:
 		return nil, b.config.Waiter.Dispute(ctx, member, b.seats[member].signatures[step%depth])
@@ -223,12 +226,10 @@ func (b *Board) Meet(ctx context.Context, data []byte, posts [][]byte) error {
 		theirs := data
 		if member != b.Rank {
 			p := b.post(member, step)
-			for spins := b.config.Spins; spins > 0 && p.stamp.Load() < step; spins-- {
-				sys.Pause()
-			}
 			var err error
-			if p.stamp.Load() >= step && p.digest == b.signature.Digest && p.extent.isInline() {
+			if b.spin(p, step) && p.digest == b.signature.Digest && p.extent.isInline() {
 				theirs = p.data[:p.extent.size()]
+				b.wide = len(theirs) > firstLine
 			} else if theirs, err = b.Read(ctx, member, step); err != nil {
 				return err
 			}
@@ -254,13 +255,24 @@ func (b *Board) Owes(member int) bool {
 	return b.post(b.Rank, b.step).digest == b.signature.Digest && b.post(member, b.step).stamp.Load() < b.step
 }
 
-func (b *Board) await(ctx context.Context, member int, step uint64) error {
-	stamp := &b.post(member, step).stamp
-	for spins := b.config.Spins; spins > 0 && stamp.Load() < step; spins-- {
+// spin waits briefly for a post, and reports whether it has come.
+func (b *Board) spin(p *post, step uint64) bool {
+	for spins := b.config.Spins; ; spins-- {
+		if b.wide { // asking for the second line only after the stamp would double the delay
+			sys.Fetch(&p.data[firstLine])
+		}
+		if posted := p.stamp.Load() >= step; posted || spins == 0 {
+			return posted
+		}
 		sys.Pause()
 	}
-	if stamp.Load() < step {
-		flag := hostmem.Flag{Word: stamp, Target: step, Sleepers: &b.seats[member].sleepers}
+}
+
+// await waits for a member's post.
+func (b *Board) await(ctx context.Context, member int, step uint64) error {
+	p := b.post(member, step)
+	if !b.spin(p, step) {
+		flag := hostmem.Flag{Word: &p.stamp, Target: step, Sleepers: &b.seats[member].sleepers}
 		if err := b.config.Waiter.Await(ctx, member, flag); err != nil {
 			return err
 		}

@@ -21,9 +21,10 @@ const (
 	depth  = 32
 	stages = 8
 
-	// Inline is the most that a post holds without a stage. The first 40
-	// bytes share a cache line with the stamp.
+	// Inline is the most that a post holds without a stage.
 	Inline = hostmem.LineSize - 24
+	// firstLine is how much of that shares a cache line with the stamp.
+	firstLine = 40
 
 	seatSize = (depth + 12) * hostmem.LineSize
 )
@@ -74,6 +75,8 @@ func extentOf(size, place int) extent { return extent(size<<placeBits | place) }
 func (e extent) size() int            { return int(e >> placeBits) }
 func (e extent) place() int           { return int(e % (1 << placeBits)) }
 func (e extent) isInline() bool       { return e.place() == inPost && e.size() <= Inline }
+
+func (e extent) isWide() bool { return e.size() > firstLine && e.isInline() }
 
 func seatsSize(members int) int {
 	return annex.RoundUp(hostmem.LineSize+members*seatSize, hostmem.PageSize)

@@ -16,6 +16,9 @@ import (
 // cellBody is the longest body that shares a cell with its envelope.
 const cellBody = ring.MaxHead - envelopeSize
 
+// firstLineBody is the longest that shares a cache line with it.
+const firstLineBody = cellBody - 64
+
 // sendInPlaceLocked checks its own arguments. Exchange says that a receive is about to follow.
 func (g *Group) sendInPlaceLocked(data []byte, count int, elements *datatype.Info, to, tag int, exchange bool) bool {
 	if uint(to) >= uint(len(g.members)) || uint(tag|count) > math.MaxInt32 || g.err != nil || g.absence.count > 0 || len(g.lastOffers) > 0 {
@@ -32,7 +35,11 @@ func (g *Group) sendInPlaceLocked(data []byte, count int, elements *datatype.Inf
 			g.address(sys.At[envelope](c.Data[:]), count, elements, tag)
 			copy(c.Data[envelopeSize:], data)
 			own.CommitCell(c, envelopeSize, size)
-			sys.Own(own.Ahead())
+			later := own.Ahead()
+			sys.Own(&later.Data[0])
+			if size > firstLineBody {
+				sys.Own(&later.Data[ring.MaxHead-1])
+			}
 			n.Wake()
 			return true
 		}

@@ -102,9 +102,9 @@ func (e *Engine) drainLocked(in *inbox, until *request, whole bool) {
 			break
 		}
 		if left < e.laneRecords { // a second frame suggests a burst
-			sys.Fetch(in.lane.Ahead(burstAhead))
+			sys.Fetch(&in.lane.Ahead(burstAhead).Data[0])
 		} else if until != nil && until.node.next != nil { // and a second receive a second frame
-			sys.Fetch(in.lane.Ahead(1))
+			sys.Fetch(&in.lane.Ahead(1).Data[0])
 		}
 		if q := e.deliverInPlaceLocked(in.lane, c); q != nil {
 			if q.receives.list.empty() && until.isDone() {

@@ -193,10 +193,12 @@ func (e *Engine) copyPiece(x *piece) {
 	case pushPiece:
 		x.request.copy.Push()
 	case toLanePiece:
+		sys.Own(&x.headRoom[0]) // so that Commit need not wait for it
 		x.peer.neighbor.Out.Copier.Copy(x.dst, x.src)
 		copy(x.headRoom, sys.BytesOf(&x.head))
 		x.peer.neighbor.Out.Commit()
 	case fromLanePiece:
+		x.inbox.lane.ExpectRelease()
 		copy(x.dst, x.src)
 		x.inbox.lane.Release()
 		e.host.MadeRoom()

@@ -5,6 +5,8 @@ import (
 	"runtime"
 	"time"
 
+	"github.com/shmcomm/shmcomm/internal/ring"
+
 	"github.com/shmcomm/shmcomm/internal/hostmem"
 	"github.com/shmcomm/shmcomm/internal/sys"
 )
@@ -39,10 +41,16 @@ func (e *Engine) awaitPromptLocked(r *request) bool {
 		return false
 	}
 	d.waits++
+	wide := len(r.buf) > firstLineBody
 	for spins := promptSpins; spins > 0; spins-- {
 		for lanes := e.lanesLocked(); lanes != 0; lanes &= lanes - 1 {
-			if lane := e.laneAtLocked(lanes); e.inboxes[lane].lane.Ready() {
-				e.drainLocked(&e.inboxes[lane], r, false)
+			lane := e.laneAtLocked(lanes)
+			in := &e.inboxes[lane]
+			if wide { // asking for the cell's second line only after the first would double the delay
+				sys.Fetch(&in.lane.Ahead(0).Data[ring.MaxHead-1])
+			}
+			if in.lane.Ready() {
+				e.drainLocked(in, r, false)
 				if r.state != posted || e.mover.chunks > 0 {
 					e.firstLane = lane + 1
 					return r.state == done

@@ -1,5 +1,7 @@
 package ring
 
+import "github.com/shmcomm/shmcomm/internal/sys"
+
 // A Reader is the reading end of a ring. Any goroutine may call Ready, and one
 // at a time the rest.
 type Reader struct {
@@ -30,8 +32,8 @@ func (r *Reader) Front() *Cell {
 func (r *Reader) ReleaseCell() { r.consumed.Store(uint64(Position(r.consumed.Load()).afterCell())) }
 
 // Ahead is what to fetch for the record that many after Front.
-func (r *Reader) Ahead(records Position) *byte {
-	return &r.cellAt(Position(r.consumed.Load()) + records).Data[0]
+func (r *Reader) Ahead(records Position) *Cell {
+	return r.cellAt(Position(r.consumed.Load()) + records)
 }
 
 func (r *Reader) Peek() (head, body []byte, ok bool, err error) {
@@ -50,3 +52,6 @@ func (r *Reader) Peek() (head, body []byte, ok bool, err error) {
 }
 
 func (r *Reader) Release() { r.consumed.Store(uint64(r.after)) }
+
+// ExpectRelease starts to fetch the word that Release writes.
+func (r *Reader) ExpectRelease() { sys.Own(&sys.BytesOf(r.consumed)[0]) }

@@ -57,7 +57,7 @@ func (w *Writer) Commit() {
 	c.lengths = w.lengths
 	c.stamp.Store(w.reserved.records()) // pairs with the load in Front
 	w.next = w.reserved
-	sys.Own(w.Ahead())
+	sys.Own(&w.Ahead().Data[0])
 }
 
 // FreeCell and CommitCell are Reserve and Commit for a record that fits in a cell,
@@ -78,7 +78,7 @@ func (w *Writer) CommitCell(c *Cell, headLen, bodyLen int) {
 
 // Ahead is what to fetch for writing after a commit. In a burst, each store would
 // otherwise wait for its cell to leave the reader's cache.
-func (w *Writer) Ahead() *byte { return &w.cellAt(w.next + lookAhead).Data[0] }
+func (w *Writer) Ahead() *Cell { return w.cellAt(w.next + lookAhead) }
 
 func (w *Writer) fits(after Position) bool {
 	return after.records()-w.seen.records() <= uint32(len(w.cells)) &&
