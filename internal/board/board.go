@@ -89,7 +89,7 @@ func (b *Board) prepareStage(ctx context.Context, size int) ([]byte, error) {
 	}
 	b.staged[stage], b.nextStage = b.step+1, (stage+1)%stages
 	b.extent = extentOf(size, firstStage+stage)
-	return b.stages[b.stageIndex(b.Rank, stage):][:size], nil
+	return b.stages[b.stageIndex(b.Rank, stage):][:size:b.Room], nil
 }
 
 // awaitAll waits until every member has posted a step.
@@ -166,8 +166,9 @@ func (b *Board) Announce(ctx context.Context, size int) (uint64, error) {
 	return b.Post(), nil
 }
 
-// Stage is copy, into what Prepare returned.
-func (b *Board) Stage(room, data []byte) { b.copier.Copy(room, data) }
+// Stage is copy, into what Prepare returned. It may spoil the few bytes after the
+// data, so a post's parts must be staged in order.
+func (b *Board) Stage(room, data []byte) { b.copier.Copy(room[:cap(room)], data) }
 
 var errOverwritten = errors.New("something has overwritten the shared segment")
 

@@ -53,7 +53,7 @@ func (g *Group) sendInPlaceLocked(data []byte, count int, elements *datatype.Inf
 	}
 	p.charge(userTraffic, size)
 	// The receiver is polling the head's line, so touch it last and all at once.
-	n.Out.Copier.Copy(body, data)
+	n.Out.Fill(body, data)
 	g.address(sys.At[envelope](raw), count, elements, tag)
 	n.Out.Commit()
 	if !exchange && size > cellBody && g.queues[userTraffic].receives.list.empty() {

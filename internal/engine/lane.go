@@ -66,7 +66,7 @@ func (e *Engine) writeLaneLocked(p *peer, h *head, body []byte) bool {
 	if !ok {
 		return false
 	}
-	out.Copier.Copy(bodyRoom, body)
+	out.Fill(bodyRoom, body)
 	copy(headRoom, raw)
 	out.Commit()
 	if h.kind.urgent() {

@@ -194,7 +194,7 @@ func (e *Engine) copyPiece(x *piece) {
 		x.request.copy.Push()
 	case toLanePiece:
 		sys.Own(&x.headRoom[0]) // so that Commit need not wait for it
-		x.peer.neighbor.Out.Copier.Copy(x.dst, x.src)
+		x.peer.neighbor.Out.Fill(x.dst, x.src)
 		copy(x.headRoom, sys.BytesOf(&x.head))
 		x.peer.neighbor.Out.Commit()
 	case fromLanePiece:

@@ -17,7 +17,7 @@ import (
 // Copier makes the start of a copy both ways, and times them. It is for one
 // goroutine at a time.
 type Copier struct {
-	classes [4]sizeClass // by the power of two of the size; the last has all the larger
+	classes [3]sizeClass // by the power of two of the size; the last has all the larger
 	fence   atomic.Uint32
 }
 
@@ -29,7 +29,8 @@ type sizeClass struct {
 }
 
 const (
-	streamFrom = 2 << 10
+	owningFrom = 1 << 10
+	streamFrom = 3 << 10
 	trialEvery = 1 << 20
 	// bypassesPerCopy is how much longer bytes that are not copied put off a trial.
 	bypassesPerCopy = 16
@@ -38,9 +39,10 @@ const (
 
 var epoch = time.Now()
 
-// Copy is the built-in copy. Dst must be at least as long as src.
+// Copy is the built-in copy, except that dst must be at least as long as src, and
+// that the rest of it may be spoiled.
 func (c *Copier) Copy(dst, src []byte) {
-	if len(src) < streamFrom || !sys.CanStream {
+	if len(src) < owningFrom {
 		copy(dst, src)
 	} else {
 		c.copyLarge(dst, src)
@@ -61,6 +63,10 @@ func (c *Copier) classOf(size int) *sizeClass {
 }
 
 func (c *Copier) copyLarge(dst, src []byte) {
+	if len(src) < streamFrom || !sys.CanStream {
+		sys.CopyOwning(dst, src)
+		return
+	}
 	class := c.classOf(len(src))
 	if !class.spend(len(src)) {
 		part := min(len(src)/2, trialPart) &^ (LineSize - 1)
@@ -79,7 +85,7 @@ func (c *Copier) try(dst, src []byte, part int) (owning, streaming time.Duration
 	start := c.clock()
 	sys.CopyOwning(dst, src[:part])
 	middle := c.clock()
-	sys.Stream(dst[part:], src[part:2*part])
+	sys.Stream(dst[part:2*part], src[part:2*part])
 	return middle - start, c.clock() - middle
 }
 

@@ -88,7 +88,7 @@ func TestEveryMethodCopiesExactly(t *testing.T) {
 				around := memory[shift[0]:][:size+margin+LineSize]
 				clear(around)
 				dst, src := around[LineSize:], source[shift[1]:][:size]
-				c.Copy(dst, src)
+				c.Copy(dst[:size], src)
 				if !bytes.Equal(dst[:size], src) || !bytes.Equal(dst[size:], zeros) || !bytes.Equal(around[:LineSize], zeros[:LineSize]) {
 					t.Errorf("%+v is wrong for %d bytes at offsets %v", state, size, shift)
 				}

@@ -86,6 +86,9 @@ func (l *Lane) Commit() {
 	l.to.Wake()
 }
 
+// Fill copies data into the body that Reserve returned.
+func (l *Lane) Fill(body, data []byte) { l.Copier.Copy(body[:cap(body)], data) }
+
 // expectUpTo is about what the processor can fetch while the caller goes on.
 const expectUpTo = 4 << 10
 

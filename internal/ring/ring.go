@@ -108,20 +108,23 @@ func (r *ring) place(p Position, headLen, bodyLen int) (index int, next Position
 		return inCell, p.afterCell()
 	}
 	index = int(p.bodyBytes()) & (len(r.bodies) - 1)
-	taken := (bodyLen + bodyAlignment - 1) &^ (bodyAlignment - 1)
+	taken := aligned(bodyLen)
 	if rest := len(r.bodies) - index; taken > rest {
 		index, taken = 0, rest+taken
 	}
 	return index, position(p.records()+1, p.bodyBytes()+uint32(taken))
 }
 
+func aligned(bodyLen int) int { return (bodyLen + bodyAlignment - 1) &^ (bodyAlignment - 1) }
+
 // parts returns the memory of the record in c, given the index that place found for it.
+// All of the body's capacity is the record's.
 func (r *ring) parts(c *Cell, index, headLen, bodyLen int) (head, body []byte) {
 	data := &c.Data
 	if index == inCell {
 		return data[:headLen], data[headLen : headLen+bodyLen]
 	}
-	return data[:headLen], r.bodies[index : index+bodyLen]
+	return data[:headLen], r.bodies[index : index+bodyLen : index+aligned(bodyLen)]
 }
 
 // Sizes are as the writer gave them, so the reader must check them.

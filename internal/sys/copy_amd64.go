@@ -3,54 +3,59 @@ package sys
 import "golang.org/x/sys/cpu"
 
 // CanStream is whether Stream differs from copy.
-const CanStream = true
+var CanStream = cpu.X86.HasAVX2
 
-// The slices of these two must not overlap, and should be at most a few MiB,
-// since the goroutine cannot be preempted meanwhile.
+// In these two, dst must be at least as long as src. They must not overlap, and should be
+// at most a few MiB, since the goroutine cannot be preempted meanwhile.
 
-// Stream is copy with stores that go to memory, past the caches.
+// Stream is copy with stores that go to memory, past the caches. Where dst is
+// longer than src, it may spoil the rest of the last cache line.
 func Stream(dst, src []byte) {
-	if dst, src = copyEdges(dst, src); len(src) == 0 {
+	start, end := wholeLines(dst, len(src))
+	if !CanStream || start == end {
+		copy(dst, src)
 		return
 	}
-	if cpu.X86.HasAVX2 {
-		streamLinesWide(&dst[0], &src[0], len(src)/cacheLine)
+	copy(dst, src[:start])
+	var last *[cacheLine]byte
+	if end < len(src) && end+cacheLine <= len(dst) {
+		last = new([cacheLine]byte) // an ordinary store would have to fetch that line
+		copy(last[:], src[end:])
 	} else {
-		streamLines(&dst[0], &src[0], len(src)/cacheLine)
+		copy(dst[end:], src[end:])
 	}
+	streamLines(&dst[start], &src[start], (end-start)/cacheLine, last)
 }
 
 // CopyOwning is copy for a dst that lies in another core's cache. It asks for
 // each line well before it writes there.
 func CopyOwning(dst, src []byte) {
-	if !cpu.X86.HasAVX2 {
+	OwnAll(dst[:min(len(src), ownAtOnce)])
+	if len(src) <= ownAtOnce || !cpu.X86.HasAVX2 {
 		copy(dst, src)
-	} else if dst, src = copyEdges(dst, src); len(src) > 0 {
-		ownLines(&dst[0], &src[0], len(src)/cacheLine)
+		return
 	}
+	start, end := wholeLines(dst, len(src))
+	copy(dst, src[:start])
+	ownLines(&dst[start], &src[start], (end-start)/cacheLine)
+	copy(dst[end:], src[end:])
 }
 
-const cacheLine = 64
+const (
+	cacheLine = 64
+	ownAtOnce = 4 << 10
+)
 
-// copyEdges copies all but the whole cache lines of dst, and returns those.
-func copyEdges(dst, src []byte) (dstLines, srcLines []byte) {
-	size := min(len(dst), len(src))
-	start := min(int(-Address(dst)%cacheLine), size)
-	end := start + (size-start)&^(cacheLine-1)
-	if start > 0 {
-		copy(dst[:start], src)
-	}
-	if end < size {
-		copy(dst[end:], src[end:])
-	}
-	return dst[start:end], src[start:end]
+// wholeLines returns the range of those among the first size bytes of b.
+func wholeLines(b []byte, size int) (start, end int) {
+	start = min(int(-Address(b[:size:len(b)])%cacheLine), size)
+	return start, start + (size-start)&^(cacheLine-1)
 }
 
+// streamLines puts last, unless it is nil, after the others.
+//
 //go:noescape
-func streamLines(dst, src *byte, lines int)
-
-//go:noescape
-func streamLinesWide(dst, src *byte, lines int)
+func streamLines(dst, src *byte, lines int, last *[cacheLine]byte)
 
 //go:noescape
 func ownLines(dst, src *byte, lines int)

@@ -1,32 +1,10 @@
 #include "textflag.h"
 
-TEXT ·streamLines(SB), NOSPLIT, $0-24
+TEXT ·streamLines(SB), NOSPLIT, $0-32
 	MOVQ dst+0(FP), DI
 	MOVQ src+8(FP), SI
 	MOVQ lines+16(FP), CX
-
-next:
-	MOVOU  (SI), X0
-	MOVOU  16(SI), X1
-	MOVOU  32(SI), X2
-	MOVOU  48(SI), X3
-	MOVNTO X0, (DI)
-	MOVNTO X1, 16(DI)
-	MOVNTO X2, 32(DI)
-	MOVNTO X3, 48(DI)
-	ADDQ   $64, SI
-	ADDQ   $64, DI
-	DECQ   CX
-	JNZ    next
-
-	// Without this, a later store could publish the lines before they are written.
-	SFENCE
-	RET
-
-TEXT ·streamLinesWide(SB), NOSPLIT, $0-24
-	MOVQ dst+0(FP), DI
-	MOVQ src+8(FP), SI
-	MOVQ lines+16(FP), CX
+	MOVQ last+24(FP), DX
 
 next:
 	VMOVDQU  (SI), Y0
@@ -37,6 +15,15 @@ next:
 	ADDQ     $64, DI
 	DECQ     CX
 	JNZ      next
+
+	// Go round once more for last.
+	MOVQ  DX, SI
+	XORQ  DX, DX
+	INCQ  CX
+	TESTQ SI, SI
+	JNZ   next
+
+	// Without this, a later store could publish the lines before they are written.
 	SFENCE
 	VZEROUPPER
 	RET

@@ -13,13 +13,15 @@ func TestCopiesEqualTheBuiltInAtAnyLengthAndAlignment(t *testing.T) {
 	source.Read(from)
 	for range 3000 {
 		src := from[r.IntN(200):][:r.IntN(9000)>>r.IntN(6)]
-		start, room := r.IntN(200), max(len(src)+r.IntN(5)-2, 0)
-		want := make([]byte, len(from))
-		copy(want[start:][:room], src)
+		start, slack := r.IntN(200), r.IntN(2)*r.IntN(100)
 		for name, move := range map[string]func(dst, src []byte){"Stream": Stream, "CopyOwning": CopyOwning} {
-			got := make([]byte, len(from))
-			if move(got[start:][:room], src); !bytes.Equal(got, want) {
-				t.Fatalf("%s differs with %d bytes into %d at offset %d", name, len(src), room, start)
+			got := bytes.Repeat([]byte{1}, len(from))
+			want := bytes.Clone(got)
+			move(got[start:][:len(src)+slack], src)
+			copy(want[start:], src)
+			copy(want[start+len(src):][:slack], got[start+len(src):]) // it may spoil these
+			if !bytes.Equal(got, want) {
+				t.Fatalf("%s differs with %d bytes and %d to spare at offset %d", name, len(src), slack, start)
 			}
 		}
 	}

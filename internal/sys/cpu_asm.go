@@ -10,7 +10,7 @@ func Pause()
 //go:noescape
 func Own(p *byte)
 
-// OwnAll is Own for every line of b, which starts on one.
+// OwnAll is Own for the lines of b, but perhaps not the last if b starts within one.
 //
 //go:noescape
 func OwnAll(b []byte)
