@@ -51,3 +51,25 @@ func TestSegmentStaysUnderTwoMiBARank(t *testing.T) {
 		}
 	}
 }
+
+func TestOwnPartsAreApartAndMostOfTheSegment(t *testing.T) {
+	config := configFor("aaa", 0)
+	config.Sizes = engine.DefaultSizes
+	config.Segment = sys.Aligned(SegmentSize(3, config.Sizes))
+	owned := make([]bool, len(config.Segment))
+	total := 0
+	for config.Rank = range 3 {
+		for _, part := range newWorld(t, config).OwnParts() {
+			for i := range part.Size {
+				if owned[part.Offset+i] {
+					t.Fatalf("rank %d claims byte %d, which is another's", config.Rank, part.Offset+i)
+				}
+				owned[part.Offset+i] = true
+			}
+			total += part.Size
+		}
+	}
+	if total < len(owned)*9/10 {
+		t.Errorf("only %d of %d bytes have an owner", total, len(owned))
+	}
+}

@@ -68,13 +68,16 @@ type testRank struct {
 
 // startRanks starts one rank for each letter; those with the same share a host.
 // Their keepers are asleep, and no link has been dialled.
-func startRanks(t *testing.T, layout string, timing Timing) []testRank {
+func startRanks(t *testing.T, layout string, timing Timing, options ...func(*Config)) []testRank {
 	limitHang(t)
 	config := Config{
 		Job: 7, Secret: "secret", LinkTimeout: never, Crowded: true, Goroutines: true,
 		Sizes: DefaultSizes, Timing: timing, Narrator: plainNarrator{},
 	}
 	config.Sizes.LaneBytes, config.Sizes.EagerLocal, config.Sizes.Chunk = hugeSize, 64, 256
+	for _, option := range options {
+		option(&config)
+	}
 	var listeners []net.Listener
 	for _, label := range layout {
 		config.Host = append(config.Host, strings.IndexRune(layout, label))

@@ -65,6 +65,28 @@ func TestManyRanks(t *testing.T) {
 	}
 }
 
+// Where each rank has a CPU, posts go up trees of several levels.
+func TestTreesOnInventedHosts(t *testing.T) {
+	for i, host := range []struct {
+		ranks  int
+		forced string
+		cache  func(rank int) int
+	}{
+		{19, "", func(rank int) int { return rank / 4 }},
+		{11, "leader", func(rank int) int { return rank % 3 }},
+		{67, "leader", func(rank int) int { return rank / 20 }},
+	} {
+		bound := func(config *collective.Config) {
+			config.Crowded, config.Caches = false, nil
+			for rank := range host.ranks {
+				config.Caches = append(config.Caches, host.cache(rank))
+			}
+		}
+		job := Job{Layout: strings.Repeat("A", host.ranks), Forced: host.forced, Options: []inprocess.Option{bound}}
+		job.Test(t, oneIn(host.ranks/4*jobtest.Thinning(), uint64(i)))
+	}
+}
+
 func TestDefaultSizes(t *testing.T) {
 	for i, layout := range []string{"AAA", "AABB"} {
 		Job{Layout: layout, Sizes: engine.DefaultSizes}.Test(t, oneIn(2*jobtest.Thinning(), uint64(i)))

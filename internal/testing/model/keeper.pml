@@ -3,7 +3,7 @@
  *
  * Checked: every call returns, with no help from the stall timer or from ticks.
  *
- * Left out: started requests and ticks, the backlog, the mover, boards, sockets and
+ * Left out: started requests and ticks, chained waits, the backlog, the mover, boards, sockets and
  * cancellation. A nap always times out, so here it is a spin.
  */
 
