@@ -121,6 +121,7 @@ func New(config Config) (*Group, error) {
 
 	if config.Listener != nil {
 		if err := e.startNetworkLocked(config.Listener); err != nil {
+			e.duty.timer.Stop()
 			return nil, err
 		}
 		e.keepInTouchLocked()

@@ -217,6 +217,9 @@ func (h Handle) Wait(ctx context.Context, name string) (Status, Outcome, error) 
 	return status, outcome, err
 }
 
+// maxReap keeps a long WaitAll from holding up other goroutines.
+const maxReap = 128
+
 // Reap is Wait for as many handles from the front as are live and succeed at
 // once, or promptly, and takes the lock only once. It returns how many that is.
 func Reap[H ~handleFields](handles []H) int {
@@ -229,7 +232,7 @@ func Reap[H ~handleFields](handles []H) int {
 	}
 	e.mu.Lock()
 	n := 0
-	for ; n < len(handles); n++ {
+	for ; n < min(len(handles), maxReap); n++ {
 		h := Handle(handles[n])
 		r := h.request
 		if h.group == nil || h.group.engine != e || r.generation != h.generation {

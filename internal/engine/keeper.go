@@ -124,8 +124,7 @@ func (e *Engine) handOverLocked() {
 	case e.closing.left:
 	case d.napping:
 		// Its bell is armed, but not for what has come up since it lay down.
-		e.announceSleepLocked()
-		e.progressLocked(nil)
+		e.lastLookLocked()
 		if e.canMoveLocked() {
 			e.alertLocked()
 		}
@@ -138,26 +137,26 @@ func (e *Engine) handOverLocked() {
 		bell := &e.host.Bells().Keeper
 		bell.Arm()
 		d.keeperArmed = true
-		e.announceSleepLocked()
-		e.progressLocked(nil)
+		e.lastLookLocked()
 		if e.canMoveLocked() {
 			bell.Wake()
 		}
 	}
 }
 
+// lastLookLocked is the progress that follows the arming of a bell. If that leaves
+// something new to send, it goes round again, to ask for room for that too.
+func (e *Engine) lastLookLocked() {
+	for again := !e.closing.left; again; again = e.output.newcomer {
+		e.output.newcomer = false
+		e.announceSleepLocked()
+		e.progressLocked(nil)
+	}
+}
+
 // announceSleepLocked asks to be woken for the events that come without a frame.
-// The caller has armed a bell, and makes progress afterwards.
 func (e *Engine) announceSleepLocked() {
-	if e.closing.left {
-		return
-	}
-	for _, p := range e.output.backlog {
-		p.wantRoom()
-	}
-	for p := range e.mover.senders.all {
-		p.wantRoom()
-	}
+	e.wantRoomLocked()
 	for s := range e.duty.collectives.all {
 		if s.flag.Word != nil {
 			s.flag.Sleepers.Add(e.host)
@@ -165,6 +164,16 @@ func (e *Engine) announceSleepLocked() {
 	}
 	if e.network != nil {
 		e.network.endRest()
+	}
+}
+
+// wantRoomLocked has the neighbors for which something is waiting drain their lanes.
+func (e *Engine) wantRoomLocked() {
+	for _, p := range e.output.backlog {
+		p.wantRoom()
+	}
+	for p := range e.mover.senders.all {
+		p.wantRoom()
 	}
 }
 
@@ -189,6 +198,8 @@ func (e *Engine) tick() {
 		e.progressLocked(nil)
 		if e.canMoveLocked() {
 			e.host.Bells().Keeper.Wake()
+		} else {
+			e.wantRoomLocked() // ticks may go on for ever, and a neighbor compute
 		}
 	}
 	now, soon := e.now(), e.needsKeepingSoonLocked()
@@ -217,12 +228,12 @@ func (e *Engine) keep() {
 		d.keeperArmed = d.outside == 0 && !d.hurried && (e.needsKeepingSoonLocked() || d.pending > 0 && !d.ticking)
 		if d.keeperArmed {
 			ticket = bell.Arm()
-			e.announceSleepLocked()
+			e.lastLookLocked()
 		} else {
 			bell.Disarm()
 			ticket = bell.Ticket()
+			e.progressLocked(nil)
 		}
-		e.progressLocked(nil)
 		if d.napping {
 			e.handOverLocked()
 		}

@@ -45,6 +45,7 @@ type peer struct {
 // output is the state of sending that is not any one peer's.
 type output struct {
 	backlog   []*peer // those with frames queued
+	newcomer  bool    // a peer has joined those, or mover.senders, since lastLookLocked
 	transfers uint64  // the last transfer id used
 	slots     hostmem.SlotTable
 }
@@ -107,7 +108,7 @@ func (e *Engine) enqueueLocked(r *request) {
 	r.state = queued
 	p.queue.push(&r.node, r)
 	if !p.backlogged {
-		p.backlogged = true
+		p.backlogged, e.output.newcomer = true, true
 		e.output.backlog = append(e.output.backlog, p)
 		e.startTickingLocked(true) // the call that caused this may return without waiting
 	}

@@ -42,3 +42,32 @@ func TestTakingChunkWakesSender(t *testing.T) {
 		check(t, <-sent)
 	})
 }
+
+func TestStreamThatStartsAtAFullLaneAsksForRoom(t *testing.T) {
+	parkedAndNapping(t, func(t *testing.T, timing Timing) {
+		ranks := startRanks(t, "aa", timing)
+		sender, receiver := ranks[0], ranks[1]
+		sent := start(func() error { return sender.send(offeredSize, 1, 1) })
+		sender.untilAsleep(1)
+		receiver.locked(func(e *Engine) { e.progressLocked(nil) })
+		sender.fillLane(1)
+
+		h := receiver.irecvBytes(offeredSize, 0, 1)
+		check(t, <-sent)
+		_, _, err := h.Wait(t.Context(), "Wait")
+		check(t, err)
+	})
+}
+
+func TestQueuedSendEndsThoughTicksNeverStop(t *testing.T) {
+	sender := startRanks(t, "aa", parking)[0]
+	sender.fillLane(1)
+	h := sender.isendBytes(eagerSize, 1, 0)
+	sender.until(func(e *Engine) bool {
+		e.duty.started = true // as if by another request
+		e.mu.Unlock()
+		e.tick()
+		e.mu.Lock()
+		return h.request.state == done
+	})
+}

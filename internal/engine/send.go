@@ -146,6 +146,7 @@ func (e *Engine) startStreamLocked(r *request) {
 	p := r.peer
 	if p.streams.empty() {
 		e.mover.senders.push(&p.sending, p)
+		e.output.newcomer = true
 	}
 	r.state = streaming
 	p.streams.push(&r.node, r)

@@ -265,8 +265,8 @@ func (w *waiter) napLocked() {
 		w.flag.Sleepers.Add(e.host)
 	}
 	alerts := d.alerts
-	e.announceSleepLocked()
-	e.pollLocked()
+	e.pollSocketsLocked()
+	e.lastLookLocked()
 	if alerts == d.alerts && !w.flag.Raised() && !e.canMoveLocked() {
 		d.napping = true
 		e.stepOutLocked()
