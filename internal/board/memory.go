@@ -108,12 +108,12 @@ func (b *Board) Close() {
 func (b *Board) returnRange() {
 	host, class := b.config.Host, rangeClass(b.Size)
 	if b.header.staged.Swap(false) {
-		host.Annex.Discard(b.stages)
+		_ = host.Annex.Discard(b.stages) // here and below, only memory is at stake
 	}
 	b.header.recalled.Store(false)
 	clear(b.seats)
 	if !host.KeepRangeWarm(class, b.offset) {
-		host.Annex.Discard(b.memory[:stagesOffset(b.Size)])
+		_ = host.Annex.Discard(b.memory[:stagesOffset(b.Size)])
 		host.ReturnRange(class, b.offset)
 	}
 }

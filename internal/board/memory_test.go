@@ -21,9 +21,9 @@ func (s *faultyStore) Reserve(int64, int) error {
 	return s.reserveError
 }
 
-func (s *faultyStore) Discard(pages []byte) {
+func (s *faultyStore) Discard(pages []byte) error {
 	s.calls++
-	s.Store.Discard(pages)
+	return s.Store.Discard(pages)
 }
 
 func (s *faultyStore) Map(offset int64, size int) ([]byte, error) {

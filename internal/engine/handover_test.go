@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"testing"
+	"time"
 
 	"github.com/shmcomm/shmcomm/internal/fault"
 )
@@ -20,6 +21,7 @@ func offerWork(ranks []testRank) {
 	ranks[1].lullKeeper()
 	_, err := ranks[0].Probe(context.Background(), 1, plantedTag)
 	check(ranks[0].t, err)
+	ranks[0].awaitKeeper() // which may still be armed for the Probe
 }
 
 // plantWork starts a receive of that offer, and tells nobody. Its first piece is
@@ -109,8 +111,39 @@ func TestDiallerHandsOver(t *testing.T) {
 
 func TestPorterHandsOver(t *testing.T) {
 	ranks := startRanks(t, "aab", parking)
+	check(t, ranks[2].send(eagerSize, 0, 0)) // making the link hands over too
+	check(t, ranks[0].recv(eagerSize, 2, 0))
 	offerWork(ranks)
+	ranks[0].lullKeeper()
 	untilDone := ranks[0].plantWork()
+	ranks[0].locked(func(e *Engine) { e.network.endRest() })
 	check(t, ranks[2].send(eagerSize, 0, 0))
 	untilDone()
+}
+
+func TestWorkIsHandedToABriskTick(t *testing.T) {
+	ranks := startRanks(t, "aa", Timing{Stall: never, Tick: time.Millisecond, LazyTick: never})
+	offerWork(ranks)
+	ranks[0].irecvBytes(eagerSize, 1, 0) // never matched: ticks are lazy so far
+	untilDone := ranks[0].plantWork()
+	ranks[0].locked((*Engine).handOverLocked)
+	untilDone()
+}
+
+func TestTickHandsWorkToTheKeeper(t *testing.T) {
+	ranks := startRanks(t, "aa", parking)
+	offerWork(ranks)
+	ranks[0].plantWork()
+	ranks[0].locked(func(e *Engine) { e.duty.started = true }) // so that ticks go on
+	ranks[0].engine.tick()
+	ranks[0].until(func(e *Engine) bool { return e.mover.allocations.empty() })
+}
+
+func TestTickThatFindsTheLockHeldComesAgain(t *testing.T) {
+	r := startRanks(t, "a", Timing{Stall: never, Tick: time.Millisecond})[0]
+	r.locked(func(e *Engine) {
+		e.duty.ticking = true
+		e.tick()
+	})
+	r.until(func(e *Engine) bool { return !e.duty.ticking })
 }

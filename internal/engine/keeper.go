@@ -145,9 +145,9 @@ func (e *Engine) handOverLocked() {
 }
 
 // lastLookLocked is the progress that follows the arming of a bell. If that leaves
-// something new to send, it goes round again, to ask for room for that too.
+// something new to send and nothing to move, it goes round again to ask for room.
 func (e *Engine) lastLookLocked() {
-	for again := !e.closing.left; again; again = e.output.newcomer {
+	for again := !e.closing.left; again; again = e.output.newcomer && !e.canMoveLocked() {
 		e.output.newcomer = false
 		e.announceSleepLocked()
 		e.progressLocked(nil)

@@ -75,16 +75,48 @@ func TestQuestionReachesRankThatComputes(t *testing.T) {
 }
 
 func TestKeeperTakesOverFromNappingCall(t *testing.T) {
-	ranks := startRanks(t, "aa", napping)
-	first := ranks[0].startRecv(1, 0)
-	ranks[0].untilAsleep(1)
-	second := ranks[0].startRecv(1, 1)
-	ranks[0].untilAsleep(2)
+	ctx := t.Context()
+	for name, c := range map[string]struct{ call, answer func(testRank) error }{
+		"Recv": {
+			func(r testRank) error { return r.recv(eagerSize, 1, 0) },
+			func(r testRank) error { return r.send(eagerSize, 0, 0) },
+		},
+		"Sendrecv": {
+			func(r testRank) error {
+				_, err := r.Sendrecv(ctx, bufferOf(0), NoRank, bufferOf(offeredSize), 1, 0)
+				return err
+			},
+			func(r testRank) error { return r.recv(offeredSize, 0, 0) },
+		},
+		"a collective": {
+			func(r testRank) error {
+				return r.run(func(c *Collective) error {
+					c.StartRecv(1, nil, 0)
+					return c.Complete(ctx)
+				})
+			},
+			func(r testRank) error {
+				return r.run(func(c *Collective) error {
+					c.StartSend(0, nil, 0)
+					return c.Complete(ctx)
+				})
+			},
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			ranks := startRanks(t, "aa", napping)
+			first := start(func() error { return c.call(ranks[0]) })
+			ranks[0].untilAsleep(1)
+			second := ranks[0].startRecv(1, 1)
+			ranks[0].untilAsleep(2)
 
-	check(t, ranks[1].send(eagerSize, 0, 0))
-	check(t, <-first)
-	check(t, ranks[1].send(eagerSize, 0, 1))
-	check(t, <-second)
+			check(t, c.answer(ranks[1]))
+			check(t, <-first)
+			ranks[0].untilAsleep(1)
+			check(t, ranks[1].send(eagerSize, 0, 1))
+			check(t, <-second)
+		})
+	}
 }
 
 // Without this each of those waits would arm the keeper's bell, which only costs time.

@@ -11,10 +11,16 @@ import (
 func TestMessageWakesReceive(t *testing.T) {
 	parkedAndNapping(t, func(t *testing.T, timing Timing) {
 		ranks := startRanks(t, "aa", timing)
-		received := ranks[0].startRecv(1, 0)
-		ranks[0].untilAsleep(1)
-		check(t, ranks[1].send(eagerSize, 0, 0))
-		check(t, <-received)
+		for _, inPlace := range []bool{false, true} {
+			received := ranks[0].startRecv(1, 0)
+			ranks[0].untilAsleep(1)
+			if !inPlace {
+				check(t, ranks[1].send(eagerSize, 0, 0))
+			} else if !ranks[1].TrySend(make([]byte, eagerSize), eagerSize, byteInfo, 0, 0) {
+				t.Fatal("the message did not go in place")
+			}
+			check(t, <-received)
+		}
 	})
 }
 

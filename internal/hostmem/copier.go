@@ -53,8 +53,11 @@ func (c *Copier) Copy(dst, src []byte) {
 // it can, than have them copied. That is so while it is near, except that some
 // copies must be made in order to know.
 func (c *Copier) Bypass(size int) bool {
-	class := &c.classes[len(c.classes)-1]
-	return !sys.CanStream || !class.streaming && class.spend(size/bypassesPerCopy)
+	if size < streamFrom || !sys.CanStream {
+		return true
+	}
+	class := c.classOf(size)
+	return !class.streaming && class.spend(size/bypassesPerCopy)
 }
 
 // classOf is for a size from streamFrom.

@@ -66,12 +66,28 @@ func TestCopiesAreBypassedOnlyWhileTheReaderIsKnownToBeNear(t *testing.T) {
 	if bypassed != bypassesPerCopy-1 {
 		t.Errorf("it allowed %d before it asked for a trial", bypassed)
 	}
-	if class.judge(100, 200); !c.Bypass(1) {
+	if class.judge(100, 200); !c.Bypass(simulatedCopy) {
 		t.Error("a near reader gets copies")
 	}
 	class.judge(600, 200)
-	if class.judge(600, 200); c.Bypass(1) {
+	if class.judge(600, 200); c.Bypass(simulatedCopy) {
 		t.Error("a far reader gets none")
+	}
+}
+
+func TestARefusedBypassLeadsToTheTrialThatIsDue(t *testing.T) {
+	for _, size := range []int{streamFrom - 1, streamFrom, 2 * streamFrom, 64 * streamFrom} {
+		var c Copier
+		for i := range c.classes {
+			c.classes[i].spent = trialEvery
+		}
+		if !c.Bypass(size) {
+			c.Copy(sys.Aligned(size), sys.Aligned(size))
+			c.classOf(size).judge(100, 200) // whatever the clock said, the reader is near
+		}
+		if !c.Bypass(size) {
+			t.Errorf("%d bytes are still copied", size)
+		}
 	}
 }
 

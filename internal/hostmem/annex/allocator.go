@@ -97,6 +97,8 @@ func (a *Allocator) Free(address uintptr) bool {
 }
 
 func (a *Allocator) release(s span) {
-	a.store.Discard(s.memory)
+	if a.store.Discard(s.memory) != nil {
+		clear(s.memory)
+	}
 	a.free.add(s)
 }

@@ -11,7 +11,7 @@ import (
 // untouchedStore leaves its pages alone, so only the allocator's own work is timed.
 type untouchedStore struct{ Heap }
 
-func (*untouchedStore) Discard([]byte) {}
+func (*untouchedStore) Discard([]byte) error { return nil }
 
 // BenchmarkFragmented allocates buffers, frees every other one, allocates some
 // that fit none of the holes, and frees everything.

@@ -26,8 +26,9 @@ type Store interface {
 	Map(offset int64, size int) ([]byte, error)
 	// Reserve gives a range its memory.
 	Reserve(offset int64, size int) error
-	// Discard zeroes mapped pages, and frees their memory where it can.
-	Discard(pages []byte)
+	// Discard frees the memory of mapped pages, which then read as zeros. It fails,
+	// and leaves them alone, if the program has locked its memory.
+	Discard(pages []byte) error
 	// Unmap undoes Map.
 	Unmap(offset int64, mapping []byte)
 	// ReadAt copies from reserved parts of a range, which need not be mapped here.
@@ -43,11 +44,7 @@ func (f File) Map(offset int64, size int) ([]byte, error) {
 
 func (f File) Reserve(offset int64, size int) error { return sys.Reserve(f.File, offset, int64(size)) }
 
-func (File) Discard(pages []byte) {
-	if sys.Discard(pages) != nil {
-		clear(pages)
-	}
-}
+func (File) Discard(pages []byte) error { return sys.Discard(pages) }
 
 func (File) Unmap(_ int64, mapping []byte) {
 	m := mmap.MMap(mapping)
@@ -77,7 +74,10 @@ func (h *Heap) Map(offset int64, size int) ([]byte, error) {
 
 func (*Heap) Reserve(int64, int) error { return nil }
 
-func (*Heap) Discard(pages []byte) { clear(pages) }
+func (*Heap) Discard(pages []byte) error {
+	clear(pages)
+	return nil
+}
 
 func (h *Heap) Unmap(offset int64, _ []byte) {
 	h.mu.Lock()

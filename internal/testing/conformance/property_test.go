@@ -2,6 +2,7 @@ package conformance
 
 import (
 	"context"
+	"errors"
 	"flag"
 	"slices"
 	"strconv"
@@ -11,7 +12,9 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/shmcomm/shmcomm/comm"
+	"github.com/shmcomm/shmcomm/internal/collective"
 	"github.com/shmcomm/shmcomm/internal/collective/choose"
+	"github.com/shmcomm/shmcomm/internal/job/inprocess"
 	"github.com/shmcomm/shmcomm/internal/testing/jobtest"
 )
 
@@ -60,6 +63,32 @@ func anyTrial(size int) *rapid.Generator[Trial] {
 		trial.Count = bytes / max(trial.Operand.Size(), 1)
 		trial.InPlace, trial.Alloc = ranks.Draw(t, "in place"), ranks.Draw(t, "alloc")
 		return trial
+	})
+}
+
+// Each communicator gets the board that the last one closed.
+func TestMixedSequencesOnManyRanks(t *testing.T) {
+	seeded(t, 20/jobtest.Thinning(), func(t *rapid.T) {
+		ranks, crowded := rapid.IntRange(choose.FlatBoardRanks, 33).Draw(t, "ranks"), rapid.Bool().Draw(t, "crowded")
+		caches := rapid.SliceOfN(rapid.IntRange(0, 3), ranks, ranks).Draw(t, "caches")
+		rounds := rapid.SliceOfN(rapid.SliceOfN(anyTrial(ranks), 2, 6), 2, 3).Draw(t, "trials")
+		bound := func(config *collective.Config) { config.Crowded, config.Caches = crowded, caches }
+		job := Job{Layout: strings.Repeat("A", ranks), Options: []inprocess.Option{bound}}
+		err := job.Run(func(ctx context.Context, world *comm.Comm) error {
+			for i, trials := range rounds {
+				c, err := world.Split(ctx, 0, world.Rank()*i%7)
+				if err != nil {
+					return err
+				}
+				if err := errors.Join(Run(ctx, c, trials...), c.Close()); err != nil {
+					return err
+				}
+			}
+			return nil
+		})
+		if err != nil {
+			t.Fatal(err)
+		}
 	})
 }
 
