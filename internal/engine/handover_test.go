@@ -72,8 +72,11 @@ func TestTryProbeHandsOver(t *testing.T) {
 	ranks := startRanks(t, "aa", parking)
 	offerWork(ranks)
 	untilDone := ranks[0].plantWork()
-	_, _, err := ranks[0].TryProbe(1, 0)
-	check(t, err)
+	ranks[1].locked(func(*Engine) { // or it would rouse rank 0 as it starts to send
+		_, _, err := ranks[0].TryProbe(1, 0)
+		check(t, err)
+		ranks[0].untilAsleep(0)
+	})
 	untilDone()
 }
 
@@ -117,7 +120,10 @@ func TestPorterHandsOver(t *testing.T) {
 	ranks[0].lullKeeper()
 	untilDone := ranks[0].plantWork()
 	ranks[0].locked(func(e *Engine) { e.network.endRest() })
-	check(t, ranks[2].send(eagerSize, 0, 0))
+	ranks[1].locked(func(*Engine) { // or it would rouse rank 0 as it starts to send
+		check(t, ranks[2].send(eagerSize, 0, 0))
+		ranks[0].untilAsleep(0)
+	})
 	untilDone()
 }
 

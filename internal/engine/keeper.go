@@ -145,9 +145,10 @@ func (e *Engine) handOverLocked() {
 }
 
 // lastLookLocked is the progress that follows the arming of a bell. If that leaves
-// something new to send and nothing to move, it goes round again to ask for room.
+// something new to send, it goes round again to ask for room. It does so even if
+// there is room now, since another rank may fill a shared lane.
 func (e *Engine) lastLookLocked() {
-	for again := !e.closing.left; again; again = e.output.newcomer && !e.canMoveLocked() {
+	for again := !e.closing.left; again; again = e.output.newcomer {
 		e.output.newcomer = false
 		e.announceSleepLocked()
 		e.progressLocked(nil)

@@ -78,7 +78,7 @@ func (h *Host) KeepRangeWarm(class int, offset int64) bool {
 	return listRange(h.block.warmRanges[class][:], offset)
 }
 
-// ReturnRange gives back a range that is all zeros again.
+// ReturnRange gives back a range that is ready for the next board of its class.
 func (h *Host) ReturnRange(class int, offset int64) {
 	h.claims.mu.Lock()
 	h.claims.spare[class] = append(h.claims.spare[class], offset)
