@@ -73,9 +73,13 @@ func (c *Comm) send(ctx context.Context, b *engine.Buffer, to, tag int) error {
 // ([ErrMismatch]) or too long ([ErrTruncated]), the message is dropped, the
 // status describes it, and dst is untouched.
 func Recv[T any](ctx context.Context, c *Comm, dst []T, from, tag int) (Status, error) {
-	var b engine.Buffer
-	b.Bytes, b.Count, b.Type = sys.Bytes(dst), len(dst), datatype.Of[T]()
-	return c.recv(ctx, &b, from, tag)
+	elements := datatype.Of[T]()
+	if c != nil && elements.Plain {
+		if status := c.group().TryRecv(sys.Bytes(dst), len(dst), elements, from, tag); status.Matched() {
+			return statusOf(status), nil
+		}
+	}
+	return c.recv(ctx, &engine.Buffer{Bytes: sys.Bytes(dst), Count: len(dst), Type: elements}, from, tag)
 }
 
 func (c *Comm) recv(ctx context.Context, b *engine.Buffer, from, tag int) (Status, error) {

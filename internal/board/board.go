@@ -43,6 +43,7 @@ type Board struct {
 	step   uint64   // of this member's last post
 	posted []uint64 // a step that each member is known to have posted
 	floor  uint64   // one that they all have
+	heard  uint64   // the last step in which it read a post
 	extent extent   // of the post being written
 	wide   bool     // the last post read took both its cache lines, so the next may
 
@@ -175,6 +176,7 @@ var errOverwritten = errors.New("something has overwritten the shared segment")
 // Read waits for a member's post at a step, and returns its data, which stays
 // valid until this member posts the step after next. Of an announcement it returns nothing.
 func (b *Board) Read(ctx context.Context, member int, step uint64) ([]byte, error) {
+	b.holdBack(step, 0)
 	if err := b.await(ctx, member, step); err != nil {
 		return nil, err
 	}
@@ -223,6 +225,7 @@ func (b *Board) Meet(ctx context.Context, data []byte, posts [][]byte) error {
 	} else if _, err := b.Share(ctx, data); err != nil {
 		return err
 	}
+	b.holdBack(step, 1)
 	for member := range b.seats {
 		theirs := data
 		if member != b.Rank {
@@ -255,6 +258,21 @@ func (b *Board) AllPosted(step uint64) { b.floor = max(b.floor, step) }
 func (b *Board) Owes(member int) bool {
 	return b.post(b.Rank, b.step).digest == b.signature.Digest && b.post(member, b.step).stamp.Load() < b.step
 }
+
+// holdBack puts off the first look at a step's posts. A look that comes just before
+// a post takes its line from the writer, and so doubles the delay. That is likeliest when
+// this member has turned from sending to receiving, and the post is an answer to its own.
+func (b *Board) holdBack(step uint64, pauses int) {
+	if step > b.heard+1 {
+		pauses = turningPauses
+	}
+	b.heard = max(b.heard, step)
+	for range min(pauses, b.config.Spins) {
+		sys.Pause()
+	}
+}
+
+const turningPauses = 2
 
 // spin waits briefly for a post, and reports whether it has come.
 func (b *Board) spin(p *post, step uint64) bool {

@@ -45,6 +45,9 @@ func (g *Group) Begin(c *Collective, call *Call) error {
 			return err
 		}
 	}
+	if g.history.seq == firstHistoryLength-1 {
+		g.history.grow()
+	}
 	c.signature = g.history.add(call)
 	if g.history.last != c {
 		c.group, g.history.last = g, c

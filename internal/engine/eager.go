@@ -31,10 +31,10 @@ func (g *Group) sendInPlaceLocked(data []byte, count int, elements *datatype.Inf
 	}
 	if own := n.Out.Own(); own != nil && size <= cellBody {
 		if c := own.FreeCell(); c != nil {
-			p.charge(userTraffic, size)
-			g.address(sys.At[envelope](c.Data[:]), count, elements, tag)
 			copy(c.Data[envelopeSize:], data)
+			g.address(sys.At[envelope](c.Data[:]), count, elements, tag)
 			own.CommitCell(c, envelopeSize, size)
+			p.charge(userTraffic, size)
 			later := own.Ahead()
 			sys.Own(&later.Data[0])
 			if size > firstLineBody {
@@ -68,12 +68,51 @@ func (g *Group) address(h *envelope, count int, elements *datatype.Info, tag int
 	h.count, h.local, h.kind, h.traffic = uint32(count), g.engine.local, frameEager, userTraffic
 }
 
-// deliverInPlaceLocked takes the frame in c, which is at the front of the lane. It
-// returns the queue in which the message met its receive, or nil for false.
-func (e *Engine) deliverInPlaceLocked(lane *ring.Reader, c *ring.Cell) *queue {
+// envelopeIn returns that of an eager user message, and nil for any other frame.
+func envelopeIn(c *ring.Cell) *envelope {
 	h := sys.At[envelope](c.Data[:])
-	headSize, size := c.Sizes()
-	if headSize != envelopeSize || h.kind != frameEager || h.traffic != userTraffic {
+	if headSize, _ := c.Sizes(); headSize == envelopeSize && h.kind == frameEager && h.traffic == userTraffic {
+		return h
+	}
+	return nil
+}
+
+// takeInPlaceLocked moves a message of g's, from c at the front of the lane, into the
+// buffer of a receive that accepts it. If anything is amiss, the status is not Matched.
+func (g *Group) takeInPlaceLocked(lane *ring.Reader, c *ring.Cell, data []byte, capacity int, elements *datatype.Info) Status {
+	h := sys.At[envelope](c.Data[:])
+	_, size := c.Sizes()
+	status := Status{int(h.source), int(h.tag), int(h.count), size*detailSize | detailMatched}
+	if uint(status.Source) >= uint(len(g.members)) || status.Tag < 0 || h.typeID != elements.ID ||
+		status.Count > capacity || size != status.Count*elements.Size || size > len(data) {
+		return Status{}
+	}
+	e, p := g.engine, g.members[status.Source]
+	if p.neighbor == nil || p.fate != present {
+		return Status{}
+	}
+	if size <= cellBody {
+		copy(data, c.Data[envelopeSize:][:size])
+		lane.ReleaseCell()
+	} else if _, body, ok, _ := lane.Peek(); ok {
+		copy(data, body)
+		lane.Release()
+	} else {
+		return Status{}
+	}
+	p.activity++
+	g.queues[userTraffic].matches++
+	if p.matched[userTraffic] += size + messageOverhead; p.matched[userTraffic] >= e.config.Sizes.creditStep() {
+		e.returnCreditLocked(p, userTraffic)
+	}
+	return status
+}
+
+// deliverInPlaceLocked gives the frame in c, at the front of the lane, to a posted
+// receive. It returns that receive's queue, or nil for false.
+func (e *Engine) deliverInPlaceLocked(lane *ring.Reader, c *ring.Cell) *queue {
+	h := envelopeIn(c)
+	if h == nil {
 		return nil
 	}
 	g := e.groups.last
@@ -83,38 +122,21 @@ func (e *Engine) deliverInPlaceLocked(lane *ring.Reader, c *ring.Cell) *queue {
 		}
 	}
 	// A group that is closed or broken has no posted receive.
-	q, source, tag := &g.queues[userTraffic], h.source, h.tag
-	if uint(source) >= uint(len(g.members)) || tag < 0 || q.receives.list.empty() || !q.tentative.empty() {
+	q := &g.queues[userTraffic]
+	if q.receives.list.empty() || !q.tentative.empty() {
 		return nil
 	}
 	r := q.receives.list.first.item
-	if !r.want.accepts(source, tag) {
-		if r = q.receives.find(source, tag); r == nil {
-			return nil
-		}
+	if !r.want.accepts(h.source, h.tag) {
+		r = q.receives.find(h.source, h.tag)
 	}
-	p, count := g.members[source], int(h.count)
-	if h.typeID != r.elements.ID || count > r.capacity || size != count*r.elements.Size || size > len(r.buf) ||
-		r.allocate != nil || p.neighbor == nil || p.fate != present {
+	if r == nil || r.allocate != nil {
 		return nil
 	}
-	r.status.Source, r.status.Tag, r.status.Count, r.status.detail = int(source), int(tag), count, size*detailSize|detailMatched
-	if size <= cellBody {
-		copy(r.buf, c.Data[envelopeSize:][:size])
-		lane.ReleaseCell()
-	} else if _, body, ok, _ := lane.Peek(); ok {
-		copy(r.buf, body)
-		lane.Release()
-	} else {
-		r.status = Status{}
+	if r.status = g.takeInPlaceLocked(lane, c, r.buf, r.capacity, r.elements); !r.status.Matched() {
 		return nil
 	}
-	p.activity++
-	q.matches++
 	q.receives.remove(r)
-	if p.matched[userTraffic] += size + messageOverhead; p.matched[userTraffic] >= e.config.Sizes.creditStep() {
-		e.returnCreditLocked(p, userTraffic)
-	}
 	if !r.sleepers.empty() || e.duty.hasWaiters() {
 		e.completeLocked(r, nil)
 	} else { // the same, with nobody to wake
@@ -123,4 +145,42 @@ func (e *Engine) deliverInPlaceLocked(lane *ring.Reader, c *ring.Cell) *queue {
 		e.duty.forget(r)
 	}
 	return q
+}
+
+// receiveInPlaceLocked is a blocking receive that is alone on its group, and so
+// needs no request if its message is the next frame and comes promptly. It checks
+// its own arguments. For false, the status is not Matched.
+func (g *Group) receiveInPlaceLocked(data []byte, capacity int, elements *datatype.Info, from, tag int, exchange bool) Status {
+	e, q, want := g.engine, &g.queues[userTraffic], pattern{int32(from), int32(tag)}
+	if !g.isPattern(from, tag) || g.err != nil || g.absence.count > 0 ||
+		!q.receives.list.empty() || !q.arrivals.list.empty() || !q.tentative.empty() || !g.mayHoldLocked(want.source) {
+		return Status{}
+	}
+	e.duty.waits++
+	if e.duty.lookedEarly { // a look just before the frame takes its line from the writer
+		sys.Pause()
+		sys.Pause()
+	}
+	for spins := range promptSpins {
+		for lanes := e.lanesLocked(); lanes != 0; lanes &= lanes - 1 {
+			lane := e.laneAtLocked(lanes)
+			in := &e.inboxes[lane]
+			if len(data) > firstLineBody {
+				in.fetchSecondLine()
+			}
+			c := in.lane.Front()
+			if c == nil {
+				continue
+			}
+			if h := envelopeIn(c); h == nil || h.group != g.id || !want.accepts(h.source, h.tag) {
+				return Status{}
+			}
+			e.firstLane, e.duty.lookedEarly = lane+1, spins > 0 && !exchange
+			status := g.takeInPlaceLocked(in.lane, c, data, capacity, elements)
+			e.host.MadeRoom()
+			return status
+		}
+		sys.Pause()
+	}
+	return Status{}
 }

@@ -75,13 +75,15 @@ func (h *history) at(seq uint64) *Signature {
 	return nil
 }
 
+// grow is for a history that is about to fill its first ring.
+func (h *history) grow() {
+	h.calls = append(h.calls, make([]Signature, historyLength-firstHistoryLength)...)
+}
+
 // add appends a call, and returns its signature.
 func (h *history) add(call *Call) *Signature {
 	digest := chain(h.latest().Digest, call)
 	h.seq++
-	if h.seq == firstHistoryLength {
-		h.calls = append(h.calls, make([]Signature, historyLength-firstHistoryLength)...)
-	}
 	s := h.latest()
 	s.Set(h.seq, digest, call)
 	return s

@@ -33,6 +33,7 @@ type duty struct {
 	keeperArmed bool
 	alerts      uint32 // counts them, under the lock
 	wokeSleeper bool
+	lookedEarly bool // the last receive in place had to wait
 
 	timer   *time.Timer
 	ticking bool // it is set

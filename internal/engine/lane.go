@@ -29,6 +29,10 @@ func (e *Engine) laneAtLocked(lanes uint32) int {
 // ready reports whether there is a frame to handle. The lock may be held or not.
 func (in *inbox) ready() bool { return in.lane.Ready() && !in.blocked.Load() }
 
+// fetchSecondLine is for polling when a body may take all of its cell. Asking for
+// the second cache line only after the first has come would double the delay.
+func (in *inbox) fetchSecondLine() { sys.Fetch(&in.lane.Ahead(0).Data[ring.MaxHead-1]) }
+
 // hasArrivals reports whether progressLocked has anything to read. The lock may be held or not.
 func (e *Engine) hasArrivals() bool {
 	for lanes := e.host.LanesInUse(); lanes != 0; lanes &= lanes - 1 {

@@ -66,6 +66,15 @@ func (g *Group) Send(ctx context.Context, name string, b *Buffer, to, tag int) e
 	return err
 }
 
+// TryRecv is Recv for a message that comes promptly. If the status is not Matched it has done nothing.
+func (g *Group) TryRecv(data []byte, capacity int, elements *datatype.Info, from, tag int) Status {
+	e := g.engine
+	e.mu.Lock()
+	status := g.receiveInPlaceLocked(data, capacity, elements, from, tag, false)
+	e.mu.Unlock()
+	return status
+}
+
 // Recv receives into b or, if allocate is not nil, into what that returns.
 func (g *Group) Recv(ctx context.Context, name string, b *Buffer, allocate Allocator, from, tag int) (status Status, err error) {
 	if !g.isPattern(from, tag) {
@@ -111,6 +120,11 @@ func (g *Group) Sendrecv(ctx context.Context, dst *Buffer, from int, src *Buffer
 	if to != NoRank && !g.sendInPlaceLocked(src.Bytes, src.Count, src.Type, to, tag, true) {
 		if send, err = g.startSendLocked(nil, src, to, tag, true); err != nil {
 			return Status{}, err
+		}
+	}
+	if send == nil {
+		if status := g.receiveInPlaceLocked(dst.Bytes, dst.Count, dst.Type, from, tag, true); status.Matched() {
+			return status, nil
 		}
 	}
 	if from != NoRank {

@@ -5,8 +5,6 @@ import (
 	"runtime"
 	"time"
 
-	"github.com/shmcomm/shmcomm/internal/ring"
-
 	"github.com/shmcomm/shmcomm/internal/hostmem"
 	"github.com/shmcomm/shmcomm/internal/sys"
 )
@@ -15,7 +13,7 @@ import (
 // has moved a piece of a large message. Timing says how long each lasts.
 //
 //	spin   PAUSE, looking at the lanes; skipped when ranks outnumber CPUs. A receive
-//	       keeps the lock for the first microsecond, which is all that a prompt reply takes
+//	       keeps the lock for the first microseconds, which is all that a prompt reply takes
 //	yield  the same, but letting other threads have the CPU
 //	nap    a short futex sleep, for one goroutine at a time
 //	park   on a channel, leaving the lanes to the keeper
@@ -33,21 +31,28 @@ const (
 	maxOutside = 2
 )
 
+// mayHoldLocked reports whether a receive from a member, or AnySource, may spin
+// with the lock held: nothing else needs doing, and the message will come by a lane.
+func (g *Group) mayHoldLocked(source int32) bool {
+	e := g.engine
+	d := &e.duty
+	return d.spinRounds > 0 && d.outside == 0 && !d.keeperArmed && len(e.output.backlog) == 0 && !e.mover.hasWork() && !e.observed &&
+		!e.host.HasNews() && (e.network == nil || source != AnySource && g.members[source].remote == nil)
+}
+
 // awaitPromptLocked spins briefly for a posted receive, and reports whether it is done.
 func (e *Engine) awaitPromptLocked(r *request) bool {
-	d, source := &e.duty, r.want.source
-	if d.spinRounds == 0 || d.outside > 0 || d.keeperArmed || len(e.output.backlog) > 0 || e.mover.hasWork() || r.state != posted ||
-		e.observed || e.host.HasNews() || e.network != nil && (source == AnySource || r.group.members[source].remote != nil) {
+	if r.state != posted || !r.group.mayHoldLocked(r.want.source) {
 		return false
 	}
-	d.waits++
+	e.duty.waits++
 	wide := len(r.buf) > firstLineBody
 	for spins := promptSpins; spins > 0; spins-- {
 		for lanes := e.lanesLocked(); lanes != 0; lanes &= lanes - 1 {
 			lane := e.laneAtLocked(lanes)
 			in := &e.inboxes[lane]
-			if wide { // asking for the cell's second line only after the first would double the delay
-				sys.Fetch(&in.lane.Ahead(0).Data[ring.MaxHead-1])
+			if wide {
+				in.fetchSecondLine()
 			}
 			if in.lane.Ready() {
 				e.drainLocked(in, r, false)
