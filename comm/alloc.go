@@ -10,7 +10,8 @@ import (
 
 // Alloc returns n zero elements that the ranks on this host can read and write
 // where they lie. Large messages, broadcasts and reductions on such a buffer
-// need neither a staging copy nor a system call. T must be pointer-free.
+// need no system call, and are staged only between ranks so far apart that it
+// is quicker. T must be pointer-free.
 //
 // No other rank is involved, and ranks may mix both kinds of buffer in one
 // call. The buffer takes whole pages, and comes from the heap if shared memory

@@ -130,6 +130,17 @@ func TestBoardIsReusedWithoutSystemCalls(t *testing.T) {
 	}
 }
 
+func TestReusedBoardForgetsARecall(t *testing.T) {
+	configs, _ := faultyPair()
+	old := create(t, configs[0], 1)
+	offset := old.Offset()
+	old.header.recalled.Store(true)
+	old.Close()
+	if b := create(t, configs[0], 2); b.Offset() != offset || b.header.recalled.Load() {
+		t.Errorf("the next board is at %d, not %d, or its loans are recalled", b.Offset(), offset)
+	}
+}
+
 func TestFewClosedBoardsKeepMemoryOrMappings(t *testing.T) {
 	const count = 50
 	configs, store := faultyPair()

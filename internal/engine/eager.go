@@ -175,9 +175,11 @@ func (g *Group) receiveInPlaceLocked(data []byte, capacity int, elements *dataty
 			if h := envelopeIn(c); h == nil || h.group != g.id || !want.accepts(h.source, h.tag) {
 				return Status{}
 			}
-			e.firstLane, e.duty.lookedEarly = lane+1, spins > 0 && !exchange
 			status := g.takeInPlaceLocked(in.lane, c, data, capacity, elements)
-			e.host.MadeRoom()
+			if status.Matched() {
+				e.firstLane, e.duty.lookedEarly = lane+1, spins > 0 && !exchange
+				e.host.MadeRoom()
+			}
 			return status
 		}
 		sys.Pause()

@@ -43,6 +43,19 @@ func TestTickMovesMessageWhileRequestsKeepStarting(t *testing.T) {
 }
 
 // Arming the bell would cost every sender a system call.
+func TestTicksGoOnWhileRequestsKeepStarting(t *testing.T) {
+	r := startRanks(t, "aa", parking)[0]
+	for range 3 {
+		r.irecvBytes(eagerSize, 1, 0)
+		r.engine.tick()
+		r.locked(func(e *Engine) {
+			if !e.duty.ticking || e.duty.keeperArmed {
+				t.Fatal("the keeper has taken over from the timer")
+			}
+		})
+	}
+}
+
 func TestSmallRequestsLeaveKeeperAlone(t *testing.T) {
 	ranks := startRanks(t, "aa", parking)
 	bell := &ranks[0].engine.host.Bells().Keeper

@@ -21,6 +21,17 @@ func TestDrainingWakesSender(t *testing.T) {
 	})
 }
 
+func TestReceivingInPlaceWakesSender(t *testing.T) {
+	parkedAndNapping(t, func(t *testing.T, timing Timing) {
+		ranks := startRanks(t, "aa", timing)
+		ranks[1].stopKeeper()
+		sent := blockSend(ranks)
+		for ranks[1].tryRecv(0, 0).Matched() {
+		}
+		check(t, <-sent)
+	})
+}
+
 func TestTakingChunkWakesSender(t *testing.T) {
 	parkedAndNapping(t, func(t *testing.T, timing Timing) {
 		ranks := startRanks(t, "aa", timing)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"testing"
+	"time"
 
 	"github.com/shmcomm/shmcomm/internal/fault"
 )
@@ -108,4 +109,20 @@ func TestEndOfRelayWakesWaitForAnything(t *testing.T) {
 	ranks[0].untilAsleep(1)
 	restart()
 	<-relayed
+}
+
+// The second wait has the first one's sleeper, and its timer.
+func TestEveryCuriousWaitIsWokenWhenItStalls(t *testing.T) {
+	timing := parking
+	timing.Stall = time.Millisecond
+	r := startRanks(t, "aa", timing)[0]
+	for range 2 {
+		r.locked(func(*Engine) {
+			w := r.waiter("Recv", 1, 0)
+			defer w.endLocked()
+			for w.curious = true; !w.stalled; {
+				check(t, w.pauseLocked(t.Context()))
+			}
+		})
+	}
 }
