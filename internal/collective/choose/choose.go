@@ -42,7 +42,7 @@ type Shape struct {
 	Room       int  // the most that a post can hold
 	Forced     Set
 	// Crowded is whether this host's ranks outnumber its CPUs. Hosts may differ, so it only
-	// decides between algorithms on the board, and never between those that round differently.
+	// decides for ranks that share a board, and never between algorithms that round differently.
 	Crowded bool
 }
 
@@ -200,8 +200,14 @@ func (s *Shape) Allgatherv() Algorithm {
 	return s.choice().consider(Direct, true, true).otherwise(Ring)
 }
 
+// Alltoall sends large blocks as messages among many crowded ranks: on the board
+// they would take many steps, in each of which every rank must get a CPU.
 func (s *Shape) Alltoall(size int) Algorithm {
+	limit := BlockOnBoard
+	if s.Crowded && !s.few() {
+		limit = s.Room
+	}
 	return s.choice().
-		consider(Direct, s.Ranks <= s.Room, size <= BlockOnBoard && s.Ranks*min(size, SmallestShare) <= s.Room).
+		consider(Direct, s.Ranks <= s.Room, size <= limit && s.Ranks*min(size, SmallestShare) <= s.Room).
 		otherwise(Pairwise)
 }

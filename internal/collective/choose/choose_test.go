@@ -165,6 +165,14 @@ func TestAlltoall(t *testing.T) {
 	expect(t, oneHost(1024).Alltoall(128), Direct)
 	expect(t, oneHost(1024).Alltoall(129), Pairwise)
 	expect(t, blocks(4).Alltoall(8), Pairwise)
+
+	crowded := oneHost(17)
+	expect(t, crowded.Alltoall(room+1), Direct)
+	crowded.Crowded = true
+	expect(t, crowded.Alltoall(room), Direct)
+	expect(t, crowded.Alltoall(room+1), Pairwise)
+	crowded.Ranks = 16
+	expect(t, crowded.Alltoall(room+1), Direct)
 }
 
 func TestForcedAlgorithmRunsWhereverItCan(t *testing.T) {
