@@ -11,9 +11,12 @@
 //	}
 //
 // Each rank is a goroutine on the same code that runs between processes, so
-// the race detector and the debugger see everything. That includes any use of
-// a pending request's buffer. Unlike real ranks, they share the program's
-// global variables.
+// the race detector and the debugger see all of them. Unlike real ranks, they
+// share the program's global variables.
+//
+// The race detector also reports the use of a pending request's buffer. Its
+// memory is bounded: it loses track of a request once about 250 later requests
+// or goroutines have come and gone, or after millions of lock operations.
 package commtest
 
 import (

@@ -9,17 +9,26 @@ import "github.com/shmcomm/shmcomm/internal/sys"
 // So a goroutine that shares no lock with the program reads the buffer, or for a
 // receive writes it, and only the report of the result waits for that goroutine.
 // The real message goes to a stand-in meanwhile, or it would race with the write.
+//
+// The detector drops a race if it cannot recall the first access, and it soon
+// forgets those of a goroutine that is busy or has ended. So the check's access
+// comes first, and its goroutine then idles for as long as the request lives.
+// Package commtest states the limits that remain.
 type bufferCheck struct {
-	touched chan struct{}
-	dst     []byte // the program's buffer, for a receive
+	begun   chan struct{} // closed after the access, unseen by the detector
+	touched chan struct{} // the same, but seen
+	ended   chan struct{}
+	left    <-chan struct{} // the engine's, for a request that is never waited for
+	dst     []byte          // the program's buffer, for a receive
 }
 
 func (e *Engine) checkSendBuffer(b *Buffer) *bufferCheck {
 	if !sys.Race || !e.config.CheckBuffers {
 		return nil
 	}
-	c := &bufferCheck{touched: make(chan struct{})}
+	c := e.newBufferCheck(nil)
 	go c.pendingIsend(b.Bytes)
+	<-c.begun
 	return c
 }
 
@@ -28,27 +37,45 @@ func (e *Engine) checkReceiveBuffer(b *Buffer) *bufferCheck {
 	if !sys.Race || !e.config.CheckBuffers {
 		return nil
 	}
-	c := &bufferCheck{touched: make(chan struct{}), dst: b.Bytes}
+	c := e.newBufferCheck(b.Bytes)
 	go c.pendingIrecv()
+	<-c.begun
 	b.Bytes = make([]byte, len(b.Bytes))
 	return c
+}
+
+func (e *Engine) newBufferCheck(dst []byte) *bufferCheck {
+	return &bufferCheck{
+		begun: make(chan struct{}), touched: make(chan struct{}), ended: make(chan struct{}),
+		left: e.left, dst: dst,
+	}
 }
 
 // These two are named for how they read in the detector's report.
 
 func (c *bufferCheck) pendingIsend(src []byte) {
 	sys.RaceRead(src)
-	close(c.touched)
+	c.idle()
 }
 
 func (c *bufferCheck) pendingIrecv() {
 	sys.RaceWrite(c.dst)
+	c.idle()
+}
+
+func (c *bufferCheck) idle() {
 	close(c.touched)
+	sys.RaceCloseUnseen(c.begun)
+	select {
+	case <-c.ended:
+	case <-c.left:
+	}
 }
 
 // end gives the buffer back to the program.
 func (c *bufferCheck) end(r *request) {
 	<-c.touched
+	close(c.ended)
 	if r.receive && r.err == nil {
 		copy(c.dst, r.buf[:r.status.size()])
 	}

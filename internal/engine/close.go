@@ -77,6 +77,7 @@ func (e *Engine) leaveJob() {
 
 	e.settleLocked()
 	e.closing.left = true
+	close(e.left)
 	e.duty.timer.Stop()
 	e.host.Bells().Keeper.Wake()
 	if e.network != nil {

@@ -44,7 +44,7 @@ type Config struct {
 	Crowded    bool // ranks outnumber CPUs
 	Goroutines bool // the ranks share one process
 	SingleCopy bool
-	// CheckBuffers has the race detector report any use of a pending request's buffer.
+	// CheckBuffers has the race detector report the use of a pending request's buffer.
 	CheckBuffers bool
 	Sizes        Sizes
 	Timing       Timing
@@ -72,7 +72,8 @@ type Engine struct {
 	inboxes     []inbox // one for each of host.Lanes
 	laneRecords int     // that each holds
 	world       *Group
-	observed    bool // calls are recorded, or their buffers checked
+	observed    bool          // calls are recorded, or their buffers checked
+	left        chan struct{} // closed when Close has left the job
 
 	// alerts changes whenever a waiter that is spinning should look again.
 	alerts     atomic.Uint32
@@ -98,7 +99,7 @@ type Engine struct {
 
 // New starts an engine and returns its world.
 func New(config Config) (*Group, error) {
-	e := &Engine{config: config, born: time.Now(), epoch: sys.Monotonic(), peers: map[link.Identity]*peer{}}
+	e := &Engine{config: config, born: time.Now(), epoch: sys.Monotonic(), peers: map[link.Identity]*peer{}, left: make(chan struct{})}
 	e.observed = config.Recorder != nil || sys.Race && config.CheckBuffers
 	e.mu.Lock()
 	defer e.mu.Unlock()

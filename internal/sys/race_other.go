@@ -8,3 +8,5 @@ const Race = false
 
 func RaceRead([]byte)  {}
 func RaceWrite([]byte) {}
+
+func RaceCloseUnseen(c chan struct{}) { close(c) }

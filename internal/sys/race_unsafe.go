@@ -15,3 +15,10 @@ func RaceRead(b []byte) { runtime.RaceReadRange(unsafe.Pointer(unsafe.SliceData(
 
 // RaceWrite has the race detector take it that this goroutine wrote b.
 func RaceWrite(b []byte) { runtime.RaceWriteRange(unsafe.Pointer(unsafe.SliceData(b)), len(b)) }
+
+// RaceCloseUnseen closes c, without the race detector's taking that to order anything.
+func RaceCloseUnseen(c chan struct{}) {
+	runtime.RaceDisable()
+	close(c)
+	runtime.RaceEnable()
+}

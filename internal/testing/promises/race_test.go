@@ -77,6 +77,33 @@ func TestReadingAPendingIrecvsBufferIsReportedAsARace(t *testing.T) {
 	})
 }
 
+// The detector drops a race whose first access has left its history, which a
+// busy goroutine soon fills.
+func TestMisuseIsReportedAmidLongWork(t *testing.T) {
+	work := func() {
+		scratch := make([]byte, 1<<20)
+		for i := range scratch {
+			writeLastByte(scratch[:i+1])
+		}
+	}
+	atEverySize(t, func(t *testing.T, layout string, size int) {
+		isReported(t, layout, "readLastByte", func(r *rank) {
+			buf := make([]byte, size)
+			if r.id == 0 {
+				receive := comm.Irecv(r.world, buf, 1, 0)
+				work()
+				readLastByte(buf)
+				work()
+				r.barrier()
+				must(receive.Wait(r.ctx))
+			} else {
+				r.barrier()
+				r.send(r.world, size, 0, 0)
+			}
+		})
+	})
+}
+
 func TestCorrectUseOfBuffersIsNoRace(t *testing.T) {
 	finishers := []func(*rank, comm.Request){
 		func(r *rank, request comm.Request) { must(request.Wait(r.ctx)) },
