@@ -176,7 +176,7 @@ var errOverwritten = errors.New("something has overwritten the shared segment")
 // Read waits for a member's post at a step, and returns its data, which stays
 // valid until this member posts the step after next. Of an announcement it returns nothing.
 func (b *Board) Read(ctx context.Context, member int, step uint64) ([]byte, error) {
-	b.holdBack(step, 0)
+	b.holdBack(step)
 	if err := b.await(ctx, member, step); err != nil {
 		return nil, err
 	}
@@ -225,7 +225,7 @@ func (b *Board) Meet(ctx context.Context, data []byte, posts [][]byte) error {
 	} else if _, err := b.Share(ctx, data); err != nil {
 		return err
 	}
-	b.holdBack(step, 1)
+	b.holdBack(step)
 	for member := range b.seats {
 		theirs := data
 		if member != b.Rank {
@@ -259,17 +259,17 @@ func (b *Board) Owes(member int) bool {
 	return b.post(b.Rank, b.step).digest == b.signature.Digest && b.post(member, b.step).stamp.Load() < b.step
 }
 
-// holdBack puts off the first look at a step's posts. A look that comes just before
-// a post takes its line from the writer, and so doubles the delay. That is likeliest when
-// this member has turned from sending to receiving, and the post is an answer to its own.
-func (b *Board) holdBack(step uint64, pauses int) {
+// holdBack puts off the first look at a step's posts, if this member has turned from
+// sending to receiving. The post is then likely an answer to its own, and a look that
+// comes just before a post takes its line from the writer, which doubles the delay.
+// At any other step a pause costs near members more than it saves far ones.
+func (b *Board) holdBack(step uint64) {
 	if step > b.heard+1 {
-		pauses = turningPauses
+		for range min(turningPauses, b.config.Spins) {
+			sys.Pause()
+		}
 	}
 	b.heard = max(b.heard, step)
-	for range min(pauses, b.config.Spins) {
-		sys.Pause()
-	}
 }
 
 const turningPauses = 2
