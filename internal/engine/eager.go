@@ -4,6 +4,7 @@ import (
 	"math"
 
 	"github.com/shmcomm/shmcomm/internal/datatype"
+	"github.com/shmcomm/shmcomm/internal/hostmem"
 	"github.com/shmcomm/shmcomm/internal/ring"
 	"github.com/shmcomm/shmcomm/internal/sys"
 )
@@ -55,7 +56,7 @@ func (g *Group) sendInPlaceLocked(data []byte, count int, elements *datatype.Inf
 	// The receiver is polling the head's line, so touch it last and all at once.
 	n.Out.Fill(body, data)
 	g.address(sys.At[envelope](raw), count, elements, tag)
-	n.Out.Commit()
+	commitFrame(&n.Out, raw)
 	if !exchange && size > cellBody && g.queues[userTraffic].receives.list.empty() {
 		n.Out.Expect(size)
 	}
@@ -71,7 +72,7 @@ func (g *Group) address(h *envelope, count int, elements *datatype.Info, tag int
 // envelopeIn returns that of an eager user message, and nil for any other frame.
 func envelopeIn(c *ring.Cell) *envelope {
 	h := sys.At[envelope](c.Data[:])
-	if headSize, _ := c.Sizes(); headSize == envelopeSize && h.kind == frameEager && h.traffic == userTraffic {
+	if headSize, _ := c.Sizes(); headSize == envelopeSize && h.kind&^onTray == frameEager && h.traffic == userTraffic {
 		return h
 	}
 	return nil
@@ -82,6 +83,15 @@ func envelopeIn(c *ring.Cell) *envelope {
 func (g *Group) takeInPlaceLocked(lane *ring.Reader, c *ring.Cell, data []byte, capacity int, elements *datatype.Info) Status {
 	h := sys.At[envelope](c.Data[:])
 	_, size := c.Sizes()
+	var ticket hostmem.Ticket
+	var tray []byte
+	if h.kind&onTray != 0 {
+		ticket = *sys.At[hostmem.Ticket](c.Data[envelopeSize:])
+		if tray = g.engine.host.Trays.Body(ticket); tray == nil || size != hostmem.TicketSize {
+			return Status{}
+		}
+		size = len(tray)
+	}
 	status := Status{int(h.source), int(h.tag), int(h.count), size*detailSize | detailMatched}
 	if uint(status.Source) >= uint(len(g.members)) || status.Tag < 0 || h.typeID != elements.ID ||
 		status.Count > capacity || size != status.Count*elements.Size || size > len(data) {
@@ -91,12 +101,17 @@ func (g *Group) takeInPlaceLocked(lane *ring.Reader, c *ring.Cell, data []byte, 
 	if p.neighbor == nil || p.fate != present {
 		return Status{}
 	}
-	if size <= cellBody {
+	if tray != nil {
+		copy(data, tray)
+		lane.ReleaseCell()
+		e.host.Trays.Keep(ticket)
+	} else if size <= cellBody {
 		copy(data, c.Data[envelopeSize:][:size])
 		lane.ReleaseCell()
 	} else if _, body, ok, _ := lane.Peek(); ok {
 		copy(data, body)
 		lane.Release()
+		e.host.Trays.Heard(p.neighbor, size)
 	} else {
 		return Status{}
 	}

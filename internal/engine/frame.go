@@ -50,6 +50,9 @@ const (
 	frameHello // the first from the rank that dialled a link
 	frameBye   // the sender is leaving; call was its last on the world, and the size ranks after it have gone
 	frameKinds
+
+	// onTray is added to the kind of a frame in a lane whose body is a hostmem.Ticket.
+	onTray frameKind = 1 << 7
 )
 
 // urgent frames need an answer even if the rank's program is not in a call.
@@ -120,11 +123,13 @@ var errBadFrame = errors.New("it sent a frame that makes no sense")
 
 // parse fills h from raw, which the sender may have garbled.
 func (h *head) parse(raw []byte) error {
-	if len(raw) < envelopeSize {
-		return errBadFrame
-	}
 	copy(sys.BytesOf(h), raw)
-	if h.kind >= frameKinds || h.traffic >= traffics || len(raw) != len(h.bytes()) {
+	return h.check(len(raw))
+}
+
+// check is for a head of which that many bytes arrived.
+func (h *head) check(size int) error {
+	if h.kind >= frameKinds || h.traffic >= traffics || size != len(h.bytes()) {
 		return errBadFrame
 	}
 	if h.kind != frameEager && (h.size < 0 || h.elements < 0 || h.slot > hostmem.Slots) {

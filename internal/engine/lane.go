@@ -16,6 +16,8 @@ type inbox struct {
 	lane *ring.Reader
 	// blocked means that the frame at the front is a chunk, and the mover's to take.
 	blocked atomic.Bool
+	// ticket is that of the frame that front last returned, or zero.
+	ticket hostmem.Ticket
 }
 
 // lanesLocked has a bit for each lane in use, turned so that bit 0 is firstLane.
@@ -72,11 +74,19 @@ func (e *Engine) writeLaneLocked(p *peer, h *head, body []byte) bool {
 	}
 	out.Fill(bodyRoom, body)
 	copy(headRoom, raw)
-	out.Commit()
+	commitFrame(out, headRoom)
 	if h.kind.urgent() {
 		p.neighbor.Rouse()
 	}
 	return true
+}
+
+// commitFrame publishes the frame that is reserved in a lane, once its head is written.
+func commitFrame(out *hostmem.Lane, headRoom []byte) {
+	if out.OnTray() {
+		sys.At[envelope](headRoom).kind |= onTray
+	}
+	out.Commit()
 }
 
 // front returns the sender and the body of the frame at the front of a lane, and
@@ -86,11 +96,28 @@ func (e *Engine) front(in *inbox, h *head) (p *peer, body []byte, err error) {
 	if !ok {
 		return nil, nil, err
 	}
-	if h.parse(raw) != nil || int(h.local) >= len(e.neighbors) {
+	copy(sys.BytesOf(h), raw)
+	in.ticket = hostmem.Ticket{}
+	if h.kind&onTray != 0 && len(body) == hostmem.TicketSize {
+		in.ticket = *sys.At[hostmem.Ticket](body)
+		if body = e.host.Trays.Body(in.ticket); body != nil {
+			h.kind &^= onTray
+		}
+	}
+	if h.check(len(raw)) != nil || int(h.local) >= len(e.neighbors) {
 		in.lane.Release()
 		return nil, nil, errBadFrame
 	}
 	return e.neighbors[h.local], body, nil
+}
+
+// noteReadLocked follows the release of a frame that front returned, with a body of that size.
+func (e *Engine) noteReadLocked(in *inbox, from *peer, size int) {
+	if in.ticket != (hostmem.Ticket{}) {
+		e.host.Trays.Keep(in.ticket)
+	} else if size > cellBody {
+		e.host.Trays.Heard(from.neighbor, size)
+	}
 }
 
 // burstAhead is far enough that a cell has arrived by the time that it is read.
@@ -134,6 +161,7 @@ func (e *Engine) takeFrontLocked(in *inbox, whole bool) bool {
 	if p != nil {
 		err = e.handleLocked(p, &h, body)
 		in.lane.Release()
+		e.noteReadLocked(in, p, len(body))
 	}
 	if err != nil {
 		e.overwrittenLocked(err)

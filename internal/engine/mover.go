@@ -196,7 +196,7 @@ func (e *Engine) copyPiece(x *piece) {
 		sys.Own(&x.headRoom[0]) // so that Commit need not wait for it
 		x.peer.neighbor.Out.Fill(x.dst, x.src)
 		copy(x.headRoom, sys.BytesOf(&x.head))
-		x.peer.neighbor.Out.Commit()
+		commitFrame(&x.peer.neighbor.Out, x.headRoom)
 	case fromLanePiece:
 		x.inbox.lane.ExpectRelease()
 		copy(x.dst, x.src)
@@ -246,6 +246,7 @@ func (e *Engine) settleLocked() {
 	case flushPiece:
 		p.writing = false
 	case fromLanePiece:
+		e.noteReadLocked(x.inbox, p, len(x.src))
 		e.unblockLocked(x.inbox)
 		if r != nil {
 			e.receivedLocked(r, len(x.src))

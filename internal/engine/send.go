@@ -170,11 +170,7 @@ func (e *Engine) endSendLocked(r *request) {
 func (e *Engine) nextChunkLocked(r *request) []byte {
 	limit := e.config.Sizes.Chunk
 	if n := r.peer.neighbor; n != nil {
-		parts, room := laneChunks, n.Out.Shape.BodyBytes
-		if len(r.peer.receives) > 0 && len(r.buf) <= room {
-			parts /= 2 // the peer has its own to send first
-		}
-		limit = min(limit, max(len(r.buf)/parts, smallestLaneChunk), room/parts)
+		limit = min(limit, max(len(r.buf)/laneChunks, smallestLaneChunk), n.Out.Shape.BodyBytes/laneChunks, e.host.Trays.Largest())
 	}
 	return r.buf[r.moved:min(r.moved+limit, len(r.buf))]
 }

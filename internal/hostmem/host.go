@@ -31,6 +31,7 @@ type Host struct {
 	Self      *Neighbor
 	Neighbors []*Neighbor    // by local rank, Self included
 	Lanes     []*ring.Reader // into this rank
+	Trays     Trays
 	Annex     annex.Store
 
 	layout     layout
@@ -53,6 +54,8 @@ type Neighbor struct {
 	host   *Host
 	plate  *nameplate
 	block  *rankBlock
+	trays  []byte
+	earned [noTray]uint8 // see Trays.Heard
 	window annex.Window
 	access access
 }
@@ -67,7 +70,7 @@ func Attach(config Config) *Host {
 		h.Lanes = append(h.Lanes, must(ring.NewReader(memory, l.shape)))
 	}
 	for rank := range config.Size {
-		n := &Neighbor{Rank: rank, host: h}
+		n := &Neighbor{Rank: rank, host: h, trays: l.trays(config.Segment, rank)}
 		n.plate, n.block = l.nameplate(config.Segment, rank), l.rankBlock(config.Segment, rank)
 		if config.Size <= maxLanes {
 			n.Out.open(n, config.Rank, false)
@@ -76,6 +79,7 @@ func Attach(config Config) *Host {
 		}
 		h.Neighbors = append(h.Neighbors, n)
 	}
+	h.Trays = Trays{host: h, small: l.smallTray, large: l.largeTray}
 	h.Self = h.Neighbors[config.Rank]
 	h.plate, h.wantRoom, h.allLanes = h.Self.plate, &h.Self.block.wantRoom, 1<<l.lanes-1
 	h.Self.plate.process = processIdentity{int64(os.Getpid()), sys.Address(sys.BytesOf(h.token)), *h.token}

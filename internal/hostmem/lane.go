@@ -18,6 +18,12 @@ type Lane struct {
 	own    *ring.Writer // see Own
 	unused uint32       // the ring's bit in lanesInUse, until this rank has set it
 	uses   int          // counted by Frequent
+
+	// Of the record between Reserve and Commit.
+	tray Ticket
+	warm bool
+	// warmCopier is for trays that this rank has just read, whose lines it mostly owns.
+	warmCopier Copier
 }
 
 func (l *Lane) open(to *Neighbor, index int, shared bool) {
@@ -58,7 +64,8 @@ func (l *Lane) Frequent() {
 
 // Reserve returns the room for one record, or reports false if there is none
 // now. After it succeeds, the caller must call Commit or Cancel. It never
-// waits: a shared lane that another rank holds counts as full.
+// waits: a shared lane that another rank holds counts as full. The body may be on a
+// tray, so Reserve and Cancel count as uses of the host's Trays.
 func (l *Lane) Reserve(headLen, bodyLen int) (head, body []byte, ok bool) {
 	if l.unused != 0 {
 		l.to.plate.lanesInUse.Or(l.unused)
@@ -70,12 +77,25 @@ func (l *Lane) Reserve(headLen, bodyLen int) (head, body []byte, ok bool) {
 	if l.lock != nil && !l.tryLock() {
 		return nil, nil, false
 	}
-	head, body, ok = l.writer.Reserve(headLen, bodyLen)
+	trays := &l.to.host.Trays
+	if l.tray = (Ticket{}); headLen+bodyLen > ring.MaxHead {
+		l.tray, l.warm = trays.take(l.to, bodyLen)
+	}
+	if !l.OnTray() {
+		head, body, ok = l.writer.Reserve(headLen, bodyLen)
+	} else if head, body, ok = l.writer.Reserve(headLen, TicketSize); ok {
+		*sys.At[Ticket](body) = l.tray
+		body = trays.Body(l.tray)
+	}
 	if !ok {
 		l.Cancel()
 	}
 	return head, body, ok
 }
+
+// OnTray reports whether the reserved record holds a Ticket in place of its body.
+// Its head must tell the reader so.
+func (l *Lane) OnTray() bool { return l.tray.size != 0 }
 
 // Commit publishes the reserved record, and wakes the neighbor if it sleeps.
 func (l *Lane) Commit() {
@@ -87,7 +107,13 @@ func (l *Lane) Commit() {
 }
 
 // Fill copies data into the body that Reserve returned.
-func (l *Lane) Fill(body, data []byte) { l.Copier.Copy(body[:cap(body)], data) }
+func (l *Lane) Fill(body, data []byte) {
+	if l.OnTray() && l.warm {
+		l.warmCopier.Copy(body[:cap(body)], data)
+	} else {
+		l.Copier.Copy(body[:cap(body)], data)
+	}
+}
 
 // expectUpTo is about what the processor can fetch while the caller goes on.
 const expectUpTo = 4 << 10
@@ -95,13 +121,16 @@ const expectUpTo = 4 << 10
 // Expect starts to fetch, for writing, the room for a next body of that size. It
 // is for a rank that has nothing to read meanwhile.
 func (l *Lane) Expect(size int) {
-	if l.own != nil && (size < streamFrom || !l.Copier.classOf(size).streaming) {
+	if l.own != nil && !l.OnTray() && (size < streamFrom || !l.Copier.classOf(size).streaming) {
 		sys.OwnAll(l.own.NextBody(min(size, expectUpTo)))
 	}
 }
 
 // Cancel gives up the reserved record.
 func (l *Lane) Cancel() {
+	if l.OnTray() {
+		l.to.host.Trays.Keep(l.tray)
+	}
 	if l.lock != nil {
 		l.unlock()
 	}

@@ -14,7 +14,7 @@ import (
 //
 //	hostBlock
 //	nameplate                      n times
-//	rankBlock, lane, lane, ...     n times, with min(n, maxLanes) lanes each
+//	rankBlock, lanes, trays        n times, with min(n, maxLanes) lanes each
 //	the world's board              see package board
 //
 // What every rank touches of every other lies together, in the first two parts.
@@ -73,6 +73,8 @@ type rankBlock struct {
 	// wantRoom holds the senders asleep until this rank drains its lanes.
 	wantRoom RankSet
 	slots    [Slots]slotWords
+	traysOut atomic.Uint32 // a bit for each of the rank's trays that is not on its shelf
+	_        [LineSize - 4]byte
 	abort    abortNote // written once, before abortedBy
 	extents  annex.Directory
 }
@@ -121,21 +123,23 @@ type Call [3]uint64
 // A Part is a range of the segment.
 type Part struct{ Offset, Size int }
 
-// OwnPart is what of the segment a rank reads most: its block and the lanes into it.
+// OwnPart is what of the segment a rank reads most: its block, the lanes into it and its trays.
 func OwnPart(rank, ranks, laneBytes int) Part {
 	l := newLayout(ranks, laneBytes)
 	return Part{l.rankOffset(rank), l.rankOffset(rank+1) - l.rankOffset(rank)}
 }
 
 type layout struct {
-	ranks, lanes int
-	shape        ring.Shape
+	ranks, lanes         int
+	shape                ring.Shape
+	smallTray, largeTray int // the size of one
 }
 
 func newLayout(ranks, laneBytes int) layout {
 	lanes := min(ranks, maxLanes)
 	shares := max(2, 1<<bits.Len(uint(lanes-1)))
-	return layout{ranks, lanes, ring.Shape{Records: min(256, 1024/shares), BodyBytes: laneBytes / shares}}
+	shape := ring.Shape{Records: min(256, 1024/shares), BodyBytes: laneBytes / shares}
+	return layout{ranks, lanes, shape, annex.RoundUp(laneBytes/smallTrayShare, LineSize), annex.RoundUp(laneBytes/largeTrayShare, LineSize)}
 }
 
 // Size is how much of the segment comes before the world's board. The bodies of
@@ -146,7 +150,13 @@ func (l layout) laneSize() int { return laneLockSize + l.shape.Size() }
 
 func (l layout) rankOffset(rank int) int {
 	first := hostBlockSize + annex.RoundUp(l.ranks*nameplateSize, PageSize)
-	return first + rank*annex.RoundUp(rankBlockSize+l.lanes*l.laneSize(), PageSize)
+	return first + rank*annex.RoundUp(rankBlockSize+l.lanes*l.laneSize()+l.traysSize(), PageSize)
+}
+
+func (l layout) traysSize() int { return smallTrays*l.smallTray + largeTrays*l.largeTray }
+
+func (l layout) trays(segment []byte, rank int) []byte {
+	return segment[l.rankOffset(rank+1)-l.traysSize():][:l.traysSize()]
 }
 
 func (l layout) nameplate(segment []byte, rank int) *nameplate {

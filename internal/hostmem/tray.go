@@ -1,0 +1,135 @@
+package hostmem
+
+import "math/bits"
+
+// A tray holds the body of a frame in place of the lane, and goes with it to the
+// receiver, which puts its next body for that sender on the same tray. It has just
+// read those cache lines, so it need not take them from another core before it
+// writes, as it must in a lane. Where two ranks both send, that halves the traffic
+// between their caches.
+//
+// Every rank has a few, and they pass only between their owner and its neighbors, so
+// a rank touches no memory but that of its peers. One rank at a time holds a tray.
+// Nothing depends on getting one: without, the body goes in the lane.
+const (
+	smallTrays, largeTrays = 8, 4
+	traysPerRank           = smallTrays + largeTrays
+
+	// A tray's size is that part of all the lanes into a rank.
+	smallTrayShare, largeTrayShare = 64, 8
+
+	// trayMemory is how many trays a rank may read before one that it has not
+	// used goes back to its owner's shelf.
+	trayMemory = 32
+)
+
+// A Ticket stands in a lane for a body that is on a tray. The zero Ticket is for none.
+type Ticket struct {
+	owner, number uint16 // a local rank, and which of its trays
+	size          uint32 // of the body
+}
+
+// TicketSize is a Ticket's size in memory.
+const TicketSize = 8
+
+type trayClass uint8
+
+const (
+	smallTray trayClass = iota
+	largeTray
+	noTray
+)
+
+// trayNumbers has a bit for each of a rank's trays of a class.
+var trayNumbers = [noTray]uint32{1<<smallTrays - 1, (1<<largeTrays - 1) << smallTrays}
+
+// Trays are those that this rank holds. They are for one goroutine at a time.
+type Trays struct {
+	host         *Host
+	small, large int // the sizes of one
+	read         [trayMemory]Ticket
+	held         uint32 // a bit for each of read that is still here
+	next         int    // the index in read of the next to come
+}
+
+// Largest is the longest body that a tray holds.
+func (t *Trays) Largest() int { return t.large }
+
+func (t *Trays) classOf(size int) trayClass {
+	switch {
+	case size <= t.small:
+		return smallTray
+	case size <= t.large:
+		return largeTray
+	}
+	return noTray
+}
+
+// Body returns what a ticket stands for, or nil if no rank can have written it.
+// All of its capacity is the tray's.
+func (t *Trays) Body(k Ticket) []byte {
+	if int(k.owner) >= len(t.host.Neighbors) || k.number >= traysPerRank {
+		return nil
+	}
+	offset, room := int(k.number)*t.small, t.small
+	if k.number >= smallTrays {
+		offset, room = smallTrays*t.small+int(k.number-smallTrays)*t.large, t.large
+	}
+	if k.size == 0 || k.size > uint32(room) {
+		return nil
+	}
+	return t.host.Neighbors[k.owner].trays[offset : offset+int(k.size) : offset+room]
+}
+
+// Keep takes a tray whose body this rank has finished reading.
+func (t *Trays) Keep(k Ticket) {
+	if t.held&(1<<t.next) != 0 {
+		t.shelve(t.read[t.next])
+	}
+	t.read[t.next] = k
+	t.held |= 1 << t.next
+	t.next = (t.next + 1) % trayMemory
+}
+
+// Heard notes a body that came from a neighbor in the lane. Each such earns it a
+// tray from the shelf, so that none is spent on a rank that would not bring it back.
+func (t *Trays) Heard(from *Neighbor, size int) {
+	if class := t.classOf(size); class != noTray {
+		from.earned[class] = min(from.earned[class]+1, largeTrays)
+	}
+}
+
+// take finds a tray for a body. Warm says that this rank lately read most of that much of it.
+func (t *Trays) take(to *Neighbor, size int) (k Ticket, warm bool) {
+	class := t.classOf(size)
+	if class == noTray {
+		return Ticket{}, false
+	}
+	self := t.host.Self
+	for held := bits.RotateLeft32(t.held, -t.next); held != 0; { // newest first
+		top := bits.Len32(held) - 1
+		held &^= 1 << top
+		index := (top + t.next) % trayMemory
+		k := t.read[index]
+		if trayNumbers[class]&(1<<k.number) != 0 && (int(k.owner) == to.Rank || int(k.owner) == self.Rank) {
+			t.held &^= 1 << index
+			return Ticket{k.owner, k.number, uint32(size)}, 2*int(k.size) >= size
+		}
+	}
+	if to.earned[class] == 0 {
+		return Ticket{}, false
+	}
+	// Only the owner sets these bits, so one that it sees clear is its to take.
+	shelved := trayNumbers[class] &^ self.block.traysOut.Load()
+	if shelved == 0 {
+		return Ticket{}, false
+	}
+	to.earned[class]--
+	number := bits.TrailingZeros32(shelved)
+	self.block.traysOut.Or(1 << number)
+	return Ticket{uint16(self.Rank), uint16(number), uint32(size)}, false
+}
+
+func (t *Trays) shelve(k Ticket) {
+	t.host.Neighbors[k.owner].block.traysOut.And(^uint32(1 << k.number))
+}
