@@ -48,7 +48,7 @@ func (g *Group) sendInPlaceLocked(data []byte, count int, elements *datatype.Inf
 	if n.Out.Shared() {
 		n.Out.Frequent()
 	}
-	raw, body, ok := n.Out.Reserve(envelopeSize, size)
+	raw, body, ok := n.Out.Reserve(envelopeSize, size, true)
 	if !ok {
 		return false
 	}

@@ -23,7 +23,7 @@ type frameKind uint8
 
 const (
 	frameEager frameKind = iota
-	frameOffer           // with flag, the sender prefers chunks to a single copy
+	frameOffer           // its flag is the sender's preference; see singlecopy.go
 	frameReady
 	frameChunk
 	frameHelp
@@ -92,7 +92,7 @@ type head struct {
 	size     int64
 	address  uintptr // of the buffer, in an offer or a help frame
 	slot     uint32  // the number of the offer's hostmem.Slot, or 0
-	flag     uint32  // yes or no; the frame's kind says what it means
+	flag     uint32  // mostly yes or no; the frame's kind says what it means
 }
 
 const (

@@ -68,7 +68,7 @@ func (e *Engine) writeLaneLocked(p *peer, h *head, body []byte) bool {
 	}
 	h.local = e.local
 	raw, out := h.bytes(), &p.neighbor.Out
-	headRoom, bodyRoom, ok := out.Reserve(len(raw), len(body))
+	headRoom, bodyRoom, ok := out.Reserve(len(raw), len(body), true)
 	if !ok {
 		return false
 	}

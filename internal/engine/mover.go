@@ -174,7 +174,7 @@ func (e *Engine) reserveChunkLocked(p *peer) bool {
 		hasRoom = p.remote.hasRoom()
 	} else {
 		next.kind = toLanePiece
-		next.headRoom, next.dst, hasRoom = p.neighbor.Out.Reserve(envelopeSize, len(next.src))
+		next.headRoom, next.dst, hasRoom = p.neighbor.Out.Reserve(envelopeSize, len(next.src), r.head.flag != farChunks)
 	}
 	if hasRoom {
 		next.head = envelope{kind: frameChunk, group: r.head.transfer, local: e.local}

@@ -34,12 +34,15 @@ type peer struct {
 	writing        bool       // the mover has the lane or the socket's sending half
 	sending        node[peer] // in mover.senders
 
+	preference uint32 // the flag of the last offer to it, if it is a neighbor
+
 	owed    [traffics]int // budget that this rank has used at the peer
 	matched [traffics]int // budget of the peer's that is free but not yet given back
 
 	// Transfers in progress, by the sender's id.
 	sends, receives map[uint64]*request
 	offers          map[uint64]*message // that no receive has matched
+	paces           *paces              // of its large messages to this rank, once there has been one to choose for
 }
 
 // output is the state of sending that is not any one peer's.

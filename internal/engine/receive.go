@@ -181,6 +181,7 @@ func (r *request) admit(h *head, count, size int) error {
 
 // startTransferLocked fetches the offer that r has matched into r's buffer.
 func (e *Engine) startTransferLocked(r *request) {
+	r.way = untimed
 	if !e.startPullLocked(r) {
 		e.askForChunksLocked(r)
 	}
@@ -240,6 +241,7 @@ func (e *Engine) receivedLocked(r *request, size int) {
 	r.touch()
 	r.moved += size
 	if r.moved == int(r.head.size) {
+		r.recordPace()
 		e.endReceiveLocked(r)
 		e.completeLocked(r, nil)
 	}

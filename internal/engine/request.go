@@ -1,6 +1,8 @@
 package engine
 
 import (
+	"time"
+
 	"github.com/shmcomm/shmcomm/internal/datatype"
 	"github.com/shmcomm/shmcomm/internal/hostmem"
 )
@@ -63,6 +65,7 @@ type requestFields struct {
 	orphan  bool // no call waits for it
 	receipt bool // see receiptLocked
 	indexed bool
+	way     way
 
 	touched   bool // a receive's buffer may hold part of its message
 	tentative bool // it is in its queue's list of that name, by byKey
@@ -74,9 +77,10 @@ type requestFields struct {
 	call     *Signature // of a receive in a collective
 	capacity int
 	allocate Allocator
-	order    uint64 // among its queue's receives
-	match    uint64 // its queue's matches, when it made its own
-	moved    int    // bytes so far
+	order    uint64        // among its queue's receives
+	match    uint64        // its queue's matches, when it made its own
+	moved    int           // bytes so far
+	began    time.Duration // since epoch, if way is not untimed
 
 	node, byKey node[request]
 	sleepers    list[interest]

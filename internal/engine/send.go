@@ -92,7 +92,7 @@ func (e *Engine) prepareOfferLocked(p *peer, h *head, b *Buffer, blocking bool) 
 	h.kind, h.transfer, h.elements, h.size = frameOffer, e.output.transfers, int64(b.Count), int64(len(b.Bytes))
 	if n := p.neighbor; n != nil {
 		h.slot, h.address = uint32(e.output.slots.Open(n, h.transfer, blocking)), sys.Address(b.Bytes)
-		h.flag = flagIf(e.prefersChunksLocked(p, b.Bytes))
+		h.flag = e.preferenceLocked(p, b.Bytes)
 	}
 }
 
@@ -170,7 +170,15 @@ func (e *Engine) endSendLocked(r *request) {
 func (e *Engine) nextChunkLocked(r *request) []byte {
 	limit := e.config.Sizes.Chunk
 	if n := r.peer.neighbor; n != nil {
-		limit = min(limit, max(len(r.buf)/laneChunks, smallestLaneChunk), n.Out.Shape.BodyBytes/laneChunks, e.host.Trays.Largest())
+		parts, room := laneChunks, n.Out.Shape.BodyBytes
+		if len(r.peer.receives) > 0 { // the peer has its own to send
+			if r.head.flag != farChunks {
+				limit = min(limit, e.host.Trays.Largest())
+			} else if len(r.buf) <= room {
+				parts /= 2
+			}
+		}
+		limit = min(limit, max(len(r.buf)/parts, smallestLaneChunk), room/parts)
 	}
 	return r.buf[r.moved:min(r.moved+limit, len(r.buf))]
 }

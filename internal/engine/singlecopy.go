@@ -9,15 +9,31 @@ import (
 // hostmem has the copy and its races; this file ties it to requests.
 //
 // That needs nothing of the sender, but the kernel's copy is slow, and so is any
-// that takes fresh data from a distant cache. Two ranks that are both at work
-// pass chunks through the lane sooner.
+// that takes fresh data from a distant cache. Two ranks that are both sending pass
+// chunks through the lane sooner. Where only one is, pace.go decides.
 
-// prefersChunksLocked is the sender's opinion of an offer to a neighbor.
-func (e *Engine) prefersChunksLocked(p *peer, data []byte) bool {
-	if e.config.Crowded || p == e.self {
-		return false
+// The flag of an offer to a neighbor says what its sender prefers.
+const (
+	singleCopy uint32 = iota
+	nearChunks        // on trays if there are any; or a single copy, if that proves quicker
+	farChunks         // streamed through the lane
+)
+
+func (e *Engine) preferenceLocked(p *peer, data []byte) uint32 {
+	copier := &p.neighbor.Out.Copier
+	switch {
+	case e.config.Crowded || p == e.self:
+		return singleCopy
+	case p.writing: // the mover has the copier
+		return max(p.preference, nearChunks)
+	case e.host.Viewable(data) && copier.Bypass(len(data)):
+		p.preference = singleCopy
+	case copier.Near(len(data)):
+		p.preference = nearChunks
+	default:
+		p.preference = farChunks
 	}
-	return p.writing || !e.host.Viewable(data) || !p.neighbor.Out.Copier.Bypass(len(data))
+	return p.preference
 }
 
 // ownSlot is the slot of an offer of this rank's, which must have one.
@@ -36,8 +52,10 @@ func (e *Engine) startPullLocked(r *request) bool {
 	slot, view := p.neighbor.Slot(int(h.slot), h.transfer), p.neighbor.View(h.address, int(h.size))
 	// In an exchange, a sender that is not yet waiting soon will be. Otherwise, where the
 	// buffers are mapped, the two share a single copy and that is as quick.
-	if exchange := e.output.slots.InUse(); h.flag != 0 && (exchange || view == nil && slot.Attended()) {
-		return false
+	if h.flag != singleCopy {
+		if e.output.slots.InUse() || view == nil && slot.Attended() && (h.flag == farChunks || r.chooseWay() == byChunks) {
+			return false
+		}
 	}
 	if send := p.sends[h.transfer]; p == e.self && send != nil {
 		view = send.buf
@@ -101,7 +119,9 @@ func (e *Engine) endPullLocked(r *request, doomed bool) {
 	}
 	var err error
 	reply := frameTaken
-	if !whole {
+	if whole {
+		r.recordPace()
+	} else {
 		err, reply = e.cutShortLocked(r), frameReady // that frees the slot, and any chunks are dropped
 		if r.group.closed.Load() {
 			reply = frameRefused

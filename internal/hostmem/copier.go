@@ -19,14 +19,28 @@ import (
 type Copier struct {
 	classes [3]sizeClass // by the power of two of the size; the last has all the larger
 	fence   atomic.Uint32
+	// reluctant has it stream only where that wins by far. It is for memory that this rank
+	// has just read, which on many processors it then owns.
+	reluctant bool
 }
 
 // A sizeClass is what is known of copies of about one size.
 type sizeClass struct {
-	spent     int32 // bytes since the last trial, up to trialEvery
-	streaming bool
-	dissent   bool // the last trial favoured the other way
+	spent   int32 // bytes since the last trial, up to trialEvery
+	verdict verdict
+	dissent bool // the last trial gave another
 }
+
+// A verdict is what a trial shows of the way to the reader.
+type verdict uint8
+
+const (
+	owningWins    verdict = iota
+	streamingWins         // as it may between cores that share a cache too
+	far                   // streaming wins by so much that they cannot
+)
+
+func (c *sizeClass) streaming() bool { return c.verdict != owningWins }
 
 const (
 	owningFrom = 1 << 10
@@ -52,12 +66,18 @@ func (c *Copier) Copy(dst, src []byte) {
 // Bypass reports whether the reader had better read size bytes where they lie, if
 // it can, than have them copied. That is so while it is near, except that some
 // copies must be made in order to know.
-func (c *Copier) Bypass(size int) bool {
+func (c *Copier) Bypass(size int) bool { return c.within(owningWins, size) }
+
+// Near is like Bypass, for size bytes that would go some other way if the reader
+// shares a cache with this rank.
+func (c *Copier) Near(size int) bool { return c.within(streamingWins, size) }
+
+func (c *Copier) within(worst verdict, size int) bool {
 	if size < streamFrom || !sys.CanStream {
 		return true
 	}
 	class := c.classOf(size)
-	return !class.streaming && class.spend(size/bypassesPerCopy)
+	return class.verdict <= worst && class.spend(size/bypassesPerCopy)
 }
 
 // classOf is for a size from streamFrom.
@@ -73,10 +93,10 @@ func (c *Copier) copyLarge(dst, src []byte) {
 	class := c.classOf(len(src))
 	if !class.spend(len(src)) {
 		part := min(len(src)/2, trialPart) &^ (LineSize - 1)
-		class.judge(c.try(dst, src, part))
+		class.judge(c.verdictOf(c.try(dst, src, part)))
 		dst, src = dst[2*part:], src[2*part:]
 	}
-	if class.streaming {
+	if class.streaming() {
 		sys.Stream(dst, src)
 	} else {
 		sys.CopyOwning(dst, src)
@@ -103,14 +123,24 @@ func (c *sizeClass) spend(size int) bool {
 	return c.spent < trialEvery
 }
 
-// judge changes the method after two trials in a row against it. Streaming also
-// sends the reader to memory, so it has to win by a little.
-func (c *sizeClass) judge(owning, streaming time.Duration) {
-	streamingWins := 8*owning > 9*streaming
-	if c.dissent {
-		c.streaming = streamingWins
+// verdictOf has streaming win only by a margin, since it also sends the reader to memory.
+// On an AMD Zen 4, owning takes up to 2.6 times as long within a die, and 6 to 10 between dies.
+func (c *Copier) verdictOf(owning, streaming time.Duration) verdict {
+	switch {
+	case 2*owning > 7*streaming:
+		return far
+	case 8*owning > 9*streaming && !c.reluctant:
+		return streamingWins
 	}
-	if c.dissent = streamingWins != c.streaming; !c.dissent { // else the next copy is a trial too
+	return owningWins
+}
+
+// judge changes the verdict after two trials in a row against it.
+func (c *sizeClass) judge(trial verdict) {
+	if c.dissent {
+		c.verdict = trial
+	}
+	if c.dissent = trial != c.verdict; !c.dissent { // else the next copy is a trial too
 		c.spent = 0
 	}
 }

@@ -30,6 +30,7 @@ func (l *Lane) open(to *Neighbor, index int, shared bool) {
 	layout := &to.host.layout
 	lock, memory := layout.lane(to.host.segment, to.Rank, index)
 	*l = Lane{Shape: layout.shape, to: to, writer: must(ring.NewWriter(memory, layout.shape)), unused: 1 << index}
+	l.warmCopier.reluctant = true
 	if shared {
 		l.lock = lock
 	}
@@ -64,9 +65,9 @@ func (l *Lane) Frequent() {
 
 // Reserve returns the room for one record, or reports false if there is none
 // now. After it succeeds, the caller must call Commit or Cancel. It never
-// waits: a shared lane that another rank holds counts as full. The body may be on a
-// tray, so Reserve and Cancel count as uses of the host's Trays.
-func (l *Lane) Reserve(headLen, bodyLen int) (head, body []byte, ok bool) {
+// waits: a shared lane that another rank holds counts as full. With wantTray the body
+// may be on one, and Reserve and Cancel count as uses of the host's Trays.
+func (l *Lane) Reserve(headLen, bodyLen int, wantTray bool) (head, body []byte, ok bool) {
 	if l.unused != 0 {
 		l.to.plate.lanesInUse.Or(l.unused)
 		l.unused = 0
@@ -78,7 +79,7 @@ func (l *Lane) Reserve(headLen, bodyLen int) (head, body []byte, ok bool) {
 		return nil, nil, false
 	}
 	trays := &l.to.host.Trays
-	if l.tray = (Ticket{}); headLen+bodyLen > ring.MaxHead {
+	if l.tray = (Ticket{}); wantTray && headLen+bodyLen > ring.MaxHead {
 		l.tray, l.warm = trays.take(l.to, bodyLen)
 	}
 	if !l.OnTray() {
@@ -121,7 +122,7 @@ const expectUpTo = 4 << 10
 // Expect starts to fetch, for writing, the room for a next body of that size. It
 // is for a rank that has nothing to read meanwhile.
 func (l *Lane) Expect(size int) {
-	if l.own != nil && !l.OnTray() && (size < streamFrom || !l.Copier.classOf(size).streaming) {
+	if l.own != nil && !l.OnTray() && (size < streamFrom || !l.Copier.classOf(size).streaming()) {
 		sys.OwnAll(l.own.NextBody(min(size, expectUpTo)))
 	}
 }
