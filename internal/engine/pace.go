@@ -10,8 +10,6 @@ import (
 // depends on the processor, on how near the ranks are just now, and on whether the
 // program has just written the data. So the receiver times both, and keeps to the quicker.
 
-var epoch = time.Now()
-
 type way uint8
 
 const (
@@ -74,19 +72,19 @@ func (p *pace) record(w way, size int, took time.Duration) {
 	}
 }
 
-// chooseWay starts the clock on r's transfer.
-func (r *request) chooseWay() way {
+// chooseWayLocked starts the clock on r's transfer.
+func (e *Engine) chooseWayLocked(r *request) way {
 	if r.peer.paces == nil {
 		r.peer.paces = new(paces)
 	}
-	r.way, r.began = r.peer.paces.of(int(r.head.size)).choose(), time.Since(epoch)
+	r.way, r.began = r.peer.paces.of(int(r.head.size)).choose(), e.now()
 	return r.way
 }
 
-// recordPace is for a transfer that has arrived whole.
-func (r *request) recordPace() {
+// recordPaceLocked is for a transfer that has arrived whole.
+func (e *Engine) recordPaceLocked(r *request) {
 	if r.way != untimed {
 		size := int(r.head.size)
-		r.peer.paces.of(size).record(r.way, size, time.Since(epoch)-r.began)
+		r.peer.paces.of(size).record(r.way, size, e.now()-r.began)
 	}
 }

@@ -241,7 +241,7 @@ func (e *Engine) receivedLocked(r *request, size int) {
 	r.touch()
 	r.moved += size
 	if r.moved == int(r.head.size) {
-		r.recordPace()
+		e.recordPaceLocked(r)
 		e.endReceiveLocked(r)
 		e.completeLocked(r, nil)
 	}

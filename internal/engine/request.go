@@ -80,7 +80,7 @@ type requestFields struct {
 	order    uint64        // among its queue's receives
 	match    uint64        // its queue's matches, when it made its own
 	moved    int           // bytes so far
-	began    time.Duration // since epoch, if way is not untimed
+	began    time.Duration // by Engine.now, if way is not untimed
 
 	node, byKey node[request]
 	sleepers    list[interest]

@@ -53,7 +53,7 @@ func (e *Engine) startPullLocked(r *request) bool {
 	// In an exchange, a sender that is not yet waiting soon will be. Otherwise, where the
 	// buffers are mapped, the two share a single copy and that is as quick.
 	if h.flag != singleCopy {
-		if e.output.slots.InUse() || view == nil && slot.Attended() && (h.flag == farChunks || r.chooseWay() == byChunks) {
+		if e.output.slots.InUse() || view == nil && slot.Attended() && (h.flag == farChunks || e.chooseWayLocked(r) == byChunks) {
 			return false
 		}
 	}
@@ -120,7 +120,7 @@ func (e *Engine) endPullLocked(r *request, doomed bool) {
 	var err error
 	reply := frameTaken
 	if whole {
-		r.recordPace()
+		e.recordPaceLocked(r)
 	} else {
 		err, reply = e.cutShortLocked(r), frameReady // that frees the slot, and any chunks are dropped
 		if r.group.closed.Load() {

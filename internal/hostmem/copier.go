@@ -17,7 +17,7 @@ import (
 // Copier makes the start of a copy both ways, and times them. It is for one
 // goroutine at a time.
 type Copier struct {
-	classes [3]sizeClass // by the power of two of the size; the last has all the larger
+	classes [4]sizeClass // by the power of two of the size; the last has all the larger
 	fence   atomic.Uint32
 	// reluctant has it stream only where that wins by far. It is for memory that this rank
 	// has just read, which on many processors it then owns.
@@ -44,7 +44,7 @@ func (c *sizeClass) streaming() bool { return c.verdict != owningWins }
 
 const (
 	owningFrom = 1 << 10
-	streamFrom = 3 << 10
+	streamFrom = 1536
 	trialEvery = 1 << 20
 	// bypassesPerCopy is how much longer bytes that are not copied put off a trial.
 	bypassesPerCopy = 16
@@ -64,8 +64,8 @@ func (c *Copier) Copy(dst, src []byte) {
 }
 
 // Bypass reports whether the reader had better read size bytes where they lie, if
-// it can, than have them copied. That is so while it is near, except that some
-// copies must be made in order to know.
+// it can, than have them copied. That is so while ordinary stores win, except that
+// some copies must be made in order to know.
 func (c *Copier) Bypass(size int) bool { return c.within(owningWins, size) }
 
 // Near is like Bypass, for size bytes that would go some other way if the reader

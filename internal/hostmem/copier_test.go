@@ -14,7 +14,7 @@ const simulatedCopy = trialEvery / 16
 func simulate(c *sizeClass, copies int, owning, streaming time.Duration) (trials int) {
 	for range copies {
 		if !c.spend(simulatedCopy) {
-			c.judge(owning, streaming)
+			c.judge(new(Copier).verdictOf(owning, streaming))
 			trials++
 		}
 	}
@@ -26,16 +26,17 @@ func TestCopierFollowsTheCheaperMethod(t *testing.T) {
 	for _, phase := range []struct {
 		name              string
 		owning, streaming time.Duration
-		streams           bool
+		want              verdict
 	}{
-		{"cores share a cache", 100, 200, false},
-		{"streaming wins narrowly", 220, 200, false},
-		{"the reader moves away", 600, 200, true},
-		{"it comes back", 100, 200, false},
+		{"cores share a cache", 100, 200, owningWins},
+		{"streaming wins narrowly", 220, 200, owningWins},
+		{"streaming wins clearly", 500, 200, streamingWins},
+		{"the reader moves away", 1500, 200, far},
+		{"it comes back", 100, 200, owningWins},
 	} {
 		simulate(&c, trialEvery/simulatedCopy+1, phase.owning, phase.streaming)
-		if c.streaming != phase.streams {
-			t.Errorf("%s: streaming is %v", phase.name, c.streaming)
+		if c.verdict != phase.want {
+			t.Errorf("%s: the verdict is %d, want %d", phase.name, c.verdict, phase.want)
 		}
 		if trials := simulate(&c, 10*trialEvery/simulatedCopy, phase.owning, phase.streaming); trials != 10 {
 			t.Errorf("%s: it made %d trials, want 10", phase.name, trials)
@@ -46,15 +47,22 @@ func TestCopierFollowsTheCheaperMethod(t *testing.T) {
 func TestCopierIgnoresOneSlowTrial(t *testing.T) {
 	var c sizeClass
 	for range 3 {
-		c.judge(time.Second, 200)
-		c.judge(100, 200)
+		c.judge(far)
+		c.judge(owningWins)
 	}
-	if c.streaming {
+	if c.streaming() {
 		t.Error("noise has made it stream")
 	}
 }
 
-func TestCopiesAreBypassedOnlyWhileTheReaderIsKnownToBeNear(t *testing.T) {
+func TestAReluctantCopierStreamsOnlyToAFarReader(t *testing.T) {
+	c := Copier{reluctant: true}
+	if clearly, byFar := c.verdictOf(500, 200), c.verdictOf(1500, 200); clearly != owningWins || byFar != far {
+		t.Errorf("its verdicts are %d and %d", clearly, byFar)
+	}
+}
+
+func TestCopiesAreBypassedOnlyWhileOwningIsKnownToWin(t *testing.T) {
 	if !sys.CanStream {
 		t.Skip("there is only one way to copy")
 	}
@@ -66,12 +74,12 @@ func TestCopiesAreBypassedOnlyWhileTheReaderIsKnownToBeNear(t *testing.T) {
 	if bypassed != bypassesPerCopy-1 {
 		t.Errorf("it allowed %d before it asked for a trial", bypassed)
 	}
-	if class.judge(100, 200); !c.Bypass(simulatedCopy) {
-		t.Error("a near reader gets copies")
-	}
-	class.judge(600, 200)
-	if class.judge(600, 200); c.Bypass(simulatedCopy) {
-		t.Error("a far reader gets none")
+	for _, v := range []verdict{owningWins, streamingWins, far} {
+		class.judge(v)
+		class.judge(v)
+		if bypass, near := c.Bypass(simulatedCopy), c.Near(simulatedCopy); bypass != (v == owningWins) || near != (v != far) {
+			t.Errorf("after verdict %d, Bypass is %v and Near is %v", v, bypass, near)
+		}
 	}
 }
 
@@ -83,7 +91,7 @@ func TestARefusedBypassLeadsToTheTrialThatIsDue(t *testing.T) {
 		}
 		if !c.Bypass(size) {
 			c.Copy(sys.Aligned(size), sys.Aligned(size))
-			c.classOf(size).judge(100, 200) // whatever the clock said, the reader is near
+			c.classOf(size).judge(owningWins) // whatever the clock said, the reader is near
 		}
 		if !c.Bypass(size) {
 			t.Errorf("%d bytes are still copied", size)
@@ -94,7 +102,7 @@ func TestARefusedBypassLeadsToTheTrialThatIsDue(t *testing.T) {
 func TestEveryMethodCopiesExactly(t *testing.T) {
 	const largest, margin = streamFrom<<8 + 3, 2 * LineSize
 	source, memory, zeros := pattern(largest+margin), sys.Aligned(largest+2*margin), make([]byte, margin)
-	for _, state := range []sizeClass{{}, {streaming: true}, {spent: trialEvery}, {spent: trialEvery, streaming: true}} {
+	for _, state := range []sizeClass{{}, {verdict: far}, {spent: trialEvery}, {spent: trialEvery, verdict: far}} {
 		for _, size := range []int{0, 1, streamFrom - 1, streamFrom, streamFrom + 1, 3*streamFrom + 63, largest} {
 			for _, shift := range [][2]int{{0, 0}, {1, 0}, {0, 7}, {63, 33}} {
 				var c Copier

@@ -26,7 +26,8 @@ type Config struct {
 }
 
 // A Host is one rank's view of the shared memory. Its methods are safe from any
-// goroutine, and valid for as long as the segment is mapped.
+// goroutine, and valid for as long as the segment is mapped. Its lanes and trays are
+// each for one goroutine at a time.
 type Host struct {
 	Self      *Neighbor
 	Neighbors []*Neighbor    // by local rank, Self included

@@ -8,7 +8,7 @@ import (
 // write sends a record of one byte from h to rank 1, and reports whether there was room.
 func write(h *Host, value byte) bool {
 	out := &h.Neighbors[1].Out
-	head, _, ok := out.Reserve(1, 0)
+	head, _, ok := out.Reserve(1, 0, false)
 	if ok {
 		head[0] = value
 		out.Commit()
@@ -81,7 +81,7 @@ func TestUnlockingWakesWriterThatWasTurnedAway(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			hosts, holder, other := sharing()
 			held := &holder.Neighbors[1].Out
-			head, _, _ := held.Reserve(1, 0)
+			head, _, _ := held.Reserve(1, 0, false)
 			head[0] = 'a'
 			look := asleep(other)
 			if write(other, 'x') {
@@ -116,7 +116,7 @@ func TestSharedLaneOutlivesItsHolder(t *testing.T) {
 			hosts, holder, other := sharing()
 			write(holder, 'a')
 			held := &holder.Neighbors[1].Out
-			head, _, _ := held.Reserve(1, 0)
+			head, _, _ := held.Reserve(1, 0, false)
 			head[0] = 'b'
 			if c.committed {
 				held.writer.Commit()
