@@ -9,9 +9,10 @@ import (
 	"github.com/shmcomm/shmcomm/internal/sys"
 )
 
-// A Request is a send or a receive that has been started. It makes progress
-// while the program computes, and its buffer must be left alone until its
-// result has been reported. After that it is spent, and so is every copy of it.
+// A Request is a send, a receive or another package's call, such as grid's
+// Iexchange, that has been started. It makes progress while the program
+// computes, and its buffer must be left alone until its result has been
+// reported. After that it is spent, and so is every copy of it.
 type Request engine.Handle
 
 func (r Request) handle() engine.Handle { return engine.Handle(r) }
@@ -49,6 +50,10 @@ func (r Request) report(waiter string, s engine.Status, outcome engine.Outcome, 
 	if err := r.handle().TakeStray(); err != nil {
 		return Status{}, err
 	}
+	if task, ok := err.(*engine.TaskError); ok {
+		rank, peer := r.handle().Group().Parties(task.Err, NoRank)
+		return statusOf(s), &OpError{Op: task.Name, Rank: rank, Peer: peer, Err: task.Err}
+	}
 	if outcome == engine.Finished {
 		waiter = r.handle().Origin().Name()
 	}
@@ -70,8 +75,9 @@ func (r Request) Test() (Status, bool, error) {
 }
 
 // Cancel withdraws the request if it has not been matched, and its result is
-// then [context.Canceled]. Otherwise it finishes as usual, as does a small send,
-// which completes when it starts. Either way the result must still be waited for.
+// then [context.Canceled]. Otherwise it finishes as usual, as do a small send,
+// which completes when it starts, and a call that all ranks make. Either way the
+// result must still be waited for.
 func (r Request) Cancel() { r.handle().Cancel() }
 
 // WaitAll finishes all the requests, skipping zero and spent ones, and returns

@@ -31,7 +31,7 @@ import (
 //     its buffer and returns nil.
 //   - A receive loses its message, and so breaks the communicator.
 
-// cancelLocked ends r with cause, now or soon, unless it has matched.
+// cancelLocked ends r with cause, now or soon, unless it has matched or is a task.
 func (e *Engine) cancelLocked(r *request, cause error) {
 	if r.state == done || r.cancelled != nil {
 		return

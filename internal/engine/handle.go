@@ -9,7 +9,7 @@ import (
 	"github.com/shmcomm/shmcomm/internal/fault"
 )
 
-// A Handle stands for a started send or receive. It is live until its result
+// A Handle stands for a started send, receive or Task. It is live until its result
 // has been reported; after that the request may belong to another call.
 type Handle handleFields
 
@@ -21,7 +21,7 @@ type handleFields = struct {
 	origin     Origin
 }
 
-// An Origin is the call that started a request, for its errors.
+// An Origin is the call that started a request, for its errors. A TaskError has its own name.
 type Origin struct {
 	Peer    int32
 	Receive bool
@@ -203,12 +203,16 @@ func (h Handle) Wait(ctx context.Context, name string) (Status, Outcome, error) 
 	var err error
 	if r.state != done {
 		r.awaited = true
-		err = e.awaitLocked(ctx, name, r)
+		if r.task == nil {
+			err = e.awaitLocked(ctx, name, r)
+		} else {
+			err = r.task.awaitLocked(ctx, name)
+		}
 		r.awaited = false
 	}
 	if err == nil {
 		outcome = Finished
-		status, err = e.finishLocked(r)
+		status, err = e.reportLocked(r)
 	}
 	e.mu.Unlock()
 	if e.config.Recorder != nil {
@@ -242,7 +246,7 @@ func Reap[H ~handleFields](handles []H) int {
 			e.receipts.keep(r)
 			continue
 		}
-		if r.awaited || r.state != done && !e.awaitPromptLocked(r) || r.err != nil {
+		if r.awaited || r.task != nil || r.state != done && !e.awaitPromptLocked(r) || r.err != nil {
 			break
 		}
 		r.requestFields = requestFields{}
@@ -267,10 +271,13 @@ func (h Handle) Test() (Status, Outcome, error) {
 		return Status{}, Spent, errSpent
 	}
 	if r.state != done {
+		if r.task != nil {
+			r.task.testedLocked()
+		}
 		h.group.notYetAndUnlock(int(r.want.source))
 		return Status{}, Pending, nil
 	}
-	status, err := e.finishLocked(r)
+	status, err := e.reportLocked(r)
 	e.mu.Unlock()
 	return status, Finished, err
 }
@@ -319,7 +326,7 @@ func WaitAny(ctx context.Context, n int, handle func(int) Handle) (int, Status, 
 		case i >= 0:
 			h := handle(i)
 			w.group, w.peer = h.group, int(h.request.want.source)
-			status, err := e.finishLocked(h.request)
+			status, err := e.reportLocked(h.request)
 			return i, status, err
 		case !anyLive:
 			return -1, Status{}, nil
@@ -350,7 +357,7 @@ func (w *waiter) awaitAnyLocked(ctx context.Context, n int, handle func(int) Han
 	for i := range n {
 		if h := handle(i); h.liveLocked() {
 			s.follow(h.request)
-			w.curious = w.curious || h.group.needsWatchLocked(int(h.request.want.source))
+			w.curious = w.curious || h.request.task != nil || h.group.needsWatchLocked(int(h.request.want.source))
 		}
 	}
 	for !s.satisfied {
@@ -358,7 +365,11 @@ func (w *waiter) awaitAnyLocked(ctx context.Context, n int, handle func(int) Han
 			return err
 		}
 		for i := 0; w.stalled && i < n; i++ {
-			if h := handle(i); h.liveLocked() {
+			switch h := handle(i); {
+			case !h.liveLocked():
+			case h.request.task != nil:
+				h.request.task.inquireLocked()
+			default:
 				h.group.watchLocked(int(h.request.want.source))
 			}
 		}

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"time"
 
 	"github.com/shmcomm/shmcomm/internal/fault"
@@ -40,7 +41,7 @@ func (g *Group) State() (waits []Wait, entered map[uint64]uint64) {
 		entered[id] = group.history.seq
 	}
 	for s := range e.duty.listed.all {
-		wait := Wait{Call: s.name, Group: s.group.name, GroupID: s.group.id, Peer: s.worldPeer(), Tag: s.tag, For: e.now() - s.since}
+		wait := Wait{Call: s.describe(), Group: s.group.name, GroupID: s.group.id, Peer: s.worldPeer(), Tag: s.tag, For: e.now() - s.since}
 		if s.name == "" {
 			latest := s.group.history.latest()
 			wait.Call, wait.Seq = e.config.Narrator.Describe(latest.Call), latest.Seq
@@ -53,6 +54,16 @@ func (g *Group) State() (waits []Wait, entered map[uint64]uint64) {
 		waits = append(waits, wait)
 	}
 	return waits, entered
+}
+
+// describe is the name of the call, with that of the task that it waits for.
+func (s *sleeper) describe() string {
+	for _, in := range s.interests {
+		if r := in.request; r != nil && cmp.Or(r.task, r.whole) != nil {
+			return s.name + " for " + cmp.Or(r.task, r.whole).name
+		}
+	}
+	return s.name
 }
 
 // RecordUnfinished records the calls that are asleep as if they ended now. It

@@ -23,6 +23,8 @@ import (
 //	              +------------------eager------------------------+
 //
 //	a probe:    probing --> done
+//
+//	a task:     holding --> done
 type requestState uint8
 
 const (
@@ -39,10 +41,12 @@ const (
 	pulling    // in peer.receives and mover.pulls
 	receiving  // in peer.receives, waiting for chunks
 
+	holding // in no list; see Task
+
 	done
 )
 
-// A request is one send, receive or probe, or a frame waiting for room.
+// A request is one send, receive, probe or task, or a frame waiting for room.
 type request struct {
 	generation uint64 // changes when the request is recycled
 	nextSpare  *request
@@ -86,6 +90,10 @@ type requestFields struct {
 	sleepers    list[interest]
 	cancelled   error
 	check       *bufferCheck
+
+	task   *Task   // that it stands for
+	whole  *Task   // that it is a part of
+	packer *Packer // of a part that has yet to be unpacked
 
 	status Status
 	err    error
@@ -166,6 +174,9 @@ func (e *Engine) completeLocked(r *request, err error) {
 		e.alertCollectivesLocked() // its collective may be waiting for another of the batch
 	} else {
 		e.alertLocked()
+	}
+	if r.whole != nil {
+		r.whole.releaseLocked(err)
 	}
 	if r.orphan {
 		e.finishLocked(r)
