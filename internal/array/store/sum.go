@@ -1,0 +1,59 @@
+package store
+
+import (
+	"context"
+	"hash/crc32"
+
+	"github.com/shmcomm/shmcomm/internal/collective"
+	"github.com/shmcomm/shmcomm/internal/collective/levels"
+	"github.com/shmcomm/shmcomm/internal/sys"
+)
+
+// A Sum is one rank's part of the CRC-32 of a whole file, of which each rank sees one
+// range, in order. A CRC is linear, so the parts combine to the same however the file is divided.
+type Sum struct {
+	crc uint32
+	end int // of the range so far
+}
+
+// add does nothing to a nil Sum.
+func (s *Sum) add(data []byte, offset int) {
+	if s != nil {
+		s.crc, s.end = crc32.Update(s.crc, crc32.IEEETable, data), offset+len(data)
+	}
+}
+
+// Total returns the file's checksum and size.
+func (s *Sum) Total(ctx context.Context, x *collective.Context) (crc uint32, size int, err error) {
+	parts := make([]Sum, x.Size())
+	if err := levels.Allgather(ctx, x, sys.Bytes(parts), sys.BytesOf(s)); err != nil {
+		return 0, 0, err
+	}
+	for _, part := range parts {
+		if part.end > 0 {
+			crc, size = shift(crc, part.end-size)^part.crc, part.end
+		}
+	}
+	return crc, size, nil
+}
+
+// shift returns what a CRC adds to that of n more bytes: itself times x to the power 8n.
+// A polynomial's highest bit is its constant term.
+func shift(crc uint32, n int) uint32 {
+	for power := uint32(1 << (31 - 8)); n > 0; n >>= 1 {
+		if n&1 != 0 {
+			crc = multiply(crc, power)
+		}
+		power = multiply(power, power)
+	}
+	return crc
+}
+
+// multiply is modulo the CRC's polynomial.
+func multiply(a, b uint32) (product uint32) {
+	for ; a != 0; a <<= 1 {
+		product ^= b * (a >> 31)
+		b = b>>1 ^ crc32.IEEE*(b&1)
+	}
+	return product
+}
