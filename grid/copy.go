@@ -21,8 +21,10 @@ type copyPlan struct {
 	from   *array.Part
 	signed *datatype.Info // the element and both layouts, for the signature
 	plan   *array.Plan    // nil until first used
-	mover  array.Mover
 }
+
+// keptCopies is enough for a field that takes turns among the layouts of an FFT.
+const keptCopies = 4
 
 // Copy gives each cell of dst the value of that cell of src, and leaves dst's ghosts
 // alone. Their grids have one Shape and are over the same ranks, but may divide the
@@ -40,31 +42,38 @@ func copyField(ctx context.Context, dst, src contents) error {
 		return unmade(copyKind)
 	}
 	call := typed.Call{Kind: copyKind, Bytes: len(src.data)}
+	var c *copyPlan
 	if dst.field != nil && src.field != nil {
 		if src.part.Group.ID() < dst.part.Group.ID() {
 			on = src.field
 		}
-		call.Type = dst.copyFrom(src.part).signed
+		c = dst.copyFrom(src.part)
+		call.Type = c.signed
 		call.Count, _ = array.Product(src.part.Layout.Shape, array.MaxCells)
 	}
 	return call.Run(on.grid.comm, func(*collective.Context) error {
 		if err := checkCopy(dst, src); err != nil {
 			return err
 		}
-		c := dst.lastCopy
 		if c.plan == nil {
 			c.plan = array.Redistribution(on.part.Group, dst.part.Side(), src.part.Side())
 		}
-		return c.mover.Run(ctx, on.part.Group, c.plan, dst.data, src.data)
+		return dst.copier.Run(ctx, on.part.Group, c.plan, dst.data, src.data)
 	})
 }
 
 func (f *field) copyFrom(src *array.Part) *copyPlan {
-	if c := f.lastCopy; c == nil || c.from.Layout != src.Layout || c.from.Ghost != src.Ghost {
-		layouts := fmt.Sprintf("to %s from %s", f.part.Layout, src.Layout)
-		f.lastCopy = &copyPlan{from: src, signed: datatype.Qualified(src.Element, layouts)}
+	for _, c := range f.copies {
+		if c.from.Layout == src.Layout && c.from.Ghost == src.Ghost {
+			return c
+		}
 	}
-	return f.lastCopy
+	if len(f.copies) == keptCopies {
+		f.copies = slices.Delete(f.copies, 0, 1)
+	}
+	c := &copyPlan{from: src, signed: datatype.Qualified(src.Element, fmt.Sprintf("to %s from %s", f.part.Layout, src.Layout))}
+	f.copies = append(f.copies, c)
+	return c
 }
 
 func checkCopy(dst, src contents) error {

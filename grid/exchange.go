@@ -43,7 +43,7 @@ type exchange struct {
 // A rank waits only for those that own its ghosts. After the first, an exchange allocates nothing.
 func (f *Field[T]) Exchange(ctx context.Context, reach Reach) error {
 	return f.contents().exchange(exchangeKind, reach, func(f contents, plan *array.Plan) error {
-		return f.mover.Run(ctx, f.part.Group, plan, f.data, f.data)
+		return f.exchanger.Run(ctx, f.part.Group, plan, f.data, f.data)
 	})
 }
 
@@ -56,7 +56,7 @@ func (f *Field[T]) Exchange(ctx context.Context, reach Reach) error {
 func (f *Field[T]) Iexchange(reach Reach) comm.Request {
 	var handle engine.Handle
 	err := f.contents().exchange(iexchangeKind, reach, func(f contents, plan *array.Plan) (err error) {
-		handle, err = f.mover.Start(f.part.Group, iexchangeKind.Name, plan, f.data, f.data)
+		handle, err = f.exchanger.Start(f.part.Group, iexchangeKind.Name, plan, f.data, f.data)
 		return err
 	})
 	if err != nil {

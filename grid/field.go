@@ -32,8 +32,9 @@ type field struct {
 	part *array.Part
 
 	exchanges [reaches]exchange
-	mover     array.Mover // for those
-	lastCopy  *copyPlan   // into this field
+	copies    []*copyPlan // the last few into this field, oldest first
+	// A copy may run while an exchange is pending.
+	exchanger, copier array.Mover
 }
 
 // maxGhost keeps sums of widths far from overflow.

@@ -59,7 +59,9 @@ func (f contents) withFile(ctx context.Context, kind *collective.Kind, path stri
 	call := typed.Call{Kind: kind}
 	return call.Run(f.grid.comm, func(x *collective.Context) error {
 		stored, err := npy.TypeOf(f.part.Element.Type)
-		if stored.Name == npy.BFloat16 {
+		if path == "" {
+			err = typed.Invalid("the path is empty")
+		} else if stored.Name == npy.BFloat16 {
 			err = typed.Invalid("%s holds bfloat16, which NumPy does not have: widen it to float32, or use package checkpoint", f.part.Element.Type)
 		}
 		a := &store.Array{Part: f.part, Type: stored, Data: f.data}

@@ -1,130 +1,134 @@
 // Heat spreads warmth from three heaters across a square plate with cold edges,
-// and draws the result. Each rank owns a band of rows, and before every step it
-// trades its outermost rows with the neighbouring ranks.
+// and draws the result. Each rank owns a block of the plate, and works on the
+// inside of it while the cells around it arrive from its neighbours.
 //
-//	shmrun -n 4 heat [-size 256] [-steps 4000] [-o heat.png]
+// With -checkpoint it goes on from the state in that folder, on any number of
+// ranks, and saves its own there.
+//
+//	shmrun -n 4 heat [-size 256] [-steps 4000] [-o heat.png] [-checkpoint folder] [-every 1000]
 package main
 
 import (
-	"bytes"
 	"context"
+	"errors"
 	"flag"
 	"fmt"
-	"image"
-	"image/color"
-	"image/png"
+	"io/fs"
 	"math"
-	"os"
 
-	"github.com/shmcomm/shmcomm/coll"
+	"github.com/shmcomm/shmcomm/checkpoint"
 	"github.com/shmcomm/shmcomm/comm"
-	"github.com/shmcomm/shmcomm/spmd"
+	"github.com/shmcomm/shmcomm/grid"
 )
 
 const maxSize = 16384
 
-func main() {
-	size := flag.Int("size", 256, "`cells` along each side of the plate")
-	steps := flag.Int("steps", 4000, "`number` of time steps")
-	path := flag.String("o", "heat.png", "`file` to write")
-	flag.Parse()
-	comm.Main(func(ctx context.Context, world *comm.Comm) error {
-		return run(ctx, world, *size, *steps, *path)
-	})
+type options struct {
+	size, steps, every int
+	picture, folder    string
 }
 
-func run(ctx context.Context, world *comm.Comm, size, steps int, path string) error {
-	if size < 1 || size > maxSize || steps < 0 {
-		return fmt.Errorf("-size must be from 1 to %d, and -steps at least 0", maxSize)
-	}
-	// With more ranks than rows, the last ranks have nothing to do.
-	rank, working := world.Rank(), min(world.Size(), size)
-	above, below := rank-1, rank+1
-	if above < 0 || rank >= working {
-		above = comm.NoRank
-	}
-	if below >= working {
-		below = comm.NoRank
-	}
+func main() {
+	var o options
+	flag.IntVar(&o.size, "size", 256, "`cells` along each side of the plate")
+	flag.IntVar(&o.steps, "steps", 4000, "`number` of the last time step")
+	flag.StringVar(&o.picture, "o", "heat.png", "`file` to write")
+	flag.StringVar(&o.folder, "checkpoint", "", "`folder` to resume from and to save in")
+	flag.IntVar(&o.every, "every", 1000, "`steps` between checkpoints")
+	flag.Parse()
+	comm.Main(func(ctx context.Context, world *comm.Comm) error { return run(ctx, world, o) })
+}
 
-	rows := spmd.Divide(size, world.Size(), rank, spmd.Block)
-	now, next, heated := newBand(rows.Len, size), newBand(rows.Len, size), heaters(rows, size)
-	for range steps {
-		const tag = 0
-		if _, err := comm.Sendrecv(ctx, world, now[rows.Len+1], below, now[1], above, tag); err != nil {
-			return err
-		}
-		if _, err := comm.Sendrecv(ctx, world, now[0], above, now[rows.Len], below, tag); err != nil {
-			return err
-		}
-		for y := 1; y <= rows.Len; y++ {
-			up, row, down := now[y-1], now[y], now[y+1]
-			for x := 1; x <= size; x++ {
-				next[y][x] = max(heated[y][x], (row[x]+row[x-1]+row[x+1]+up[x]+down[x])/5)
-			}
-		}
-		now, next = next, now
+func run(ctx context.Context, world *comm.Comm, o options) error {
+	if o.size < 1 || o.size > maxSize || o.steps < 0 || o.every < 1 {
+		return fmt.Errorf("-size must be from 1 to %d, -steps at least 0, and -every at least 1", maxSize)
 	}
-
-	bands, err := coll.GatherValue(ctx, world, shades(now), 0)
-	if err != nil || rank != 0 {
+	g, err := grid.New(ctx, world, grid.Config{Shape: []int{o.size, o.size}})
+	if err != nil {
 		return err
 	}
-	return draw(path, size, bytes.Join(bands, nil))
-}
-
-// A band is one rank's temperatures, from 0 to 1, inside a border one cell wide.
-// The border holds the neighbours' rows, or stays cold at the edge of the plate.
-type band [][]float64
-
-func newBand(rows, columns int) band {
-	b := make(band, rows+2)
-	for y := range b {
-		b[y] = make([]float64, columns+2)
+	defer g.Close()
+	p, err := newPlate(g, world.Rank(), o.size)
+	if err != nil {
+		return err
 	}
-	return b
+
+	step := 0
+	state := []checkpoint.Item{checkpoint.Field("temperature", p.now), checkpoint.Value("step", &step)}
+	if o.folder != "" {
+		if err := checkpoint.Load(ctx, world, o.folder, state...); err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return err
+		}
+		if step > o.steps {
+			return fmt.Errorf("the checkpoint is of step %d, which is past -steps", step)
+		}
+	}
+	for step < o.steps {
+		if err := p.advance(ctx); err != nil {
+			return err
+		}
+		step++
+		if o.folder != "" && (step%o.every == 0 || step == o.steps) {
+			if err := checkpoint.Save(ctx, world, o.folder, state...); err != nil {
+				return err
+			}
+		}
+	}
+	return draw(ctx, world, p.now, o)
 }
 
-// heaters returns the temperature below which each cell never falls.
-func heaters(rows spmd.Share, size int) band {
-	b := newBand(rows.Len, size)
+// A plate is one rank's temperatures, from 0 to 1. Ghost cells past the edge stay cold.
+type plate struct {
+	now          *grid.Field[float64]
+	next, heated []float64 // laid out as now.Data; a cell never falls below heated
+
+	top, bottom, left, right int // the block; bottom and right are just past it
+}
+
+func newPlate(g *grid.Grid, rank, size int) (*plate, error) {
+	now, err := grid.NewField[float64](g, 1)
+	if err != nil {
+		return nil, err
+	}
+	start, extent := g.Block(rank)
+	p := &plate{
+		now: now, next: make([]float64, len(now.Data)), heated: make([]float64, len(now.Data)),
+		top: start[0], bottom: start[0] + extent[0], left: start[1], right: start[1] + extent[1],
+	}
 	for _, disc := range []struct{ x, y, radius, heat float64 }{{0.3, 0.3, 0.09, 1}, {0.72, 0.45, 0.05, 0.9}, {0.42, 0.75, 0.07, 0.7}} {
-		for y := range rows.Len {
-			for x := range size {
-				if math.Hypot(float64(x)/float64(size)-disc.x, float64(rows.Start+y)/float64(size)-disc.y) < disc.radius {
-					b[y+1][x+1] = disc.heat
+		for y := p.top; y < p.bottom; y++ {
+			for x := p.left; x < p.right; x++ {
+				if math.Hypot(float64(x)/float64(size)-disc.x, float64(y)/float64(size)-disc.y) < disc.radius {
+					p.heated[now.Index(y, x)] = disc.heat
 				}
 			}
 		}
 	}
-	return b
+	return p, nil
 }
 
-// shades returns a byte for each cell inside b's border.
-func shades(b band) (pixels []byte) {
-	for _, row := range b[1 : len(b)-1] {
-		for _, heat := range row[1 : len(row)-1] {
-			pixels = append(pixels, byte(255*heat))
+// advance takes one time step. Only the rim of the block needs the ghost cells.
+func (p *plate) advance(ctx context.Context) error {
+	ghosts := p.now.Iexchange(grid.Faces)
+	p.update(p.top+1, p.bottom-1, p.left+1, p.right-1)
+	if _, err := ghosts.Wait(ctx); err != nil || len(p.next) == 0 {
+		return err
+	}
+	p.update(p.top, p.top+1, p.left, p.right)
+	p.update(p.bottom-1, p.bottom, p.left, p.right)
+	p.update(p.top, p.bottom, p.left, p.left+1)
+	p.update(p.top, p.bottom, p.right-1, p.right)
+	p.now.Data, p.next = p.next, p.now.Data
+	return nil
+}
+
+// update works out next for a rectangle of cells.
+func (p *plate) update(top, bottom, left, right int) {
+	t, row := p.now.Data, p.now.Stride[0]
+	for y := top; y < bottom; y++ {
+		first := p.now.Index(y, left)
+		for i := first; i < first+right-left; i++ {
+			p.next[i] = max(p.heated[i], (t[i]+t[i-1]+t[i+1]+t[i-row]+t[i+row])/5)
 		}
 	}
-	return pixels
-}
-
-// draw writes a PNG that runs from black through red and yellow to white.
-func draw(path string, size int, pixels []byte) error {
-	palette := make(color.Palette, 256)
-	for i := range palette {
-		ramp := func(from int) uint8 { return uint8(min(max(3*(i-from), 0), 255)) }
-		palette[i] = color.RGBA{R: ramp(0), G: ramp(85), B: ramp(170), A: 255}
-	}
-	var file bytes.Buffer
-	picture := &image.Paletted{Pix: pixels, Stride: size, Rect: image.Rect(0, 0, size, size), Palette: palette}
-	if err := png.Encode(&file, picture); err != nil {
-		return err
-	}
-	if err := os.WriteFile(path, file.Bytes(), 0o666); err != nil {
-		return err
-	}
-	fmt.Println("wrote", path)
-	return nil
 }

@@ -1,0 +1,141 @@
+package checkpoint
+
+import (
+	"cmp"
+	"fmt"
+	"hash/crc32"
+	"reflect"
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/shmcomm/shmcomm/grid"
+	"github.com/shmcomm/shmcomm/internal/array"
+	"github.com/shmcomm/shmcomm/internal/array/npy"
+	"github.com/shmcomm/shmcomm/internal/array/store"
+	"github.com/shmcomm/shmcomm/internal/collective/typed"
+	"github.com/shmcomm/shmcomm/internal/datatype"
+	"github.com/shmcomm/shmcomm/internal/engine"
+	"github.com/shmcomm/shmcomm/internal/sys"
+)
+
+// An Item is a variable of the program, and its name in a checkpoint. It refers to the
+// variable, so one Item serves any number of calls.
+//
+// A name is any UTF-8 text of 1 to 1,024 bytes. Names are compared byte for byte.
+type Item struct {
+	name string
+	// bind gives the variable as it is now, for a call on a group.
+	bind func(*engine.Group) (variable, error)
+}
+
+const maxName = 1024
+
+// A variable is an Item during one call. It is an array or a value.
+type variable struct {
+	name string
+
+	array      *store.Array
+	replicated bool // every rank has all of the array
+
+	pointer reflect.Value // to the value
+	encoded []byte        // the value, when saving
+}
+
+// Field is the item for a field's cells, without its ghosts. Its grid must be over the same
+// ranks as the call's communicator. T is any type that [grid.Field.WriteFile] takes, or a bfloat16.
+func Field[T any](name string, f *grid.Field[T]) Item {
+	return Item{name, func(g *engine.Group) (variable, error) {
+		if f == nil || array.Reveal(f) == nil {
+			return variable{}, array.ErrUnmade
+		}
+		part := array.Reveal(f)
+		if !part.Group.SameMembers(g) {
+			return variable{}, typed.Invalid("its grid is not over the ranks of %s, in their order", g.Name())
+		}
+		stored, err := npy.TypeOf(part.Element.Type)
+		return variable{array: &store.Array{Part: part, Type: stored, Data: sys.Bytes(f.Data)}}, cmp.Or(err, part.Check(len(f.Data)))
+	}}
+}
+
+// Slice is the item for elements that are the same on every rank, such as weights; Save
+// checks that they are. Load needs a slice of the length that was saved. T is as for [Field].
+func Slice[T any](name string, s []T) Item {
+	return Item{name, func(g *engine.Group) (variable, error) {
+		element := datatype.Of[T]()
+		stored, err := npy.TypeOf(element.Type)
+		if err != nil {
+			return variable{}, err
+		}
+		// Each rank takes a share to and from the file, as if it owned that.
+		layout := &array.Layout{Shape: []int{len(s)}, Ranks: []int{g.Size()}}
+		part := &array.Part{Group: g, Layout: layout, Element: element, Memory: array.Whole(layout.Shape, element.Size)}
+		return variable{array: &store.Array{Part: part, Type: stored, Data: sys.Bytes(s)}, replicated: true}, nil
+	}}
+}
+
+// Value is the item for a small value that is the same on every rank; Save checks that it is.
+// It is stored as by encoding/json, and Load replaces all of *v.
+//
+// Save refuses what JSON would lose: a NaN, a string that is not UTF-8, or an unexported
+// field that is not tagged `json:"-"`. Load refuses a stored field that T does not have.
+func Value[T any](name string, v *T) Item {
+	return Item{name, func(*engine.Group) (variable, error) {
+		if v == nil {
+			return variable{}, typed.Invalid("the pointer is nil")
+		}
+		return variable{pointer: reflect.ValueOf(v)}, nil
+	}}
+}
+
+// bindAll returns the variables in order of name.
+func bindAll(g *engine.Group, dir string, items []Item) ([]variable, error) {
+	if dir == "" {
+		return nil, typed.Invalid("the folder's name is empty")
+	}
+	var variables []variable
+	for _, item := range slices.SortedFunc(slices.Values(items), func(a, b Item) int { return strings.Compare(a.name, b.name) }) {
+		switch {
+		case item.bind == nil:
+			return nil, typed.Invalid("an item is not from Field, Slice or Value")
+		case item.name == "" || len(item.name) > maxName || !utf8.ValidString(item.name):
+			return nil, typed.Invalid("the name %.100q is not UTF-8 text of 1 to %d bytes", item.name, maxName)
+		case len(variables) > 0 && variables[len(variables)-1].name == item.name:
+			return nil, typed.Invalid("two items are named %q", item.name)
+		}
+		v, err := item.bind(g)
+		if err != nil {
+			return nil, itemError(item.name, err)
+		}
+		v.name = item.name
+		variables = append(variables, v)
+	}
+	return variables, nil
+}
+
+func itemError(name string, err error) error { return fmt.Errorf("item %q: %w", name, err) }
+
+// describe puts in words what all ranks must agree on, a line for each thing.
+// When saving, that includes the contents of all but fields.
+func describe(dir string, variables []variable, saving bool) string {
+	var text strings.Builder
+	fmt.Fprintf(&text, "the folder %q", dir)
+	for _, v := range variables {
+		fmt.Fprintf(&text, "\nitem %q, ", v.name)
+		contents := v.encoded
+		switch {
+		case v.array == nil:
+			text.WriteString("a value")
+		case v.replicated:
+			fmt.Fprintf(&text, "a slice of %s × %s", array.Spell(v.array.Shape()), v.array.Type.Name)
+			contents = v.array.Data
+		default:
+			fmt.Fprintf(&text, "a field of %s", v.array)
+			continue
+		}
+		if saving {
+			fmt.Fprintf(&text, " whose contents have the checksum %s", spellSum(crc32.ChecksumIEEE(contents)))
+		}
+	}
+	return text.String()
+}

@@ -1,0 +1,113 @@
+package checkpoint
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"hash/crc32"
+	"io"
+	"path/filepath"
+
+	"github.com/shmcomm/shmcomm/internal/array/store"
+	"github.com/shmcomm/shmcomm/internal/collective/typed"
+)
+
+// docs/checkpoint.md defines the format. Whatever has been written must stay readable,
+// and a change that this code would misread needs a higher version.
+const (
+	manifestName = "manifest.json"
+	formatName   = "shmcomm checkpoint"
+	version      = 1
+
+	maxManifest = 64 << 20
+)
+
+// An entry is one item in a manifest. An array has a File, and a value does not.
+type entry struct {
+	Name string `json:"name"`
+
+	Type  string `json:"type,omitempty"`
+	Shape []int  `json:"shape,omitempty"`
+	File  string `json:"file,omitempty"`
+	Bytes int    `json:"bytes,omitempty"`
+	CRC32 string `json:"crc32,omitempty"`
+
+	Value json.RawMessage `json:"value,omitempty"`
+}
+
+func spellSum(crc uint32) string { return fmt.Sprintf("%08x", crc) }
+
+// A manifest ends with the checksum of all that comes before its digits.
+const (
+	afterSum = "\"\n}\n"
+	sealSize = 8 + len(afterSum)
+)
+
+func seal(text []byte) string { return spellSum(crc32.ChecksumIEEE(text)) + afterSum }
+
+// encodeManifest gives each item a line.
+func encodeManifest(entries []entry) ([]byte, error) {
+	text := fmt.Appendf(nil, "{\n\"format\": %q,\n\"version\": %d,\n\"items\": [", formatName, version)
+	for i, e := range entries {
+		line, err := json.Marshal(e)
+		if err != nil {
+			return nil, itemError(e.Name, err)
+		}
+		if i > 0 {
+			text = append(text, ',')
+		}
+		text = append(append(text, '\n'), line...)
+	}
+	text = append(text, "\n],\n\"crc32\": \""...)
+	if text = append(text, seal(text)...); len(text) > maxManifest {
+		return nil, typed.Invalid("the manifest, with the values, would have %d bytes, and the limit is %d: use Slice for large data", len(text), maxManifest)
+	}
+	return text, nil
+}
+
+// errDamaged is for a manifest that Save wrote, as far as can be told.
+var errDamaged = errors.New("is damaged")
+
+// readManifest returns the text of dir's. Only if there is none is the error fs.ErrNotExist.
+func readManifest(dir string) ([]byte, error) {
+	f, err := store.OpenRegular(filepath.Join(dir, manifestName))
+	if err != nil {
+		return nil, err
+	}
+	defer f.Close()
+	return io.ReadAll(io.LimitReader(f, maxManifest+1))
+}
+
+// decodeManifest returns the entries by name.
+func decodeManifest(dir string, text []byte) (map[string]entry, error) {
+	path := filepath.Join(dir, manifestName)
+	// Only these two members are the same in every version.
+	var head struct {
+		Format  string
+		Version int
+	}
+	headErr := json.Unmarshal(text, &head)
+	switch sealed := len(text) - sealSize; {
+	case head.Format != formatName && !bytes.HasPrefix(text, fmt.Appendf(nil, "{\n\"format\": %q", formatName)):
+		return nil, fmt.Errorf("%s is not the manifest of a checkpoint, or is damaged past recognition", path)
+	case head.Version > version:
+		return nil, fmt.Errorf("%s is of format version %d, and this release of shmcomm knows only up to %d: use a newer one", path, head.Version, version)
+	case len(text) > maxManifest:
+		return nil, fmt.Errorf("%s is longer than the limit of %d bytes", path, maxManifest)
+	case sealed < 0 || string(text[sealed:]) != seal(text[:sealed]):
+		return nil, fmt.Errorf("%s %w: its checksum is wrong", path, errDamaged)
+	}
+	var body struct{ Items []entry }
+	if err := errors.Join(headErr, json.Unmarshal(text, &body)); err != nil {
+		return nil, fmt.Errorf("%s %w: %v", path, errDamaged, err)
+	}
+	entries := map[string]entry{}
+	for _, e := range body.Items {
+		if e.File != "" && (!filepath.IsLocal(e.File) || filepath.Base(e.File) != e.File) {
+			return nil, fmt.Errorf("%s %w: the file %q is not in its folder", path, errDamaged, e.File)
+		}
+		entries[e.Name] = e
+	}
+	return entries, nil
+}
