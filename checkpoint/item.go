@@ -20,7 +20,7 @@ import (
 )
 
 // An Item is a variable of the program, and its name in a checkpoint. It refers to the
-// variable, so one Item serves any number of calls.
+// field, the elements or the value, and holds no copy, so one Item serves any number of calls.
 //
 // A name is any UTF-8 text of 1 to 1,024 bytes. Names are compared byte for byte.
 type Item struct {

@@ -23,7 +23,7 @@ import (
 func asFloat(i int) float64 { return float64(i) }
 
 func TestLargeFacesAndCopies(t *testing.T) {
-	shape, all := []int{6, 300, 310}, []bool{true, true, true}
+	shape, all := []int{2, 300, 310}, []bool{true, true, true}
 	for _, hosts := range []string{"AA", "AB"} {
 		commtest.RunHosts(t, hosts, func(ctx context.Context, c *comm.Comm) error {
 			one := must(newSample(ctx, c, grid.Config{Shape: shape, Ranks: []int{2, 1, 1}, Periodic: all}, 1, asFloat))

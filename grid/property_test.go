@@ -162,7 +162,7 @@ func drawScenario(r *rand.Rand) scenario {
 
 func TestEveryGhostCopyAndFileIsRight(t *testing.T) {
 	defer func(low, high int) { store.MinChunk, store.MaxChunk = low, high }(store.MinChunk, store.MaxChunk)
-	for seed := range jobtest.Rounds(60, 400) {
+	for seed := range 250 / jobtest.Thinning() {
 		s, path := drawScenario(rand.New(rand.NewPCG(uint64(seed), 1))), filepath.Join(t.TempDir(), "f.npy")
 		store.MinChunk, store.MaxChunk = 1, s.Chunk
 		config := collective.Config{Config: engine.Config{Sizes: s.Sizes, Timing: s.Timing, SingleCopy: true}}

@@ -91,8 +91,9 @@ func Write(ctx context.Context, x *collective.Context, path, name string, a *Arr
 	var failure error
 	if c.buffer != nil || x.Rank() == 0 {
 		f, failure = os.OpenFile(path, os.O_WRONLY, 0)
-		defer f.Close()
-		if errors.Is(failure, os.ErrNotExist) {
+		if failure == nil {
+			defer f.Close()
+		} else if errors.Is(failure, os.ErrNotExist) {
 			failure = fmt.Errorf("%w: all ranks must see the file system that rank 0 does", failure)
 		}
 	}
@@ -175,7 +176,9 @@ func openAs(path string, a *Array) (*os.File, *npy.Header, error) {
 // header and the length right. Sum, if not nil, gets this rank's part of the checksum.
 func Read(ctx context.Context, x *collective.Context, path string, a *Array, sum *Sum) error {
 	f, header, err := openAs(path, a)
-	defer f.Close()
+	if err == nil {
+		defer f.Close()
+	}
 	if err := array.Agree(ctx, x, err); err != nil {
 		return err
 	}
@@ -208,8 +211,8 @@ func Read(ctx context.Context, x *collective.Context, path string, a *Array, sum
 // Scan is Read that changes nothing, for the sake of the checksum. It covers the whole file, however long.
 func Scan(ctx context.Context, x *collective.Context, path string, size int, a *Array, sum *Sum) error {
 	f, _, err := openAs(path, a)
-	defer f.Close()
 	if err == nil {
+		defer f.Close()
 		err = cannotRead(path, scan(ctx, x, f, size, sum))
 	}
 	return array.Agree(ctx, x, err)
