@@ -8,7 +8,7 @@ import (
 // A message has arrived before its receive. It takes messageOverhead bytes, and its body.
 type message struct {
 	head head
-	body []byte // of an eager message
+	body []byte // of an eager message, or one that was sent ahead
 	from *peer
 
 	queue    *arrivals
@@ -50,5 +50,9 @@ func (m *message) recycle() {
 // discard forgets a message that no receive has matched.
 func (m *message) discard() {
 	m.queue.remove(m)
+	if m.head.isSentAhead() {
+		delete(m.from.receives, m.head.transfer)
+		return // the mover may be filling its body
+	}
 	m.recycle()
 }

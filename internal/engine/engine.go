@@ -163,6 +163,9 @@ func (e *Engine) progressLocked(until *request) {
 	if len(e.output.backlog) > 0 {
 		e.flushBacklogLocked()
 	}
+	if len(e.output.bursts) > 0 {
+		e.pushBurstsLocked()
+	}
 	if !e.duty.collectives.empty() {
 		e.checkFlagsLocked()
 	}

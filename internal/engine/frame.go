@@ -23,7 +23,7 @@ type frameKind uint8
 
 const (
 	frameEager frameKind = iota
-	frameOffer           // its flag is the sender's preference; see singlecopy.go
+	frameOffer           // for its flag, see singlecopy.go and ahead.go
 	frameReady
 	frameChunk
 	frameHelp
@@ -118,6 +118,9 @@ func (h *head) bytes() []byte {
 		return b
 	}
 }
+
+// usesBudget reports whether the receiver may have to keep the message's data.
+func (h *head) usesBudget() bool { return h.kind == frameEager || h.isSentAhead() }
 
 var errBadFrame = errors.New("it sent a frame that makes no sense")
 

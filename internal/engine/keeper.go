@@ -206,11 +206,15 @@ func (e *Engine) tick() {
 	}
 	now, soon := e.now(), e.needsKeepingSoonLocked()
 	d.hurried = soon && d.waits >= hurriedWaits*max(int((now-d.lastTick)/period), 1)
+	wasBrisk := d.brisk
 	d.ticking, d.brisk = false, false
 	if d.started || d.hurried {
 		e.setTimerLocked(soon || d.startedBulky)
 	}
 	d.started, d.startedBulky, d.waits, d.lastTick = false, false, 0, now
+	if e.network != nil {
+		e.network.tick(wasBrisk && !d.brisk)
+	}
 	e.handOverLocked()
 }
 

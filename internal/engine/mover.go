@@ -243,6 +243,9 @@ func (e *Engine) settleLocked() {
 		if !x.stuck {
 			e.sentLocked(r, len(x.src))
 		}
+		if x.kind == toSocketPiece {
+			e.noteUnsentLocked(p.remote)
+		}
 	case flushPiece:
 		p.writing = false
 	case fromLanePiece:

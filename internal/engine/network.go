@@ -14,8 +14,8 @@ import (
 //
 // A waiting call polls the sockets itself. The porter goroutine is to them what
 // the keeper is to the lanes, except that it never stops draining them. While
-// calls are polling it rests, and only ticks, since being woken for each packet
-// would take their CPU.
+// calls are polling it rests, since being woken for each packet would take their CPU.
+// Whatever cannot wait for a lazy tick has the engine's ticks going, and they end its rest.
 type network struct {
 	listener net.Listener
 	poller   *link.Poller
@@ -23,6 +23,7 @@ type network struct {
 	cancel   context.CancelFunc
 
 	polledByCall bool // since the porter last looked
+	polledInTick bool // since the last tick
 	resting      bool
 	restEnded    chan struct{}
 	nextCheck    time.Duration // for silent links
@@ -57,6 +58,16 @@ func (e *Engine) stopNetworkLocked() {
 	}
 }
 
+func (n *network) notePoll() { n.polledByCall, n.polledInTick = true, true }
+
+// tick hands the sockets to the porter, if no call is polling them or no brisk tick will follow.
+func (n *network) tick(lastBrisk bool) {
+	if lastBrisk || !n.polledInTick {
+		n.endRest()
+	}
+	n.polledInTick = false
+}
+
 // endRest makes the porter wait on the sockets from now on.
 func (n *network) endRest() {
 	n.polledByCall = false
@@ -71,8 +82,8 @@ func (n *network) endRest() {
 
 // port is the porter.
 func (e *Engine) port(n *network) {
-	d, checkEvery := &e.duty, link.CheckEvery(e.config.LinkTimeout)
-	timer := time.NewTimer(e.config.Timing.Tick)
+	d, timing, checkEvery := &e.duty, &e.config.Timing, link.CheckEvery(e.config.LinkTimeout)
+	timer := time.NewTimer(timing.Tick)
 	defer timer.Stop()
 	e.mu.Lock()
 	defer e.mu.Unlock()
@@ -90,16 +101,21 @@ func (e *Engine) port(n *network) {
 		if served && e.needsKeepingLocked() {
 			e.handOverLocked()
 		}
-		// While another goroutine copies, the socket that it is reading stays ready.
-		rest, woke := callsPoll || e.mover.busy, d.wokeSleeper
-		n.resting, n.polledByCall = rest, false
+		var rest time.Duration
+		if callsPoll {
+			rest = max(timing.LazyTick, timing.Tick)
+		} else if e.mover.busy { // the socket that it is reading stays ready
+			rest = timing.Tick
+		}
+		woke := d.wokeSleeper
+		n.resting, n.polledByCall = rest > 0, false
 
 		e.mu.Unlock()
 		if woke {
 			runtime.Gosched() // the woken call runs on this thread, at once
 		}
-		if rest {
-			timer.Reset(e.config.Timing.Tick)
+		if rest > 0 {
+			timer.Reset(rest)
 			select {
 			case <-timer.C:
 			case <-n.restEnded:

@@ -35,6 +35,8 @@ type peer struct {
 	sending        node[peer] // in mover.senders
 
 	preference uint32 // the flag of the last offer to it, if it is a neighbor
+	burst      burst  // of sends to it, if it is remote
+	readyFor   callID // the last collective in which it asked for chunks; see ahead.go
 
 	owed    [traffics]int // budget that this rank has used at the peer
 	matched [traffics]int // budget of the peer's that is free but not yet given back
@@ -48,7 +50,8 @@ type peer struct {
 // output is the state of sending that is not any one peer's.
 type output struct {
 	backlog   []*peer // those with frames queued
-	newcomer  bool    // a peer has joined those, or mover.senders, since lastLookLocked
+	bursts    []*peer // those in a burst
+	newcomer  bool    // a peer has joined the backlog, or mover.senders, since lastLookLocked
 	transfers uint64  // the last transfer id used
 	slots     hostmem.SlotTable
 }
@@ -89,6 +92,11 @@ func (e *Engine) writeLocked(p *peer, h *head, body []byte) bool {
 		return e.writeLinkLocked(p, h, body)
 	}
 	return e.writeLaneLocked(p, h, body)
+}
+
+// writeOrHoldLocked is writeLocked, but a frame that is followed at once may share the next one's write.
+func (e *Engine) writeOrHoldLocked(p *peer, h *head, body []byte, followed bool) bool {
+	return (followed || h.isSentAhead()) && p.hold(h, body) || e.writeLocked(p, h, body)
 }
 
 // notifyLocked sends a frame that no call waits for. It keeps body.
@@ -134,12 +142,12 @@ func (e *Engine) flushLocked(p *peer) {
 		if r.head.kind == frameOffer {
 			body = nil
 		}
-		if !e.writeLocked(p, &r.head, body) {
+		if !e.writeOrHoldLocked(p, &r.head, body, r.node.next != nil) {
 			return
 		}
 		p.queue.remove(&r.node)
 		if r.head.kind == frameOffer {
-			r.state = offered
+			e.offeredLocked(r)
 		} else {
 			e.completeLocked(r, nil)
 		}

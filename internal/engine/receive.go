@@ -47,10 +47,16 @@ func (e *Engine) seekLocked(r *request) {
 		if m == nil {
 			break
 		}
+		if m.head.isSentAhead() {
+			e.settleLocked() // that may fill it, and so make it eager
+		}
 		q.arrivals.remove(m)
-		stands := m.from.claim(&m.head)
+		stands, body := m.from.claim(&m.head), m.body
+		if m.head.isSentAhead() {
+			body = e.takeOverLocked(m)
+		}
 		if stands {
-			e.deliverLocked(r, m.from, &m.head, m.body)
+			e.deliverLocked(r, m.from, &m.head, body)
 		}
 		m.recycle()
 		if stands {
@@ -74,9 +80,16 @@ func (p *peer) claim(h *head) bool {
 
 // onMessageLocked matches an eager message or an offer, or keeps it for later.
 func (e *Engine) onMessageLocked(p *peer, h *head, body []byte) error {
+	kept := len(body)
+	if h.isSentAhead() {
+		if p.remote == nil || h.traffic != collectiveTraffic || !e.config.Sizes.fitsAhead(h) {
+			return errBadFrame
+		}
+		kept = int(h.size)
+	}
 	g := e.groups.find(h.group)
 	if g == nil || g.err != nil {
-		e.refuseLocked(g, p, h, len(body))
+		e.refuseLocked(g, p, h, kept)
 		return nil
 	}
 	isOffer := h.kind == frameOffer
@@ -91,12 +104,15 @@ func (e *Engine) onMessageLocked(p *peer, h *head, body []byte) error {
 		}
 		return nil
 	}
-	m := newMessage(len(body))
+	m := newMessage(kept)
 	m.head, m.from = *h, p
 	copy(m.body, body)
 	q.arrivals.add(m)
 	if isOffer {
 		put(&p.offers, h.transfer, m)
+	}
+	if h.isSentAhead() {
+		e.startFillingLocked(m)
 	}
 	if !q.probes.list.empty() {
 		e.answerProbesLocked(q, h)
@@ -108,7 +124,7 @@ func (e *Engine) onMessageLocked(p *peer, h *head, body []byte) error {
 // if it was closed long ago.
 func (e *Engine) refuseLocked(g *Group, p *peer, h *head, bodySize int) {
 	switch {
-	case h.kind == frameEager:
+	case h.usesBudget():
 		e.creditLocked(p, h.traffic, bodySize)
 	case e.news.aborted == nil: // else the sender will hear of that
 		if g != nil && g.sentBy(h, p) {
@@ -118,13 +134,16 @@ func (e *Engine) refuseLocked(g *Group, p *peer, h *head, bodySize int) {
 	}
 }
 
-// deliverLocked gives r the message that it matched.
+// deliverLocked gives r the message that it matched. Of one that was sent ahead, body is what has come.
 func (e *Engine) deliverLocked(r *request, p *peer, h *head, body []byte) {
 	count, size := h.extent(body)
 	q := r.queue()
 	q.noteMatch(r.order, h.source, h.tag)
 	r.status = matchedStatus(h, count, size)
 	err := r.admit(h, count, size)
+	if h.usesBudget() {
+		e.creditLocked(p, h.traffic, size)
+	}
 	switch {
 	case h.kind == frameEager:
 		if err == nil {
@@ -133,7 +152,6 @@ func (e *Engine) deliverLocked(r *request, p *peer, h *head, body []byte) {
 			}
 			copy(r.buf, body)
 		}
-		e.creditLocked(p, h.traffic, size)
 		e.completeLocked(r, err)
 	case err != nil:
 		e.replyLocked(p, frameTaken, h)
@@ -145,9 +163,12 @@ func (e *Engine) deliverLocked(r *request, p *peer, h *head, body []byte) {
 			r.tentative = true
 			q.tentative.push(&r.byKey, r)
 		}
-		if r.allocate == nil {
+		switch {
+		case h.isSentAhead():
+			e.receiveAheadLocked(r, body)
+		case r.allocate == nil:
 			e.startTransferLocked(r)
-		} else {
+		default:
 			r.state = allocating
 			e.mover.allocations.push(&r.node, r)
 		}
@@ -243,6 +264,9 @@ func (e *Engine) receivedLocked(r *request, size int) {
 	if r.moved == int(r.head.size) {
 		e.recordPaceLocked(r)
 		e.endReceiveLocked(r)
+		if r.orphan {
+			r.filled()
+		}
 		e.completeLocked(r, nil)
 	}
 }

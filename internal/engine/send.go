@@ -46,7 +46,7 @@ func (g *Group) startSendLocked(call *Signature, b *Buffer, to, tag int, blockin
 	if call == nil {
 		g.followLocked(to)
 	}
-	if h.kind == frameEager && p.queue.empty() && e.writeLocked(p, &h, b.Bytes) {
+	if h.kind == frameEager && p.queue.empty() && e.writeEagerLocked(p, &h, b.Bytes, blocking) {
 		return nil, nil
 	}
 
@@ -59,13 +59,20 @@ func (g *Group) startSendLocked(call *Signature, b *Buffer, to, tag int, blockin
 		if call == nil && h.slot == 0 {
 			put(&g.lastOffers, to, r)
 		}
-		if p.queue.empty() && e.writeLocked(p, &h, nil) {
-			r.state = offered
+		if p.queue.empty() && e.writeOrHoldLocked(p, &h, nil, false) {
+			e.offeredLocked(r)
 			return r, nil
 		}
 	}
 	e.enqueueLocked(r)
 	return r, nil
+}
+
+func (e *Engine) writeEagerLocked(p *peer, h *head, body []byte, blocking bool) bool {
+	if p.remote != nil && !blocking {
+		return e.sendInBurstLocked(p, h, body)
+	}
+	return e.writeLocked(p, h, body)
 }
 
 // followLocked notes that a user message to a member follows any before it.
@@ -93,6 +100,9 @@ func (e *Engine) prepareOfferLocked(p *peer, h *head, b *Buffer, blocking bool) 
 	if n := p.neighbor; n != nil {
 		h.slot, h.address = uint32(e.output.slots.Open(n, h.transfer, blocking)), sys.Address(b.Bytes)
 		h.flag = e.preferenceLocked(p, b.Bytes)
+	} else if e.config.Sizes.maySendAhead(p, h) {
+		h.flag = sentAhead
+		p.charge(h.traffic, len(b.Bytes))
 	}
 }
 
@@ -104,10 +114,10 @@ func (e *Engine) releaseSlotLocked(p *peer, h *head) {
 func (e *Engine) dequeueLocked(r *request) {
 	p := r.peer
 	p.queue.remove(&r.node)
-	switch r.head.kind {
-	case frameEager:
+	if r.head.usesBudget() {
 		p.owed[r.traffic] -= len(r.buf) + messageOverhead
-	case frameOffer:
+	}
+	if r.head.kind == frameOffer {
 		r.forgetOffer()
 		e.releaseSlotLocked(p, &r.head)
 	}
@@ -128,6 +138,9 @@ func (e *Engine) onReplyLocked(p *peer, h *head) {
 	case h.kind == frameReady:
 		e.stopHelpingLocked(r)
 		r.head.slot = 0
+		if r.head.traffic == collectiveTraffic {
+			p.readyFor = callOf(&r.head)
+		}
 		e.startStreamLocked(r)
 		return
 	case h.kind == frameRefused && !r.orphan:

@@ -60,6 +60,10 @@ func (s *Sizes) affords(owed, size int) bool {
 // creditStep is how much budget a receiver gathers before it gives it back.
 func (s *Sizes) creditStep() int { return s.Budget >> 6 }
 
+// aheadWindow is how much of the budget segments that are sent ahead may use. By
+// default that is 8 MiB, more than Linux keeps in flight on one connection.
+func (s *Sizes) aheadWindow() int { return s.Budget >> 3 }
+
 // Timing says how long a call stays in each stage of waiting; see wait.go.
 type Timing struct {
 	Yield     time.Duration // it yields until it has been idle this long
@@ -68,6 +72,7 @@ type Timing struct {
 	Stall     time.Duration // after this long it asks what has become of its peer
 	Tick      time.Duration // how often a timer looks at the lanes, while calls keep being made
 	LazyTick  time.Duration // the same, while nobody can be waiting for that
+	BurstGap  time.Duration // the longest pause between sends that share a write; see burst.go
 	// Patience is how long a cancelled call waits for a peer that does nothing.
 	Patience time.Duration
 	// Recheck has a sleeping keeper look round whenever its system call times out.
@@ -83,10 +88,11 @@ var DefaultTiming = Timing{
 	Stall:     20 * time.Millisecond,
 	Tick:      2 * time.Millisecond,
 	LazyTick:  20 * time.Millisecond,
+	BurstGap:  25 * time.Microsecond,
 	Patience:  250 * time.Millisecond,
 	Recheck:   true,
 }
 
 // UntimedWaits is for tests. Calls park at once, and no timer looks on a parked
-// call's behalf, so a lost wake-up is a hang.
-var UntimedWaits = Timing{Tick: DefaultTiming.Tick, Patience: DefaultTiming.Patience}
+// call's behalf, so a lost wake-up is a hang. Even slow calls make bursts.
+var UntimedWaits = Timing{Tick: DefaultTiming.Tick, BurstGap: time.Millisecond, Patience: DefaultTiming.Patience}

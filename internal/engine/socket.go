@@ -16,7 +16,16 @@ func (e *Engine) writeLinkLocked(p *peer, h *head, body []byte) bool {
 	}
 	written := r.stream.TryWrite(h.bytes(), body)
 	r.saidBye = written && h.kind == frameBye
+	e.noteUnsentLocked(r)
 	return written
+}
+
+// noteUnsentLocked follows a write. The call that made it may return without
+// waiting, and the porter may be resting.
+func (e *Engine) noteUnsentLocked(r *remote) {
+	if r.stream.Unsent() > 0 {
+		e.startTickingLocked(true)
+	}
 }
 
 // pollSocketsLocked serves the links that are ready, and reports whether any was.

@@ -37,7 +37,7 @@ func (g *Group) mayHoldLocked(source int32) bool {
 	e := g.engine
 	d := &e.duty
 	return d.spinRounds > 0 && d.outside == 0 && !d.keeperArmed && len(e.output.backlog) == 0 && !e.mover.hasWork() && !e.observed &&
-		!e.host.HasNews() && (e.network == nil || source != AnySource && g.members[source].remote == nil)
+		!e.host.HasNews() && (e.network == nil || len(e.output.bursts) == 0 && source != AnySource && g.members[source].remote == nil)
 }
 
 // awaitPromptLocked spins briefly for a posted receive, and reports whether it is done.
@@ -114,6 +114,7 @@ func (w *waiter) pauseLocked(ctx context.Context) error {
 		w.begun = true
 		e.users.add()
 		e.output.slots.Attend(e.host)
+		e.endBurstsLocked()
 		if e.config.Recorder != nil {
 			w.since = e.now()
 		}
@@ -174,7 +175,7 @@ func (w *waiter) lookLocked(sockets bool) {
 
 func (e *Engine) pollByCallLocked() {
 	if e.network != nil {
-		e.network.polledByCall = true
+		e.network.notePoll()
 		e.pollSocketsLocked()
 	}
 }
@@ -209,7 +210,7 @@ func (w *waiter) spinLocked(yield bool) bool {
 	}
 	e.stepIn()
 	if readOne {
-		e.network.polledByCall = true
+		e.network.notePoll()
 		e.serveLinkLocked(far)
 	}
 	w.lookLocked(!readOne && (!changed || far != nil || w.peer < 0))

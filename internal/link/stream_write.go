@@ -2,14 +2,52 @@ package link
 
 import "encoding/binary"
 
-// joinBelow is the size under which copying a body beats a gathered write.
-const joinBelow = 2 << 10
+const (
+	// joinBelow is the size under which copying a body beats a gathered write.
+	joinBelow = 2 << 10
+	// holdUpTo is about what the kernel sends as one packet, so that holding more saves little.
+	holdUpTo = 60 << 10
+)
 
-// outbound is the state of a stream's writing half.
+// outbound is the state of a stream's writing half. Frames and unsent are never both in use.
 type outbound struct {
 	front  []byte // scratch for a frame's prefix and head, and its body if that is small
-	unsent []byte // what the socket did not take of the last frame
-	held   buffer // where unsent lies
+	frames []byte // whole ones that wait for the next write
+	unsent []byte // what the socket did not take of the last write
+	held   buffer // where frames or unsent lies
+}
+
+func appendFront(to, head []byte, bodySize int) []byte {
+	to = binary.LittleEndian.AppendUint32(to, uint32(len(head)))
+	to = binary.LittleEndian.AppendUint32(to, uint32(bodySize))
+	return append(to, head...)
+}
+
+func (s *Stream) canWrite() bool { return s.Unsent() == 0 && s.writeErr.Load() == nil }
+
+// Hold copies a frame, to go in one write with the next that is sent, or at Push.
+// It reports false if too much would be held, and whenever TryWrite would.
+func (s *Stream) Hold(head, body []byte) bool {
+	out := &s.out
+	if !s.canWrite() || len(out.frames)+prefixSize+len(head)+len(body) > holdUpTo {
+		return false
+	}
+	if out.frames == nil {
+		out.held = borrow(holdUpTo + prefixSize + maxHead + joinBelow) // with room for the front of the next
+		out.frames = out.held.bytes[:0]
+	}
+	out.frames = append(appendFront(out.frames, head, len(body)), body...)
+	return true
+}
+
+// Holds reports whether frames wait for Push.
+func (s *Stream) Holds() bool { return s.out.frames != nil }
+
+// Push sends the frames that are held, now or at a later Flush.
+func (s *Stream) Push() {
+	if s.Holds() {
+		s.send(s.out.frames, nil)
+	}
 }
 
 // TryWrite sends a frame whole, now or at a later Flush, and keeps neither
@@ -17,33 +55,42 @@ type outbound struct {
 // write has failed. Precondition: head and body are within the limits of a frame.
 func (s *Stream) TryWrite(head, body []byte) bool {
 	s.Flush()
-	if s.Unsent() > 0 || s.writeErr.Load() != nil {
+	if !s.canWrite() {
 		return false
 	}
 	out := &s.out
-	out.front = binary.LittleEndian.AppendUint32(out.front[:0], uint32(len(head)))
-	out.front = binary.LittleEndian.AppendUint32(out.front, uint32(len(body)))
-	out.front = append(out.front, head...)
-	if len(body) < joinBelow {
-		out.front = append(out.front, body...)
-		body = nil
+	front := out.frames
+	if front == nil {
+		front = out.front[:0]
 	}
-	n, ok := s.write(out.front, body)
-	if ok && n < len(out.front)+len(body) {
-		ofFront := min(n, len(out.front))
-		out.keep(out.front[ofFront:], body[n-ofFront:])
+	front = appendFront(front, head, len(body))
+	if len(body) < joinBelow {
+		front, body = append(front, body...), nil
+	}
+	if out.frames == nil {
+		out.front = front
+	}
+	return s.send(front, body)
+}
+
+// send writes front, which begins with whatever is held, and body. It copies what
+// the socket does not take, for Flush.
+func (s *Stream) send(front, body []byte) bool {
+	out := &s.out
+	emptied := out.held
+	out.frames, out.held = nil, buffer{}
+	n, ok := s.write(front, body)
+	if rest := len(front) + len(body) - n; ok && rest > 0 {
+		ofFront := min(n, len(front))
+		out.held = borrow(rest)
+		out.unsent = append(append(out.held.bytes[:0], front[ofFront:]...), body[n-ofFront:]...)
 		s.socket.wantRoom(true)
 	}
+	emptied.giveBack()
 	return ok
 }
 
-// keep copies the rest of a frame for Flush. Precondition: nothing is unsent.
-func (out *outbound) keep(front, body []byte) {
-	out.held = borrow(len(front) + len(body))
-	out.unsent = append(append(out.held.bytes[:0], front...), body...)
-}
-
-// Flush sends more of a frame that was waiting, and reports whether it did.
+// Flush sends more of what was waiting for room, and reports whether it did.
 func (s *Stream) Flush() bool {
 	if s.Unsent() == 0 || s.writeErr.Load() != nil {
 		return false
