@@ -58,7 +58,7 @@ func (p *pace) record(w way, size int, took time.Duration) {
 	if w == bySingleCopy {
 		used, other = other, used
 	}
-	perByte := float64(took) / float64(size)
+	perByte := float64(max(took, 1)) / float64(size) // zero could never rise
 	switch {
 	case used.runs == trialRuns:
 		perByte = min(perByte, used.perByte*steepestRise)
@@ -72,13 +72,12 @@ func (p *pace) record(w way, size int, took time.Duration) {
 	}
 }
 
-// chooseWayLocked starts the clock on r's transfer.
-func (e *Engine) chooseWayLocked(r *request) way {
+// startTimingLocked chooses r's way, and starts the clock on it.
+func (e *Engine) startTimingLocked(r *request) {
 	if r.peer.paces == nil {
 		r.peer.paces = new(paces)
 	}
 	r.way, r.began = r.peer.paces.of(int(r.head.size)).choose(), e.now()
-	return r.way
 }
 
 // recordPaceLocked is for a transfer that has arrived whole.

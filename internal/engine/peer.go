@@ -34,7 +34,7 @@ type peer struct {
 	writing        bool       // the mover has the lane or the socket's sending half
 	sending        node[peer] // in mover.senders
 
-	preference uint32 // the flag of the last offer to it, if it is a neighbor
+	preference uint32 // the last that its copier gave, if it is a neighbor
 	burst      burst  // of sends to it, if it is remote
 	readyFor   callID // the last collective in which it asked for chunks; see ahead.go
 

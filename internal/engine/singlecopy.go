@@ -16,7 +16,7 @@ import (
 const (
 	singleCopy uint32 = iota
 	nearChunks        // on trays if there are any; or a single copy, if that proves quicker
-	farChunks         // streamed through the lane
+	farChunks         // through the lane, since the two are far or it is time to find out
 )
 
 func (e *Engine) preferenceLocked(p *peer, data []byte) uint32 {
@@ -52,8 +52,16 @@ func (e *Engine) startPullLocked(r *request) bool {
 	slot, view := p.neighbor.Slot(int(h.slot), h.transfer), p.neighbor.View(h.address, int(h.size))
 	// In an exchange, a sender that is not yet waiting soon will be. Otherwise, where the
 	// buffers are mapped, the two share a single copy and that is as quick.
-	if h.flag != singleCopy {
-		if e.output.slots.InUse() || view == nil && slot.Attended() && (h.flag == farChunks || e.chooseWayLocked(r) == byChunks) {
+	switch {
+	case h.flag == singleCopy:
+	case e.output.slots.InUse():
+		return false
+	case view != nil || !slot.Attended():
+	case h.flag == farChunks:
+		return false
+	default:
+		e.startTimingLocked(r)
+		if r.way == byChunks {
 			return false
 		}
 	}

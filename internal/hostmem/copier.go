@@ -12,12 +12,14 @@ import (
 //
 // An ordinary store must first take its line back from the last reader's
 // cache. Between cores that share a cache that is cheap, but between dies or
-// sockets it costs three times as much as streaming the data to memory. Which
+// sockets it costs several times as much as streaming the data to memory. Which
 // case holds can change, as threads and virtual CPUs move, so now and then a
 // Copier makes the start of a copy both ways, and times them. It is for one
 // goroutine at a time.
 type Copier struct {
-	classes [4]sizeClass // by the power of two of the size; the last has all the larger
+	// By the power of two of the size. The last has all the larger, and so both a
+	// large message and its chunks, whose copies make the trials that Near asks for.
+	classes [3]sizeClass
 	fence   atomic.Uint32
 	// reluctant has it stream only where that wins by far. It is for memory that this rank
 	// has just read, which on many processors it then owns.
@@ -36,8 +38,8 @@ type verdict uint8
 
 const (
 	owningWins    verdict = iota
-	streamingWins         // as it may between cores that share a cache too
-	far                   // streaming wins by so much that they cannot
+	streamingWins         // by little enough that the two may yet share a cache
+	far                   // streaming wins by so much that they share none
 )
 
 func (c *sizeClass) streaming() bool { return c.verdict != owningWins }
@@ -77,7 +79,7 @@ func (c *Copier) within(worst verdict, size int) bool {
 		return true
 	}
 	class := c.classOf(size)
-	return class.verdict <= worst && class.spend(size/bypassesPerCopy)
+	return class.verdict <= worst && class.spend(min(size, trialEvery)/bypassesPerCopy)
 }
 
 // classOf is for a size from streamFrom.

@@ -10,7 +10,8 @@ import "math/bits"
 //
 // Every rank has a few, and they pass only between their owner and its neighbors, so
 // a rank touches no memory but that of its peers. One rank at a time holds a tray.
-// Nothing depends on getting one: without, the body goes in the lane.
+// Nothing depends on getting one: without, the body goes in the lane. So a rank that
+// falls idle simply keeps those that it holds.
 const (
 	smallTrays, largeTrays = 8, 4
 	traysPerRank           = smallTrays + largeTrays
@@ -21,6 +22,8 @@ const (
 	// trayMemory is how many trays a rank may read before one that it has not
 	// used goes back to its owner's shelf.
 	trayMemory = 32
+	// mostEarned keeps one busy neighbor from emptying the shelf of small trays.
+	mostEarned = smallTrays / 2
 )
 
 // A Ticket stands in a lane for a body that is on a tray. The zero Ticket is for none.
@@ -43,13 +46,14 @@ const (
 // trayNumbers has a bit for each of a rank's trays of a class.
 var trayNumbers = [noTray]uint32{1<<smallTrays - 1, (1<<largeTrays - 1) << smallTrays}
 
-// Trays are those that this rank holds. They are for one goroutine at a time.
+// Trays are the host's, as one rank sees them: where each lies, and which it holds.
+// They are for one goroutine at a time.
 type Trays struct {
 	host         *Host
 	small, large int // the sizes of one
-	read         [trayMemory]Ticket
-	held         uint32 // a bit for each of read that is still here
-	next         int    // the index in read of the next to come
+	kept         [trayMemory]Ticket
+	held         uint32 // a bit for each of kept that is still here
+	next         int    // the index in kept of the next to come
 }
 
 // Largest is the longest body that a tray holds.
@@ -81,25 +85,25 @@ func (t *Trays) Body(k Ticket) []byte {
 	return t.host.Neighbors[k.owner].trays[offset : offset+int(k.size) : offset+room]
 }
 
-// Keep takes a tray whose body this rank has finished reading.
+// Keep takes a tray that this rank has finished reading, or took and did not send.
 func (t *Trays) Keep(k Ticket) {
 	if t.held&(1<<t.next) != 0 {
-		t.shelve(t.read[t.next])
+		t.shelve(t.kept[t.next])
 	}
-	t.read[t.next] = k
+	t.kept[t.next] = k
 	t.held |= 1 << t.next
 	t.next = (t.next + 1) % trayMemory
 }
 
-// Heard notes a body that came from a neighbor in the lane. Each such earns it a
-// tray from the shelf, so that none is spent on a rank that would not bring it back.
+// Heard notes a body that came from a neighbor in the lane. For each, up to a few, this
+// rank may send it one tray from the shelf. So none goes to a rank that only receives.
 func (t *Trays) Heard(from *Neighbor, size int) {
 	if class := t.classOf(size); class != noTray {
-		from.earned[class] = min(from.earned[class]+1, largeTrays)
+		from.earned[class] = min(from.earned[class]+1, mostEarned)
 	}
 }
 
-// take finds a tray for a body. Warm says that this rank lately read most of that much of it.
+// take finds a tray for a body. Warm says that the last body on it was at least half as long.
 func (t *Trays) take(to *Neighbor, size int) (k Ticket, warm bool) {
 	class := t.classOf(size)
 	if class == noTray {
@@ -110,7 +114,7 @@ func (t *Trays) take(to *Neighbor, size int) (k Ticket, warm bool) {
 		top := bits.Len32(held) - 1
 		held &^= 1 << top
 		index := (top + t.next) % trayMemory
-		k := t.read[index]
+		k := t.kept[index]
 		if trayNumbers[class]&(1<<k.number) != 0 && (int(k.owner) == to.Rank || int(k.owner) == self.Rank) {
 			t.held &^= 1 << index
 			return Ticket{k.owner, k.number, uint32(size)}, 2*int(k.size) >= size

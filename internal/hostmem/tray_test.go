@@ -102,7 +102,7 @@ func TestEveryTrayThatIsOutHasOneHolder(t *testing.T) {
 		pass(t, hosts[random.IntN(4)], hosts[random.IntN(4)], 1+random.IntN(hosts[0].Trays.large))
 		var held [4]uint32
 		for _, h := range hosts {
-			for i, k := range h.Trays.read {
+			for i, k := range h.Trays.kept {
 				if h.Trays.held&(1<<i) == 0 {
 					continue
 				}
