@@ -35,8 +35,7 @@ const maxName = 1024
 type variable struct {
 	name string
 
-	array      *store.Array
-	replicated bool // every rank has all of the array
+	array *store.Array
 
 	pointer reflect.Value // to the value
 	encoded []byte        // the value, when saving
@@ -67,10 +66,10 @@ func Slice[T any](name string, s []T) Item {
 		if err != nil {
 			return variable{}, err
 		}
-		// Each rank takes a share to and from the file, as if it owned that.
+		// Each rank gives a share to the file, as if it owned that.
 		layout := &array.Layout{Shape: []int{len(s)}, Ranks: []int{g.Size()}}
 		part := &array.Part{Group: g, Layout: layout, Element: element, Memory: array.Whole(layout.Shape, element.Size)}
-		return variable{array: &store.Array{Part: part, Type: stored, Data: sys.Bytes(s)}, replicated: true}, nil
+		return variable{array: &store.Array{Part: part, Type: stored, Data: sys.Bytes(s), Replicated: true}}, nil
 	}}
 }
 
@@ -126,7 +125,7 @@ func describe(dir string, variables []variable, saving bool) string {
 		switch {
 		case v.array == nil:
 			text.WriteString("a value")
-		case v.replicated:
+		case v.array.Replicated:
 			fmt.Fprintf(&text, "a slice of %s × %s", array.Spell(v.array.Shape()), v.array.Type.Name)
 			contents = v.array.Data
 		default:

@@ -14,7 +14,6 @@ import (
 	"github.com/shmcomm/shmcomm/internal/array"
 	"github.com/shmcomm/shmcomm/internal/array/store"
 	"github.com/shmcomm/shmcomm/internal/collective"
-	"github.com/shmcomm/shmcomm/internal/collective/flat"
 	"github.com/shmcomm/shmcomm/internal/collective/typed"
 	"github.com/shmcomm/shmcomm/internal/fault"
 )
@@ -138,15 +137,7 @@ func (v variable) needs() string {
 // fill takes the checksums again, since it reads the files again.
 func (l *loader) fill(ctx context.Context) error {
 	err := l.eachArray(ctx, func(v variable, path string, sum *store.Sum) error {
-		if err := store.Read(ctx, l.x, path, v.array, sum); err != nil || !v.replicated {
-			return err
-		}
-		side := v.array.Part.Side()
-		share := func(rank int) []byte {
-			block := side.Block(rank)
-			return v.array.Data[side.Memory.Offset(&block):][:block.Bytes()]
-		}
-		return flat.Allgatherv(ctx, l.x.Everyone(), share, share(l.x.Rank()))
+		return store.Read(ctx, l.x, path, v.array, sum)
 	})
 	if err != nil {
 		return err

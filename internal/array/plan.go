@@ -39,7 +39,7 @@ func (m *message) contiguous() bool { return len(m.boxes) == 1 && len(m.boxes[0]
 // A Side is the source or the destination of a redistribution.
 type Side struct {
 	Memory Box                // what this rank's buffer holds
-	Block  func(rank int) Box // what a rank gives or gets; no two share a cell
+	Block  func(rank int) Box // what a rank gives or gets; no two give the same cell
 }
 
 // Redistribution plans the move of every cell that is in a block of both sides.

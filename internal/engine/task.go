@@ -74,6 +74,7 @@ func (t *Task) Detach() Handle {
 	g := t.call.group
 	g.engine.mu.Lock()
 	defer g.engine.mu.Unlock()
+	g.engine.endBurstsLocked() // its last send is known, so none need be held back
 	t.releaseLocked(nil)
 	return Handle{g, t.request, t.request.generation, Origin{Peer: NoRank}}
 }

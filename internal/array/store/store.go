@@ -27,6 +27,8 @@ type Array struct {
 	Part *array.Part
 	Type npy.Type
 	Data []byte
+	// Replicated says that every rank holds all of it, and not only its block.
+	Replicated bool
 }
 
 // Shape is the file's: the array's axes, and then those of an element.
@@ -172,7 +174,7 @@ func openAs(path string, a *Array) (*os.File, *npy.Header, error) {
 	return f, header, nil
 }
 
-// Read fills a's block from a file. It changes nothing unless every rank finds the
+// Read fills a from a file. It changes nothing unless every rank finds the
 // header and the length right. Sum, if not nil, gets this rank's part of the checksum.
 func Read(ctx context.Context, x *collective.Context, path string, a *Array, sum *Sum) error {
 	f, header, err := openAs(path, a)
@@ -185,7 +187,10 @@ func Read(ctx context.Context, x *collective.Context, path string, a *Array, sum
 	if x.Rank() == 0 {
 		sum.add(header.Raw, 0)
 	}
-	c := newChunks(x, a)
+	c, dst := newChunks(x, a), a.Part.Side()
+	if a.Replicated {
+		dst.Block = func(int) array.Box { return c.whole }
+	}
 	for round := range c.rounds {
 		side, chunk, offset := c.round(round)
 		err := ctx.Err()
@@ -201,7 +206,7 @@ func Read(ctx context.Context, x *collective.Context, path string, a *Array, sum
 				chunk[i] = min(b, 1) // NumPy takes any other byte as true, and Go must not see one
 			}
 		}
-		if err := c.move(ctx, a.Part.Side(), a.Data, side, chunk); err != nil {
+		if err := c.move(ctx, dst, a.Data, side, chunk); err != nil {
 			return err
 		}
 	}
