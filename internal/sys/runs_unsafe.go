@@ -14,21 +14,21 @@ func CopyRuns(dst, src []byte, size int, inner, outer Loop) {
 	to, from := unsafe.Pointer(&dst[0]), unsafe.Pointer(&src[0])
 	switch size {
 	case 1:
-		copyRunsOf[[1]byte](to, from, inner, outer)
+		copyRunsOf[uint8](to, from, inner, outer)
 	case 2:
-		copyRunsOf[[2]byte](to, from, inner, outer)
+		copyRunsOf[uint16](to, from, inner, outer)
 	case 4:
-		copyRunsOf[[4]byte](to, from, inner, outer)
+		copyRunsOf[uint32](to, from, inner, outer)
 	case 8:
-		copyRunsOf[[8]byte](to, from, inner, outer)
+		copyRunsOf[uint64](to, from, inner, outer)
 	case 12:
-		copyRunsOf[[3]uint32](to, from, inner, outer)
+		copyRunsOf[struct{ A, B, C uint32 }](to, from, inner, outer)
 	case 16:
-		copyRunsOf[[16]byte](to, from, inner, outer)
+		copyRunsOf[struct{ A, B uint64 }](to, from, inner, outer)
 	case 24:
-		copyRunsOf[[3]uint64](to, from, inner, outer)
+		copyRunsOf[struct{ A, B, C uint64 }](to, from, inner, outer)
 	case 32:
-		copyRunsOf[[4]uint64](to, from, inner, outer)
+		copyRunsOf[struct{ A, B, C, D uint64 }](to, from, inner, outer)
 	default:
 		for i := range outer.Count {
 			d, s := i*outer.DstStep, i*outer.SrcStep
@@ -40,13 +40,12 @@ func CopyRuns(dst, src []byte, size int, inner, outer Loop) {
 	}
 }
 
-// copyRunsOf moves each run as a value, with no call and no check.
+// copyRunsOf moves each run through registers, with no call and no check. An array would go by the stack.
 func copyRunsOf[Run any](dst, src unsafe.Pointer, inner, outer Loop) {
 	for i := range outer.Count {
 		d, s := i*outer.DstStep, i*outer.SrcStep
 		for range inner.Count {
-			run := *(*Run)(unsafe.Add(src, s)) // a copy through a variable need not allow for overlap
-			*(*Run)(unsafe.Add(dst, d)) = run
+			*(*Run)(unsafe.Add(dst, d)) = *(*Run)(unsafe.Add(src, s))
 			d, s = d+inner.DstStep, s+inner.SrcStep
 		}
 	}
