@@ -194,6 +194,7 @@ func (h Handle) Wait(ctx context.Context, name string) (Status, Outcome, error) 
 	e, r := h.group.engine, h.request
 	start := e.clock()
 	e.mu.Lock()
+	e.endBurstsLocked()
 	if !h.liveLocked() {
 		e.mu.Unlock()
 		return Status{}, Spent, errSpent
@@ -235,6 +236,9 @@ func Reap[H ~handleFields](handles []H) int {
 		return 0
 	}
 	e.mu.Lock()
+	if len(e.output.bursts) > 0 { // spares the call
+		e.endBurstsLocked()
+	}
 	n := 0
 	for ; n < min(len(handles), maxReap); n++ {
 		h := Handle(handles[n])
@@ -263,6 +267,7 @@ func (h Handle) Test() (Status, Outcome, error) {
 	}
 	e, r := h.group.engine, h.request
 	e.mu.Lock()
+	e.endBurstsLocked()
 	if h.liveLocked() && r.state != done {
 		e.glanceLocked()
 	}
@@ -317,6 +322,7 @@ func WaitAny(ctx context.Context, n int, handle func(int) Handle) (int, Status, 
 	}
 	e.mu.Lock()
 	defer e.mu.Unlock()
+	e.endBurstsLocked()
 	w := g.waiter(name, AnySource, AnyTag)
 	defer w.endLocked()
 	var expired error
