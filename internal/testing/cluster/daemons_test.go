@@ -44,6 +44,8 @@ SlurmUser=root
 AuthInfo=socket=/run/munge-socket
 StateSaveLocation=/run/slurm-state
 SlurmdSpoolDir=/run/slurm-%n
+# The PMIx plugin makes a folder here, with the same name on every node.
+TmpFS=/run/slurm-%n
 SlurmdPidFile=/run/slurmd-%n.pid
 ProctrackType=proctrack/linuxproc
 TaskPlugin=task/none
@@ -94,9 +96,14 @@ type launcher struct {
 }
 
 const (
-	mpirun = "mpirun.openmpi --allow-run-as-root --oversubscribe -n 4"
-	secret = "SHMCOMM_SECRET=for-tests-only"
+	mpirunFlags = " --allow-run-as-root -n 4"
+	mpirunHere  = " --oversubscribe" // with hosts listed, it would let version 5 put every rank on the first
+	mpirunHosts = " -H a:2,b,c -x SHMCOMM_ADDR -x SHMCOMM_SECRET"
+	secret      = "SHMCOMM_SECRET=for-tests-only"
 )
+
+// Debian has Open MPI 4. Version 5 has another launcher, PRRTE, under the same name.
+var mpirun4, mpirun5 = "mpirun.openmpi" + mpirunFlags, fromConda("mpirun") + mpirunFlags
 
 func meetAt(port int) string { return fmt.Sprintf("env SHMCOMM_ADDR=a:%d %s ", port, secret) }
 
@@ -104,10 +111,14 @@ var launchers = []launcher{
 	{"shmrun over ssh", startSSH, "shmrun -H a:2,b,c", 3},
 	{"mpiexec", nil, "mpiexec.hydra -n 4", 1},
 	{"mpiexec over ssh", startSSH, "mpiexec.hydra -hosts a,b,c -n 4", 3},
-	{"mpirun", nil, mpirun, 1},
-	{"mpirun over ssh", startSSH, meetAt(7001) + mpirun + " -H a:2,b,c -x SHMCOMM_ADDR -x SHMCOMM_SECRET", 3},
+	{"mpirun 4", nil, mpirun4 + mpirunHere, 1},
+	{"mpirun 4 over ssh", startSSH, meetAt(7001) + mpirun4 + mpirunHosts, 3},
+	{"mpirun 5", nil, mpirun5 + mpirunHere, 1},
+	{"mpirun 5 over ssh", startSSH, meetAt(7003) + mpirun5 + mpirunHosts, 3},
 	{"srun with PMI", startSlurm, "srun --mpi=pmi2 -N 1 -n 4", 1},
 	{"srun with PMI on three nodes", startSlurm, "srun --mpi=pmi2 -N 3 -n 4", 3},
+	{"srun with PMIx", startSlurm, "srun --mpi=pmix -N 1 -n 4", 1},
+	{"srun with PMIx on three nodes", startSlurm, meetAt(7004) + "srun --mpi=pmix -N 3 -n 4", 3},
 	{"srun", startSlurm, "srun -N 1 -n 4", 1},
 	{"srun on three nodes", startSlurm, meetAt(7002) + "srun -N 3 -n 4", 3},
 }

@@ -22,6 +22,12 @@ var cg, probe = inDir("cg"), inDir("probe")
 
 func inDir(name string) string { return filepath.Join(dir, name) }
 
+// condaVariable names the folder that holds the packages from conda-forge. It is
+// kept off the PATH, where its mpirun would hide Debian's.
+const condaVariable = "SHMCOMM_TEST_CONDA"
+
+func fromConda(program string) string { return filepath.Join(os.Getenv(condaVariable), "bin", program) }
+
 func TestMain(m *testing.M) {
 	inside := dir != ""
 	prepare := buildAndIsolate
@@ -40,6 +46,9 @@ func TestMain(m *testing.M) {
 // buildAndIsolate runs the tests again in new namespaces. When they end, the
 // kernel ends every daemon with them.
 func buildAndIsolate() error {
+	if !filepath.IsAbs(os.Getenv(condaVariable)) {
+		return fmt.Errorf("set %s to the absolute path of the conda-forge packages that .ci/run lists", condaVariable)
+	}
 	dir, err := os.MkdirTemp("", "cluster")
 	if err != nil {
 		return err
