@@ -18,7 +18,7 @@ const usage = `usage: shmrun bench [flags] [benchmark ...]
 
 With no benchmark named, it prints a summary of the main ones.
 
-  two ranks    latency wildcard bw bibw rate backlog
+  two ranks    latency wildcard bw window bibw rate backlog
   a ring       sendrecv halo
   collectives  barrier bcast reduce allreduce scan exscan reducescatter gather
                allgather scatter alltoall gatherv allgatherv scatterv alltoallv

@@ -48,7 +48,11 @@ func wantRows(t *testing.T, line string, rows int, rival string) {
 	if len(sys.AllowedCPUs()) < 2 {
 		t.Skip("the comparison needs two CPUs")
 	}
-	r := runBench[comparison](t, "compare "+line)
+	runBench[comparison](t, "compare "+line).want(t, rows, rival)
+}
+
+func (r comparison) want(t *testing.T, rows int, rival string) {
+	t.Helper()
 	names := map[string]bool{} // a row may have a line for each state
 	for _, row := range r.Rows {
 		names[row.Name] = true

@@ -25,6 +25,7 @@ expressions that pick rows by name; with none, every row runs, which takes minut
 
   shmrun bench compare -o ratios.svg -o table.md
   shmrun bench compare -rounds 5 ^bound/latency barrier
+  shmrun bench compare -H a,b,c,d,e,f ^2x4/
 
 `
 
@@ -55,12 +56,24 @@ func parse(args []string, stdout io.Writer) (*options, error) {
 		o.peers, err = regexp.Compile(pattern)
 		return err
 	})
+	var hosts []string
+	flags.Func("H", "run the rows across hosts instead, on a `list` of 2 or 6 that ssh reaches", func(list string) (err error) {
+		hosts, err = parseHosts(list)
+		return err
+	})
+	oneMachine := flags.Bool("one-machine", false, "those hosts share this machine's CPUs, so tell the ranks that")
 	o.results = output.Flags(flags, formats)
 	patterns, err := output.Parse(flags, args, usage, stdout)
 	if err != nil {
 		return nil, err
 	}
-	o.settings, err = choose(patterns)
+	settings := localSettings
+	if hosts != nil {
+		settings = settingsOn(hosts, *oneMachine)
+	} else if *oneMachine {
+		return nil, output.Usagef("-one-machine needs -H")
+	}
+	o.settings, err = choose(settings, patterns)
 	if err != nil {
 		return nil, err
 	}
@@ -68,7 +81,7 @@ func parse(args []string, stdout io.Writer) (*options, error) {
 }
 
 // choose keeps the rows that any pattern matches.
-func choose(patterns []string) ([]setting, error) {
+func choose(settings []setting, patterns []string) ([]setting, error) {
 	if len(patterns) == 0 {
 		return settings, nil
 	}
@@ -90,11 +103,11 @@ func choose(patterns []string) ([]setting, error) {
 			return nil, output.Usagef("no row matches %q; -list prints their names", text)
 		}
 	}
-	return only(picked), nil
+	return only(settings, picked), nil
 }
 
 // only returns the settings with just the named rows.
-func only(names map[string]bool) []setting {
+func only(settings []setting, names map[string]bool) []setting {
 	var chosen []setting
 	for _, s := range settings {
 		s.rows = slices.DeleteFunc(slices.Clone(s.rows), func(r row) bool { return !names[s.rowName(r)] })
@@ -112,7 +125,7 @@ func Run(ctx context.Context, shmrun string, args []string, stdout io.Writer, pr
 		return err
 	}
 	allowed := sys.AllowedCPUs()
-	if len(allowed) < 2 {
+	if len(allowed) < crowdedCPUs {
 		return errors.New("the comparison needs Linux and two CPUs")
 	}
 	dir, err := os.MkdirTemp("", "shmcomm-twin-")
@@ -127,6 +140,9 @@ func Run(ctx context.Context, shmrun string, args []string, stdout io.Writer, pr
 		if err != nil {
 			return err
 		}
+		if s := o.settings[0]; s.hosts != nil && len(s.entrants(peers, nil)) == 0 {
+			return errors.New("across hosts the only peer is Open MPI, as -flat and -han: give one with -mpi, or -peers " + noPeers)
+		}
 		contenders = append(contenders, peers...)
 	}
 	contenders = append(contenders, oursBound(shmrun))
@@ -135,7 +151,7 @@ func Run(ctx context.Context, shmrun string, args []string, stdout io.Writer, pr
 		return nil
 	}
 
-	race := &race{o, contenders, allowed[:2], dir, progress, newReport(o.rounds, contenders)}
+	race := &race{o, contenders, allowed[:crowdedCPUs], dir, progress, newReport(o.rounds, contenders)}
 	if err := race.run(ctx); err != nil {
 		return err
 	}

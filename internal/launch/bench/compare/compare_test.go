@@ -2,6 +2,7 @@ package compare
 
 import (
 	"bytes"
+	"io"
 	"slices"
 	"strings"
 	"testing"
@@ -10,7 +11,7 @@ import (
 )
 
 func TestPatternsPickRows(t *testing.T) {
-	chosen, err := choose([]string{"^tcp/.*/8b", "launch"})
+	chosen, err := choose(localSettings, []string{"^tcp/.*/8b", "launch"})
 	var names []string
 	for _, s := range chosen {
 		for _, r := range s.rows {
@@ -21,8 +22,37 @@ func TestPatternsPickRows(t *testing.T) {
 		t.Errorf("got %q, %v; want %q", names, err, want)
 	}
 	for _, pattern := range []string{"(", "nothing"} {
-		if _, err := choose([]string{"latency", pattern}); err == nil {
+		if _, err := choose(localSettings, []string{"latency", pattern}); err == nil {
 			t.Errorf("%q was accepted", pattern)
+		}
+	}
+}
+
+func TestBadHostsAreNamed(t *testing.T) {
+	for args, cause := range map[string]string{
+		"-H a":         "at least 2",
+		"-H a,b,a":     "a is listed twice",
+		"-H a:4,b:4":   "no slots",
+		"-H a,,b":      `"" is not`,
+		"-H a,b ^6x1/": "no row matches",
+		"-one-machine": "needs -H",
+	} {
+		if _, err := parse(strings.Fields(args), io.Discard); err == nil || !strings.Contains(err.Error(), cause) {
+			t.Errorf("%s: %v; want %s", args, err, cause)
+		}
+	}
+}
+
+// Ranks that spin on a shared CPU would lose by far, so both sides or neither must be told.
+func TestEveryContenderHearsThatHostsShareAMachine(t *testing.T) {
+	contenders := []contender{ours("shmrun"), openMPIOnHosts(mpi{}, false), openMPIOnHosts(mpi{}, true)}
+	hints := []string{"SHMCOMM_CPUS=2,8", "mpi_yield_when_idle", "mpi_yield_when_idle"}
+	for _, oneMachine := range []bool{false, true} {
+		for i, c := range contenders {
+			j, _ := c.job(settingsOn([]string{"a", "b", "c"}, oneMachine)[1])
+			if !slices.Contains(j.Args, "a:4,b:4") || slices.Contains(j.Args, hints[i]) != oneMachine || slices.Contains(j.Args, "core") == oneMachine {
+				t.Errorf("one machine %v: %q", oneMachine, j.Args)
+			}
 		}
 	}
 }
@@ -58,7 +88,7 @@ func TestSlowSettingsRunInAThirdOfTheRounds(t *testing.T) {
 
 func TestEveryRowCanRunAndHasItsTwin(t *testing.T) {
 	seen := map[string]bool{}
-	for _, s := range settings {
+	for _, s := range slices.Concat(localSettings, settingsOn(strings.Fields("a b c d e f"), true)) {
 		for _, r := range s.rows {
 			name := s.rowName(r)
 			if seen[name] {

@@ -30,6 +30,9 @@ func ours(shmrun string) contender {
 		if s.tcp {
 			flags = append(flags, "-simulate", "-H", "a,b")
 		}
+		if s.hosts != nil {
+			flags = append(flags, s.shmrunOnHosts()...)
+		}
 		return child.Shmrun(shmrun, s.ranks, flags...), true
 	}}
 }
@@ -63,14 +66,23 @@ func (s setting) networkEnv() []string {
 	return []string{"UCX_TLS=" + s.transport(), "UCX_NET_DEVICES=lo", "FI_PROVIDER=tcp", "FI_TCP_IFACE=lo"}
 }
 
-// openMPI runs on its own messaging layer, "ob1", or on "ucx".
+// mpirun begins Open MPI's command line.
+func (s setting) mpirun(m mpi) []string {
+	args := []string{m.launcher, "--allow-run-as-root", "-n", strconv.Itoa(s.ranks), "--bind-to", s.binding()}
+	if s.crowded {
+		args = append(args, "--mca", "mpi_yield_when_idle", "1")
+	}
+	return args
+}
+
+// openMPI runs on this host, on its own messaging layer, "ob1", or on "ucx".
 func openMPI(m mpi, pml string) contender {
 	name := m.name()
 	if pml == "ucx" {
 		name += "-ucx"
 	}
 	return contender{name, func(s setting) (child.Job, bool) {
-		args := []string{m.launcher, "--allow-run-as-root", "-n", strconv.Itoa(s.ranks), "--bind-to", s.binding()}
+		args := s.mpirun(m)
 		mca := func(name, value string) { args = append(args, "--mca", name, value) }
 		mca("pml", pml)
 		mca("btl", s.transport())
@@ -82,10 +94,9 @@ func openMPI(m mpi, pml string) contender {
 		}
 		if s.crowded {
 			args = append(args, "--oversubscribe")
-			mca("mpi_yield_when_idle", "1")
 		}
 		// UCX only adds to the same launcher's start-up, which takes seconds a round.
-		takesPart := !s.againstSelf && !(s.wholeLaunch && pml == "ucx")
+		takesPart := s.hosts == nil && !s.againstSelf && !(s.wholeLaunch && pml == "ucx")
 		return child.Job{Args: append(args, m.twin), Env: s.networkEnv(), Ranks: s.ranks}, takesPart
 	}}
 }
@@ -102,7 +113,7 @@ func mpich(m mpi) contender {
 		if s.tcp {
 			env = append(env, "MPIR_CVAR_NOLOCAL=1")
 		}
-		return child.Job{Args: args, Env: env, Ranks: s.ranks}, !s.againstSelf && (!s.crowded || s.wholeLaunch)
+		return child.Job{Args: args, Env: env, Ranks: s.ranks}, s.hosts == nil && !s.againstSelf && (!s.crowded || s.wholeLaunch)
 	}}
 }
 
@@ -114,13 +125,13 @@ type entrant struct {
 }
 
 // entrants lists who takes part in s. Crowded jobs are kept to the given CPUs.
-func (s setting) entrants(contenders []contender, crowdedCPUs []int) []entrant {
+func (s setting) entrants(contenders []contender, cpus []int) []entrant {
 	var entrants []entrant
 	for _, c := range contenders {
 		rows := slices.DeleteFunc(slices.Clone(s.rows), func(r row) bool { return !r.hasTwin() && !isOurs(c.name) })
 		if j, ok := c.job(s); ok && len(rows) > 0 {
 			if s.crowded {
-				j.CPUs = crowdedCPUs
+				j.CPUs = cpus
 			}
 			entrants = append(entrants, entrant{c.name, j, rows})
 		}

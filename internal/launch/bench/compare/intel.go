@@ -58,6 +58,6 @@ func intel(m mpi) contender {
 		env := []string{"I_MPI_FABRICS=shm", "I_MPI_HYDRA_IFACE=lo", "I_MPI_PIN=1", "I_MPI_PIN_DOMAIN=core",
 			// The launcher looks for its proxies on PATH.
 			"PATH=" + filepath.Dir(m.launcher) + string(os.PathListSeparator) + os.Getenv("PATH")}
-		return child.Job{Args: args, Env: env, Ranks: s.ranks}, s.bound && !s.tcp
+		return child.Job{Args: args, Env: env, Ranks: s.ranks}, s.bound && !s.tcp && s.hosts == nil
 	}}
 }

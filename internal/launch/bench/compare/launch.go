@@ -31,7 +31,7 @@ func (s setting) run(ctx context.Context, e entrant, budget time.Duration, dir s
 	defer cancel()
 
 	j := e.job
-	if s.bound || s.againstSelf {
+	if s.timesLine() {
 		path := filepath.Join(dir, "line")
 		if err := os.WriteFile(path, make([]byte, os.Getpagesize()), 0o600); err != nil {
 			return nil, err

@@ -128,12 +128,13 @@ func (m mpi) contenders(ctx context.Context) []contender {
 	case intelFamily:
 		return []contender{intel(m)}
 	}
-	// Leave that contender out only if the listing works and lacks UCX.
+	variants := []contender{openMPI(m, "ob1"), openMPIOnHosts(m, false), openMPIOnHosts(m, true)}
+	// Leave UCX out only if the listing works and lacks it.
 	components, err := child.Output(ctx, nil, filepath.Join(filepath.Dir(m.launcher), "ompi_info"))
-	if err == nil && !strings.Contains(components, "pml: ucx") {
-		return []contender{openMPI(m, "ob1")}
+	if err != nil || strings.Contains(components, "pml: ucx") {
+		variants = append(variants, openMPI(m, "ucx"))
 	}
-	return []contender{openMPI(m, "ob1"), openMPI(m, "ucx")}
+	return variants
 }
 
 func (m mpi) buildTwin(ctx context.Context) error {

@@ -14,11 +14,11 @@ const maxExtraRounds = 10
 // race is a comparison under way.
 type race struct {
 	*options
-	contenders  []contender
-	crowdedCPUs []int
-	dir         string // for the launches' files
-	progress    *output.Progress
-	result      *report
+	contenders []contender
+	cpus       []int  // for crowded settings
+	dir        string // for the launches' files
+	progress   *output.Progress
+	result     *report
 }
 
 // run makes the rounds, and then more of only the rows that still have no line.
@@ -39,7 +39,7 @@ func (r *race) run(ctx context.Context) error {
 	}
 	r.result.judge()
 	for extra := 0; extra < maxExtraRounds && len(r.result.unsettled()) > 0; extra++ {
-		for _, s := range only(r.result.unsettled()) {
+		for _, s := range only(r.settings, r.result.unsettled()) {
 			if err := r.launchAll(ctx, s, r.rounds+extra, fmt.Sprintf("extra round %d", extra+1)); err != nil {
 				return err
 			}
@@ -51,7 +51,7 @@ func (r *race) run(ctx context.Context) error {
 
 // launchAll launches each of a setting's entrants, which have all run so often before.
 func (r *race) launchAll(ctx context.Context, s setting, earlier int, stage string) error {
-	for _, e := range inTurn(s.entrants(r.contenders, r.crowdedCPUs), earlier) {
+	for _, e := range inTurn(s.entrants(r.contenders, r.cpus), earlier) {
 		r.progress.Show(stage, s.name+", "+e.name)
 		samples, err := s.run(ctx, e, r.budget, r.dir)
 		if err != nil {

@@ -12,10 +12,11 @@ import (
 type setting struct {
 	name, title string
 	ranks       int
+	hosts       []string // that share the ranks equally; nil for this host alone
 
 	bound   bool // each rank to a core
 	tcp     bool // each rank on a host of its own, over loopback
-	crowded bool // all ranks on two CPUs
+	crowded bool // all ranks on crowdedCPUs CPUs
 	busy    bool // beside a process that never waits
 	// againstSelf makes the rival our own library, launched as in the bound setting.
 	againstSelf bool
@@ -29,6 +30,11 @@ type setting struct {
 	patience time.Duration
 	rows     []row
 }
+
+const crowdedCPUs = 2
+
+// timesLine says whether the ranks are a pair on this machine, which may be near or far.
+func (s setting) timesLine() bool { return s.ranks == 2 && (s.hosts == nil || s.crowded) }
 
 // row is one case of the comparison.
 type row struct{ spec.Case }
@@ -74,7 +80,7 @@ func rows(c spec.Case, sizes ...int) []row {
 	return rows
 }
 
-var settings = []setting{
+var localSettings = []setting{
 	{name: "bound", title: "2 ranks, bound to cores", ranks: 2, bound: true, patience: 1, rows: slices.Concat(
 		rows(latency, 8),
 		rows(latency, kib, 4*kib, 6*kib, 16*kib, 64*kib),

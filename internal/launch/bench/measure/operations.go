@@ -22,6 +22,7 @@ type Operation struct {
 	sums             bool // the data is float64s to add, and not bytes to move
 	wideSrc, wideDst bool // the buffer holds a block for every rank
 	twoSided         bool // both buffers hold a block for each of two neighbours
+	windowed         bool // dst holds a block for each message of a window
 
 	call    func(*trial) error // if it is the same on every rank
 	prepare func(*trial) error // otherwise, this gives each rank its part
@@ -78,6 +79,9 @@ func (op *Operation) lengths(bytes, ranks int) (src, dst int) {
 	src, dst = bytes, bytes
 	if op.twoSided {
 		return 2 * bytes, 2 * bytes
+	}
+	if op.windowed {
+		dst *= window
 	}
 	if op.wideSrc {
 		src *= ranks

@@ -18,12 +18,8 @@ const (
 var pairwise = []*Operation{
 	{Name: "latency", Pairwise: true, prepare: pingPong, check: checkEnds},
 	{Name: "wildcard", Pairwise: true, prepare: wildcardPingPong, check: checkEnds},
-	{Name: "bw", Pairwise: true, prepare: oneWay, check: func(t *trial) error {
-		if t.self == 0 {
-			return nil
-		}
-		return checkEnds(t)
-	}},
+	{Name: "bw", Pairwise: true, prepare: oneWay, check: checkOneWay},
+	{Name: "window", Pairwise: true, windowed: true, prepare: oneWay, check: checkOneWay},
 	{Name: "bibw", Pairwise: true, prepare: bothWays, check: checkEnds},
 	{Name: "rate", Pairwise: true, prepare: allPairs, check: func(t *trial) error {
 		if pairs := t.size / 2; t.self >= t.size-pairs {
@@ -49,6 +45,15 @@ func (t *trial) otherEnd() int {
 func checkEnds(t *trial) error {
 	if peer := t.otherEnd(); peer != comm.NoRank {
 		return t.checkCopy(t.dst, peer, 0)
+	}
+	return nil
+}
+
+func checkOneWay(t *trial) error {
+	for i := 0; t.self == t.size-1 && i*t.Bytes < len(t.dst); i++ {
+		if err := t.checkCopy(t.dst[i*t.Bytes:][:t.Bytes], 0, 0); err != nil {
+			return err
+		}
 	}
 	return nil
 }
@@ -150,10 +155,14 @@ func (t *trial) stream(peer int, sends, receives bool) {
 		return
 	}
 	room, ack := make([]comm.Request, 0, 2*window), make([]byte, 1)
+	step := 0 // from one receive's buffer to the next
+	if t.op.windowed {
+		step = t.Bytes
+	}
 	t.call = func(t *trial) error {
 		requests := room
 		for i := 0; receives && i < window; i++ {
-			requests = append(requests, comm.Irecv(t.world, t.dst, peer, dataTag))
+			requests = append(requests, comm.Irecv(t.world, t.dst[i*step:][:t.Bytes], peer, dataTag))
 		}
 		for i := 0; sends && i < window; i++ {
 			requests = append(requests, comm.Isend(t.world, t.src, peer, dataTag))

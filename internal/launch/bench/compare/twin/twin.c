@@ -37,7 +37,7 @@ static const uint64_t wordStep = 0xd1342543de82ef95;
 struct operation {
 	const char *name;
 	int messages; // in a call that only rank 0 times; 0 if every rank times it
-	bool sums, wideSrc, wideDst, twoSided;
+	bool sums, wideSrc, wideDst, twoSided, windowed;
 	void (*call)(void);
 	bool (*check)(void);
 };
@@ -55,7 +55,7 @@ static uint64_t turn;
 static const struct operation *op;
 static int bytes, root, partRank, partSize;
 static int *counts, *offsets; // of the blocks, for the v forms
-static size_t srcLen;
+static size_t srcLen, dstLen;
 static bool inLockstep, rewrites, rotates, timed;
 
 static void fail(const char *problem, const char *arg) {
@@ -128,7 +128,12 @@ static bool checkHalo(void) { return checkCopy(dst, left, 1) && checkCopy(dst + 
 static bool checkEnds(void) {
 	return (self != 0 && self != size - 1) || checkCopy(dst, size - 1 - self, 0);
 }
-static bool checkOneWay(void) { return self == 0 || checkEnds(); }
+static bool checkOneWay(void) {
+	for (size_t at = 0; self == size - 1 && at < dstLen; at += bytes)
+		if (!checkCopy(dst + at, 0, 0))
+			return false;
+	return true;
+}
 
 // Operations.
 
@@ -148,6 +153,7 @@ static void wildcardPingPong(void) { bounce(MPI_ANY_SOURCE, MPI_ANY_TAG); }
 static void oneWay(void) {
 	MPI_Request requests[window];
 	unsigned char ack = 0;
+	size_t step = op->windowed ? bytes : 0;
 	if (self == 0) {
 		for (int i = 0; i < window; i++)
 			MPI_Isend(src, bytes, MPI_BYTE, size - 1, dataTag, MPI_COMM_WORLD, &requests[i]);
@@ -155,7 +161,7 @@ static void oneWay(void) {
 		MPI_Recv(&ack, 1, MPI_BYTE, size - 1, ackTag, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
 	} else if (self == size - 1) {
 		for (int i = 0; i < window; i++)
-			MPI_Irecv(dst, bytes, MPI_BYTE, 0, dataTag, MPI_COMM_WORLD, &requests[i]);
+			MPI_Irecv(dst + i * step, bytes, MPI_BYTE, 0, dataTag, MPI_COMM_WORLD, &requests[i]);
 		MPI_Waitall(window, requests, MPI_STATUSES_IGNORE);
 		MPI_Send(&ack, 1, MPI_BYTE, 0, ackTag, MPI_COMM_WORLD);
 	}
@@ -200,6 +206,7 @@ static const struct operation operations[] = {
 	{"latency", .messages = 2, .call = pingPong, .check = checkEnds},
 	{"wildcard", .messages = 2, .call = wildcardPingPong, .check = checkEnds},
 	{"bw", .messages = window, .call = oneWay, .check = checkOneWay},
+	{"window", .messages = window, .windowed = true, .call = oneWay, .check = checkOneWay},
 	{"sendrecv", .call = shift, .check = checkShift},
 	{"halo", .twoSided = true, .call = halo, .check = checkHalo},
 	{"barrier", .call = barrier, .check = checkNothing},
@@ -400,7 +407,7 @@ static struct timing measure(const char *arg) {
 	timed = !op->messages || self == 0;
 	root = 0;
 
-	size_t dstLen = (size_t)bytes * (op->wideDst ? size : op->twoSided ? 2 : 1);
+	dstLen = (size_t)bytes * (op->wideDst ? size : op->twoSided ? 2 : op->windowed ? window : 1);
 	srcLen = (size_t)bytes * (op->wideSrc ? size : op->twoSided ? 2 : 1);
 	for (int rank = 0; op->wideDst && rank < size; rank++) {
 		counts[rank] = bytes;
