@@ -20,6 +20,7 @@ import (
 	"github.com/shmcomm/shmcomm/internal/launch/bench/measure"
 	"github.com/shmcomm/shmcomm/internal/launch/bench/output"
 	"github.com/shmcomm/shmcomm/internal/launch/bench/spec"
+	"github.com/shmcomm/shmcomm/internal/launch/bench/write"
 )
 
 // Exit codes.
@@ -34,6 +35,10 @@ const (
 func Main(args []string) int {
 	if len(args) > 0 && args[0] == child.RankMode {
 		comm.Main(func(ctx context.Context, world *comm.Comm) error { return beRank(ctx, world, args[1:]) })
+		return 0
+	}
+	if len(args) > 0 && args[0] == write.RankMode {
+		comm.Main(func(ctx context.Context, world *comm.Comm) error { return write.BeRank(ctx, world, args[1:]) })
 		return 0
 	}
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
@@ -60,6 +65,9 @@ func drive(ctx context.Context, args []string, stdout io.Writer, progress *outpu
 	}
 	if len(args) > 0 && args[0] == "compare" {
 		return compare.Run(ctx, shmrun, args[1:], stdout, progress)
+	}
+	if len(args) > 0 && args[0] == "write" {
+		return write.Run(ctx, shmrun, args[1:], stdout, progress)
 	}
 	o, err := parse(args, stdout)
 	if err != nil {

@@ -15,11 +15,12 @@ import (
 
 const usage = `usage: shmrun bench [flags] [benchmark ...]
        shmrun bench compare [flags] [pattern ...]    beside MPI libraries
+       shmrun bench write [flags]                    a field's file beside a plain one
 
 With no benchmark named, it prints a summary of the main ones.
 
   two ranks    latency wildcard bw window bibw rate backlog
-  a ring       sendrecv halo
+  a ring       sendrecv halo facefast faceslow
   collectives  barrier bcast reduce allreduce scan exscan reducescatter gather
                allgather scatter alltoall gatherv allgatherv scatterv alltoallv
                inplace split twolevel twolevelbcast

@@ -33,6 +33,24 @@ func TestAcrossHosts(t *testing.T) {
 	}
 }
 
+func TestWriteReportsBothTimesAndLeavesNoFile(t *testing.T) {
+	dir := t.TempDir()
+	ran := jobtest.Run(t, "bench", "write", "-n", "3", "-size", "8000", "-rounds", "2", "-dir", dir, "-format", "json")
+	ran.Ended(t, 0)
+	var r struct {
+		Bytes int
+		Field []float64 `json:"writefile_ns"`
+		Plain []float64 `json:"plain_ns"`
+		Ratio float64
+	}
+	if err := json.Unmarshal([]byte(ran.Stdout), &r); err != nil || r.Bytes != 8000 || len(r.Field) != 2 || len(r.Plain) != 2 || r.Ratio <= 0 {
+		t.Errorf("got %s, %v", ran.Stdout, err)
+	}
+	if left, err := os.ReadDir(dir); err != nil || len(left) > 0 {
+		t.Errorf("%v are left, %v", left, err)
+	}
+}
+
 // comparison is the part of compare's JSON that the tests look at.
 type comparison struct {
 	Rows []struct {

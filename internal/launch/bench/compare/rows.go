@@ -97,6 +97,8 @@ var localSettings = []setting{
 		rows(rewritten(spec.Case{Op: "alltoall"}), 64*kib),
 		rows(pattern("bw"), 8, 64*kib),
 		rows(pattern("halo"), kib, 256*kib),
+		rows(pattern("facefast"), 32*32*8, 128*128*8),
+		rows(pattern("faceslow"), 32*32*8, 128*128*8),
 		rows(pattern("sendrecv"), 8, 256*kib),
 		rows(pattern("wildcard"), 8, 64*kib),
 		rows(pattern("bcast"), 8),

@@ -65,6 +65,10 @@ func (t *trial) seed(rank int) uint64 { return t.stamp*257 + uint64(rank) }
 // does: copy and memcpy bypass the cache from different sizes up.
 func (t *trial) rewrite() {
 	t.stamp++
+	if t.cube != nil {
+		t.cube.rewrite(t.seed(t.self))
+		return
+	}
 	if t.op.sums {
 		// Whole numbers, so that a sum is exact in any order.
 		floats, first := t.srcFloats, int64(t.seed(t.self))

@@ -39,6 +39,7 @@ type trial struct {
 	src, dst             []byte    // aligned, and cut to length
 	srcFloats, dstFloats []float64 // the same memory
 	srcBlocks, dstBlocks [][]byte  // and again, if it holds a block for every rank
+	cube                 *cube     // in place of all those, for an exchange of faces
 	root                 int
 
 	// Results that no buffer holds.

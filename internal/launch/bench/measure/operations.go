@@ -23,6 +23,7 @@ type Operation struct {
 	wideSrc, wideDst bool // the buffer holds a block for every rank
 	twoSided         bool // both buffers hold a block for each of two neighbours
 	windowed         bool // dst holds a block for each message of a window
+	cubic            bool // a cube stands in for the buffers
 
 	call    func(*trial) error // if it is the same on every rank
 	prepare func(*trial) error // otherwise, this gives each rank its part
@@ -30,7 +31,7 @@ type Operation struct {
 }
 
 // Operations lists everything that can be timed.
-var Operations = slices.Concat(pairwise, neighbourly, collectives, values)
+var Operations = slices.Concat(pairwise, neighbourly, faces, collectives, values)
 
 // Find looks an operation up by name.
 func Find(name string) (*Operation, error) {
@@ -49,6 +50,8 @@ func (op *Operation) Fit(bytes int) int {
 		return 0
 	case op.oneWord:
 		return wordSize
+	case op.cubic:
+		return edgeOf(bytes) * edgeOf(bytes) * wordSize
 	case op.sums:
 		return (bytes + wordSize - 1) / wordSize * wordSize
 	}
@@ -69,13 +72,20 @@ func (op *Operation) Admits(bytes, ranks int) error {
 	return nil
 }
 
-// BufferSize is the length of the larger of a rank's two buffers.
+// BufferSize is the length of the larger of a rank's two buffers, or of its cube.
 func (op *Operation) BufferSize(bytes, ranks int) int {
+	if op.cubic {
+		side := edgeOf(bytes) + 2
+		return side * side * side * wordSize
+	}
 	src, dst := op.lengths(bytes, ranks)
 	return max(src, dst)
 }
 
 func (op *Operation) lengths(bytes, ranks int) (src, dst int) {
+	if op.cubic {
+		return 0, 0
+	}
 	src, dst = bytes, bytes
 	if op.twoSided {
 		return 2 * bytes, 2 * bytes

@@ -45,12 +45,12 @@ func ParseSizes(list string) ([]int, error) {
 
 func parseRange(item string) ([]int, error) {
 	from, rest, isRange := strings.Cut(item, ":")
-	first, err := parseSize(from)
+	first, err := ParseSize(from)
 	if err != nil || !isRange {
 		return []int{first}, err
 	}
 	to, division, divided := strings.Cut(rest, "/")
-	last, err := parseSize(to)
+	last, err := ParseSize(to)
 	if err != nil {
 		return nil, err
 	}
@@ -74,7 +74,8 @@ func parseRange(item string) ([]int, error) {
 	}
 }
 
-func parseSize(text string) (int, error) {
+// ParseSize reads one size, such as "100" or "1.5M".
+func ParseSize(text string) (int, error) {
 	parts := sizePattern.FindStringSubmatch(strings.ToLower(strings.TrimSpace(text)))
 	if parts == nil {
 		return 0, fmt.Errorf("%q is not a size such as 100, 4K or 1.5M", text)

@@ -37,7 +37,8 @@ static const uint64_t wordStep = 0xd1342543de82ef95;
 struct operation {
 	const char *name;
 	int messages; // in a call that only rank 0 times; 0 if every rank times it
-	bool sums, wideSrc, wideDst, twoSided, windowed;
+	bool sums, wideSrc, wideDst, twoSided, windowed, cubic;
+	int axis; // of a cube, along which faces are exchanged
 	void (*call)(void);
 	bool (*check)(void);
 };
@@ -58,6 +59,11 @@ static int *counts, *offsets; // of the blocks, for the v forms
 static size_t srcLen, dstLen;
 static bool inLockstep, rewrites, rotates, timed;
 
+// A cube lies in src. Its layers on the axis are these, in order.
+enum { lowGhosts, lowFace, highFace, highGhosts, layers };
+static MPI_Datatype layerTypes[layers];
+static size_t edge, axisStride, outerStride, innerStride;
+
 static void fail(const char *problem, const char *arg) {
 	fprintf(stderr, "rank %d: %s: %s\n", self, arg, problem);
 	MPI_Abort(MPI_COMM_WORLD, 1);
@@ -68,10 +74,25 @@ static void fail(const char *problem, const char *arg) {
 
 static uint64_t seed(int rank) { return stamp * 257 + rank; }
 
+static size_t cell(size_t place, size_t i, size_t j) { return place * axisStride + i * outerStride + j * innerStride; }
+
+static void rewriteLayer(size_t place) {
+	volatile double *cells = (double *)src;
+	int64_t first = seed(self);
+	for (size_t i = 1; i <= edge; i++)
+		for (size_t j = 1; j <= edge; j++)
+			cells[cell(place, i, j)] = (double)(first + (int64_t)cell(place, i, j));
+}
+
 // The stores are volatile so that they stay 8 bytes wide, as Go's are.
 static void rewrite(void) {
 	size_t n = (srcLen + wordSize - 1) / wordSize;
 	stamp++;
+	if (op->cubic) {
+		rewriteLayer(1);
+		rewriteLayer(edge);
+		return;
+	}
 	if (op->sums) {
 		volatile double *floats = (double *)src;
 		int64_t first = seed(self);
@@ -112,6 +133,15 @@ static bool checkSum(const unsigned char *got, int block) {
 	return true;
 }
 
+static bool checkLayer(size_t place, int owner, size_t ownersPlace) {
+	for (size_t i = 1; i <= edge; i++)
+		for (size_t j = 1; j <= edge; j++)
+			if (((const double *)src)[cell(place, i, j)] != (double)(seed(owner) + cell(ownersPlace, i, j)))
+				return false;
+	return true;
+}
+
+static bool checkGhosts(void) { return checkLayer(0, left, edge) && checkLayer(edge + 1, right, 1); }
 static bool checkNothing(void) { return true; }
 static bool checkBcast(void) { return checkCopy(src, root, 0); }
 static bool checkScatter(void) { return checkCopy(dst, root, self); }
@@ -180,6 +210,15 @@ static void halo(void) {
 	MPI_Waitall(4, requests, MPI_STATUSES_IGNORE);
 }
 
+static void exchangeFaces(void) {
+	MPI_Request requests[4];
+	MPI_Irecv(src, 1, layerTypes[lowGhosts], left, rightwardTag, MPI_COMM_WORLD, &requests[0]);
+	MPI_Irecv(src, 1, layerTypes[highGhosts], right, leftwardTag, MPI_COMM_WORLD, &requests[1]);
+	MPI_Isend(src, 1, layerTypes[highFace], right, rightwardTag, MPI_COMM_WORLD, &requests[2]);
+	MPI_Isend(src, 1, layerTypes[lowFace], left, leftwardTag, MPI_COMM_WORLD, &requests[3]);
+	MPI_Waitall(4, requests, MPI_STATUSES_IGNORE);
+}
+
 static void split(void) {
 	MPI_Comm part;
 	MPI_Comm_split(MPI_COMM_WORLD, 0, size - 1 - self, &part);
@@ -209,6 +248,8 @@ static const struct operation operations[] = {
 	{"window", .messages = window, .windowed = true, .call = oneWay, .check = checkOneWay},
 	{"sendrecv", .call = shift, .check = checkShift},
 	{"halo", .twoSided = true, .call = halo, .check = checkHalo},
+	{"facefast", .cubic = true, .axis = 2, .call = exchangeFaces, .check = checkGhosts},
+	{"faceslow", .cubic = true, .axis = 0, .call = exchangeFaces, .check = checkGhosts},
 	{"barrier", .call = barrier, .check = checkNothing},
 	{"bcast", .call = bcast, .check = checkBcast},
 	{"reduce", .sums = true, .call = reduce, .check = checkReduce},
@@ -391,6 +432,25 @@ static void grow(unsigned char **buf, size_t *room, size_t n, const char *arg) {
 	*room = n;
 }
 
+static void prepareCube(const char *arg) {
+	for (edge = 1; edge * edge * wordSize < (size_t)bytes; edge++)
+		;
+	int side = edge + 2, places[layers] = {0, 1, edge, edge + 1};
+	size_t plane = (size_t)side * side;
+	axisStride = op->axis == 2 ? 1 : plane;
+	outerStride = op->axis == 2 ? plane : (size_t)side;
+	innerStride = op->axis == 2 ? side : 1;
+	for (int layer = 0; layer < layers; layer++) {
+		int whole[] = {side, side, side}, part[] = {edge, edge, edge}, start[] = {1, 1, 1};
+		part[op->axis] = 1;
+		start[op->axis] = places[layer];
+		MPI_Type_create_subarray(3, whole, part, start, MPI_ORDER_C, MPI_DOUBLE, &layerTypes[layer]);
+		MPI_Type_commit(&layerTypes[layer]);
+	}
+	grow(&src, &srcRoom, plane * side * wordSize, arg);
+	memset(src, 0, plane * side * wordSize);
+}
+
 // MPI has no buffers like comm.Alloc's, so that option changes nothing here.
 static struct timing measure(const char *arg) {
 	char name[32], options[8];
@@ -415,6 +475,8 @@ static struct timing measure(const char *arg) {
 	}
 	grow(&src, &srcRoom, srcLen + wordSize, arg);
 	grow(&dst, &dstRoom, dstLen + wordSize, arg);
+	if (op->cubic)
+		prepareCube(arg);
 	rewrite();
 	memset(dst, 0, dstLen);
 
@@ -424,6 +486,8 @@ static struct timing measure(const char *arg) {
 	op->call();
 	if (!op->check())
 		fail("wrong result", arg);
+	for (int layer = 0; op->cubic && layer < layers; layer++)
+		MPI_Type_free(&layerTypes[layer]);
 	return timing;
 }
 
