@@ -33,6 +33,24 @@ func TestAcrossHosts(t *testing.T) {
 	}
 }
 
+func TestWriteReportsBothTimesAndLeavesNoFile(t *testing.T) {
+	dir := t.TempDir()
+	ran := jobtest.Run(t, "bench", "write", "-n", "3", "-size", "8000", "-rounds", "2", "-dir", dir, "-format", "json")
+	ran.Ended(t, 0)
+	var r struct {
+		Bytes int
+		Field []float64 `json:"writefile_ns"`
+		Plain []float64 `json:"plain_ns"`
+		Ratio float64
+	}
+	if err := json.Unmarshal([]byte(ran.Stdout), &r); err != nil || r.Bytes != 8000 || len(r.Field) != 2 || len(r.Plain) != 2 || r.Ratio <= 0 {
+		t.Errorf("got %s, %v", ran.Stdout, err)
+	}
+	if left, err := os.ReadDir(dir); err != nil || len(left) > 0 {
+		t.Errorf("%v are left, %v", left, err)
+	}
+}
+
 // comparison is the part of compare's JSON that the tests look at.
 type comparison struct {
 	Rows []struct {
@@ -48,7 +66,11 @@ func wantRows(t *testing.T, line string, rows int, rival string) {
 	if len(sys.AllowedCPUs()) < 2 {
 		t.Skip("the comparison needs two CPUs")
 	}
-	r := runBench[comparison](t, "compare "+line)
+	runBench[comparison](t, "compare "+line).want(t, rows, rival)
+}
+
+func (r comparison) want(t *testing.T, rows int, rival string) {
+	t.Helper()
 	names := map[string]bool{} // a row may have a line for each state
 	for _, row := range r.Rows {
 		names[row.Name] = true
