@@ -39,7 +39,7 @@ func Gather[T any](ctx context.Context, c *comm.Comm, dst, src []T, root int) er
 				return err
 			}
 		}
-		return flat.Gather(ctx, x.Everyone(), sys.Bytes(dst), sys.Bytes(src), root)
+		return levels.Gather(ctx, x, sys.Bytes(dst), sys.Bytes(src), root)
 	})
 }
 
@@ -64,7 +64,7 @@ func Scatter[T any](ctx context.Context, c *comm.Comm, dst, src []T, root int) e
 				return err
 			}
 		}
-		return flat.Scatter(ctx, x.Everyone(), sys.Bytes(dst), sys.Bytes(src), root)
+		return levels.Scatter(ctx, x, sys.Bytes(dst), sys.Bytes(src), root)
 	})
 }
 
@@ -79,6 +79,6 @@ func Alltoall[T any](ctx context.Context, c *comm.Comm, dst, src []T) error {
 		if err := typed.CheckAlike(dst, src); err != nil {
 			return err
 		}
-		return flat.Alltoall(ctx, x.Everyone(), sys.Bytes(dst), sys.Bytes(src))
+		return levels.Alltoall(ctx, x, sys.Bytes(dst), sys.Bytes(src))
 	})
 }

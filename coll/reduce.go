@@ -6,6 +6,7 @@ import (
 	"github.com/shmcomm/shmcomm/comm"
 	"github.com/shmcomm/shmcomm/internal/collective"
 	"github.com/shmcomm/shmcomm/internal/collective/flat"
+	"github.com/shmcomm/shmcomm/internal/collective/levels"
 	"github.com/shmcomm/shmcomm/internal/collective/typed"
 	"github.com/shmcomm/shmcomm/internal/datatype"
 	"github.com/shmcomm/shmcomm/internal/reduce"
@@ -54,6 +55,6 @@ func ReduceScatter[T any](ctx context.Context, c *comm.Comm, dst, src []T, op Op
 		}
 		var op reduce.Op
 		r.Bind(&op, call.Type)
-		return flat.ReduceScatter(ctx, x.Everyone(), out, in, &op)
+		return levels.ReduceScatter(ctx, x, out, in, &op)
 	})
 }

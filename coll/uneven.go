@@ -5,7 +5,7 @@ import (
 
 	"github.com/shmcomm/shmcomm/comm"
 	"github.com/shmcomm/shmcomm/internal/collective"
-	"github.com/shmcomm/shmcomm/internal/collective/flat"
+	"github.com/shmcomm/shmcomm/internal/collective/levels"
 	"github.com/shmcomm/shmcomm/internal/collective/typed"
 	"github.com/shmcomm/shmcomm/internal/datatype"
 	"github.com/shmcomm/shmcomm/internal/sys"
@@ -30,7 +30,7 @@ func Gatherv[T any](ctx context.Context, c *comm.Comm, dst [][]T, src []T, root 
 				return err
 			}
 		}
-		return flat.Gatherv(ctx, x.Everyone(), func(rank int) []byte { return sys.Bytes(dst[rank]) }, sys.Bytes(src), root)
+		return levels.Gatherv(ctx, x, func(rank int) []byte { return sys.Bytes(dst[rank]) }, sys.Bytes(src), root)
 	})
 }
 
@@ -41,7 +41,7 @@ func Allgatherv[T any](ctx context.Context, c *comm.Comm, dst [][]T, src []T) er
 		if err := checkGathered(x, dst, src); err != nil {
 			return err
 		}
-		return flat.Allgatherv(ctx, x.Everyone(), func(rank int) []byte { return sys.Bytes(dst[rank]) }, sys.Bytes(src))
+		return levels.Allgatherv(ctx, x, func(rank int) []byte { return sys.Bytes(dst[rank]) }, sys.Bytes(src))
 	})
 }
 
@@ -54,7 +54,7 @@ func Scatterv[T any](ctx context.Context, c *comm.Comm, dst []T, src [][]T, root
 				return err
 			}
 		}
-		return flat.Scatterv(ctx, x.Everyone(), sys.Bytes(dst), func(rank int) []byte { return sys.Bytes(src[rank]) }, root)
+		return levels.Scatterv(ctx, x, sys.Bytes(dst), func(rank int) []byte { return sys.Bytes(src[rank]) }, root)
 	})
 }
 
@@ -66,7 +66,7 @@ func Alltoallv[T any](ctx context.Context, c *comm.Comm, dst, src [][]T) error {
 		if err := checkExchanged(x, dst, src); err != nil {
 			return err
 		}
-		return flat.Alltoallv(ctx, x.Everyone(),
+		return levels.Alltoallv(ctx, x,
 			func(rank int) []byte { return sys.Bytes(dst[rank]) },
 			func(rank int) []byte { return sys.Bytes(src[rank]) })
 	})

@@ -5,7 +5,6 @@ import (
 
 	"github.com/shmcomm/shmcomm/comm"
 	"github.com/shmcomm/shmcomm/internal/collective"
-	"github.com/shmcomm/shmcomm/internal/collective/flat"
 	"github.com/shmcomm/shmcomm/internal/collective/levels"
 	"github.com/shmcomm/shmcomm/internal/collective/typed"
 	"github.com/shmcomm/shmcomm/internal/datatype"
@@ -106,13 +105,13 @@ func GatherValue[T any](ctx context.Context, c *comm.Comm, v T, root int) ([]T, 
 			if call.Rank() == root {
 				all = make([]T, call.Size())
 			}
-			return all, flat.Gather(ctx, call.Everyone(), sys.Bytes(all), call.stage(v), root)
+			return all, levels.Gather(ctx, call.Context, sys.Bytes(all), call.stage(v), root)
 		}
 		blob, err := call.pack(v)
 		if err != nil {
 			return nil, err
 		}
-		return call.unpackAll(flat.GatherBlobs(ctx, call.Everyone(), blob, root))
+		return call.unpackAll(levels.GatherBlobs(ctx, call.Context, blob, root))
 	})
 }
 
@@ -141,13 +140,13 @@ func ScatterValue[T any](ctx context.Context, c *comm.Comm, vs []T, root int) (T
 		}
 		if call.info.Plain {
 			staged := call.stage(none)
-			return call.unstage(staged, flat.Scatter(ctx, call.Everyone(), staged, sys.Bytes(vs), root))
+			return call.unstage(staged, levels.Scatter(ctx, call.Context, staged, sys.Bytes(vs), root))
 		}
 		blobs, err := call.packAll(vs)
 		if err != nil {
 			return none, err
 		}
-		return call.unpack(flat.ScatterBlobs(ctx, call.Everyone(), blobs, root))
+		return call.unpack(levels.ScatterBlobs(ctx, call.Context, blobs, root))
 	})
 }
 
@@ -160,12 +159,12 @@ func AlltoallValue[T any](ctx context.Context, c *comm.Comm, vs []T) ([]T, error
 		if call.info.Plain {
 			call.Bytes *= len(vs)
 			received := make([]T, len(vs))
-			return received, flat.Alltoall(ctx, call.Everyone(), sys.Bytes(received), sys.Bytes(vs))
+			return received, levels.Alltoall(ctx, call.Context, sys.Bytes(received), sys.Bytes(vs))
 		}
 		blobs, err := call.packAll(vs)
 		if err != nil {
 			return nil, err
 		}
-		return call.unpackAll(flat.AlltoallBlobs(ctx, call.Everyone(), blobs))
+		return call.unpackAll(levels.AlltoallBlobs(ctx, call.Context, blobs))
 	})
 }

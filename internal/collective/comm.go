@@ -23,6 +23,8 @@ type Config struct {
 	// Above lists the levels above the hosts, innermost first. Each says which of
 	// its domains a host lies in. There is always a last, which holds every host.
 	Above []func(engine.HostID) int
+	// Trace, if not nil, is told of the messages of this rank's collectives.
+	Trace func(Event)
 }
 
 // SegmentSize is the size of the segment of a host with that many ranks.
@@ -84,6 +86,7 @@ func newComm(group *engine.Group, config *Config, topology Topology) *Comm {
 	hosts := c.topology.Hosts
 	c.shape = choose.Shape{
 		Ranks: group.Size(), Board: hosts == 1, Hosts: hosts, Contiguous: c.topology.Contiguous,
+		Fewest: c.topology.Fewest, Most: c.topology.Most,
 		Room: config.Sizes.StageSlot, Forced: config.Forced, Crowded: config.Crowded,
 	}
 	c.oneStepUpTo = c.shape.OneStepUpTo()

@@ -23,6 +23,8 @@ type Context struct {
 	root     int // negative if it has none
 	scratch  [scratchUses][]byte
 	parts    [partsUses][][]byte
+
+	held, outgoing Bundle
 }
 
 // Begin starts a collective on c, which may be nil. If it succeeds, the caller must call End.
@@ -97,8 +99,11 @@ type ScratchUse int
 
 const (
 	Incoming ScratchUse = iota
+	Ahead
 	Partial
 	BetweenLevels
+	Packed
+	Offsets
 	Value
 	scratchUses
 )
@@ -132,6 +137,7 @@ func (x *Context) Parts(use PartsUse, n int) [][]byte {
 // Complete waits for the messages that teams have started. After an error the
 // collective must end.
 func (x *Context) Complete(ctx context.Context) error {
+	x.trace(Completes, Nobody, 0)
 	err := x.core.Complete(ctx)
 	if length, ok := err.(*engine.LengthError); ok {
 		return x.LengthMismatch(length.Member, length.Sent, length.Expected)

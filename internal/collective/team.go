@@ -2,6 +2,7 @@ package collective
 
 import (
 	"context"
+	"slices"
 
 	"github.com/shmcomm/shmcomm/internal/board"
 	"github.com/shmcomm/shmcomm/internal/collective/choose"
@@ -18,8 +19,9 @@ type Team struct {
 	// Speaker is the member that is also in the team of the level above.
 	Speaker int
 
-	leaders []int // each member's rank in the communicator; nil if all take part
-	standIn int   // the rank that takes the place of leaders[Speaker]
+	level   *Level // nil if all the ranks take part
+	rail    int    // how far into each member's ranks its representative is
+	standIn int    // the rank that represents the Speaker instead
 }
 
 // Nobody is a peer with which nothing is exchanged.
@@ -30,14 +32,35 @@ func (x *Context) Everyone() *Team { return &x.everyone }
 
 // Level is the team of one level. Each member is represented by its lowest
 // rank, except that root represents its own, and is then the speaker.
-func (x *Context) Level(index, root int) Team {
+func (x *Context) Level(index, root int) Team { return x.Rail(index, root, 0) }
+
+// Rail is Level with every representative moved that many ranks on, round its
+// host. Rails below Shape.Fewest share no rank, so they can use the network at once.
+func (x *Context) Rail(index, root, rail int) Team {
 	l := &x.comm.topology.Levels[index]
-	t := Team{Context: x, Rank: int(l.MemberOf[x.Rank()]), Size: len(l.Leaders), leaders: l.Leaders, standIn: l.Leaders[0]}
-	if member := l.MemberOf[root]; member != outside {
-		t.Speaker, t.standIn = int(member), root
+	if index > 0 {
+		return x.across(l, root, rail)
 	}
-	if index == 0 {
-		t.Board = x.comm.board
+	t := Team{Context: x, Rank: int(l.MemberOf[x.Rank()]), Size: len(l.Leaders), Board: x.comm.board, level: l}
+	t.Speaker = t.After(max(t.MemberOf(root), 0), rail)
+	t.standIn = l.Leaders[t.Speaker]
+	return t
+}
+
+// Hosts is Rail for a team with a member for each host, whatever levels there are.
+func (x *Context) Hosts(root, rail int) Team { return x.across(&x.comm.topology.ByHost, root, rail) }
+
+func (x *Context) across(l *Level, root, rail int) Team {
+	topology := &x.comm.topology
+	t := Team{Context: x, Rank: int(l.MemberOf[x.Rank()]), Size: len(l.Leaders), level: l, rail: rail}
+	if l.MemberOf[root] == outside {
+		root = l.Leaders[0]
+	}
+	t.Speaker, t.standIn = t.MemberOf(root), root
+	if rail > 0 {
+		neighbors := topology.On(int(topology.ByHost.MemberOf[root]))
+		i, _ := slices.BinarySearch(neighbors, root)
+		t.standIn = neighbors[(i+rail)%len(neighbors)]
 	}
 	return t
 }
@@ -49,18 +72,23 @@ func (t *Team) Shape() choose.Shape {
 	return s
 }
 
-// OneStep is Comm.OneStep for the team of everyone, and false for any other.
-func (t *Team) OneStep(size int) bool { return size <= t.comm.oneStepUpTo && t.leaders == nil }
-
 // InComm is a member's rank in the communicator.
 func (t *Team) InComm(member int) int {
 	switch {
-	case t.leaders == nil:
+	case t.level == nil:
 		return member
 	case member == t.Speaker:
 		return t.standIn
 	}
-	return t.leaders[member]
+	return t.comm.topology.Order[t.level.Start[member]+t.rail]
+}
+
+// MemberOf is the member that stands for a rank of the communicator, or Nobody.
+func (t *Team) MemberOf(rank int) int {
+	if t.level == nil {
+		return rank
+	}
+	return int(t.level.MemberOf[rank])
 }
 
 // After is the member that many places further round, either way, up to a whole turn.
@@ -92,27 +120,33 @@ func (t *Team) StartRecv(from int, dst []byte) { t.StartRecvPart(from, dst, len(
 // StartSendPart is StartSend for part of a block of whole bytes, which the
 // receiver compares with what it expects.
 func (t *Team) StartSendPart(to int, src []byte, whole int) {
-	t.core.StartSend(t.InComm(to), src, whole)
+	to = t.InComm(to)
+	t.trace(StartsSend, to, len(src))
+	t.core.StartSend(to, src, whole)
 }
 
 // StartRecvPart is the other end of StartSendPart.
 func (t *Team) StartRecvPart(from int, dst []byte, whole int) {
-	t.core.StartRecv(t.InComm(from), dst, whole)
+	from = t.InComm(from)
+	t.trace(StartsRecv, from, 0)
+	t.core.StartRecv(from, dst, whole)
 }
 
 // StartRecvNew starts a receive of any size.
 func (t *Team) StartRecvNew(from int, allocate engine.Allocator) {
-	t.core.StartRecvNew(t.InComm(from), allocate)
+	from = t.InComm(from)
+	t.trace(StartsRecv, from, 0)
+	t.core.StartRecvNew(from, allocate)
 }
 
 // Exchange receives and sends at once, and completes whatever else was started.
 // Either peer may be Nobody.
 func (t *Team) Exchange(ctx context.Context, dst []byte, from int, src []byte, to int) error {
+	if from != Nobody { // first, so that a prompt message goes straight to dst
+		t.StartRecv(from, dst)
+	}
 	if to != Nobody {
 		t.StartSend(to, src)
-	}
-	if from != Nobody {
-		t.StartRecv(from, dst)
 	}
 	return t.Complete(ctx)
 }

@@ -12,6 +12,9 @@ type Topology struct {
 	Levels []Level
 	Hosts  int
 	Host   int // which of those is this rank's, in the order of their lowest ranks
+	// ByHost divides all the ranks into hosts, whatever levels lie between.
+	ByHost       Level
+	Fewest, Most int // ranks on a host
 	// Order lists the ranks so that those of each domain lie together.
 	Order []int
 	// Contiguous is whether that is rank order, so that reducing level by level keeps it.
@@ -26,10 +29,13 @@ type Level struct {
 	MemberOf []int32 // for each rank, or outside
 }
 
-const outside = -1
+const outside = Nobody
 
 // Local lists the ranks on this rank's host, in order.
 func (t *Topology) Local() []int { return t.Levels[0].Leaders }
+
+// On lists the ranks on a member of ByHost, in order.
+func (t *Topology) On(host int) []int { return t.Order[t.ByHost.Start[host]:t.ByHost.Start[host+1]] }
 
 func topologyOf(g *engine.Group, above []func(engine.HostID) int) Topology {
 	// Each entry gives, for each rank, the lowest rank of its domain.
@@ -57,6 +63,13 @@ func topologyOf(g *engine.Group, above []func(engine.HostID) int) Topology {
 	}
 	for i, domains := range partitions[1:] {
 		t.Levels = append(t.Levels, levelOf(t.Order, partitions[i], domains, domains[g.Rank()]))
+	}
+	t.ByHost, t.Fewest = t.Levels[1], g.Size()
+	if len(above) > 0 {
+		t.ByHost = levelOf(t.Order, partitions[1], partitions[len(partitions)-1], 0)
+	}
+	for host := range t.Hosts {
+		t.Fewest, t.Most = min(t.Fewest, len(t.On(host))), max(t.Most, len(t.On(host)))
 	}
 	return t
 }

@@ -25,6 +25,9 @@ const (
 	Pipeline
 	Dissemination
 	Pairwise
+	Halving
+	Bruck
+	Tree
 	// These two are not algorithms: forced, they rule some out.
 	Flat
 	Messages
@@ -33,7 +36,7 @@ const (
 )
 
 // Names lists what job.EnvAlgorithm accepts, in the order of the bits.
-var Names = strings.Fields("direct sliced leader two-level recursive-doubling ring binomial pipeline dissemination pairwise flat messages")
+var Names = strings.Fields("direct sliced leader two-level recursive-doubling ring binomial pipeline dissemination pairwise recursive-halving bruck tree flat messages")
 
 // Parse reads the value of job.EnvAlgorithm.
 func Parse(list string) (Set, error) {

@@ -29,7 +29,6 @@ const (
 	MessagesAtOnce  = 16 // peers that a rank exchanges with at a time
 
 	postsPerSegment = 4
-	hostsPerSegment = 8 // the default Segment over RingFrom
 )
 
 // A Shape is the ranks that are to run a collective.
@@ -37,10 +36,11 @@ type Shape struct {
 	Ranks int
 	Board bool // they all share one
 	// Hosts is 0 for a team that must run a flat algorithm, wherever its ranks are.
-	Hosts      int
-	Contiguous bool // each host's ranks are consecutive
-	Room       int  // the most that a post can hold
-	Forced     Set
+	Hosts        int
+	Fewest, Most int  // ranks on a host
+	Contiguous   bool // each host's ranks are consecutive
+	Room         int  // the most that a post can hold
+	Forced       Set
 	// Crowded is whether this host's ranks outnumber its CPUs. Hosts may differ, so it only
 	// decides for ranks that share a board, and never between algorithms that round differently.
 	Crowded bool
@@ -48,12 +48,6 @@ type Shape struct {
 
 // Segment is the size of the pieces in which messages stream.
 func (s *Shape) Segment() int { return postsPerSegment * s.Room }
-
-// AllreduceSegment is Segment for the levels of an allreduce. It grows with the
-// hosts, so that a full one is always worth the ring.
-func (s *Shape) AllreduceSegment() int {
-	return s.Segment() * ((s.Hosts + hostsPerSegment - 1) / hostsPerSegment)
-}
 
 // PostSize is how much of size bytes to post in one step. Smaller posts let
 // the reader start sooner; larger ones have fewer steps to pay for.
@@ -148,6 +142,7 @@ func (s *Shape) reduction(size int, op *reduce.Op, toAll bool) choice {
 
 func (s *Shape) Allreduce(size int, op *reduce.Op) Algorithm {
 	return s.reduction(size, op, true).
+		consider(Halving, op.AnyOrder(), s.worthHalving(size)).
 		consider(Ring, op.AnyOrder(), size/s.Ranks >= RingFrom).
 		consider(Doubling, op.Code != reduce.SumInOrder, true).
 		otherwise(Pipeline)
@@ -155,6 +150,7 @@ func (s *Shape) Allreduce(size int, op *reduce.Op) Algorithm {
 
 func (s *Shape) Reduce(size int, op *reduce.Op) Algorithm {
 	return s.reduction(size, op, false).
+		consider(Halving, op.AnyOrder(), s.worthHalving(size)).
 		consider(Binomial, op.Code != reduce.SumInOrder, true).
 		otherwise(Pipeline)
 }
@@ -163,10 +159,24 @@ func (s *Shape) Scan(size int, op *reduce.Op) Algorithm {
 	return s.choice().
 		consider(Direct, op.Element <= s.Room, s.few() && (size < ChainScanFrom || s.Ranks <= DirectScanRanks)).
 		consider(Doubling, op.Code != reduce.SumInOrder, size < ChainScanFrom).
+		consider(Tree, op.Code != reduce.SumInOrder, s.Ranks >= LogRanks && !(s.Board && s.few())).
 		otherwise(Pipeline)
 }
 
-func (s *Shape) ReduceScatter(op *reduce.Op) Algorithm {
+// ReduceScatter takes the size of one rank's block. Bruck brings a rank its
+// operands unreduced, so it serves operators that must keep their order.
+func (s *Shape) ReduceScatter(size int, op *reduce.Op) Algorithm {
+	small := !s.Board && s.Ranks >= BruckRanks && size <= s.RelayLimit()
+	return s.choice().
+		consider(Direct, s.Ranks*op.Element <= s.Room, true).
+		consider(TwoLevel, s.ReducesByLevel(op), s.shared() && (op.AnyOrder() || !small)).
+		consider(Halving, op.AnyOrder(), small || !s.Board && s.Ranks > MessagesAtOnce).
+		consider(Bruck, size <= s.RelayLimit(), small).
+		otherwise(Pairwise)
+}
+
+// ReduceScatterParts is for blocks that differ in length.
+func (s *Shape) ReduceScatterParts(op *reduce.Op) Algorithm {
 	return s.choice().consider(Direct, s.Ranks*op.Element <= s.Room, true).otherwise(Pairwise)
 }
 
@@ -177,13 +187,27 @@ func (s *Shape) gathering(size int, worthIt bool) choice {
 
 // Gather leaves crowded ranks to Direct, in which only the root ever waits.
 func (s *Shape) Gather(size int) Algorithm {
-	return s.gathering(size, !s.Crowded).consider(Direct, true, true).otherwise(Pairwise)
+	return s.rooted(s.gathering(size, !s.Crowded).consider(Direct, true, true), size)
 }
 
-// Uneven is for the calls whose lengths not every rank knows, and for Scatter.
-func (s *Shape) Uneven() Algorithm {
-	return s.choice().consider(Direct, s.Ranks*2*PartEntry <= s.Room, true).otherwise(Pairwise)
+// parts considers the board, where a post must describe a part for each rank.
+func (s *Shape) parts() choice {
+	return s.choice().consider(Direct, s.Ranks*2*PartEntry <= s.Room, true)
 }
+
+// rooted considers relaying the blocks of a gather or a scatter.
+func (s *Shape) rooted(c choice, size int) Algorithm {
+	short := !s.Board && size <= s.RelayLimit()
+	return c.
+		consider(TwoLevel, true, short && s.shared()).
+		consider(Binomial, true, short && s.Ranks > StarRanks).
+		otherwise(Pairwise)
+}
+
+func (s *Shape) Scatter(size int) Algorithm { return s.rooted(s.parts(), size) }
+
+// Uneven is for Gatherv and Scatterv. Not every rank knows the lengths, so it takes them to be short.
+func (s *Shape) Uneven() Algorithm { return s.Scatter(0) }
 
 // PartLimit is the longest part that goes on the board, in a post with one for each other rank.
 func (s *Shape) PartLimit() int { return min(s.Room/(s.Ranks-1)-PartEntry, PartOnBoard) }
@@ -193,11 +217,18 @@ func (s *Shape) Allgather(size int) Algorithm {
 		consider(Direct, true, size <= BlockOnBoard).
 		consider(TwoLevel, true, s.shared()).
 		consider(Ring, true, size >= RingFrom).
+		consider(Doubling, true, s.Spread(size*s.Ranks) == Doubling).
 		otherwise(Dissemination)
 }
 
+// Allgatherv cannot go by the lengths, on which ranks may disagree. Up to three
+// ranks, the ring has no more rounds than any other.
 func (s *Shape) Allgatherv() Algorithm {
-	return s.choice().consider(Direct, true, true).otherwise(Ring)
+	return s.choice().
+		consider(Direct, true, true).
+		consider(TwoLevel, true, s.shared()).
+		consider(Doubling, true, s.Ranks > 3).
+		otherwise(Ring)
 }
 
 // Alltoall sends large blocks as messages among many crowded ranks: on the board
@@ -209,5 +240,15 @@ func (s *Shape) Alltoall(size int) Algorithm {
 	}
 	return s.choice().
 		consider(Direct, s.Ranks <= s.Room, size <= limit && s.Ranks*min(size, SmallestShare) <= s.Room).
+		consider(TwoLevel, true, s.shared() && (s.SpeakersRelay(size) || s.worthCarrying(size))).
+		consider(Bruck, true, !s.Board && s.Ranks >= BruckRanks && size <= s.RelayLimit()).
+		otherwise(Pairwise)
+}
+
+// Alltoallv takes the parts to be short. Long ones cost it the relay's rounds as well.
+func (s *Shape) Alltoallv() Algorithm {
+	return s.parts().
+		consider(TwoLevel, s.SpeakersRelay(0), s.shared()).
+		consider(Bruck, true, !s.Board && s.Ranks >= BruckRanks).
 		otherwise(Pairwise)
 }

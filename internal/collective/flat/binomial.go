@@ -11,7 +11,8 @@ import (
 // Binomial tree: counting from the root, rank r's parent is r without its
 // lowest bit, and its children cover the ranks just after it.
 //
-// Cost: ⌈log₂ p⌉ rounds of n bytes.
+// Cost: ⌈log₂ p⌉ rounds of n bytes, and the root has as many peers. Each rank
+// receives n in a broadcast, and sends n in a reduce.
 
 // tree returns this member's parent, or Nobody, and a bound on the distances to
 // its children, which are the powers of two below it.
@@ -43,27 +44,47 @@ func binomialReduce(ctx context.Context, t *collective.Team, dst, src []byte, op
 	if t.Rank == top && top != root {
 		parent = root
 	}
+	// Children's segments arrive in two buffers by turns, so that the next
+	// receive is posted while the last is reduced.
+	var incoming []byte
+	use, spare := collective.Incoming, collective.Ahead
+	expect := func(distance, size int) {
+		use, spare = spare, use
+		incoming = t.Scratch(use, size)
+		t.StartRecv(t.After(t.Rank, distance), incoming)
+	}
 	for segment := range Cut(len(src), t.Segment(), op.Element).All {
+		if segment.Start == 0 && reach > 1 {
+			expect(1, segment.Len())
+		}
 		partial := segment.Of(src)
 		for distance := 1; distance < reach; distance *= 2 {
-			incoming, sum := t.Scratch(collective.Incoming, segment.Len()), t.Scratch(collective.Partial, segment.Len())
-			if err := t.Recv(ctx, incoming, t.After(t.Rank, distance)); err != nil {
+			if err := t.Complete(ctx); err != nil { // and so the last segment's send
 				return err
 			}
-			op.Apply(sum, partial, incoming)
+			arrived, sum := incoming, segment.Of(dst)
+			if 2*distance < reach {
+				expect(2*distance, segment.Len())
+			} else if left := len(src) - segment.End; left > 0 {
+				expect(1, min(left, segment.Len()))
+			}
+			if t.Rank != root {
+				sum = t.Scratch(collective.Partial, segment.Len())
+			}
+			op.Apply(sum, partial, arrived)
 			partial = sum
 		}
-		err := t.Send(ctx, partial, parent)
-		if err == nil && t.Rank == root {
-			if top == root {
-				place(segment.Of(dst), partial)
-			} else {
-				err = t.Recv(ctx, segment.Of(dst), top)
+		if parent != collective.Nobody {
+			t.StartSend(parent, partial)
+		}
+		if t.Rank == root && top != root {
+			if err := t.Complete(ctx); err != nil { // partial may lie in dst
+				return err
+			}
+			if err := t.Recv(ctx, segment.Of(dst), top); err != nil {
+				return err
 			}
 		}
-		if err != nil {
-			return err
-		}
 	}
-	return nil
+	return t.Complete(ctx)
 }

@@ -56,7 +56,7 @@ func Allreduce(ctx context.Context, t *collective.Team, dst, src []byte, op *red
 
 func AllreduceBy(ctx context.Context, t *collective.Team, a choose.Algorithm, dst, src []byte, op *reduce.Op) error {
 	if t.Size == 1 {
-		place(dst, src)
+		Place(dst, src)
 		return nil
 	}
 	switch a {
@@ -68,6 +68,8 @@ func AllreduceBy(ctx context.Context, t *collective.Team, a choose.Algorithm, ds
 		return slicedReduce(ctx, t, dst, src, op, All)
 	case choose.Ring:
 		return ringAllreduce(ctx, t, dst, src, op)
+	case choose.Halving:
+		return rabenseifnerAllreduce(ctx, t, dst, src, op)
 	case choose.Doubling:
 		return doublingAllreduce(ctx, t, dst, src, op)
 	default:
@@ -83,7 +85,7 @@ func Reduce(ctx context.Context, t *collective.Team, dst, src []byte, op *reduce
 
 func ReduceBy(ctx context.Context, t *collective.Team, a choose.Algorithm, dst, src []byte, op *reduce.Op, root int) error {
 	if t.Size == 1 {
-		place(dst, src)
+		Place(dst, src)
 		return nil
 	}
 	switch a {
@@ -93,6 +95,8 @@ func ReduceBy(ctx context.Context, t *collective.Team, a choose.Algorithm, dst, 
 		return leaderReduce(ctx, t, dst, src, op, root)
 	case choose.Sliced:
 		return slicedReduce(ctx, t, dst, src, op, root)
+	case choose.Halving:
+		return rabenseifnerReduce(ctx, t, dst, src, op, root)
 	case choose.Binomial:
 		return binomialReduce(ctx, t, dst, src, op, root)
 	default:
@@ -104,7 +108,7 @@ func ReduceBy(ctx context.Context, t *collective.Team, a choose.Algorithm, dst, 
 func Scan(ctx context.Context, t *collective.Team, dst, src []byte, op *reduce.Op, exclusive bool) error {
 	if t.Size == 1 {
 		if !exclusive {
-			place(dst, src)
+			Place(dst, src)
 		}
 		return nil
 	}
@@ -113,33 +117,45 @@ func Scan(ctx context.Context, t *collective.Team, dst, src []byte, op *reduce.O
 		return directScan(ctx, t, dst, src, op, exclusive)
 	case choose.Doubling:
 		return doublingScan(ctx, t, dst, src, op, exclusive)
+	case choose.Tree:
+		return treeScan(ctx, t, dst, src, op, exclusive)
 	default:
 		return pipelineScan(ctx, t, dst, src, op, exclusive)
 	}
 }
 
-// ReduceScatter combines block i of everyone's src into member i's dst, which
+// ReduceScatterBy combines block i of everyone's src into member i's dst, which
 // may be any one block of its src.
-func ReduceScatter(ctx context.Context, t *collective.Team, dst, src []byte, op *reduce.Op) error {
-	switch shape := t.Shape(); {
+func ReduceScatterBy(ctx context.Context, t *collective.Team, a choose.Algorithm, dst, src []byte, op *reduce.Op) error {
+	block := func(member int) []byte { return Block(src, member, len(dst)) }
+	if t.Size > 1 && a == choose.Halving {
+		return halvingReduceScatter(ctx, t, dst, block, op)
+	}
+	return reduceScatterPartsBy(ctx, t, a, dst, block, len(dst), op)
+}
+
+// ReduceScatterParts is that for blocks src(i), on whose lengths, of at most longest, all agree.
+func ReduceScatterParts(ctx context.Context, t *collective.Team, dst []byte, src func(member int) []byte, longest int, op *reduce.Op) error {
+	shape := t.Shape()
+	return reduceScatterPartsBy(ctx, t, shape.ReduceScatterParts(op), dst, src, longest, op)
+}
+
+func reduceScatterPartsBy(ctx context.Context, t *collective.Team, a choose.Algorithm, dst []byte, src func(member int) []byte, longest int, op *reduce.Op) error {
+	switch {
 	case t.Size == 1:
-		place(dst, src)
+		Place(dst, src(0))
 		return nil
-	case shape.ReduceScatter(op) == choose.Direct:
-		return directReduceScatter(ctx, t, dst, src, op)
+	case a == choose.Direct:
+		return directReduceScatter(ctx, t, dst, src, longest, op)
 	default:
-		return pairwiseReduceScatter(ctx, t, dst, src, op)
+		return pairwiseReduceScatter(ctx, t, dst, src, longest, op)
 	}
 }
 
-// Gather puts member i's src in block i of root's dst.
-func Gather(ctx context.Context, t *collective.Team, dst, src []byte, root int) error {
-	if t.OneStep(len(src)) {
-		return smallGather(ctx, t.Board, dst, src, root)
-	}
+// GatherBy puts member i's src in block i of root's dst.
+func GatherBy(ctx context.Context, t *collective.Team, a choose.Algorithm, dst, src []byte, root int) error {
 	part := func(member int) []byte { return Block(dst, member, len(src)) }
-	shape := t.Shape()
-	switch a := shape.Gather(len(src)); {
+	switch {
 	case t.Size > 1 && a == choose.Direct:
 		return directGather(ctx, t, part, src, root)
 	case t.Size > 1 && a == choose.Leader:
@@ -149,39 +165,30 @@ func Gather(ctx context.Context, t *collective.Team, dst, src []byte, root int) 
 	}
 }
 
-// unevenOnBoard reports whether the team's uneven calls are direct.
-func unevenOnBoard(t *collective.Team) bool {
-	shape := t.Shape()
-	return t.Size > 1 && shape.Uneven() == choose.Direct
-}
-
 func partLimit(t *collective.Team) int {
 	shape := t.Shape()
 	return shape.PartLimit()
 }
 
-// Gatherv puts member i's src in root's dst(i).
-func Gatherv(ctx context.Context, t *collective.Team, dst func(member int) []byte, src []byte, root int) error {
-	if unevenOnBoard(t) {
+// GathervBy puts member i's src in root's dst(i).
+func GathervBy(ctx context.Context, t *collective.Team, a choose.Algorithm, dst func(member int) []byte, src []byte, root int) error {
+	if t.Size > 1 && a == choose.Direct {
 		return directGatherv(ctx, t, dst, src, root)
 	}
 	return linearGather(ctx, t, dst, src, root)
 }
 
-// Scatter puts block i of root's src in member i's dst.
-func Scatter(ctx context.Context, t *collective.Team, dst, src []byte, root int) error {
-	if t.OneStep(len(dst)) {
-		return smallScatter(ctx, t.Board, dst, src, root)
-	}
-	if unevenOnBoard(t) {
+// ScatterBy puts block i of root's src in member i's dst.
+func ScatterBy(ctx context.Context, t *collective.Team, a choose.Algorithm, dst, src []byte, root int) error {
+	if t.Size > 1 && a == choose.Direct {
 		return directScatter(ctx, t.Board, dst, src, root)
 	}
 	return linearScatter(ctx, t, dst, func(member int) []byte { return Block(src, member, len(dst)) }, root)
 }
 
-// Scatterv puts root's src(i) in member i's dst.
-func Scatterv(ctx context.Context, t *collective.Team, dst []byte, src func(member int) []byte, root int) error {
-	if unevenOnBoard(t) {
+// ScattervBy puts root's src(i) in member i's dst.
+func ScattervBy(ctx context.Context, t *collective.Team, a choose.Algorithm, dst []byte, src func(member int) []byte, root int) error {
+	if t.Size > 1 && a == choose.Direct {
 		return directScatterv(ctx, t, dst, src, root, partLimit(t))
 	}
 	return linearScatter(ctx, t, dst, src, root)
@@ -189,10 +196,14 @@ func Scatterv(ctx context.Context, t *collective.Team, dst []byte, src func(memb
 
 // Allgather puts member i's src in block i of everyone's dst.
 func Allgather(ctx context.Context, t *collective.Team, dst, src []byte) error {
+	shape := t.Shape()
+	return AllgatherBy(ctx, t, shape.Allgather(len(src)), dst, src)
+}
+
+func AllgatherBy(ctx context.Context, t *collective.Team, a choose.Algorithm, dst, src []byte) error {
 	size := len(src)
 	part := func(member int) []byte { return Block(dst, member, size) }
-	shape := t.Shape()
-	switch a := shape.Allgather(size); {
+	switch {
 	case t.Size > 1 && a == choose.Direct:
 		return directAllgather(ctx, t.Board, part, src, size)
 	case t.Size > 1 && a == choose.Leader:
@@ -200,41 +211,49 @@ func Allgather(ctx context.Context, t *collective.Team, dst, src []byte) error {
 	case a == choose.Ring:
 		return ringAllgather(ctx, t, part, src)
 	default:
-		place(part(t.Rank), src)
-		return DisseminationAllgather(ctx, t, dst, func(member int) int { return member * size })
+		Place(part(t.Rank), src)
+		return AllgatherInPlace(ctx, t, dst, func(member int) int { return member * size })
 	}
 }
 
-// Allgatherv puts member i's src in everyone's dst(i).
-func Allgatherv(ctx context.Context, t *collective.Team, dst func(member int) []byte, src []byte) error {
-	if shape := t.Shape(); t.Size > 1 && shape.Allgatherv() == choose.Direct {
+// AllgatherInPlace fills buf, in which member i's block runs from start(i) to
+// start(i+1) and this member's is already there.
+func AllgatherInPlace(ctx context.Context, t *collective.Team, buf []byte, start func(member int) int) error {
+	if shape := t.Shape(); shape.Spread(len(buf)) == choose.Doubling {
+		return doublingAllgather(ctx, t, buf, start)
+	}
+	return disseminationAllgather(ctx, t, buf, start)
+}
+
+// AllgathervBy puts member i's src in everyone's dst(i).
+func AllgathervBy(ctx context.Context, t *collective.Team, a choose.Algorithm, dst func(member int) []byte, src []byte) error {
+	if t.Size > 1 && a == choose.Direct {
 		return directAllgatherv(ctx, t, dst, src)
 	}
 	return ringAllgather(ctx, t, dst, src)
 }
 
-// Alltoall sends block i of src to member i, and puts member i's in block i of dst.
-func Alltoall(ctx context.Context, t *collective.Team, dst, src []byte) error {
-	size := len(src) / t.Size
-	if shape := t.Shape(); t.Size > 1 && shape.Alltoall(size) == choose.Direct {
+// AlltoallBy sends block i of src to member i, and puts member i's in block i of dst.
+func AlltoallBy(ctx context.Context, t *collective.Team, a choose.Algorithm, dst, src []byte) error {
+	if t.Size > 1 && a == choose.Direct {
 		return directAlltoall(ctx, t.Board, dst, src)
 	}
-	place(Block(dst, t.Rank, size), Block(src, t.Rank, size))
-	return pairwiseAlltoall(ctx, t,
+	size := len(src) / t.Size
+	return AlltoallvBy(ctx, t, choose.Pairwise,
 		func(member int) []byte { return Block(dst, member, size) },
-		func(member int) []byte { return Block(src, member, size) }, 0)
+		func(member int) []byte { return Block(src, member, size) })
 }
 
-// Alltoallv sends src(i) to member i, and puts what that sends in dst(i).
-func Alltoallv(ctx context.Context, t *collective.Team, dst, src func(member int) []byte) error {
+// AlltoallvBy sends src(i) to member i, and puts what that sends in dst(i).
+func AlltoallvBy(ctx context.Context, t *collective.Team, a choose.Algorithm, dst, src func(member int) []byte) error {
 	var err error
-	if unevenOnBoard(t) {
+	if t.Size > 1 && a == choose.Direct {
 		err = directAlltoallv(ctx, t, dst, src, partLimit(t))
 	} else {
-		err = pairwiseAlltoall(ctx, t, dst, src, 0)
+		err = PairwiseAlltoall(ctx, t, dst, src, 0)
 	}
 	if err == nil {
-		place(dst(t.Rank), src(t.Rank))
+		Place(dst(t.Rank), src(t.Rank))
 	}
 	return err
 }

@@ -125,7 +125,7 @@ func directAllgather(ctx context.Context, b *board.Board, dst func(member int) [
 		if err != nil {
 			return err
 		}
-		place(piece.Of(dst(b.Rank)), piece.Of(src))
+		Place(piece.Of(dst(b.Rank)), piece.Of(src))
 		for i := 1; i < b.Size; i++ {
 			member := (b.Rank + i) % b.Size
 			data, err := b.Read(ctx, member, step)
@@ -154,7 +154,7 @@ func directGather(ctx context.Context, t *collective.Team, dst func(member int) 
 			return err
 		}
 		if piece.Start == 0 { // while the first pieces are on their way
-			place(dst(root), src)
+			Place(dst(root), src)
 		}
 		for i := 1; i < b.Size; i++ {
 			member := t.After(root, i)
@@ -172,7 +172,7 @@ func directGather(ctx context.Context, t *collective.Team, dst func(member int) 
 func directScatter(ctx context.Context, b *board.Board, dst, src []byte, root int) error {
 	for piece := range Cut(len(dst), min(choose.PostSize(len(dst), b.Room), b.Room/(b.Size-1)), 1).All {
 		if b.Rank == root {
-			if _, err := postBlocks(ctx, b, src, piece); err != nil {
+			if _, err := postBlocks(ctx, b, func(member int) []byte { return Block(src, member, len(dst)) }, piece); err != nil {
 				return err
 			}
 			continue
@@ -184,20 +184,20 @@ func directScatter(ctx context.Context, b *board.Board, dst, src []byte, root in
 		copy(piece.Of(dst), Block(data, entryIndex(root, b.Rank), piece.Len()))
 	}
 	if b.Rank == root {
-		place(dst, Block(src, root, len(dst)))
+		Place(dst, Block(src, root, len(dst)))
 	}
 	return nil
 }
 
 // postBlocks posts the same piece of every block of src but this member's own.
-func postBlocks(ctx context.Context, b *board.Board, src []byte, piece Span) (uint64, error) {
+func postBlocks(ctx context.Context, b *board.Board, src func(member int) []byte, piece Span) (uint64, error) {
 	room, err := b.Prepare(ctx, (b.Size-1)*piece.Len())
 	if err != nil {
 		return 0, err
 	}
 	for member := range b.Size {
 		if member != b.Rank {
-			b.Stage(Block(room, entryIndex(b.Rank, member), piece.Len()), piece.Of(Block(src, member, len(src)/b.Size)))
+			b.Stage(Block(room, entryIndex(b.Rank, member), piece.Len()), piece.Of(src(member)))
 		}
 	}
 	return b.Post(), nil
@@ -206,11 +206,11 @@ func postBlocks(ctx context.Context, b *board.Board, src []byte, piece Span) (ui
 func directAlltoall(ctx context.Context, b *board.Board, dst, src []byte) error {
 	size := len(src) / b.Size
 	for piece := range Cut(size, b.Room/b.Size, 1).All {
-		step, err := postBlocks(ctx, b, src, piece)
+		step, err := postBlocks(ctx, b, func(member int) []byte { return Block(src, member, size) }, piece)
 		if err != nil {
 			return err
 		}
-		place(piece.Of(Block(dst, b.Rank, size)), piece.Of(Block(src, b.Rank, size)))
+		Place(piece.Of(Block(dst, b.Rank, size)), piece.Of(Block(src, b.Rank, size)))
 		for i := 1; i < b.Size; i++ {
 			member := (b.Rank + i) % b.Size
 			data, err := b.Read(ctx, member, step)
@@ -224,25 +224,25 @@ func directAlltoall(ctx context.Context, b *board.Board, dst, src []byte) error 
 	return nil
 }
 
-func directReduceScatter(ctx context.Context, t *collective.Team, dst, src []byte, op *reduce.Op) error {
+func directReduceScatter(ctx context.Context, t *collective.Team, dst []byte, src func(member int) []byte, longest int, op *reduce.Op) error {
 	b := t.Board
-	for piece := range Cut(len(dst), b.Room/b.Size, op.Element).All {
+	for piece := range Cut(longest, b.Room/b.Size, op.Element).All {
 		step, err := postBlocks(ctx, b, src, piece)
 		if err != nil {
 			return err
 		}
-		sources := t.Parts(collective.Sources, b.Size)
+		result, sources := piece.Of(dst), t.Parts(collective.Sources, b.Size)
 		for i := 1; i < b.Size; i++ {
 			member := t.After(b.Rank, i)
 			data, err := b.Read(ctx, member, step)
 			if err != nil {
 				return err
 			}
-			sources[member] = Block(data, entryIndex(member, b.Rank), piece.Len())
+			sources[member] = Block(data, entryIndex(member, b.Rank), piece.Len())[:len(result)]
 		}
 		b.AllPosted(step)
-		sources[b.Rank] = piece.Of(Block(src, b.Rank, len(dst)))
-		op.Fold(piece.Of(dst), sources)
+		sources[b.Rank] = piece.Of(src(b.Rank))
+		op.Fold(result, sources)
 		sources[b.Rank] = nil // it would keep the caller's buffer alive
 	}
 	return nil

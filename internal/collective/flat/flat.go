@@ -15,10 +15,15 @@ func (s Span) Len() int { return s.End - s.Start }
 // Of is the span's part of b, which may be nil or shorter than the span.
 func (s Span) Of(b []byte) []byte { return b[min(s.Start, len(b)):min(s.End, len(b))] }
 
-// share is the ith of n nearly equal parts of s, in whole elements.
-func (s Span) share(i, n, element int) Span {
+// Share is the ith of n nearly equal parts of s, in whole elements.
+func (s Span) Share(i, n, element int) Span {
 	count := s.Len() / element
 	return Span{s.Start + count*i/n*element, s.Start + count*(i+1)/n*element}
+}
+
+// cut is up to length bytes of s, from that far into it.
+func (s Span) cut(from, length int) Span {
+	return Span{min(s.Start+from, s.End), min(s.Start+from+length, s.End)}
 }
 
 // Pieces is a buffer cut into spans.
@@ -47,8 +52,8 @@ func (p Pieces) All(yield func(Span) bool) {
 // Block is the ith of the blocks of that size in b.
 func Block(b []byte, i, size int) []byte { return b[i*size:][:size] }
 
-// place is copy, but free when the call is in place.
-func place(dst, src []byte) {
+// Place is copy, but free when the call is in place.
+func Place(dst, src []byte) {
 	if !sys.Same(dst, src) {
 		copy(dst, src)
 	}

@@ -15,7 +15,7 @@ func linearGather(ctx context.Context, t *collective.Team, dst func(rank int) []
 	if t.Rank != root {
 		return t.Send(ctx, src, root)
 	}
-	place(dst(root), src)
+	Place(dst(root), src)
 	return eachPartner(ctx, t, func(rank int) error {
 		t.StartRecv(rank, dst(rank))
 		return nil
@@ -26,9 +26,28 @@ func linearScatter(ctx context.Context, t *collective.Team, dst []byte, src func
 	if t.Rank != root {
 		return t.Recv(ctx, dst, root)
 	}
-	place(dst, src(root))
+	Place(dst, src(root))
 	return eachPartner(ctx, t, func(rank int) error {
 		t.StartSend(rank, src(rank))
+		return nil
+	})
+}
+
+// RecvLong is the root's side of a gather of only the parts longer than limit.
+func RecvLong(ctx context.Context, t *collective.Team, dst func(member int) []byte, limit int) error {
+	return eachLong(ctx, t, t.StartRecv, dst, limit)
+}
+
+// SendLong is the same for a scatter.
+func SendLong(ctx context.Context, t *collective.Team, src func(member int) []byte, limit int) error {
+	return eachLong(ctx, t, t.StartSend, src, limit)
+}
+
+func eachLong(ctx context.Context, t *collective.Team, begin func(peer int, part []byte), part func(member int) []byte, limit int) error {
+	return eachPartner(ctx, t, func(member int) error {
+		if p := part(member); len(p) > limit {
+			begin(member, p)
+		}
 		return nil
 	})
 }

@@ -55,7 +55,7 @@ func pipelineScan(ctx context.Context, t *collective.Team, dst, src []byte, op *
 		if !exclusive {
 			result = upTo
 		}
-		place(segment.Of(dst), result)
+		Place(segment.Of(dst), result)
 	}
 	return nil
 }

@@ -30,7 +30,7 @@ func slicedReduce(ctx context.Context, t *collective.Team, dst, src []byte, op *
 			if err != nil {
 				return err
 			}
-			slice := last.share(member, b.Size, op.Element).Of(dst)
+			slice := last.Share(member, b.Size, op.Element).Of(dst)
 			if len(dst) >= choose.StreamResultFrom && !sys.Same(dst, src) {
 				sys.Stream(slice, data)
 			} else {
@@ -41,7 +41,7 @@ func slicedReduce(ctx context.Context, t *collective.Team, dst, src []byte, op *
 	}
 
 	for piece := range Cut(len(src), b.Room, op.Element).All {
-		slice := piece.share(b.Rank, b.Size, op.Element)
+		slice := piece.Share(b.Rank, b.Size, op.Element)
 		inPost := Span{slice.Start - piece.Start, slice.End - piece.Start}
 		step, err := postAllBut(ctx, b, piece.Of(src), inPost, lend)
 		if err == nil {

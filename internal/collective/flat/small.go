@@ -79,7 +79,7 @@ func SmallReduce(ctx context.Context, t *collective.Team, dst, src []byte, op *r
 	return err
 }
 
-func smallGather(ctx context.Context, b *board.Board, dst, src []byte, root int) error {
+func SmallGather(ctx context.Context, b *board.Board, dst, src []byte, root int) error {
 	if b.Rank != root {
 		_, err := b.Share(ctx, src)
 		return err
@@ -88,7 +88,7 @@ func smallGather(ctx context.Context, b *board.Board, dst, src []byte, root int)
 	if err != nil {
 		return err
 	}
-	place(Block(dst, root, len(src)), src)
+	Place(Block(dst, root, len(src)), src)
 	for member := range b.Size {
 		if member != root {
 			data, err := b.Read(ctx, member, step)
@@ -102,7 +102,7 @@ func smallGather(ctx context.Context, b *board.Board, dst, src []byte, root int)
 	return nil
 }
 
-func smallScatter(ctx context.Context, b *board.Board, dst, src []byte, root int) error {
+func SmallScatter(ctx context.Context, b *board.Board, dst, src []byte, root int) error {
 	size := len(dst)
 	if b.Rank != root {
 		data, err := b.Hear(ctx, root)
@@ -123,6 +123,6 @@ func smallScatter(ctx context.Context, b *board.Board, dst, src []byte, root int
 		b.Stage(room[len(before):], after)
 	}
 	b.Post()
-	place(dst, own)
+	Place(dst, own)
 	return nil
 }

@@ -58,17 +58,12 @@ func directGatherv(ctx context.Context, t *collective.Team, dst func(member int)
 	if err != nil {
 		return err
 	}
-	place(dst(root), src)
+	Place(dst(root), src)
 	longest, err := takeParts(ctx, t, dst, step)
 	if err != nil || longest == 0 {
 		return err
 	}
-	return eachPartner(ctx, t, func(member int) error {
-		if part := dst(member); len(part) > limit {
-			t.StartRecv(member, part)
-		}
-		return nil
-	})
+	return RecvLong(ctx, t, dst, limit)
 }
 
 // directAllgatherv moves the long parts on the board too, since by then all know their lengths.
@@ -78,7 +73,7 @@ func directAllgatherv(ctx context.Context, t *collective.Team, dst func(member i
 	if err != nil {
 		return err
 	}
-	place(dst(t.Rank), src)
+	Place(dst(t.Rank), src)
 	longest, err := takeParts(ctx, t, dst, step)
 	if len(src) > limit {
 		longest = max(longest, len(src))
@@ -182,15 +177,10 @@ func directScatterv(ctx context.Context, t *collective.Team, dst []byte, src fun
 	}
 	_, anyLong, err := postParts(ctx, t, src, limit)
 	if err == nil && anyLong {
-		err = eachPartner(ctx, t, func(member int) error {
-			if part := src(member); len(part) > limit {
-				t.StartSend(member, part)
-			}
-			return nil
-		})
+		err = SendLong(ctx, t, src, limit)
 	}
 	if err == nil {
-		place(dst, src(root))
+		Place(dst, src(root))
 	}
 	return err
 }
@@ -211,5 +201,5 @@ func directAlltoallv(ctx context.Context, t *collective.Team, dst, src func(memb
 	if !anyLong {
 		return nil
 	}
-	return pairwiseAlltoall(ctx, t, dst, src, limit+1)
+	return PairwiseAlltoall(ctx, t, dst, src, limit+1)
 }

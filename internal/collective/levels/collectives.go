@@ -7,14 +7,13 @@ import (
 	"github.com/shmcomm/shmcomm/internal/collective/choose"
 	"github.com/shmcomm/shmcomm/internal/collective/flat"
 	"github.com/shmcomm/shmcomm/internal/reduce"
-	"github.com/shmcomm/shmcomm/internal/sys"
 )
 
 // These are their namesakes in package flat, for every rank of a communicator.
 
 func Barrier(ctx context.Context, x *collective.Context) error {
 	if x.Comm().Shape().Barrier() == choose.TwoLevel {
-		return stackOf(x, 0).barrierFrom(ctx, 0)
+		return stackOf(x, 0, 0).barrierFrom(ctx, 0)
 	}
 	return flat.Barrier(ctx, x.Everyone())
 }
@@ -52,34 +51,95 @@ func Reduce(ctx context.Context, x *collective.Context, dst, src []byte, op *red
 	return flat.ReduceBy(ctx, x.Everyone(), a, dst, src, op, root)
 }
 
+func ReduceScatter(ctx context.Context, x *collective.Context, dst, src []byte, op *reduce.Op) error {
+	shape := x.Comm().Shape()
+	switch a := shape.ReduceScatter(len(dst), op); {
+	case a == choose.TwoLevel && shape.CarriersReduce(len(dst), op):
+		return carriedReduceScatter(ctx, x, dst, src, op)
+	case a == choose.TwoLevel:
+		return reduceScatterByLevel(ctx, x, dst, src, op)
+	case a == choose.Bruck:
+		return relayedReduceScatter(ctx, x, dst, src, op)
+	default:
+		return flat.ReduceScatterBy(ctx, x.Everyone(), a, dst, src, op)
+	}
+}
+
+// blocks gives the ranks' blocks of whole.
+func blocks(whole []byte, size int) func(rank int) []byte {
+	return func(rank int) []byte { return flat.Block(whole, rank, size) }
+}
+
+func Gather(ctx context.Context, x *collective.Context, dst, src []byte, root int) error {
+	if x.Comm().OneStep(len(src)) {
+		return flat.SmallGather(ctx, x.Everyone().Board, dst, src, root)
+	}
+	a := x.Comm().Shape().Gather(len(src))
+	if relays(a) {
+		return relayOf(x, a).gather(ctx, inbox{part: blocks(dst, len(src))}, src, root)
+	}
+	return flat.GatherBy(ctx, x.Everyone(), a, dst, src, root)
+}
+
+func Gatherv(ctx context.Context, x *collective.Context, dst func(rank int) []byte, src []byte, root int) error {
+	a := x.Comm().Shape().Uneven()
+	if relays(a) {
+		return relayOf(x, a).gather(ctx, inbox{part: dst}, src, root)
+	}
+	return flat.GathervBy(ctx, x.Everyone(), a, dst, src, root)
+}
+
+func Scatter(ctx context.Context, x *collective.Context, dst, src []byte, root int) error {
+	if x.Comm().OneStep(len(dst)) {
+		return flat.SmallScatter(ctx, x.Everyone().Board, dst, src, root)
+	}
+	a := x.Comm().Shape().Scatter(len(dst))
+	if relays(a) {
+		return relayOf(x, a).scatter(ctx, inbox{part: func(int) []byte { return dst }}, blocks(src, len(dst)), root)
+	}
+	return flat.ScatterBy(ctx, x.Everyone(), a, dst, src, root)
+}
+
+func Scatterv(ctx context.Context, x *collective.Context, dst []byte, src func(rank int) []byte, root int) error {
+	a := x.Comm().Shape().Uneven()
+	if relays(a) {
+		return relayOf(x, a).scatter(ctx, inbox{part: func(int) []byte { return dst }}, src, root)
+	}
+	return flat.ScattervBy(ctx, x.Everyone(), a, dst, src, root)
+}
+
 func Allgather(ctx context.Context, x *collective.Context, dst, src []byte) error {
-	if x.Comm().Shape().Allgather(len(src)) == choose.TwoLevel {
-		return allgatherByLevel(ctx, x, dst, src)
+	a := x.Comm().Shape().Allgather(len(src))
+	if a == choose.TwoLevel {
+		return allgatherByLevel(ctx, x, blocks(dst, len(src)), src)
 	}
-	return flat.Allgather(ctx, x.Everyone(), dst, src)
+	return flat.AllgatherBy(ctx, x.Everyone(), a, dst, src)
 }
 
-// BcastBlob returns root's blob: bytes whose length only it knows.
-func BcastBlob(ctx context.Context, x *collective.Context, blob []byte, root int) ([]byte, error) {
-	size := int64(len(blob))
-	if err := Bcast(ctx, x, sys.BytesOf(&size), root); err != nil {
-		return nil, err
+func Allgatherv(ctx context.Context, x *collective.Context, dst func(rank int) []byte, src []byte) error {
+	a := x.Comm().Shape().Allgatherv()
+	if relays(a) {
+		return relayOf(x, a).allgather(ctx, inbox{part: dst}, src)
 	}
-	if x.Rank() != root {
-		blob = make([]byte, size)
-	}
-	return blob, Bcast(ctx, x, blob, root)
+	return flat.AllgathervBy(ctx, x.Everyone(), a, dst, src)
 }
 
-// AllgatherBlobs returns everyone's blob.
-func AllgatherBlobs(ctx context.Context, x *collective.Context, blob []byte) ([][]byte, error) {
-	size, sizes := int64(len(blob)), make([]int64, x.Size())
-	if err := Allgather(ctx, x, sys.Bytes(sizes), sys.BytesOf(&size)); err != nil {
-		return nil, err
+func Alltoall(ctx context.Context, x *collective.Context, dst, src []byte) error {
+	shape, size := x.Comm().Shape(), len(src)/x.Size()
+	switch a := shape.Alltoall(size); {
+	case a == choose.TwoLevel && !shape.SpeakersRelay(size):
+		return carriedAlltoall(ctx, x, dst, src)
+	case relays(a):
+		return relayOf(x, a).alltoall(ctx, inbox{part: blocks(dst, size)}, blocks(src, size))
+	default:
+		return flat.AlltoallBy(ctx, x.Everyone(), a, dst, src)
 	}
-	blobs := make([][]byte, x.Size())
-	for rank := range blobs {
-		blobs[rank] = make([]byte, sizes[rank])
+}
+
+func Alltoallv(ctx context.Context, x *collective.Context, dst, src func(rank int) []byte) error {
+	a := x.Comm().Shape().Alltoallv()
+	if relays(a) {
+		return relayOf(x, a).alltoall(ctx, inbox{part: dst}, src)
 	}
-	return blobs, flat.Allgatherv(ctx, x.Everyone(), func(rank int) []byte { return blobs[rank] }, blob)
+	return flat.AlltoallvBy(ctx, x.Everyone(), a, dst, src)
 }
