@@ -73,7 +73,7 @@ func TestMinAndMaxOfNaNAndNegativeZero(t *testing.T) {
 
 func TestSumsHaveTheSameBitsOnEveryRankAndRun(t *testing.T) {
 	operands := []float64{1e16, 1, -1e16, 1, 3}
-	eachAlgorithm([]string{"AAAA", "AABB", "ABAB", "ABCDD"}, func(job conformance.Job) {
+	eachAlgorithm([]string{"AAAA", "AABB", "ABAB", "ABCDD", "ABCDE"}, func(job conformance.Job) {
 		serial := 0.0
 		for _, x := range operands[:len(job.Layout)] {
 			serial += x

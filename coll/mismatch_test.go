@@ -94,7 +94,7 @@ func disagree(t *testing.T, job conformance.Job, odd int, most, other call) {
 	}
 }
 
-var mismatchLayouts = []string{"AA", "AAAA", "AB", "AABB", "ABC"}
+var mismatchLayouts = []string{"AA", "AAAA", "AB", "AABB", "ABC", "ABCDE"}
 
 // everywhere tries a disagreement on each layout, with the odd rank first, and then elsewhere.
 func everywhere(t *testing.T, most, other call) {
@@ -223,10 +223,47 @@ func TestUnevenLengthsDisagree(t *testing.T) {
 				return call{fmt.Sprintf(" %d × int32", n), func(ctx context.Context, c *comm.Comm) error { return f(ctx, c, n) }}
 			}
 			t.Run(fmt.Sprint(name, lengths), func(t *testing.T) {
-				for _, layout := range []string{"AAA", "ABA"} {
+				for _, layout := range []string{"AAA", "ABA", "AABB", "ABC", "ABCDE"} {
 					disagree(t, conformance.Job{Layout: layout}, 1, of(lengths[0]), of(lengths[1]))
 				}
 			})
+		}
+	}
+}
+
+// The ranks that pass such a part on know nothing of its length, or know better than its receiver.
+func TestLengthOfOneRelayedPartDisagrees(t *testing.T) {
+	const from, to = 1, 4
+	for _, job := range []conformance.Job{{Layout: "ABCDEF", Forced: "binomial"}, {Layout: "AABCCB"}} {
+		for _, lengths := range [][2]int{{3, 2}, {0, 1}, {2, 3000}, {3000, 2}, {3000, 3001}} {
+			for name, f := range map[string]func(ctx context.Context, c *comm.Comm, dst, src [][]int32) error{
+				"Gatherv": func(ctx context.Context, c *comm.Comm, dst, src [][]int32) error {
+					return coll.Gatherv(ctx, c, dst, src[to], to)
+				},
+				"Scatterv": func(ctx context.Context, c *comm.Comm, dst, src [][]int32) error {
+					return coll.Scatterv(ctx, c, dst[from], src, from)
+				},
+				"Allgatherv": func(ctx context.Context, c *comm.Comm, dst, src [][]int32) error {
+					return coll.Allgatherv(ctx, c, dst, src[to])
+				},
+				"Alltoallv": coll.Alltoallv[int32],
+			} {
+				job.Test(t, onDup(func(ctx context.Context, c *comm.Comm) error {
+					dst, src := make([][]int32, c.Size()), make([][]int32, c.Size())
+					for rank := range dst {
+						dst[rank], src[rank] = make([]int32, lengths[0]), make([]int32, lengths[0])
+					}
+					if c.Rank() == to {
+						dst[from] = make([]int32, lengths[1])
+					}
+					err := f(ctx, c, dst, src)
+					if err == nil && c.Rank() != to {
+						return nil
+					}
+					return wantError(err, comm.ErrMismatch, name,
+						fmt.Sprintf("sending %d × int32", lengths[0]), fmt.Sprintf("expecting %d × int32 from rank %d", lengths[1], from))
+				}))
+			}
 		}
 	}
 }

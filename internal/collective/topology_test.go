@@ -47,8 +47,32 @@ func TestTopology(t *testing.T) {
 			{[]int{0, 2}, []int{0, 4, 6}, []int32{0, 0, 1, 0, 0, 1}},
 		}}},
 	} {
-		if got := worldIn(t, c.hosts, c.racks, c.rank).Topology(); !reflect.DeepEqual(*got, c.want) {
-			t.Errorf("%s:\n got %+v\nwant %+v", c.name, *got, c.want)
+		got := *worldIn(t, c.hosts, c.racks, c.rank).Topology()
+		got.ByHost, got.Fewest, got.Most = Level{}, 0, 0 // the next test has these
+		if !reflect.DeepEqual(got, c.want) {
+			t.Errorf("%s:\n got %+v\nwant %+v", c.name, got, c.want)
+		}
+	}
+}
+
+func TestHostsAreListedWhateverLevelsLieBetween(t *testing.T) {
+	topology := worldIn(t, "aabccdc", "yyxyyxy", 5).Topology()
+	var got [][]int
+	for host := range topology.Hosts {
+		got = append(got, topology.On(host))
+	}
+	if want := [][]int{{0, 1}, {3, 4, 6}, {2}, {5}}; !reflect.DeepEqual(got, want) || topology.Fewest != 1 || topology.Most != 3 {
+		t.Errorf("got %v, with from %d to %d ranks; want %v", got, topology.Fewest, topology.Most, want)
+	}
+}
+
+func TestRailsShareNoRankAndTheFirstHasTheRoot(t *testing.T) {
+	const root = 6
+	x := &worldIn(t, "ababbaa", "", 0).context
+	for rail, want := range [][2]int{{root, 1}, {0, 3}, {2, 4}} {
+		host, top := x.Rail(0, root, rail), x.Rail(1, root, rail)
+		if got := [2]int{top.InComm(0), top.InComm(1)}; got != want || host.InComm(host.Speaker) != want[0] {
+			t.Errorf("rail %d is ranks %v, and %d speaks on the first host; want %v", rail, got, host.InComm(host.Speaker), want)
 		}
 	}
 }

@@ -11,6 +11,7 @@ func TestEachAlgorithmHasItsName(t *testing.T) {
 	names := map[Algorithm]string{
 		Direct: "direct", Sliced: "sliced", Leader: "leader", TwoLevel: "two-level", Doubling: "recursive-doubling", Ring: "ring",
 		Binomial: "binomial", Pipeline: "pipeline", Dissemination: "dissemination", Pairwise: "pairwise", Flat: "flat", Messages: "messages",
+		Halving: "recursive-halving", Bruck: "bruck", Tree: "tree",
 	}
 	if len(names) != len(Names) {
 		t.Errorf("there are %d names for %d algorithms", len(Names), len(names))

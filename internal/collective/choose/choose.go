@@ -240,7 +240,7 @@ func (s *Shape) Alltoall(size int) Algorithm {
 	}
 	return s.choice().
 		consider(Direct, s.Ranks <= s.Room, size <= limit && s.Ranks*min(size, SmallestShare) <= s.Room).
-		consider(TwoLevel, true, s.shared() && (s.SpeakersRelay(size) || s.worthCarrying(size))).
+		consider(TwoLevel, true, !s.Board && s.shared() && (s.SpeakersRelay(size) || s.worthCarrying(size))).
 		consider(Bruck, true, !s.Board && s.Ranks >= BruckRanks && size <= s.RelayLimit()).
 		otherwise(Pairwise)
 }

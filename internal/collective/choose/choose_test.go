@@ -23,11 +23,23 @@ var (
 
 // oneHost, apart, blocks and scattered are ranks on one host, on one each, and on two.
 func oneHost(ranks int) *Shape {
-	return &Shape{Ranks: ranks, Board: true, Hosts: 1, Contiguous: true, Room: room}
+	s := machine(1, ranks)
+	s.Board = true
+	return s
 }
-func apart(ranks int) *Shape     { return &Shape{Ranks: ranks, Hosts: ranks, Contiguous: true, Room: room} }
-func blocks(ranks int) *Shape    { return &Shape{Ranks: ranks, Hosts: 2, Contiguous: true, Room: room} }
-func scattered(ranks int) *Shape { return &Shape{Ranks: ranks, Hosts: 2, Room: room} }
+func apart(ranks int) *Shape { return machine(ranks, 1) }
+func blocks(ranks int) *Shape {
+	return &Shape{Ranks: ranks, Hosts: 2, Fewest: ranks / 2, Most: ranks - ranks/2, Contiguous: true, Room: room}
+}
+func scattered(ranks int) *Shape {
+	s := blocks(ranks)
+	s.Contiguous = false
+	return s
+}
+
+func machine(hosts, each int) *Shape {
+	return &Shape{Ranks: hosts * each, Hosts: hosts, Fewest: each, Most: each, Contiguous: true, Room: room}
+}
 
 // leaders is the team of a level above the hosts.
 func leaders(ranks int) *Shape { return &Shape{Ranks: ranks, Room: room} }
@@ -90,7 +102,11 @@ func TestAllreduce(t *testing.T) {
 	expect(t, apart(4).Allreduce(4*64*kib-1, sum), Doubling)
 	expect(t, apart(4).Allreduce(4*64*kib, sum), Ring)
 	expect(t, leaders(4).Allreduce(4*64*kib, sum), Ring)
-	expect(t, apart(4).Allreduce(gib, noSwap), Doubling)
+	expect(t, apart(7).Allreduce(gib, sum), Ring)
+	expect(t, apart(8).Allreduce(128*kib-1, sum), Doubling)
+	expect(t, apart(8).Allreduce(128*kib, sum), Halving)
+	expect(t, leaders(1000).Allreduce(gib, sum), Halving)
+	expect(t, apart(8).Allreduce(gib, noSwap), Doubling)
 	expect(t, apart(4).Allreduce(gib, inOrder), Pipeline)
 }
 
@@ -104,7 +120,10 @@ func TestReduce(t *testing.T) {
 	expect(t, blocks(4).Reduce(8, noSwap), TwoLevel)
 	expect(t, scattered(4).Reduce(8, noSwap), Binomial)
 	expect(t, blocks(4).Reduce(8, inOrder), Pipeline)
-	expect(t, apart(4).Reduce(gib, sum), Binomial)
+	expect(t, apart(7).Reduce(gib, sum), Binomial)
+	expect(t, apart(8).Reduce(128*kib-1, sum), Binomial)
+	expect(t, apart(8).Reduce(128*kib, sum), Halving)
+	expect(t, apart(8).Reduce(gib, noSwap), Binomial)
 }
 
 func TestScan(t *testing.T) {
@@ -117,13 +136,30 @@ func TestScan(t *testing.T) {
 	expect(t, oneHost(2).Scan(room, wide), Direct)
 	expect(t, oneHost(2).Scan(room+1, tooWide), Pipeline)
 	expect(t, blocks(4).Scan(32*kib-1, noSwap), Doubling)
-	expect(t, blocks(4).Scan(32*kib, noSwap), Pipeline)
+	expect(t, blocks(7).Scan(32*kib, noSwap), Pipeline)
+	expect(t, blocks(8).Scan(32*kib, noSwap), Tree)
+	expect(t, blocks(8).Scan(32*kib, inOrder), Pipeline)
+	expect(t, oneHost(16).Scan(32*kib, sum), Pipeline)
+	expect(t, oneHost(17).Scan(32*kib, sum), Tree)
 }
 
 func TestReduceScatter(t *testing.T) {
-	expect(t, oneHost(4).withRoom(32).ReduceScatter(sum), Direct)
-	expect(t, oneHost(5).withRoom(32).ReduceScatter(sum), Pairwise)
-	expect(t, blocks(4).ReduceScatter(sum), Pairwise)
+	expect(t, oneHost(4).withRoom(32).ReduceScatter(8, sum), Direct)
+	expect(t, oneHost(5).withRoom(32).ReduceScatter(8, sum), Pairwise)
+	expect(t, blocks(4).ReduceScatter(8, sum), TwoLevel)
+	expect(t, blocks(4).ReduceScatter(8, noSwap), Bruck)
+	expect(t, blocks(4).ReduceScatter(gib, noSwap), TwoLevel)
+	expect(t, scattered(4).ReduceScatter(gib, noSwap), Pairwise)
+	expect(t, apart(3).ReduceScatter(8, sum), Pairwise)
+	expect(t, apart(4).ReduceScatter(4*kib, sum), Halving)
+	expect(t, apart(4).ReduceScatter(4*kib, inOrder), Bruck)
+	expect(t, apart(16).ReduceScatter(4*kib+1, sum), Pairwise)
+	expect(t, apart(17).ReduceScatter(gib, sum), Halving)
+
+	expect(t, machine(16, 2).CarriersReduce(4*kib, sum), false)
+	expect(t, machine(16, 2).CarriersReduce(4*kib+1, sum), true)
+	expect(t, machine(17, 2).CarriersReduce(gib, sum), false)
+	expect(t, machine(17, 2).CarriersReduce(8, noSwap), true)
 }
 
 func TestGather(t *testing.T) {
@@ -133,13 +169,27 @@ func TestGather(t *testing.T) {
 	expect(t, oneHost(32).Gather(256), Leader)
 	expect(t, oneHost(32).Gather(257), Direct)
 	expect(t, crowded.Gather(8), Direct)
-	expect(t, blocks(4).Gather(8), Pairwise)
+	expect(t, blocks(4).Gather(4*kib), TwoLevel)
+	expect(t, blocks(4).Gather(4*kib+1), Pairwise)
+	expect(t, apart(16).Gather(8), Pairwise)
+	expect(t, apart(17).Gather(8), Binomial)
+	expect(t, apart(1024).Scatter(kib), Binomial)
+	expect(t, apart(1024).Scatter(kib+1), Pairwise)
 }
 
 func TestUneven(t *testing.T) {
 	expect(t, oneHost(1024).Uneven(), Direct)
 	expect(t, oneHost(65).withRoom(kib).Uneven(), Pairwise)
-	expect(t, blocks(4).Uneven(), Pairwise)
+	expect(t, blocks(4).Uneven(), TwoLevel)
+	expect(t, apart(17).Uneven(), Binomial)
+	expect(t, oneHost(4).Alltoallv(), Direct)
+	expect(t, apart(3).Alltoallv(), Pairwise)
+	expect(t, apart(4).Alltoallv(), Bruck)
+	expect(t, machine(1024, 4).Alltoallv(), TwoLevel)
+	expect(t, machine(1025, 4).Alltoallv(), Bruck)
+	expect(t, apart(65536).RelayLimit(), 256)
+	expect(t, apart(8).AllgatherLimit(), 32*kib)
+	expect(t, machine(1024, 4).SpeakerLimit(), 64)
 	expect(t, oneHost(2).PartLimit(), 32*kib)
 	expect(t, oneHost(33).PartLimit(), 4*kib-8)
 }
@@ -151,10 +201,14 @@ func TestAllgather(t *testing.T) {
 	expect(t, oneHost(4).Allgather(gib), Direct)
 	expect(t, oneHost(4).Allgather(gib+1), Ring)
 	expect(t, scattered(4).Allgather(gib), TwoLevel)
+	expect(t, apart(4).Allgather(32*kib), Doubling)
+	expect(t, apart(4).Allgather(32*kib+1), Dissemination)
 	expect(t, apart(4).Allgather(64*kib-1), Dissemination)
 	expect(t, apart(4).Allgather(64*kib), Ring)
 	expect(t, oneHost(4).Allgatherv(), Direct)
-	expect(t, blocks(4).Allgatherv(), Ring)
+	expect(t, blocks(4).Allgatherv(), TwoLevel)
+	expect(t, apart(3).Allgatherv(), Ring)
+	expect(t, apart(4).Allgatherv(), Doubling)
 }
 
 func TestAlltoall(t *testing.T) {
@@ -164,7 +218,15 @@ func TestAlltoall(t *testing.T) {
 	expect(t, oneHost(513).Alltoall(kib), Pairwise)
 	expect(t, oneHost(1024).Alltoall(128), Direct)
 	expect(t, oneHost(1024).Alltoall(129), Pairwise)
-	expect(t, blocks(4).Alltoall(8), Pairwise)
+	expect(t, apart(3).Alltoall(8), Pairwise)
+	expect(t, apart(4).Alltoall(4*kib), Bruck)
+	expect(t, apart(4).Alltoall(4*kib+1), Pairwise)
+	expect(t, blocks(8).Alltoall(32*kib), TwoLevel)
+	expect(t, blocks(8).Alltoall(32*kib+1), Pairwise)
+	expect(t, blocks(8).SpeakersRelay(4*kib), true)
+	expect(t, blocks(8).SpeakersRelay(4*kib+1), false)
+	expect(t, machine(16, 128).Alltoall(8), TwoLevel)
+	expect(t, machine(17, 128).Alltoall(8), Bruck)
 
 	crowded := oneHost(17)
 	expect(t, crowded.Alltoall(room+1), Direct)
@@ -189,7 +251,7 @@ func TestForcedAlgorithmRunsWhereverItCan(t *testing.T) {
 	expect(t, oneHost(4).forcing(Pipeline|Ring).Allreduce(8, sum), Ring)
 	expect(t, oneHost(4).forcing(Binomial).Reduce(8, sum), Binomial)
 	expect(t, oneHost(4).forcing(Doubling).Scan(gib, sum), Doubling)
-	expect(t, oneHost(4).forcing(Pairwise).ReduceScatter(sum), Pairwise)
+	expect(t, oneHost(4).forcing(Pairwise).ReduceScatter(8, sum), Pairwise)
 	expect(t, oneHost(4).forcing(Ring).Allgather(1), Ring)
 	expect(t, oneHost(4).forcing(Ring).Allgatherv(), Ring)
 	expect(t, oneHost(1024).forcing(Direct).Alltoall(kib), Direct)
@@ -241,7 +303,15 @@ func TestPieceSizes(t *testing.T) {
 	expect(t, PostSize(1, 256), 256)
 	expect(t, apart(8).AllreduceSegment(), 512*kib)
 	expect(t, apart(9).AllreduceSegment(), 1024*kib)
-	for hosts := 2; hosts <= 100; hosts++ {
-		expect(t, leaders(hosts).Allreduce(apart(hosts).AllreduceSegment(), sum), Ring)
-	}
+	expect(t, apart(1000).AllreduceSegment(), 4096*kib)
+	expect(t, apart(16).TreeSegment(), 512*kib)
+	expect(t, apart(256).TreeSegment(), 256*kib)
+}
+
+func TestRails(t *testing.T) {
+	expect(t, blocks(8).Rails(512*kib-1), 1)
+	expect(t, blocks(8).Rails(512*kib), 4)
+	expect(t, blocks(5).Rails(gib), 2)
+	expect(t, blocks(128).Rails(gib), 4)
+	expect(t, oneHost(8).Rails(gib), 1)
 }

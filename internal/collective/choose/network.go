@@ -1,6 +1,10 @@
 package choose
 
-import "github.com/shmcomm/shmcomm/internal/reduce"
+import (
+	"math/bits"
+
+	"github.com/shmcomm/shmcomm/internal/reduce"
+)
 
 // The thresholds between hosts. They take a message to cost each end about as
 // much as 30 KiB of its data, and a round about as much as two messages. On
@@ -43,6 +47,11 @@ func (s *Shape) Workspace() int { return segmentsPerWorkspace * s.Segment() }
 // AllreduceSegment is Segment for the levels of an allreduce, which need no scratch.
 func (s *Shape) AllreduceSegment() int {
 	return s.Segment() * min((s.Hosts+hostsPerSegment-1)/hostsPerSegment, mostSegments)
+}
+
+// TreeSegment is Segment for a reduce up a binomial tree, whose root takes one from each child at once.
+func (s *Shape) TreeSegment() int {
+	return min(s.Segment(), 2*s.Workspace()/bits.Len(uint(s.Ranks-1)))
 }
 
 // Rails is how many ranks of each host share the carrying of size bytes. Less

@@ -44,34 +44,35 @@ func binomialReduce(ctx context.Context, t *collective.Team, dst, src []byte, op
 	if t.Rank == top && top != root {
 		parent = root
 	}
-	// Children's segments arrive in two buffers by turns, so that the next
-	// receive is posted while the last is reduced.
-	var incoming []byte
+	// Segments arrive in two buffers by turns, so that the next receives are posted while the last are reduced.
+	shape, children := t.Shape(), bits.Len(uint(reach-1))
 	use, spare := collective.Incoming, collective.Ahead
-	expect := func(distance, size int) {
+	expect := func(size int) []byte {
 		use, spare = spare, use
-		incoming = t.Scratch(use, size)
-		t.StartRecv(t.After(t.Rank, distance), incoming)
-	}
-	for segment := range Cut(len(src), t.Segment(), op.Element).All {
-		if segment.Start == 0 && reach > 1 {
-			expect(1, segment.Len())
+		incoming := t.Scratch(use, children*size)
+		for i := range children {
+			t.StartRecv(t.After(t.Rank, 1<<i), Block(incoming, i, size))
 		}
-		partial := segment.Of(src)
-		for distance := 1; distance < reach; distance *= 2 {
+		return incoming
+	}
+	var incoming []byte
+	for segment := range Cut(len(src), shape.TreeSegment(), op.Element).All {
+		size, partial := segment.Len(), segment.Of(src)
+		if children > 0 {
+			if segment.Start == 0 {
+				incoming = expect(size)
+			}
 			if err := t.Complete(ctx); err != nil { // and so the last segment's send
 				return err
 			}
-			arrived, sum := incoming, segment.Of(dst)
-			if 2*distance < reach {
-				expect(2*distance, segment.Len())
-			} else if left := len(src) - segment.End; left > 0 {
-				expect(1, min(left, segment.Len()))
+			arrived, sum := incoming, incoming[:size]
+			if left := len(src) - segment.End; left > 0 {
+				incoming = expect(min(left, size))
 			}
-			if t.Rank != root {
-				sum = t.Scratch(collective.Partial, segment.Len())
+			if t.Rank == root {
+				sum = segment.Of(dst)
 			}
-			op.Apply(sum, partial, arrived)
+			foldBlocks(t, sum, partial, arrived, children, op)
 			partial = sum
 		}
 		if parent != collective.Nobody {
@@ -87,4 +88,15 @@ func binomialReduce(ctx context.Context, t *collective.Team, dst, src []byte, op
 		}
 	}
 	return t.Complete(ctx)
+}
+
+// foldBlocks sets dst to own combined with each of the n blocks, in one pass over memory.
+func foldBlocks(t *collective.Team, dst, own, blocks []byte, n int, op *reduce.Op) {
+	sources := t.Parts(collective.Sources, 1+n)
+	sources[0] = own
+	for i := range n {
+		sources[1+i] = Block(blocks, i, len(own))
+	}
+	op.Fold(dst, sources)
+	sources[0] = nil // it would keep the caller's buffer alive
 }

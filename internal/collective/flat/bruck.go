@@ -9,8 +9,7 @@ import (
 // Bruck's all-to-all: in round k a rank passes on, to the one 2^k places on, every
 // parcel whose remaining way has that bit set.
 //
-// Cost: ⌈log₂ p⌉ rounds, each of one message to one peer with at most half of
-// the parcels that a rank began with.
+// Cost: ⌈log₂ p⌉ rounds, in each of which a rank sends one message, of at most p/2 parts.
 
 // AlltoallBundles takes each parcel in held to the member that stands for its receiver.
 func AlltoallBundles(ctx context.Context, t *collective.Team, held *collective.Bundle) error {

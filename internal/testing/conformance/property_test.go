@@ -33,7 +33,7 @@ func seeded(t *testing.T, checks int, property func(*rapid.T)) {
 }
 
 func drawJob(t *rapid.T) Job {
-	hosts := []rune("ABCD")[:rapid.SampledFrom([]int{1, 1, 2, 2, 3, 4}).Draw(t, "hosts")]
+	hosts := []rune("ABCDEFGH")[:rapid.SampledFrom([]int{1, 1, 2, 2, 3, 4, 8}).Draw(t, "hosts")]
 	sizes := SmallSizes
 	sizes.StageSlot = rapid.SampledFrom([]int{256, 1024, 16 << 10}).Draw(t, "post")
 	sizes.Budget = rapid.SampledFrom([]int{4 << 10, sizes.Budget}).Draw(t, "budget")

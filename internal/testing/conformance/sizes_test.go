@@ -48,6 +48,7 @@ func TestSizesAroundEachPiece(t *testing.T) {
 	for _, job := range []Job{
 		{Layout: "AAA"}, {Layout: "AAA", Forced: "sliced"}, {Layout: "AAA", Forced: "ring,pairwise"},
 		{Layout: "AAA", Forced: "pipeline", Chunked: true}, {Layout: "AABB"}, {Layout: "ABC"},
+		{Layout: "ABCDE", Forced: "recursive-halving,tree,binomial"},
 	} {
 		around(t, job, boundaries(len(job.Layout), SmallSizes), SliceKinds...)
 	}
@@ -64,9 +65,10 @@ func thresholds(ranks int) []int {
 
 // boundaries lists those at which an algorithm needs another piece.
 func boundaries(ranks int, sizes engine.Sizes) []int {
-	room, segment := sizes.StageSlot, (&choose.Shape{Room: sizes.StageSlot}).Segment()
+	shape := choose.Shape{Ranks: ranks, Room: sizes.StageSlot}
+	room, segment := shape.Room, shape.Segment()
 	return []int{
 		board.Inline / ranks, board.Inline, room / ranks, room/(ranks-1) - choose.PartEntry, room, segment / ranks, 2 * segment / ranks, segment, ranks * segment,
-		sizes.EagerLocal, sizes.EagerRemote, sizes.Chunk, sizes.Help,
+		sizes.EagerLocal, sizes.EagerRemote, sizes.Chunk, sizes.Help, shape.RelayLimit(), shape.AllgatherLimit(), shape.Workspace(),
 	}
 }

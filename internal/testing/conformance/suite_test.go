@@ -16,7 +16,7 @@ import (
 )
 
 var (
-	layouts = []string{"A", "AA", "AAA", "AAAAA", "AAAAAAAA", "AABB", "ABAB", "ABBB", "ABC", "AAABBCDE"}
+	layouts = []string{"A", "AA", "AAA", "AAAAA", "AAAAAAAA", "AABB", "ABAB", "ABBB", "ABC", "AAABBCDE", "ABCDEF", "ABCABCACC"}
 	crowd   = strings.Repeat("A", 19)
 )
 
@@ -38,21 +38,21 @@ func TestEveryLayout(t *testing.T) {
 
 // The collectives know nothing of what the levels stand for, so racks of two hosts make a third.
 func TestAThirdLevel(t *testing.T) {
-	for i, layout := range []string{"AABBCCDD", "ABCDABCD", "ABBCCCDE", "AB"} {
+	for i, layout := range []string{"AABBCCDD", "ABCDABCD", "ABBCCCDE", "AB", "ABCCBAACC"} {
 		withRacks := func(config *collective.Config) {
 			config.Above = []func(engine.HostID) int{func(id engine.HostID) int { return int(layout[id.Host]-'A') / 2 }}
 		}
 		job := Job{Layout: layout, Forced: "two-level", Options: []inprocess.Option{withRacks}}
-		job.Test(t, oneIn(3*jobtest.Thinning(), uint64(i)))
+		job.Test(t, oneIn(len(layout)/2*jobtest.Thinning(), uint64(i)))
 		job.Test(t, onDerived(oneIn(10*jobtest.Thinning(), uint64(i))))
 	}
 }
 
 func TestEveryForcedAlgorithm(t *testing.T) {
-	forced := append([]string{"two-level,ring", "two-level,pipeline,sliced", "messages,ring"}, choose.Names...)
+	forced := append([]string{"two-level,ring", "two-level,pipeline,sliced", "messages,ring", "two-level,recursive-halving,binomial", "two-level,pairwise"}, choose.Names...)
 	for i, name := range forced {
 		t.Run(name, func(t *testing.T) {
-			for j, layout := range []string{"AA", "AAA", "AAAAA", "AAAAAAAA", "AABB", "ABAB", "ABBB", "ABC"} {
+			for j, layout := range []string{"AA", "AAA", "AAAAA", "AAAAAAAA", "AABB", "ABAB", "ABBB", "ABC", "ABCDEFG", "ABCBACC"} {
 				Job{Layout: layout, Forced: name, Chunked: (i+j)%2 == 0}.Test(t, oneIn(3*len(layout)*jobtest.Thinning(), uint64(100*i+j)))
 			}
 		})
@@ -62,6 +62,36 @@ func TestEveryForcedAlgorithm(t *testing.T) {
 func TestManyRanks(t *testing.T) {
 	for i, job := range []Job{{Layout: crowd}, {Layout: crowd, Forced: "messages"}, {Layout: "B" + crowd + "C"}} {
 		job.Test(t, oneIn(10*jobtest.Thinning(), uint64(i)))
+	}
+}
+
+// Among so many, bundles take binomial trees and a ReduceScatter halves at any size.
+func TestManyHosts(t *testing.T) {
+	const hosts = "ABCDEFGHIJKLMNOPQR"
+	for i, layout := range []string{hosts, hosts + "CA", hosts + hosts + "B"} {
+		Job{Layout: layout}.Test(t, oneIn(len(layout)/2*jobtest.Thinning(), uint64(i)))
+	}
+}
+
+// Rails and carriers deal the ranks out in ways that depend on the hosts' sizes and on the root.
+func TestHostsShareTheCarrying(t *testing.T) {
+	for _, layout := range []string{"AAAABBBB", "AABBBCC", "ABABABABAAB", "ABCCBACC"} {
+		for _, forced := range []string{"", "two-level"} {
+			var trials []Trial
+			for _, kind := range []Kind{Bcast, Reduce, Allreduce, ReduceScatter, Allgather, Allgatherv, Alltoall} {
+				for _, operand := range orders(kind) {
+					for _, count := range []int{3, 13, 2*largePrime + 1} {
+						n := len(trials)
+						trials = append(trials, Trial{
+							Kind: kind, Operand: operand, Count: count, Seed: uint64(n), Root: n % len(layout), InPlace: []Ranks{None, All, Even, Odd}[n%4],
+						})
+					}
+				}
+			}
+			Job{Layout: layout, Forced: forced}.Test(t, func(ctx context.Context, c *comm.Comm) error {
+				return Run(ctx, c, Sample(trials, jobtest.Thinning(), uint64(len(layout+forced)))...)
+			})
+		}
 	}
 }
 
