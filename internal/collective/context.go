@@ -109,7 +109,7 @@ const (
 )
 
 // Scratch returns size bytes that the collective may use as it likes. Keep size
-// near Segment, since the buffer is kept for later calls.
+// within a few Segments, since the buffer is kept for later calls.
 func (x *Context) Scratch(use ScratchUse, size int) []byte {
 	if cap(x.scratch[use]) < size {
 		x.scratch[use] = sys.Aligned(size)

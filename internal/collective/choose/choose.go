@@ -4,7 +4,7 @@ package choose
 
 import "github.com/shmcomm/shmcomm/internal/reduce"
 
-// The thresholds, in bytes unless they say otherwise.
+// The thresholds, in bytes unless they say otherwise. More are in network.go.
 const (
 	FlatBoardRanks = 16      // beyond this many, ranks do not all read each other's small posts
 	FanIn          = 8       // the posts that one of them reads at each level of a tree instead

@@ -7,8 +7,8 @@ import (
 )
 
 // The thresholds between hosts. They take a message to cost each end about as
-// much as 30 KiB of its data, and a round about as much as two messages. On
-// slower links, raise HalvingFrom, BruckRanks and StarRanks, which all save rounds.
+// much as 30 KiB of its data, and a round about as much as two messages. Where
+// latency is higher, raising HalvingFrom, BruckRanks or StarRanks saves rounds.
 const (
 	// LogRanks is where recursive halving and the tree take over for large data. Among
 	// fewer, a ring or a chain has hardly more rounds, and a binomial tree moves fewer bytes in all.
