@@ -23,6 +23,8 @@ type Context struct {
 	root     int // negative if it has none
 	scratch  [scratchUses][]byte
 	parts    [partsUses][][]byte
+
+	held, outgoing Bundle
 }
 
 // Begin starts a collective on c, which may be nil. If it succeeds, the caller must call End.
@@ -97,14 +99,17 @@ type ScratchUse int
 
 const (
 	Incoming ScratchUse = iota
+	Ahead
 	Partial
 	BetweenLevels
+	Packed
+	Offsets
 	Value
 	scratchUses
 )
 
 // Scratch returns size bytes that the collective may use as it likes. Keep size
-// near Segment, since the buffer is kept for later calls.
+// within a few Segments, since the buffer is kept for later calls.
 func (x *Context) Scratch(use ScratchUse, size int) []byte {
 	if cap(x.scratch[use]) < size {
 		x.scratch[use] = sys.Aligned(size)
@@ -132,6 +137,7 @@ func (x *Context) Parts(use PartsUse, n int) [][]byte {
 // Complete waits for the messages that teams have started. After an error the
 // collective must end.
 func (x *Context) Complete(ctx context.Context) error {
+	x.trace(Completes, Nobody, 0)
 	err := x.core.Complete(ctx)
 	if length, ok := err.(*engine.LengthError); ok {
 		return x.LengthMismatch(length.Member, length.Sent, length.Expected)

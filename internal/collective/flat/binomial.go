@@ -11,7 +11,8 @@ import (
 // Binomial tree: counting from the root, rank r's parent is r without its
 // lowest bit, and its children cover the ranks just after it.
 //
-// Cost: ⌈log₂ p⌉ rounds of n bytes.
+// Cost: ⌈log₂ p⌉ rounds of n bytes, and the root has as many peers. Each rank
+// receives n in a broadcast, and sends n in a reduce.
 
 // tree returns this member's parent, or Nobody, and a bound on the distances to
 // its children, which are the powers of two below it.
@@ -43,27 +44,59 @@ func binomialReduce(ctx context.Context, t *collective.Team, dst, src []byte, op
 	if t.Rank == top && top != root {
 		parent = root
 	}
-	for segment := range Cut(len(src), t.Segment(), op.Element).All {
-		partial := segment.Of(src)
-		for distance := 1; distance < reach; distance *= 2 {
-			incoming, sum := t.Scratch(collective.Incoming, segment.Len()), t.Scratch(collective.Partial, segment.Len())
-			if err := t.Recv(ctx, incoming, t.After(t.Rank, distance)); err != nil {
+	// Segments arrive in two buffers by turns, so that the next receives are posted while the last are reduced.
+	shape, children := t.Shape(), bits.Len(uint(reach-1))
+	use, spare := collective.Incoming, collective.Ahead
+	expect := func(size int) []byte {
+		use, spare = spare, use
+		incoming := t.Scratch(use, children*size)
+		for i := range children {
+			t.StartRecv(t.After(t.Rank, 1<<i), Block(incoming, i, size))
+		}
+		return incoming
+	}
+	var incoming []byte
+	for segment := range Cut(len(src), shape.TreeSegment(), op.Element).All {
+		size, partial := segment.Len(), segment.Of(src)
+		if children > 0 {
+			if segment.Start == 0 {
+				incoming = expect(size)
+			}
+			if err := t.Complete(ctx); err != nil { // and so the last segment's send
 				return err
 			}
-			op.Apply(sum, partial, incoming)
+			arrived, sum := incoming, incoming[:size]
+			if left := len(src) - segment.End; left > 0 {
+				incoming = expect(min(left, size))
+			}
+			if t.Rank == root {
+				sum = segment.Of(dst)
+			}
+			foldBlocks(t, sum, partial, arrived, children, op)
 			partial = sum
 		}
-		err := t.Send(ctx, partial, parent)
-		if err == nil && t.Rank == root {
-			if top == root {
-				place(segment.Of(dst), partial)
-			} else {
-				err = t.Recv(ctx, segment.Of(dst), top)
+		if parent != collective.Nobody {
+			t.StartSend(parent, partial)
+		}
+		if t.Rank == root && top != root {
+			if err := t.Complete(ctx); err != nil { // partial may lie in dst
+				return err
+			}
+			if err := t.Recv(ctx, segment.Of(dst), top); err != nil {
+				return err
 			}
 		}
-		if err != nil {
-			return err
-		}
 	}
-	return nil
+	return t.Complete(ctx)
+}
+
+// foldBlocks sets dst to own combined with each of the n blocks, in one pass over memory.
+func foldBlocks(t *collective.Team, dst, own, blocks []byte, n int, op *reduce.Op) {
+	sources := t.Parts(collective.Sources, 1+n)
+	sources[0] = own
+	for i := range n {
+		sources[1+i] = Block(blocks, i, len(own))
+	}
+	op.Fold(dst, sources)
+	sources[0] = nil // it would keep the caller's buffer alive
 }
