@@ -108,6 +108,9 @@ func (e *Engine) onRenewLocked(p *peer, h *head) error {
 
 func (e *Engine) onWithdrawLocked(p *peer, h *head) {
 	if m := p.offers[h.transfer]; m != nil {
+		if m.head.usesBudget() {
+			e.creditLocked(p, m.head.traffic, len(m.body))
+		}
 		m.discard()
 		return
 	}
