@@ -39,7 +39,9 @@ func Accept(ctx context.Context, c *comm.Comm, port *Port, root int) (*Bridge, e
 // Address matters only at the root. If no port is open there, the error is
 // [comm.ErrPeerGone] and c stays usable.
 func Connect(ctx context.Context, c *comm.Comm, address string, root int) (*Bridge, error) {
-	return meet(ctx, c, connectKind, root, func(g *engine.Group) (*line, error) { return call(ctx, address, g.LinkTimeout()) })
+	return meet(ctx, c, connectKind, root, func(g *engine.Group) (*line, error) {
+		return call(ctx, address, g.Network().Encrypt, g.LinkTimeout())
+	})
 }
 
 func meet(ctx context.Context, c *comm.Comm, kind *collective.Kind, root int, open func(*engine.Group) (*line, error)) (bridge *Bridge, err error) {

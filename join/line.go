@@ -7,6 +7,7 @@ import (
 	"net"
 
 	"github.com/shmcomm/shmcomm/internal/fault"
+	"github.com/shmcomm/shmcomm/internal/link"
 )
 
 // maxTalk bounds what one root reads from the other: ample for the largest job.
@@ -23,7 +24,22 @@ type line struct {
 
 func newLine(ctx context.Context, conn net.Conn, secret string) *line {
 	stop := context.AfterFunc(ctx, func() { conn.Close() })
-	return &line{ctx, conn, json.NewDecoder(io.LimitReader(conn, maxTalk)), secret, stop}
+	l := &line{ctx: ctx, secret: secret, stop: stop}
+	l.talkOver(conn)
+	return l
+}
+
+func (l *line) talkOver(conn net.Conn) {
+	l.conn, l.decoder = conn, json.NewDecoder(io.LimitReader(conn, maxTalk))
+}
+
+// introduce is the client's half of the handshake.
+func (l *line) introduce(encrypt bool) error {
+	conn, err := link.Introduce(l.conn, link.Secret{Text: l.secret, Encrypt: encrypt}, client, server)
+	if err == nil {
+		l.talkOver(conn)
+	}
+	return err
 }
 
 func (l *line) close() {

@@ -31,24 +31,27 @@ type Port struct {
 var server, client = link.Identity{Rank: 0}, link.Identity{Rank: 1}
 
 // Open opens a port on this rank alone. It listens on the host's likeliest
-// address, which SHMCOMM_IFACE or shmrun's -iface can choose.
+// address, which SHMCOMM_IFACE or shmrun's -iface can choose, and keeps to
+// SHMCOMM_PORTS.
 func Open(c *comm.Comm) (*Port, error) {
 	if c == nil {
 		return nil, fmt.Errorf("join.Open: %w", fault.ErrNilComm)
 	}
-	ips, err := link.LocalAddresses((*collective.Comm)(c).Group().Iface())
+	group := (*collective.Comm)(c).Group()
+	ips, err := link.LocalAddresses(group.Iface())
 	if err != nil {
 		return nil, fmt.Errorf("join.Open: %w", err)
 	}
-	listener, err := link.Listen(net.JoinHostPort(ips[0], "0"))
+	listener, err := link.ListenWithin(ips[0], group.Network().Ports)
 	if err != nil {
 		return nil, fmt.Errorf("join.Open: %w", err)
 	}
 	p := &Port{secret: rand.Text(), callers: make(chan net.Conn), closed: make(chan struct{}), listeners: []net.Listener{listener}}
 	p.address = listener.Addr().String() + "/" + p.secret
+	secret := link.Secret{Text: p.secret, Encrypt: group.Network().Encrypt}
 	s := link.Server{
 		Self:     server,
-		SecretOf: func(link.Identity) (string, bool) { return p.secret, true },
+		SecretOf: func(link.Identity) (link.Secret, bool) { return secret, true },
 		Admitted: p.hold,
 	}
 	p.serving.Go(func() { s.Serve(listener) })
@@ -134,7 +137,7 @@ func (p *Port) next(ctx context.Context) (*line, error) {
 }
 
 // call is the client's side of next. It waits until the server accepts.
-func call(ctx context.Context, address string, linkTimeout time.Duration) (*line, error) {
+func call(ctx context.Context, address string, encrypt bool, linkTimeout time.Duration) (*line, error) {
 	hostPort, secret, err := splitAddress(address)
 	if err != nil {
 		return nil, err
@@ -146,7 +149,7 @@ func call(ctx context.Context, address string, linkTimeout time.Duration) (*line
 			return nil, fault.New(fault.ErrPeerGone, "no server at %s: %v", hostPort, err)
 		}
 		l := newLine(ctx, conn, secret)
-		err = link.Introduce(conn, secret, client, server)
+		err = l.introduce(encrypt)
 		hungUp := err != nil && !link.TurnedAway(err)
 		if err == nil {
 			err = l.answer()

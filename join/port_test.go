@@ -20,7 +20,7 @@ func crowdedPort(t *testing.T, hangUps int) (address string) {
 	}
 	s := link.Server{
 		Self:     server,
-		SecretOf: func(link.Identity) (string, bool) { return "secret", true },
+		SecretOf: func(link.Identity) (link.Secret, bool) { return link.Secret{Text: "secret"}, true },
 		Admitted: func(conn net.Conn, _ link.Identity) {
 			l := newLine(context.Background(), conn, "")
 			defer l.close()
@@ -46,7 +46,7 @@ func crowdedPort(t *testing.T, hangUps int) (address string) {
 }
 
 func TestAClientDialsAgainAfterAHangUp(t *testing.T) {
-	l, err := call(t.Context(), crowdedPort(t, 2), time.Minute)
+	l, err := call(t.Context(), crowdedPort(t, 2), false, time.Minute)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -54,7 +54,7 @@ func TestAClientDialsAgainAfterAHangUp(t *testing.T) {
 }
 
 func TestAClientGivesUpOnAPortThatAlwaysHangsUp(t *testing.T) {
-	if _, err := call(t.Context(), crowdedPort(t, 1<<30), 100*time.Millisecond); !errors.Is(err, fault.ErrPeerGone) {
+	if _, err := call(t.Context(), crowdedPort(t, 1<<30), false, 100*time.Millisecond); !errors.Is(err, fault.ErrPeerGone) {
 		t.Errorf("got %v", err)
 	}
 }

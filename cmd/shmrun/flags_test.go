@@ -13,6 +13,8 @@ func TestBadCommandLinesAreRefused(t *testing.T) {
 	for want, args := range map[string][]string{
 		"from 1 to 65536":       {"-n", "0", "true"},
 		"at most 1024":          {"-n", "1025", "true"},
+		"a rising range":        {"-ports", "7099-7000", "true"},
+		"want on or off":        {"-x", "SHMCOMM_ENCRYPT=yes", "true"},
 		"no program":            {"-n", "2"},
 		"want slot or node":     {"--map-by", "socket", "true"},
 		"want none or core":     {"-bind-to=numa", "true"},

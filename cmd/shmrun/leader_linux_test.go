@@ -37,7 +37,7 @@ func dyingLeader() {
 	}
 	os.WriteFile(listening, nil, 0o600)
 	server := link.Server{
-		SecretOf: func(link.Identity) (string, bool) { return secret, true },
+		SecretOf: func(link.Identity) (link.Secret, bool) { return link.Secret{Text: secret}, true },
 		Admitted: func(conn net.Conn, _ link.Identity) {
 			conn.Read(make([]byte, 1))
 			if welcomes {

@@ -12,10 +12,10 @@ const usage = `usage: shmrun [flags] program [args] | shmrun bench [-h] | shmrun
   -bind-to none|core   tie each rank to a core (default none)
   -simulate            run every host on this machine, with TCP between them
   -dry-run             print each rank's host and start nothing
-  -x VAR[=value]       set or pass on a variable; may be repeated
-  -wdir DIR            the ranks' working directory
+  -x VAR[=value]       set or pass on a variable; -wdir DIR sets the directory
   -tag-output          start each line with [rank]
-  -iface NAME          the network interface between hosts
+  -iface NAME          the network to use; -ports 7000-7099 the ports to open
+  -encrypt             TLS between hosts, with no certificate to make
   -rsh COMMAND         how to reach a host (default ssh)
   -remote-shmrun PATH  shmrun on the other hosts (default: the same path)
   -timeout 30s         show what each rank waits for, end the job, exit 124

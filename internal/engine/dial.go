@@ -136,19 +136,22 @@ func (e *Engine) dial(ctx context.Context, p *peer, attempt int) {
 }
 
 // call makes one attempt. The connection is nil if nothing answered.
-func (e *Engine) call(ctx context.Context, p *peer) (conn net.Conn, verdict byte, err error) {
+func (e *Engine) call(ctx context.Context, p *peer) (_ net.Conn, verdict byte, err error) {
 	r, dial := p.remote, e.config.Dial
 	if dial == nil {
 		dial = link.Dial
 	}
-	if conn, err = dial(ctx, r.address, e.config.LinkTimeout); err != nil {
+	dialled, err := dial(ctx, r.address, e.config.LinkTimeout)
+	if err != nil {
 		return nil, 0, err
 	}
-	defer context.AfterFunc(ctx, func() { conn.Close() })()
-	var answer [1]byte
-	if err = link.Introduce(conn, r.secret, r.alias(e.self.identity), p.identity); err == nil {
-		_, err = io.ReadFull(conn, answer[:])
+	defer context.AfterFunc(ctx, func() { dialled.Close() })()
+	conn, err := link.Introduce(dialled, e.secretFor(r), r.alias(e.self.identity), p.identity)
+	if err != nil {
+		return dialled, 0, err
 	}
+	var answer [1]byte
+	_, err = io.ReadFull(conn, answer[:])
 	return conn, answer[0], err
 }
 
@@ -172,7 +175,7 @@ func (e *Engine) onVerdictLocked(p *peer, conn net.Conn, verdict byte, err error
 		e.peerGoneLocked(p, left, "")
 	case errors.Is(err, syscall.ECONNREFUSED) || errors.Is(err, link.ErrStranger):
 		e.peerGoneLocked(p, unanswering, "")
-	case conn == nil && !errors.Is(err, syscall.ECONNRESET) || errors.Is(err, link.ErrVersion):
+	case conn == nil && !errors.Is(err, syscall.ECONNRESET) || link.TurnedAway(err):
 		e.peerGoneLocked(p, unreachable, fmt.Sprintf("cannot be reached: %v", err))
 	}
 	return nil
@@ -193,13 +196,18 @@ func (e *Engine) failForShortageLocked(p *peer, shortage error) {
 }
 
 // secretOf tells the handshake what a caller must know.
-func (e *Engine) secretOf(claimed link.Identity) (string, bool) {
+func (e *Engine) secretOf(claimed link.Identity) (link.Secret, bool) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	if p := e.peers[claimed]; p != nil && p.remote != nil {
-		return p.remote.secret, true
+		return e.secretFor(p.remote), true
 	}
-	return "", false
+	return link.Secret{}, false
+}
+
+// secretFor reads only what never changes, so the lock may be held or not.
+func (e *Engine) secretFor(r *remote) link.Secret {
+	return link.Secret{Text: r.secret, Encrypt: e.config.Network.Encrypt}
 }
 
 // admit gives a verdict to a caller that has proved who it is.
@@ -256,7 +264,7 @@ func (e *Engine) closeLinkLocked(p *peer, state linkState) {
 func (e *Engine) linkFailedLocked(p *peer, err error) {
 	r := p.remote
 	hungUp := errors.Is(err, io.EOF)
-	if r.state == unconfirmed && !r.leaving {
+	if r.state == unconfirmed && !r.leaving && !errors.Is(err, link.ErrTampered) {
 		e.settleLocked()
 		e.closeLinkLocked(p, idle)
 		if r.wanted {
@@ -275,7 +283,7 @@ func (e *Engine) linkFailedLocked(p *peer, err error) {
 	switch {
 	case hungUp || errors.Is(err, syscall.ECONNRESET) || errors.Is(err, syscall.EPIPE):
 		e.peerGoneLocked(p, dead, "")
-	case errors.Is(err, errBadFrame) || errors.Is(err, link.ErrBadFrame):
+	case errors.Is(err, errBadFrame) || errors.Is(err, link.ErrBadFrame) || errors.Is(err, link.ErrTampered):
 		e.peerGoneLocked(p, dead, fmt.Sprintf("was cut off: %v", err))
 	case isShortage(err):
 		e.peerGoneLocked(p, unreachable, fmt.Sprintf("cannot be reached from here: %v", err))

@@ -21,6 +21,7 @@ import (
 
 	"github.com/shmcomm/shmcomm/internal/hostmem"
 	"github.com/shmcomm/shmcomm/internal/hostmem/annex"
+	"github.com/shmcomm/shmcomm/internal/job"
 	"github.com/shmcomm/shmcomm/internal/link"
 	"github.com/shmcomm/shmcomm/internal/sys"
 )
@@ -39,6 +40,7 @@ type Config struct {
 	Address     []string
 	LinkTimeout time.Duration
 	Iface       string
+	Network     job.Network
 	Dial        func(ctx context.Context, address string, timeout time.Duration) (net.Conn, error) // link.Dial if nil
 
 	Crowded    bool // ranks outnumber CPUs

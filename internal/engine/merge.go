@@ -1,11 +1,11 @@
 package engine
 
 import (
-	"net"
 	"slices"
 	"time"
 
 	"github.com/shmcomm/shmcomm/internal/fault"
+	"github.com/shmcomm/shmcomm/internal/job"
 	"github.com/shmcomm/shmcomm/internal/link"
 )
 
@@ -18,6 +18,9 @@ type Contact struct {
 
 // Iface is the user's choice of network, if any.
 func (g *Group) Iface() string { return g.engine.config.Iface }
+
+// Network is what the user asks of connections and listeners.
+func (g *Group) Network() job.Network { return g.engine.config.Network }
 
 // LinkTimeout is how long a silent link is given.
 func (g *Group) LinkTimeout() time.Duration { return g.engine.config.LinkTimeout }
@@ -32,7 +35,7 @@ func (g *Group) Contact(ip string) (Contact, error) {
 		return Contact{}, g.err
 	}
 	if e.network == nil {
-		listener, err := link.Listen(net.JoinHostPort(ip, "0"))
+		listener, err := link.ListenWithin(ip, e.config.Network.Ports)
 		if err == nil {
 			err = e.startNetworkLocked(listener)
 		}

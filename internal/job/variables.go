@@ -26,6 +26,8 @@ const (
 // Variables with which the user tunes a job.
 const (
 	EnvIface       = "SHMCOMM_IFACE"
+	EnvPorts       = "SHMCOMM_PORTS"   // the range that TCP listeners keep to
+	EnvEncrypt     = "SHMCOMM_ENCRYPT" // "on" puts every TCP connection under TLS
 	EnvLinkTimeout = "SHMCOMM_LINK_TIMEOUT"
 	EnvJoinTimeout = "SHMCOMM_JOIN_TIMEOUT"
 	EnvSingleCopy  = "SHMCOMM_SINGLE_COPY" // "off" forbids copying straight between processes
@@ -48,14 +50,17 @@ const (
 )
 
 // SingleCopyAllowed reads EnvSingleCopy.
-func SingleCopyAllowed() (bool, error) {
-	value := os.Getenv(EnvSingleCopy)
-	switch strings.ToLower(strings.TrimSpace(value)) {
-	case "", "on":
+func SingleCopyAllowed() (bool, error) { return readSwitch(os.Getenv, EnvSingleCopy, true) }
+
+func readSwitch(getenv func(string) string, name string, unset bool) (bool, error) {
+	switch strings.ToLower(strings.TrimSpace(getenv(name))) {
+	case "":
+		return unset, nil
+	case "on":
 		return true, nil
 	case "off":
 		return false, nil
 	default:
-		return false, fmt.Errorf("%s=%q: want on or off", EnvSingleCopy, value)
+		return false, fmt.Errorf("%s=%q: want on or off", name, getenv(name))
 	}
 }

@@ -27,6 +27,7 @@ type Config struct {
 	Simulate bool // run every host on this machine
 	Bind     bool // tie each rank to a core
 	Iface    string
+	Network  job.Network // what is zero here is left to the variables
 
 	Rsh          []string // the command that reaches another host, as in "ssh host command"
 	RemoteShmrun string   // shmrun's path on other hosts, if not the same as here

@@ -76,6 +76,9 @@ func (j *launcher) onControl(rank int, m *control.Message) {
 	case control.Joining:
 		r.Joined, r.Left = true, false
 		j.absences.anyJoined = true
+		if j.network.Encrypt && !m.CanEncrypt {
+			j.ledger.Fault(rank, "was built with a release of shmcomm that cannot encrypt: build it again", 1)
+		}
 	case control.Left:
 		r.Left = true
 		j.expectNothingFrom(rank)

@@ -9,6 +9,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/shmcomm/shmcomm/internal/job"
 	"github.com/shmcomm/shmcomm/internal/job/pmi"
 	"github.com/shmcomm/shmcomm/internal/launch/output"
 	"github.com/shmcomm/shmcomm/internal/launch/report"
@@ -19,6 +20,7 @@ import (
 // which must never block except to wait for the next event.
 type launcher struct {
 	config  *Config
+	network job.Network
 	hosts   []*host
 	hostOf  []*host // by rank
 	ledger  *report.Ledger
@@ -42,6 +44,9 @@ type launcher struct {
 // exit with. It reports a failed job itself; an error means that none was started.
 func Run(c *Config) (exitCode int, err error) {
 	j := &launcher{config: c, signals: make(chan os.Signal, 8), inputWindow: make(chan struct{}, wire.Window)}
+	if j.network, err = c.network(); err != nil {
+		return 0, err
+	}
 	j.hosts, j.hostOf, err = plan(c)
 	if err != nil {
 		return 0, err

@@ -15,7 +15,7 @@ import (
 )
 
 // tuning lists the user's variables that reach other hosts without -x.
-var tuning = []string{job.EnvSingleCopy, job.EnvAlgorithm, job.EnvLinkTimeout, job.EnvJoinTimeout, job.EnvIface, "GOMAXPROCS"}
+var tuning = []string{job.EnvSingleCopy, job.EnvAlgorithm, job.EnvLinkTimeout, job.EnvJoinTimeout, job.EnvIface, job.EnvEncrypt, job.EnvPorts, "GOMAXPROCS"}
 
 // plan divides the job among the hosts that get ranks, and returns each rank's host.
 func plan(c *Config) (hosts []*host, hostOf []*host, err error) {
@@ -123,6 +123,12 @@ func (c *Config) environment() []string {
 	if c.Iface != "" {
 		env = append(env, job.EnvIface+"="+c.Iface)
 	}
+	if c.Network.Encrypt {
+		env = append(env, job.EnvEncrypt+"=on")
+	}
+	if c.Network.Ports != (job.Ports{}) {
+		env = append(env, job.EnvPorts+"="+c.Network.Ports.String())
+	}
 	if c.Trace != "" {
 		env = append(env, job.EnvTrace+"=1")
 	}
@@ -132,17 +138,32 @@ func (c *Config) environment() []string {
 	return env
 }
 
-func timeoutSetting(env []string, name string) (time.Duration, error) {
+// network is what the flags and variables together ask of the ranks.
+func (c *Config) network() (job.Network, error) {
+	env := c.environment()
+	return job.ReadNetwork(func(name string) string { return setting(env, name) })
+}
+
+// setting is the value that env gives a variable, or "".
+func setting(env []string, name string) string {
 	for _, entry := range slices.Backward(env) {
-		if value, found := strings.CutPrefix(entry, name+"="); found && value != "" {
-			d, err := job.ParseTimeout(value)
-			if err != nil {
-				return 0, fmt.Errorf("%s: %w", entry, err)
-			}
-			return d, nil
+		if value, found := strings.CutPrefix(entry, name+"="); found {
+			return value
 		}
 	}
-	return job.DefaultLinkTimeout, nil
+	return ""
+}
+
+func timeoutSetting(env []string, name string) (time.Duration, error) {
+	value := setting(env, name)
+	if value == "" {
+		return job.DefaultLinkTimeout, nil
+	}
+	d, err := job.ParseTimeout(value)
+	if err != nil {
+		return 0, fmt.Errorf("%s=%s: %w", name, value, err)
+	}
+	return d, nil
 }
 
 func absolute(dir, path string) string {

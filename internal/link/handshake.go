@@ -1,15 +1,15 @@
 package link
 
 import (
-	"bytes"
 	"crypto/hmac"
-	"crypto/rand"
 	"crypto/sha256"
-	"encoding/binary"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"io"
 	"net"
+
+	"github.com/shmcomm/shmcomm/internal/job"
 )
 
 // A handshake opens every connection between ranks. Each side proves
@@ -17,13 +17,19 @@ import (
 //
 //	dialler  → greeting
 //	acceptor → greeting
+//	a TLS handshake, if both greetings ask for encryption
 //	dialler  → proof
 //	acceptor → proof, or zeros to refuse
 //
 // A proof is an HMAC of both greetings. The dialler gives its own first, so a
 // stranger that connects learns nothing to guess the secret from; the acceptor
 // has the last word, so a dialler that succeeds knows that it was admitted.
-// Neither side reads past the handshake. What follows it is not protected.
+//
+// Under TLS a proof also covers keying material from the session, so it is
+// worthless in any other, such as a relay's. Sides that disagree on encryption
+// still give their proofs before they part, so a stranger cannot claim to be a
+// rank that disagrees. Without TLS, neither side reads past the handshake, and
+// what follows it is not protected.
 //
 // Whoever runs a handshake sets its deadline, and closes the connection on an error.
 
@@ -37,10 +43,32 @@ var (
 	ErrStranger = errors.New("not a member of this job")
 	// ErrSecret is the kind of ErrStranger in which a proof was refused.
 	ErrSecret = fmt.Errorf("%w: the secrets differ", ErrStranger)
+	// ErrEncryption means that the other side knows the secret, but only one of the two encrypts.
+	ErrEncryption = errors.New("ranks disagree on encryption")
 )
 
 // TurnedAway reports whether a handshake failed in a way that dialling again would not mend.
-func TurnedAway(err error) bool { return errors.Is(err, ErrStranger) || errors.Is(err, ErrVersion) }
+func TurnedAway(err error) bool {
+	return errors.Is(err, ErrStranger) || errors.Is(err, ErrVersion) || errors.Is(err, ErrEncryption) || errors.Is(err, ErrTampered)
+}
+
+// CheckEncryption returns ErrEncryption, with advice, unless the two sides' settings are the same.
+func CheckEncryption(one string, oneEncrypts bool, other string, otherEncrypts bool) error {
+	if oneEncrypts == otherEncrypts {
+		return nil
+	}
+	if otherEncrypts {
+		one, other = other, one
+	}
+	return fmt.Errorf("%w: %s has %s=on and %s does not; give every rank the same setting, as shmrun -encrypt and mpirun -x %[3]s do",
+		ErrEncryption, one, job.EnvEncrypt, other)
+}
+
+// A Secret is what the two ends of a connection must have in common.
+type Secret struct {
+	Text    string
+	Encrypt bool
+}
 
 // Identity names a rank of a job.
 type Identity struct {
@@ -48,49 +76,63 @@ type Identity struct {
 	Rank int
 }
 
-// Introduce is the dialler's half.
+// Introduce is the dialler's half. It returns the connection to go on with;
+// closing either that or conn closes both.
 //
 // A Server hangs up on a dialler that is slow, as one that was stopped
 // is. So unless TurnedAway(err), an error does not show that the peer is dead:
 // dialling again does.
-func Introduce(conn net.Conn, secret string, self, peer Identity) error {
-	mine := newGreeting(self)
+func Introduce(conn net.Conn, secret Secret, self, peer Identity) (net.Conn, error) {
+	mine := newGreeting(self, secret.Encrypt)
 	if _, err := conn.Write(mine[:]); err != nil {
-		return err
+		return nil, err
 	}
 	theirs, err := readGreeting(conn)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	if err := theirs.checkVersion(); err != nil {
-		return err
+		return nil, err
 	}
 	if got := theirs.identity(); got != peer {
-		return fmt.Errorf("%w: wanted rank %d of job %x, reached rank %d of job %x",
+		return nil, fmt.Errorf("%w: wanted rank %d of job %x, reached rank %d of job %x",
 			ErrStranger, peer.Rank, peer.Job, got.Rank, got.Job)
 	}
-	if _, err := conn.Write(proof(secret, "dialler", mine, theirs)); err != nil {
-		return err
+	t := transcript{dialler: mine, acceptor: theirs}
+	if conn, err = t.encryptIfAgreed(conn, tls.Client); err != nil {
+		return nil, err
 	}
-	return expect(conn, proof(secret, "acceptor", mine, theirs))
+	if _, err := conn.Write(t.proof(secret, "dialler")); err != nil {
+		return nil, err
+	}
+	if err := expect(conn, t.proof(secret, "acceptor")); err != nil {
+		return nil, err
+	}
+	return conn, CheckEncryption("this rank", mine.encrypts(), "the one that it called", theirs.encrypts())
 }
 
 // admit is the acceptor's half. It calls secretOf once the dialler has greeted.
-// With an error, the identity is only what the dialler claimed, if it got that far.
-func admit(conn net.Conn, self Identity, secretOf func(Identity) (string, bool)) (Identity, error) {
+// With an error other than ErrEncryption, the identity is only what the dialler
+// claimed, if it got that far.
+func admit(conn net.Conn, self Identity, secretOf func(Identity) (Secret, bool)) (net.Conn, Identity, error) {
 	theirs, err := readGreeting(conn)
 	if err != nil {
-		return Identity{}, err
+		return nil, Identity{}, err
 	}
-	peer, mine := theirs.identity(), newGreeting(self)
+	peer := theirs.identity()
+	secret, known := secretOf(peer)
+	mine := newGreeting(self, secret.Encrypt)
 	if _, err := conn.Write(mine[:]); err != nil {
-		return peer, err
+		return nil, peer, err
 	}
 	if err := theirs.checkVersion(); err != nil {
-		return peer, err
+		return nil, peer, err
 	}
-	secret, known := secretOf(peer)
-	err = expect(conn, proof(secret, "dialler", theirs, mine))
+	t := transcript{dialler: theirs, acceptor: mine}
+	if conn, err = t.encryptIfAgreed(conn, tls.Server); err != nil {
+		return nil, peer, err
+	}
+	err = expect(conn, t.proof(secret, "dialler"))
 	if !known {
 		err = fmt.Errorf("%w: rank %d of job %x", ErrStranger, peer.Rank, peer.Job)
 	}
@@ -99,71 +141,34 @@ func admit(conn net.Conn, self Identity, secretOf func(Identity) (string, bool))
 		conn.Write(make([]byte, sha256.Size)) // a courtesy: the refusal stands without it
 	}
 	if err != nil {
-		return peer, err
+		return nil, peer, err
 	}
-	_, err = conn.Write(proof(secret, "acceptor", theirs, mine))
-	return peer, err
+	if _, err := conn.Write(t.proof(secret, "acceptor")); err != nil {
+		return nil, peer, err
+	}
+	return conn, peer, CheckEncryption(fmt.Sprint("rank ", self.Rank), mine.encrypts(), fmt.Sprint("rank ", peer.Rank), theirs.encrypts())
 }
 
-// A greeting has this layout in every version, so that any two can tell each
-// other why they part.
-type greeting [greetingSize]byte
-
-const (
-	magic         = "shmcomm\x00"
-	versionOffset = 8
-	rankOffset    = 12
-	jobOffset     = 16
-	nonceOffset   = 24
-	greetingSize  = 40
-)
-
-func newGreeting(self Identity) *greeting {
-	var g greeting
-	copy(g[:], magic)
-	binary.LittleEndian.PutUint32(g[versionOffset:], Version)
-	binary.LittleEndian.PutUint32(g[rankOffset:], uint32(self.Rank))
-	binary.LittleEndian.PutUint64(g[jobOffset:], self.Job)
-	rand.Read(g[nonceOffset:])
-	return &g
+// A transcript is what the proofs vouch for.
+type transcript struct {
+	dialler, acceptor *greeting
+	binding           []byte // to the TLS session, if there is one
 }
 
-// readGreeting looks at the magic before it waits for the rest, so that
-// another protocol is dropped at once.
-func readGreeting(r io.Reader) (*greeting, error) {
-	var g greeting
-	n, err := io.ReadAtLeast(r, g[:], len(magic))
-	if err != nil {
-		return nil, err
+func (t *transcript) encryptIfAgreed(conn net.Conn, side func(net.Conn, *tls.Config) *tls.Conn) (_ net.Conn, err error) {
+	if t.dialler.encrypts() && t.acceptor.encrypts() {
+		conn, t.binding, err = encrypt(conn, side)
 	}
-	if !bytes.HasPrefix(g[:], []byte(magic)) {
-		return nil, fmt.Errorf("%w: it speaks another protocol", ErrStranger)
-	}
-	_, err = io.ReadFull(r, g[n:])
-	return &g, err
-}
-
-func (g *greeting) identity() Identity {
-	return Identity{
-		Job:  binary.LittleEndian.Uint64(g[jobOffset:]),
-		Rank: int(int32(binary.LittleEndian.Uint32(g[rankOffset:]))),
-	}
-}
-
-func (g *greeting) checkVersion() error {
-	if v := binary.LittleEndian.Uint32(g[versionOffset:]); v != Version {
-		return fmt.Errorf("%w: this program speaks protocol %d and the other speaks %d; build every rank with one release",
-			ErrVersion, Version, v)
-	}
-	return nil
+	return conn, err
 }
 
 // proof includes the role, so that one side's cannot be echoed as the other's.
-func proof(secret, role string, dialler, acceptor *greeting) []byte {
-	mac := hmac.New(sha256.New, []byte(secret))
+func (t *transcript) proof(secret Secret, role string) []byte {
+	mac := hmac.New(sha256.New, []byte(secret.Text))
 	mac.Write([]byte(role))
-	mac.Write(dialler[:])
-	mac.Write(acceptor[:])
+	mac.Write(t.dialler[:])
+	mac.Write(t.acceptor[:])
+	mac.Write(t.binding)
 	return mac.Sum(nil)
 }
 

@@ -9,11 +9,11 @@ import (
 	"testing"
 )
 
-const secret = "open sesame"
+var secret = Secret{Text: "open sesame"}
 
 var dialler, acceptor = Identity{Job: 7, Rank: 3}, Identity{Job: 7, Rank: 0}
 
-func ownJob(id Identity) (string, bool) { return secret, id.Job == acceptor.Job }
+func ownJob(id Identity) (Secret, bool) { return secret, id.Job == acceptor.Job }
 
 // tap records what is written to a connection.
 type tap struct {
@@ -43,16 +43,16 @@ type ending struct {
 	fromDialler, fromAdmits []byte
 }
 
-func shake(secret string, self, peer Identity) (o ending) {
+func shake(secret Secret, self, peer Identity) (o ending) {
 	a, b := net.Pipe()
 	near, far := &tap{Conn: a}, &tap{Conn: b}
 	done := make(chan struct{})
 	go func() {
 		defer close(done)
-		o.admitted, o.admitErr = admit(far, acceptor, ownJob)
+		_, o.admitted, o.admitErr = admit(far, acceptor, ownJob)
 		far.Close()
 	}()
-	o.dialErr = Introduce(near, secret, self, peer)
+	_, o.dialErr = Introduce(near, secret, self, peer)
 	near.Close()
 	<-done
 	o.fromDialler, o.fromAdmits = near.sent.Bytes(), far.sent.Bytes()
@@ -64,13 +64,13 @@ func TestMembersMeetWithoutSendingTheSecret(t *testing.T) {
 	if o.dialErr != nil || o.admitErr != nil || o.admitted != dialler {
 		t.Fatalf("admitted %v: %v, %v", o.admitted, o.dialErr, o.admitErr)
 	}
-	if bytes.Contains(o.fromDialler, []byte(secret)) || bytes.Contains(o.fromAdmits, []byte(secret)) {
+	if bytes.Contains(o.fromDialler, []byte(secret.Text)) || bytes.Contains(o.fromAdmits, []byte(secret.Text)) {
 		t.Error("the secret crossed the wire")
 	}
 }
 
 func TestStrangersAreRefused(t *testing.T) {
-	if o := shake("guess", dialler, acceptor); !errors.Is(o.dialErr, ErrSecret) || !errors.Is(o.admitErr, ErrSecret) {
+	if o := shake(Secret{Text: "guess"}, dialler, acceptor); !errors.Is(o.dialErr, ErrSecret) || !errors.Is(o.admitErr, ErrSecret) {
 		t.Errorf("wrong secret: %v, %v", o.dialErr, o.admitErr)
 	}
 	if o := shake(secret, Identity{Job: 8}, acceptor); !errors.Is(o.dialErr, ErrStranger) || !errors.Is(o.admitErr, ErrStranger) {
@@ -79,7 +79,7 @@ func TestStrangersAreRefused(t *testing.T) {
 	if o := shake(secret, dialler, Identity{Job: 7, Rank: 1}); !errors.Is(o.dialErr, ErrStranger) || o.admitErr == nil {
 		t.Errorf("another rank answers: %v, %v", o.dialErr, o.admitErr)
 	}
-	if _, err := admit(saying([]byte("GET / HTTP/1.0\r\n")), acceptor, ownJob); !errors.Is(err, ErrStranger) {
+	if _, _, err := admit(saying([]byte("GET / HTTP/1.0\r\n")), acceptor, ownJob); !errors.Is(err, ErrStranger) {
 		t.Errorf("another protocol: %v", err)
 	}
 }
@@ -87,10 +87,10 @@ func TestStrangersAreRefused(t *testing.T) {
 func TestReplayFailsAndReadsOnlyItsOwnBytes(t *testing.T) {
 	o := shake(secret, dialler, acceptor)
 	toAcceptor, toDialler := saying(append(o.fromDialler, "rest"...)), saying(append(o.fromAdmits, "rest"...))
-	if _, err := admit(toAcceptor, acceptor, ownJob); !errors.Is(err, ErrSecret) {
+	if _, _, err := admit(toAcceptor, acceptor, ownJob); !errors.Is(err, ErrSecret) {
 		t.Errorf("admit: %v", err)
 	}
-	if err := Introduce(toDialler, secret, dialler, acceptor); !errors.Is(err, ErrSecret) {
+	if _, err := Introduce(toDialler, secret, dialler, acceptor); !errors.Is(err, ErrSecret) {
 		t.Errorf("Introduce: %v", err)
 	}
 	for _, s := range []*script{toAcceptor, toDialler} {
@@ -101,14 +101,15 @@ func TestReplayFailsAndReadsOnlyItsOwnBytes(t *testing.T) {
 }
 
 func TestVersionsRefuseEachOther(t *testing.T) {
-	newer := newGreeting(acceptor)
+	newer := newGreeting(acceptor, false)
 	newer[versionOffset]++
 	peer := saying(newer[:])
-	_, admitErr := admit(peer, acceptor, ownJob)
+	_, _, admitErr := admit(peer, acceptor, ownJob)
+	_, dialErr := Introduce(saying(newer[:]), secret, dialler, acceptor)
 	if peer.heard.Len() != greetingSize {
 		t.Error("the acceptor did not tell the dialler its version")
 	}
-	for _, err := range []error{admitErr, Introduce(saying(newer[:]), secret, dialler, acceptor)} {
+	for _, err := range []error{admitErr, dialErr} {
 		if !errors.Is(err, ErrVersion) || !strings.Contains(err.Error(), "one release") {
 			t.Errorf("got %v", err)
 		}
@@ -122,11 +123,13 @@ func FuzzHandshake(f *testing.F) {
 	f.Add(o.fromAdmits)
 	f.Add([]byte(magic))
 	f.Fuzz(func(t *testing.T, data []byte) {
-		if _, err := admit(saying(data), acceptor, ownJob); err == nil {
-			t.Error("admit succeeded")
-		}
-		if Introduce(saying(data), secret, dialler, acceptor) == nil {
-			t.Error("Introduce succeeded")
+		for _, secret := range []Secret{secret, private} {
+			if _, _, err := admit(saying(data), acceptor, func(Identity) (Secret, bool) { return secret, true }); err == nil {
+				t.Error("admit succeeded")
+			}
+			if _, err := Introduce(saying(data), secret, dialler, acceptor); err == nil {
+				t.Error("Introduce succeeded")
+			}
 		}
 	})
 }

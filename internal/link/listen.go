@@ -2,8 +2,14 @@ package link
 
 import (
 	"context"
+	"errors"
+	"fmt"
+	"math/rand/v2"
 	"net"
+	"strconv"
 	"syscall"
+
+	"github.com/shmcomm/shmcomm/internal/job"
 )
 
 // Listen listens on address with plain TCP: Go's default, multipath TCP, lacks
@@ -12,6 +18,24 @@ func Listen(address string) (net.Listener, error) {
 	config := net.ListenConfig{KeepAlive: -1}
 	config.SetMultipathTCP(false)
 	return config.Listen(context.Background(), "tcp", address)
+}
+
+// ListenWithin listens at ip, or everywhere if that is empty, on any of ports that is free.
+func ListenWithin(ip string, ports job.Ports) (l net.Listener, err error) {
+	if ports == (job.Ports{}) {
+		return Listen(net.JoinHostPort(ip, "0"))
+	}
+	// A random start keeps a host's ranks out of each other's way. Two that do
+	// try one port at the same moment may both be refused it, hence a second round.
+	count := ports.Last - ports.First + 1
+	start := rand.IntN(count)
+	for i := range 2 * count {
+		l, err = Listen(net.JoinHostPort(ip, strconv.Itoa(ports.First+(start+i)%count)))
+		if !errors.Is(err, syscall.EADDRINUSE) && !errors.Is(err, syscall.EACCES) {
+			return l, err
+		}
+	}
+	return nil, fmt.Errorf("no port is free in %v (-ports, %s); a host needs one for each of its ranks, and one more: %w", ports, job.EnvPorts, err)
 }
 
 // withDescriptor calls f with the descriptor of a connection or a listener. It

@@ -1,10 +1,13 @@
 package link
 
 import (
+	"net"
 	"net/netip"
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/shmcomm/shmcomm/internal/job"
 )
 
 func TestAddressesAreOrderedAndNarrowed(t *testing.T) {
@@ -28,5 +31,22 @@ func TestAddressesAreOrderedAndNarrowed(t *testing.T) {
 	}
 	if got, err := LocalAddresses("127.0.0.0/8"); err != nil || !slices.Contains(got, "127.0.0.1") {
 		t.Errorf("loopback: got %v, %v", got, err)
+	}
+}
+
+func TestListenersFillTheirRangeAndThenNameIt(t *testing.T) {
+	ports := job.Ports{First: 23000, Last: 23015} // below those that the kernel picks
+	for opened := 0; ; opened++ {
+		l, err := ListenWithin("127.0.0.1", ports)
+		if err != nil {
+			if !strings.Contains(err.Error(), "no port is free in 23000-23015") {
+				t.Errorf("after %d listeners: %v", opened, err)
+			}
+			return
+		}
+		defer l.Close()
+		if !ports.Allows(l.Addr().(*net.TCPAddr).Port) {
+			t.Fatalf("it listens at %v", l.Addr())
+		}
 	}
 }

@@ -53,7 +53,7 @@ func CheckEvery(linkTimeout time.Duration) time.Duration {
 // Tune makes conn send at once, and sets up the probes by which a link that
 // goes silent is noticed within linkTimeout.
 func Tune(conn net.Conn, linkTimeout time.Duration) error {
-	c, ok := conn.(*net.TCPConn)
+	c, ok := beneath(conn).(*net.TCPConn)
 	if !ok {
 		return fmt.Errorf("cannot tune a %T as a TCP connection", conn)
 	}

@@ -16,8 +16,8 @@ const (
 	// with the connection however slow the network is. The grace for that is
 	// short, since each maxHandshakes idle callers delay those behind them by it.
 	greetingGrace = 50 * time.Millisecond
-	// The proof takes a round trip. Its grace is long, or else a crowd of honest
-	// diallers on a slow network would evict each other for ever.
+	// The proof takes a round trip, or two under TLS. Its grace is long, or else
+	// a crowd of honest diallers on a slow network would evict each other for ever.
 	proofGrace = 5 * time.Second
 )
 

@@ -19,10 +19,11 @@ import (
 // streams' Close are for one goroutine at a time. Release, Wait and Interrupt
 // may be called from any.
 type Poller struct {
-	epoll, interrupt int
-	sockets          map[int32]*rawSocket // by descriptor
-	events           [64]unix.EpollEvent
-	ready            []*Stream
+	epoll   int
+	alarm   alarm
+	sockets map[int32]*rawSocket // by descriptor
+	events  [64]unix.EpollEvent
+	ready   []*Stream
 }
 
 // NewPoller returns a poller with no streams.
@@ -31,13 +32,13 @@ func NewPoller() (*Poller, error) {
 	if err != nil {
 		return nil, os.NewSyscallError("epoll_create1", err)
 	}
-	interrupt, err := unix.Eventfd(0, unix.EFD_CLOEXEC)
+	event, err := unix.Eventfd(0, unix.EFD_CLOEXEC)
 	if err != nil {
 		unix.Close(epoll)
 		return nil, os.NewSyscallError("eventfd", err)
 	}
-	p := &Poller{epoll: epoll, interrupt: interrupt, sockets: map[int32]*rawSocket{}}
-	if err := p.control(unix.EPOLL_CTL_ADD, interrupt, unix.EPOLLIN); err != nil {
+	p := &Poller{epoll: epoll, alarm: alarm{event: event}, sockets: map[int32]*rawSocket{}}
+	if err := p.control(unix.EPOLL_CTL_ADD, event, unix.EPOLLIN); err != nil {
 		p.Close()
 		return nil, err
 	}
@@ -52,12 +53,12 @@ func (p *Poller) control(op, fd int, events uint32) error {
 // Whether or not it succeeds, the caller may still write to conn ahead of the
 // stream's first frame, and must then pass it to Release.
 func (p *Poller) Add(conn net.Conn, owner any) (*Stream, error) {
-	if err := setUserTimeout(conn, 0); err != nil {
+	if err := setUserTimeout(beneath(conn), 0); err != nil {
 		return nil, err
 	}
 	// Keeping only a duplicate takes the socket out of the runtime's own poller.
 	var fd int
-	err := withDescriptor(conn.(*net.TCPConn), func(original int) (err error) {
+	err := withDescriptor(beneath(conn).(*net.TCPConn), func(original int) (err error) {
 		fd, err = unix.FcntlInt(uintptr(original), unix.F_DUPFD_CLOEXEC, 0)
 		return os.NewSyscallError("dup", err)
 	})
@@ -69,7 +70,8 @@ func (p *Poller) Add(conn net.Conn, owner any) (*Stream, error) {
 		return nil, err
 	}
 	s := &rawSocket{poller: p, fd: fd}
-	s.stream = &Stream{Owner: owner, socket: s}
+	s.stream = &Stream{Owner: owner}
+	s.stream.socket = socketOf(conn, s)
 	p.sockets[int32(fd)] = s
 	return s.stream, nil
 }
@@ -90,31 +92,35 @@ func (p *Poller) Ready() []*Stream {
 			}
 		}
 	}
+	p.ready = p.alarm.addBuffered(p.ready)
 	return p.ready
 }
 
 // Wait sleeps until a stream may be ready, or for at most limit. It may return early.
 func (p *Poller) Wait(limit time.Duration) {
 	timeout := milliseconds(min(max(limit, 0), sys.LongestSleep))
+	p.alarm.change(func() { p.alarm.waiters++ })
+	defer p.alarm.change(func() { p.alarm.waiters-- })
 	var event unix.EpollEvent
 	unix.Syscall6(unix.SYS_EPOLL_PWAIT, uintptr(p.epoll), uintptr(unsafe.Pointer(&event)), 1, uintptr(timeout), 0, 0)
 }
 
 // Interrupt ends every present and future Wait.
-func (p *Poller) Interrupt() { unix.Write(p.interrupt, []byte{1, 0, 0, 0, 0, 0, 0, 0}) }
+func (p *Poller) Interrupt() { p.alarm.change(func() { p.alarm.interrupted = true }) }
 
 // Close frees the poller, once its streams are closed and nothing waits.
 func (p *Poller) Close() {
-	unix.Close(p.interrupt)
+	unix.Close(p.alarm.event)
 	unix.Close(p.epoll)
 }
 
 // A rawSocket makes its system calls without telling the scheduler, as none can block.
 type rawSocket struct {
-	poller  *Poller
-	stream  *Stream
-	fd      int
-	silence silence // only Silent uses it
+	poller   *Poller
+	stream   *Stream
+	fd       int
+	silence  silence // only Silent uses it
+	buffered bool    // only the reading half uses it
 }
 
 func (s *rawSocket) read(p []byte) (int, error) {
@@ -157,6 +163,7 @@ func (s *rawSocket) wantRoom(want bool) {
 }
 
 func (s *rawSocket) close() {
+	s.setBuffered(false)
 	// A child between fork and exec holds the socket too, so closing is not enough.
 	_ = s.poller.control(unix.EPOLL_CTL_DEL, s.fd, 0)
 	delete(s.poller.sockets, int32(s.fd))

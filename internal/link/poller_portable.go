@@ -36,11 +36,12 @@ func NewPoller() (*Poller, error) {
 // may still write to conn ahead of the stream's first frame, and must then pass
 // it to Release.
 func (p *Poller) Add(conn net.Conn, owner any) (*Stream, error) {
-	if err := setUserTimeout(conn, 0); err != nil {
+	if err := setUserTimeout(beneath(conn), 0); err != nil {
 		return nil, err
 	}
-	s := &pumpedSocket{poller: p, conn: conn}
-	s.stream = &Stream{Owner: owner, socket: s}
+	s := &pumpedSocket{poller: p, conn: beneath(conn)}
+	s.stream = &Stream{Owner: owner}
+	s.stream.socket = socketOf(conn, s)
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.sockets = append(p.sockets, s)
@@ -54,7 +55,7 @@ func (p *Poller) Add(conn net.Conn, owner any) (*Stream, error) {
 func (p *Poller) Release(conn net.Conn) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if !slices.ContainsFunc(p.sockets, func(s *pumpedSocket) bool { return s.conn == conn }) {
+	if !slices.ContainsFunc(p.sockets, func(s *pumpedSocket) bool { return s.conn == beneath(conn) }) {
 		conn.Close()
 	}
 }
@@ -106,14 +107,14 @@ type pumpedSocket struct {
 	conn   net.Conn
 
 	// The poller's lock guards the rest.
-	in, out           bytes.Buffer
-	ended             error
-	wantsRoom, closed bool
+	in, out                     bytes.Buffer
+	ended                       error
+	buffered, wantsRoom, closed bool
 }
 
 // ready needs the poller's lock.
 func (s *pumpedSocket) ready() bool {
-	return s.in.Len() > 0 || s.ended != nil || s.wantsRoom && s.out.Len() < pumpBuffer
+	return s.in.Len() > 0 || s.buffered || s.ended != nil || s.wantsRoom && s.out.Len() < pumpBuffer
 }
 
 // await reports false if the socket is closed first.
@@ -170,6 +171,8 @@ func (s *pumpedSocket) write(first, second []byte) (n int, err error) {
 }
 
 func (s *pumpedSocket) wantRoom(want bool) { s.poller.change(func() { s.wantsRoom = want }) }
+
+func (s *pumpedSocket) setBuffered(buffered bool) { s.poller.change(func() { s.buffered = buffered }) }
 
 func (s *pumpedSocket) close() {
 	p := s.poller

@@ -72,8 +72,14 @@ func TestWaitEndsAtItsLimit(t *testing.T) {
 
 // The race detector is the judge of this one.
 func TestTheHalvesOfAStreamRunAtOnce(t *testing.T) {
-	p := newTestPoller(t)
 	near, far := connect(t, hangLimit)
+	runBothHalves(t, near, far)
+	near, far = connectPrivately(t)
+	runBothHalves(t, near, far)
+}
+
+func runBothHalves(t *testing.T, near, far net.Conn) {
+	p := newTestPoller(t)
 	s := add(t, p, near)
 	const frames = 20
 	body := bytes.Repeat([]byte("abc"), 30_000)

@@ -19,7 +19,7 @@ type Server struct {
 	Self Identity
 	// SecretOf gives the secret that a caller who claims an identity must know,
 	// or false to refuse it. The claim is not yet proved.
-	SecretOf func(Identity) (string, bool)
+	SecretOf func(Identity) (Secret, bool)
 	// Vet, if set, is called before the handshake, and refuses the caller by
 	// returning an error. It must not block.
 	Vet func(net.Conn) error
@@ -106,10 +106,10 @@ func (r *reception) awaitRoom(conn net.Conn) bool {
 
 // answer admits or refuses a caller. Precondition: conn is in the lobby.
 func (r *reception) answer(conn net.Conn) {
-	caller, err := r.identify(conn)
+	admitted, caller, err := r.identify(conn)
 	if err == nil {
 		r.lobby.leave(conn)
-		r.Admitted(conn, caller)
+		r.Admitted(admitted, caller)
 		return
 	}
 	if r.Refused != nil {
@@ -119,13 +119,13 @@ func (r *reception) answer(conn net.Conn) {
 	r.lobby.leave(conn)
 }
 
-func (r *reception) identify(conn net.Conn) (Identity, error) {
+func (r *reception) identify(conn net.Conn) (net.Conn, Identity, error) {
 	if r.Vet != nil {
 		if err := r.Vet(conn); err != nil {
-			return Identity{}, err
+			return nil, Identity{}, err
 		}
 	}
-	return admit(conn, r.Self, func(claimed Identity) (string, bool) {
+	return admit(conn, r.Self, func(claimed Identity) (Secret, bool) {
 		r.lobby.noteGreeting(conn)
 		return r.SecretOf(claimed)
 	})

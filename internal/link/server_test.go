@@ -62,7 +62,7 @@ func dial(t *testing.T, address string) net.Conn {
 // enter dials until it is admitted, as a rank does.
 func enter(t *testing.T, address string, wrap func(net.Conn) net.Conn) {
 	for {
-		err := Introduce(wrap(dial(t, address)), secret, dialler, acceptor)
+		_, err := Introduce(wrap(dial(t, address)), secret, dialler, acceptor)
 		if err == nil {
 			return
 		}
@@ -85,10 +85,10 @@ func TestServeClosesOnlyWhatIsUnfinished(t *testing.T) {
 		}
 	}})
 	silent, member, busy := dial(t, address), dial(t, address), dial(t, address)
-	must(0, Introduce(member, secret, dialler, acceptor)) // the silent one does not hold it up
+	must(Introduce(member, secret, dialler, acceptor)) // the silent one does not hold it up
 	conn := <-kept
 	defer conn.Close()
-	must(0, Introduce(busy, secret, Identity{Job: dialler.Job, Rank: 9}, acceptor))
+	must(Introduce(busy, secret, Identity{Job: dialler.Job, Rank: 9}, acceptor))
 	stop()
 	for _, unfinished := range []net.Conn{silent, busy} {
 		if _, err := unfinished.Read(make([]byte, 1)); err != io.EOF {
@@ -115,7 +115,7 @@ func TestRefusalsAreReported(t *testing.T) {
 		},
 		Admitted: func(net.Conn, Identity) { t.Error("a stranger was admitted") },
 	})
-	if err := Introduce(dial(t, address), "guess", dialler, acceptor); !errors.Is(err, ErrSecret) {
+	if _, err := Introduce(dial(t, address), Secret{Text: "guess"}, dialler, acceptor); !errors.Is(err, ErrSecret) {
 		t.Errorf("the dialler got %v", err)
 	}
 	if err := <-refusals; !errors.Is(err, ErrSecret) || claimed != dialler {
@@ -187,8 +187,8 @@ func TestACallerThatHasGreetedOutlastsASilentOne(t *testing.T) {
 }
 
 func TestASlowDiallerIsNotToldThatItsSecretIsWrong(t *testing.T) {
-	peer := saying(newGreeting(dialler)[:])
-	if _, err := admit(peer, acceptor, ownJob); err == nil || peer.heard.Len() != greetingSize {
+	peer := saying(newGreeting(dialler, false)[:])
+	if _, _, err := admit(peer, acceptor, ownJob); err == nil || peer.heard.Len() != greetingSize {
 		t.Errorf("it was sent %d bytes: %v", peer.heard.Len(), err)
 	}
 }
@@ -202,10 +202,10 @@ func TestServeEndsWhileItsLobbyIsFull(t *testing.T) {
 	}})
 	for range maxHandshakes {
 		conn := dial(t, address)
-		conn.Write(newGreeting(dialler)[:])
+		conn.Write(newGreeting(dialler, false)[:])
 		must(readGreeting(conn))
 	}
-	dial(t, address).Write(newGreeting(dialler)[:])
+	dial(t, address).Write(newGreeting(dialler, false)[:])
 	time.Sleep(acceptPause) // lets Serve accept it; the test holds either way
 	stop()
 	if evicted.Load() > 0 {

@@ -15,14 +15,14 @@ import (
 
 // standIn is a joiner whose steps the test takes by hand.
 func standIn(t *testing.T, env string) *joiner {
-	return &joiner{plan: must(readPlan(variables(env), inheritance{})), ctx: t.Context(), deadline: time.Now().Add(time.Hour)}
+	return &joiner{plan: must(readPlan(variables(env), inheritance{})), job: Alone(), ctx: t.Context(), deadline: time.Now().Add(time.Hour)}
 }
 
 // chairOnce admits one guest on l, and returns its line once it has said hello.
 func chairOnce(t *testing.T, j *joiner, l net.Listener) *line {
 	guests := make(chan net.Conn, 1)
 	server := link.Server{
-		SecretOf: func(link.Identity) (string, bool) { return j.secret, true },
+		SecretOf: func(link.Identity) (link.Secret, bool) { return j.networkSecret(), true },
 		Admitted: func(conn net.Conn, _ link.Identity) { guests <- conn },
 	}
 	var serving sync.WaitGroup
@@ -38,19 +38,13 @@ func chairOnce(t *testing.T, j *joiner, l net.Listener) *line {
 	return guest
 }
 
-func TestAGuestHearsTheCauseThoughItsLeaderLeftBeforeTheWelcome(t *testing.T) {
-	h := newHandJob(t, 3)
-	root := standIn(t, h.rankEnv(0, ""))
-	const id = 7
-	rendezvous, host := must(link.Listen(h.address)), must(link.ListenLocal(socketName(root.secret, "", uint64(id))))
-	guest := h.start(1, "")
-	atRendezvous := chairOnce(t, root, rendezvous)
-	defer atRendezvous.conn.Close()
-	must(0, atRendezvous.send(note{Welcome: &welcome{ID: id, BoundIP: "127.0.0.1"}}))
-	atHost := chairOnce(t, root, host)
-	must(0, atRendezvous.send(note{Failure: &PeerError{Cause: "the real cause"}}))
-	atHost.conn.Close()
-	wantText(t, guest.failure(t), "the real cause")
+func TestAGuestTakesOverFromALeaderThatLeftBeforeTheWelcome(t *testing.T) {
+	h := newHandJob(t, 2)
+	leader := standIn(t, h.rankEnv(1, "SHMCOMM_HOST=b"))
+	host := must(link.ListenLocal(leader.hostName()))
+	guest := h.start(1, "SHMCOMM_HOST=b")
+	chairOnce(t, leader, host).conn.Close()
+	checkJob(t, joined(t, h.start(0, ""), guest), 0, 1)
 }
 
 func TestAChairHearsAGuestThatFailedBeforeTheWelcome(t *testing.T) {
@@ -59,11 +53,11 @@ func TestAChairHearsAGuestThatFailedBeforeTheWelcome(t *testing.T) {
 	leader := h.start(0, "")
 	var conn net.Conn
 	for conn == nil {
-		conn, _ = dialLocal(socketName(j.secret, "", ""))
+		conn, _ = dialLocal(j.hostName())
 		time.Sleep(time.Millisecond)
 	}
 	defer conn.Close()
-	must(0, j.introduce(t.Context(), conn))
+	must(j.introduce(t.Context(), conn, j.networkSecret()))
 	must(0, conn.(*net.UnixConn).CloseRead()) // so the welcome cannot be sent
 	l := j.newLine(conn, 0)
 	l.send(note{Hello: &hello{Size: 2, Patience: time.Hour}})

@@ -1,18 +1,18 @@
 package boot
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"errors"
 	"fmt"
-	"io"
 	"net"
 	"os"
 	"syscall"
+	"time"
 
 	"github.com/shmcomm/shmcomm/internal/link"
 	"github.com/shmcomm/shmcomm/internal/sys"
-	"github.com/shmcomm/shmcomm/shm"
 )
 
 // socketName makes a name in the abstract namespace, which needs no folder and
@@ -22,33 +22,69 @@ func socketName(parts ...any) string {
 	return fmt.Sprintf("@shmcomm-%x", sum[:16])
 }
 
-// enterHost finds or becomes the leader of this rank's host, and lights the
-// rank's beacon.
-func (j *joiner) enterHost() (leader int, err error) {
-	name := socketName(j.secret, j.hostLabel, j.job.ID)
-	if j.oneHost { // there was no rendezvous at which to agree on an ID
-		name = socketName(j.secret, j.hostLabel, j.address)
+// hostName is the socket at which the ranks of this host meet.
+func (j *joiner) hostName() string {
+	if j.oneHost {
+		return socketName(j.secret, j.hostLabel, j.address)
 	}
-	w, err := j.findLeader(name)
-	if err != nil {
-		return 0, err
-	}
-	if j.host != nil {
-		return j.rank, j.job.lightBeacon()
-	}
+	// A rank of another version then calls rank 0 itself, which can tell everyone of it.
+	return socketName(j.secret, j.hostLabel, j.address, link.Version)
+}
+
+// follow reports to the leader that has welcomed this rank.
+func (j *joiner) follow(w *welcome) error {
 	j.toHost.rank, j.job.ID, j.job.Secret = w.Chair, w.ID, w.Secret
-	if err := j.job.lightBeacon(); err != nil {
-		return 0, err
+	own, err := j.getReady(w.Chair, w.BoundIP)
+	if err == nil {
+		j.toHost.send(note{Ready: own}) // takeSegment reports a broken line better
 	}
-	j.toHost.send(note{Ready: &ready{CPUs: sys.AllowedCPUs()}}) // takeSegment reports a broken line better
-	return w.Chair, nil
+	return err
+}
+
+// lead opens the host's meeting, once it has something to welcome guests with.
+// Until then they wait unanswered, and if this rank fails one of them takes over.
+func (j *joiner) lead(candidates []string) error {
+	a := agenda{secret: link.Secret{Text: j.secret}, vet: link.CheckSameUser}
+	var ip string
+	if !j.oneHost {
+		var err error
+		if ip, err = j.enterRendezvous(candidates); err != nil {
+			return err
+		}
+		a.passOn = j.tellRendezvous
+	}
+	w := &welcome{Chair: j.rank, ID: j.job.ID, Secret: j.job.Secret, BoundIP: ip}
+	a.welcome = func(net.Conn) *welcome { return w }
+	j.host = j.chair(j.hostListener, a)
+	own, err := j.getReady(j.rank, ip)
+	if err != nil {
+		return err
+	}
+	return j.host.record(own)
+}
+
+// getReady lights the rank's beacon and, unless the job has one host, listens at ip.
+func (j *joiner) getReady(leader int, ip string) (*ready, error) {
+	own := &ready{Rank: j.rank, Leader: leader, Patience: time.Until(j.deadline), CPUs: sys.AllowedCPUs()}
+	err := j.job.lightBeacon()
+	if errors.Is(err, syscall.EADDRINUSE) {
+		return nil, twoClaim(j.rank)
+	}
+	if err == nil && !j.oneHost {
+		own.IP, own.Port, err = j.listen(ip)
+	}
+	return own, err
 }
 
 // findLeader returns the leader's welcome, or nil once this rank leads.
-func (j *joiner) findLeader(name string) (*welcome, error) {
+func (j *joiner) findLeader() (*welcome, error) {
+	name, goal := j.hostName(), "meet the ranks of this host"
+	if !j.oneHost {
+		goal = "reach " + cmp.Or(j.address, "rank 0") + " through the rank that leads this host"
+	}
 	for {
-		err := j.retry("meet the ranks of this host", func(ctx context.Context) error { return j.leadOrFollow(ctx, name) })
-		if err != nil || j.host != nil {
+		err := j.retry(goal, func(ctx context.Context) error { return j.leadOrFollow(ctx, name) })
+		if err != nil || j.hostListener != nil {
 			return nil, err
 		}
 		w, err := j.greet(j.toHost)
@@ -62,16 +98,11 @@ func (j *joiner) findLeader(name string) (*welcome, error) {
 	}
 }
 
-// leadOrFollow sets j.host if the name is free, and otherwise j.toHost.
+// leadOrFollow sets j.hostListener if the name is free, and otherwise j.toHost.
 func (j *joiner) leadOrFollow(ctx context.Context, name string) error {
 	l, err := link.ListenLocal(name)
 	if err == nil {
-		w := &welcome{Chair: j.rank, ID: j.job.ID, Secret: j.job.Secret}
-		j.host = j.chair(l, agenda{
-			vet:     link.CheckSameUser,
-			welcome: func(net.Conn) *welcome { return w },
-			stays:   func(int, *ready) bool { return true },
-		})
+		j.hostListener = l
 		return nil
 	}
 	if !errors.Is(err, syscall.EADDRINUSE) {
@@ -81,7 +112,7 @@ func (j *joiner) leadOrFollow(ctx context.Context, name string) error {
 	if err != nil {
 		return err
 	}
-	if err := j.introduce(ctx, conn); err != nil {
+	if conn, err = j.introduce(ctx, conn, link.Secret{Text: j.secret}); err != nil {
 		return err
 	}
 	j.toHost = j.newLine(conn, unknownRank)
@@ -98,89 +129,4 @@ func dialLocal(name string) (net.Conn, error) {
 		return nil, err
 	}
 	return conn, nil
-}
-
-// neighbours lists the ranks that share rank's segment, itself included.
-func neighbours(host []int, rank int) (ranks []int) {
-	for r, h := range host {
-		if h == host[rank] {
-			ranks = append(ranks, r)
-		}
-	}
-	return ranks
-}
-
-// giveSegment waits until every beacon of the host is lit, and then hands out
-// the layout and the shared files. Precondition: this rank leads its host.
-func (j *joiner) giveSegment(placed *layout) (err error) {
-	ranks := neighbours(placed.Host, j.rank)
-	if err := j.host.await(&ready{CPUs: sys.AllowedCPUs()}, ranks); err != nil {
-		return err
-	}
-	if j.job.Segment, err = shm.Create(j.segmentSize(len(ranks))); err != nil {
-		return err
-	}
-	if j.job.Annex, err = sys.NewAnnex(); err != nil {
-		return err
-	}
-	var cpus [][]int
-	for _, rank := range ranks {
-		cpus = append(cpus, j.host.ready[rank].CPUs)
-	}
-	placed.Crowded, placed.Caches = j.crowded(j.host.ready), sys.Caches(cpus)
-	for _, l := range j.host.guests {
-		if err := l.send(note{Layout: placed}); err != nil {
-			return err
-		}
-		err := sendFiles(l.conn, j.job.Segment.File(), j.job.Annex)
-		if hungUp(err) {
-			return l.blame(err)
-		}
-		if err != nil {
-			return fmt.Errorf("cannot pass the segment to rank %d: %w", l.rank, err)
-		}
-	}
-	return nil
-}
-
-// crowded counts the CPUs of all the host's ranks, since each may be bound to its own.
-func (j *joiner) crowded(ranks map[int]*ready) bool {
-	if j.cpus > 0 {
-		return j.job.Crowded
-	}
-	union := map[int]bool{}
-	for _, r := range ranks {
-		for _, cpu := range r.CPUs {
-			union[cpu] = true
-		}
-	}
-	return len(ranks) > sys.WithinCPUQuota(len(union))
-}
-
-// takeSegment receives what giveSegment hands out. Precondition: another rank leads.
-func (j *joiner) takeSegment() (*layout, error) {
-	placed, err := j.receiveLayout(j.toHost)
-	if err != nil {
-		return nil, err
-	}
-	files, err := receiveFiles(j.toHost.conn, 2)
-	if hungUp(err) {
-		return nil, j.toHost.blame(err)
-	}
-	if err != nil {
-		return nil, fmt.Errorf("cannot receive the segment from rank %d: %w", j.toHost.rank, err)
-	}
-	j.job.Annex = files[1]
-	if j.job.Segment, err = shm.Open(files[0]); err != nil {
-		return nil, err
-	}
-	ranks := len(neighbours(placed.Host, j.rank))
-	if got, want := len(j.job.Segment.Bytes()), j.segmentSize(ranks); got != want || len(placed.Caches) != ranks {
-		return nil, fmt.Errorf("rank %d made a segment of %d bytes, and this rank expects %d: build and configure every rank alike", j.toHost.rank, got, want)
-	}
-	return placed, nil
-}
-
-func hungUp(err error) bool {
-	return errors.Is(err, io.EOF) || errors.Is(err, syscall.EPIPE) || errors.Is(err, syscall.ECONNRESET)
 }

@@ -84,7 +84,7 @@ func Alone() *Job {
 func Join(ctx context.Context, segmentSize func(localRanks int) int) (*Job, error) {
 	toShmrun := Control()
 	if toShmrun != nil {
-		if err := toShmrun.Send(control.Message{Kind: control.Joining}); err != nil {
+		if err := toShmrun.Send(control.Message{Kind: control.Joining, CanEncrypt: true}); err != nil {
 			return nil, fmt.Errorf("%w: %v", errLauncherGone, err)
 		}
 	}

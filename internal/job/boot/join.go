@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net"
 	"sync"
 	"time"
 
@@ -17,15 +18,16 @@ var errLauncherGone = errors.New("the launcher went away while the job was start
 // meeting, so as to hear from its chair who was missing.
 const verdictGrace = 5 * time.Second
 
-// A joiner is one rank's start-up. The rank attends up to two meetings:
+// A joiner is one rank's start-up. There are two kinds of meeting:
 //
-//  1. The rendezvous, over TCP at rank 0, unless the job has only one host.
-//     The rank learns the job's ID there.
-//  2. Its host's, over a unix socket. Whichever rank binds the socket first
+//  1. Each host's, over a unix socket. Whichever rank binds the socket first
 //     leads the host, and the ranks that can reach it are that host.
+//  2. The rendezvous, over TCP at rank 0, unless the job has only one host.
+//     Only leaders call there, so rank 0 holds one connection for each host.
 //
-// Each rank then tells the rendezvous who leads it. Rank 0 sends the layout of
-// the job to the leaders, and they pass it on together with the segment.
+// A leader fetches the job's ID from the rendezvous, welcomes its host's ranks
+// with it, and passes their reports on. Once all have reported, rank 0 sends the
+// layout of the job to the leaders, and they hand it out with the segment.
 type joiner struct {
 	*plan
 	job         *Job
@@ -36,10 +38,10 @@ type joiner struct {
 	fail     context.CancelCauseFunc
 	deadline time.Time
 
-	world, host     *meeting // those that this rank chairs
-	toWorld, toHost *line    // to those that it attends
-	rootIP          string   // rank 0's address, as this rank reaches it
-	advertised      string   // this rank's listener; only ":port" if that is on rank 0's host
+	world, host     *meeting     // those that this rank chairs
+	toWorld, toHost *line        // to those that it attends
+	hostListener    net.Listener // if this rank leads its host
+	rootIP          string       // rank 0's address, as this leader reaches it
 
 	mu      sync.Mutex
 	lines   []*line
@@ -85,31 +87,26 @@ func (j *joiner) run() error {
 		defer waiting.Wait()
 		defer stop()
 	}
-	if !j.oneHost {
-		if err := j.enterRendezvous(candidates); err != nil {
-			return err
-		}
-	}
-	leader, err := j.enterHost()
+	w, err := j.findLeader()
 	if err != nil {
 		return err
 	}
-	placed := &layout{Host: make([]int, j.size)}
-	if !j.oneHost {
-		if placed, err = j.leaveRendezvous(leader); err != nil {
-			return err
-		}
-	}
-	if j.host != nil {
-		err = j.giveSegment(placed)
+	if w == nil {
+		err = j.lead(candidates)
 	} else {
-		placed, err = j.takeSegment()
+		err = j.follow(w)
 	}
 	if err != nil {
 		return err
 	}
-	j.adopt(placed)
-	return nil
+	placed, err := j.leaveRendezvous()
+	if err != nil {
+		return err
+	}
+	if j.host == nil {
+		return j.takeSegment()
+	}
+	return j.giveSegment(placed)
 }
 
 func (j *joiner) timedOut(detail string) error {
@@ -155,6 +152,9 @@ func (j *joiner) disperse(failure error) {
 		j.announceFailure(failure)
 	}
 	j.fail(nil)
+	if j.hostListener != nil {
+		j.hostListener.Close() // its meeting may never have opened
+	}
 	for _, m := range []*meeting{j.world, j.host} {
 		if m != nil {
 			m.close()
@@ -175,9 +175,7 @@ func (j *joiner) announceFailure(err error) {
 	j.failure = failure
 	lines := j.lines
 	j.mu.Unlock()
-	for _, l := range lines {
-		l.send(note{Failure: failure}) // if this is lost, end-of-file says nearly as much
-	}
+	sendToAll(lines, note{Failure: failure}) // if this is lost, end-of-file says nearly as much
 }
 
 func (j *joiner) allLines() []*line {

@@ -166,8 +166,10 @@ func TestTheTimeoutNamesMissingRanksToAll(t *testing.T) {
 }
 
 func TestAnAbsentRendezvousIsNamed(t *testing.T) {
-	h := newHandJob(t, 2)
-	wantText(t, h.start(1, "SHMCOMM_JOIN_TIMEOUT=0.2").failure(t), h.address)
+	h := newHandJob(t, 3)
+	for _, r := range []*pending{h.start(1, "SHMCOMM_JOIN_TIMEOUT=0.2"), h.start(2, "SHMCOMM_JOIN_TIMEOUT=0.2")} {
+		wantText(t, r.failure(t), h.address)
+	}
 }
 
 func TestARankThatLeavesDuringStartUpIsBlamed(t *testing.T) {
@@ -175,7 +177,7 @@ func TestARankThatLeavesDuringStartUpIsBlamed(t *testing.T) {
 	root := h.start(0, "")
 	j := standIn(t, h.rankEnv(2, ""))
 	conn := h.dial()
-	must(0, j.introduce(t.Context(), conn))
+	must(j.introduce(t.Context(), conn, j.networkSecret()))
 	must(j.greet(j.newLine(conn, 0)))
 	conn.Close()
 	if blamed, ok := errors.AsType[*PeerError](root.failure(t)); !ok || blamed.Rank != 2 {

@@ -131,7 +131,7 @@ func (p *plan) readPMI(env environment, in inheritance) error {
 	if err := p.readRank(env, pmi.EnvRank, pmi.EnvSize); err != nil {
 		return err
 	}
-	p.pmi = in.pmi
+	p.pmi, p.secret = in.pmi, env.text(job.EnvSecret)
 	const hydraLocalSize = "MPI_LOCALNRANKS"
 	switch {
 	case in.control != nil:

@@ -1,6 +1,7 @@
 package boot
 
 import (
+	"cmp"
 	"context"
 	"encoding/binary"
 	"encoding/json"
@@ -8,6 +9,7 @@ import (
 	"fmt"
 	"io"
 	"net"
+	"sync"
 	"time"
 
 	"github.com/shmcomm/shmcomm/internal/link"
@@ -18,13 +20,14 @@ import (
 type note struct {
 	Hello   *hello     `json:",omitempty"` // from a guest
 	Welcome *welcome   `json:",omitempty"` // from the chair, at once
-	Ready   *ready     `json:",omitempty"` // from a guest
+	Ready   *ready     `json:",omitempty"` // from a guest; at the rendezvous, one for each rank of its host
 	Layout  *layout    `json:",omitempty"` // from the chair, when all are ready
 	Failure *PeerError `json:",omitempty"`
 }
 
 type hello struct {
 	Size     int
+	Encrypt  bool
 	Patience time.Duration // what is left of the guest's join timeout
 }
 
@@ -34,25 +37,23 @@ type welcome struct {
 	// Secret replaces that of a one-host job, which may be easy to guess. It
 	// never crosses a network.
 	Secret string
-	// BoundIP is where the rendezvous listens, or empty for everywhere, and
-	// ReachedIP is where this guest reached it.
-	BoundIP, ReachedIP string
+	// BoundIP is where the chair listens for ranks, or empty for everywhere.
+	BoundIP string
+	// ReachedIP is where this guest reached the rendezvous.
+	ReachedIP string
 }
 
+// A ready is a rank's report. A host's leader passes each on to the rendezvous.
 type ready struct {
-	Leader  int    // to the rendezvous
-	Address string // to the rendezvous
-	CPUs    []int  // to the host's leader
+	Rank     int
+	IP       string // of its listener; empty for any address of rank 0's machine
+	Port     int
+	Leader   int
+	Patience time.Duration // as in hello; the leader puts in the least on its host
+	CPUs     []int         `json:",omitempty"` // only to the leader
 }
 
-type layout struct {
-	Host    []int
-	Address []string
-	Crowded bool
-	Caches  []int `json:",omitempty"` // of the ranks of one host
-}
-
-// maxNote is several times the layout of the largest job.
+// maxNote is ample for the layout of the largest job.
 const maxNote = 16 << 20
 
 // A line is a connection to another rank during start-up. A note is framed by
@@ -84,31 +85,44 @@ func (j *joiner) newLine(conn net.Conn, rank int) *line {
 
 // introduce runs the handshake with a meeting's chair, and closes conn if that
 // fails. There is no job ID to name yet, so the secret alone tells jobs apart.
-func (j *joiner) introduce(ctx context.Context, conn net.Conn) error {
+func (j *joiner) introduce(ctx context.Context, conn net.Conn, secret link.Secret) (net.Conn, error) {
 	stop := context.AfterFunc(ctx, func() { conn.Close() })
-	err := link.Introduce(conn, j.secret, link.Identity{Rank: j.rank}, link.Identity{})
+	admitted, err := link.Introduce(conn, secret, link.Identity{Rank: j.rank}, link.Identity{})
 	if !stop() {
-		return fmt.Errorf("%v accepted the connection and did not answer", conn.RemoteAddr())
+		return nil, fmt.Errorf("%v accepted the connection and did not answer", conn.RemoteAddr())
 	}
 	if err != nil {
 		conn.Close()
+		return nil, err
 	}
-	return err
+	return admitted, nil
 }
 
 // greet is a guest's first exchange with the chair.
 func (j *joiner) greet(l *line) (*welcome, error) {
-	l.send(note{Hello: &hello{Size: j.size, Patience: time.Until(j.deadline)}}) // receive reports a broken line better
+	l.send(note{Hello: &hello{Size: j.size, Encrypt: j.network.Encrypt, Patience: time.Until(j.deadline)}}) // receive reports a broken line better
 	return receive(l, func(n note) *welcome { return n.Welcome })
 }
 
-func (l *line) send(n note) error {
+func (l *line) send(n note) error { return sendToAll([]*line{l}, n) }
+
+// sendToAll encodes a note once, and writes it to all the lines side by side.
+func sendToAll(lines []*line, n note) error {
 	body, err := json.Marshal(n)
 	if err != nil {
 		return err
 	}
-	_, err = l.conn.Write(append(binary.LittleEndian.AppendUint32(nil, uint32(len(body))), body...))
-	return l.blame(err)
+	framed := append(binary.LittleEndian.AppendUint32(nil, uint32(len(body))), body...)
+	errs := make([]error, len(lines))
+	var writers sync.WaitGroup
+	for i, l := range lines {
+		writers.Go(func() {
+			_, err := l.conn.Write(framed)
+			errs[i] = l.blame(err)
+		})
+	}
+	writers.Wait()
+	return cmp.Or(errs...)
 }
 
 // receive waits for the next note, of which part picks the field that is due.
@@ -135,20 +149,8 @@ func receive[T any](l *line, part func(note) *T) (*T, error) {
 	return part(n), nil
 }
 
-// receiveLayout checks what later code will index by.
-func (j *joiner) receiveLayout(l *line) (*layout, error) {
-	placed, err := receive(l, func(n note) *layout { return n.Layout })
-	if err != nil {
-		return nil, err
-	}
-	valid := len(placed.Host) == j.size && (placed.Address == nil || len(placed.Address) == j.size)
-	for rank, host := range placed.Host {
-		valid = valid && 0 <= host && host <= rank
-	}
-	if !valid {
-		return nil, fmt.Errorf("rank %d sent a layout that does not fit the job", l.rank)
-	}
-	return placed, nil
+func receiveLayout(l *line) (*layout, error) {
+	return receive(l, func(n note) *layout { return n.Layout })
 }
 
 // unknownRank is a host's leader that has not yet said who it is.
@@ -162,6 +164,8 @@ func (l *line) blame(err error) error {
 	switch {
 	case err == nil:
 		return nil
+	case errors.Is(err, link.ErrTampered):
+		return fmt.Errorf("lost touch with rank %d while the job was starting: %w", l.rank, err)
 	case l.rank == unknownRank:
 		return errLeaderGone
 	}

@@ -32,10 +32,11 @@ type meeting struct {
 
 // An agenda is what differs between the two kinds of meeting.
 type agenda struct {
+	secret  link.Secret
 	vet     func(net.Conn) error // before the handshake
 	welcome func(net.Conn) *welcome
-	// stays tells whether a guest that is ready waits here for the layout.
-	stays func(rank int, r *ready) bool
+	// passOn, if set, gets each report, and the earliest deadline of any rank here.
+	passOn func(r ready, deadline time.Time)
 }
 
 // chair starts admitting guests on l, which it takes over.
@@ -46,7 +47,7 @@ func (j *joiner) chair(l net.Listener, a agenda) *meeting {
 		guests: map[int]*line{}, ready: map[int]*ready{}, deadline: j.deadline,
 	}
 	server := link.Server{
-		SecretOf: func(link.Identity) (string, bool) { return j.secret, true },
+		SecretOf: func(link.Identity) (link.Secret, bool) { return a.secret, true },
 		Vet:      a.vet,
 		Refused:  m.noteRefusal,
 		Admitted: m.handle,
@@ -94,16 +95,23 @@ func (m *meeting) update(change func()) {
 	}
 }
 
-// noteRefusal keeps what may explain a missing rank. A stranger does not end start-up.
+// noteRefusal keeps what may explain a missing rank. A stranger does not end
+// start-up, but only a caller that has proved the secret can disagree on encryption.
 func (m *meeting) noteRefusal(claimed link.Identity, err error) {
-	if errors.Is(err, link.ErrSecret) || errors.Is(err, link.ErrVersion) {
+	switch {
+	case errors.Is(err, link.ErrEncryption):
+		m.failUnlessComplete(err)
+	case errors.Is(err, link.ErrSecret) || errors.Is(err, link.ErrVersion) || errors.Is(err, link.ErrTampered):
 		m.update(func() { m.refused = fmt.Sprintf("; refused a process that claimed rank %d: %v", claimed.Rank, err) })
 	}
 }
 
 // handle ends start-up on any trouble with a rank of the job.
 func (m *meeting) handle(conn net.Conn, guest link.Identity) {
-	err := m.attend(m.j.newLine(conn, guest.Rank))
+	m.failUnlessComplete(m.attend(m.j.newLine(conn, guest.Rank)))
+}
+
+func (m *meeting) failUnlessComplete(err error) {
 	m.update(func() {
 		if err != nil && !m.complete {
 			m.j.fail(err)
@@ -111,8 +119,8 @@ func (m *meeting) handle(conn net.Conn, guest link.Identity) {
 	})
 }
 
-// attend is the chair's side of the exchange with one guest. For a guest that
-// stays, it returns only when that guest or the meeting ends.
+// attend is the chair's side of the exchange with one guest. It returns only
+// when that guest or the meeting ends.
 func (m *meeting) attend(l *line) error {
 	h, err := receive(l, func(n note) *hello { return n.Hello })
 	if errors.As(err, new(*PeerError)) {
@@ -126,40 +134,74 @@ func (m *meeting) attend(l *line) error {
 		return err
 	}
 	l.send(note{Welcome: m.welcome(l.conn)}) // if the guest has gone, receive finds what it said last
-	r, err := receive(l, func(n note) *ready { return n.Ready })
-	if err != nil {
-		return err
+	for {
+		r, err := receive(l, func(n note) *ready { return n.Ready })
+		if err == nil {
+			err = m.record(r)
+		}
+		if err != nil {
+			return err
+		}
 	}
-	m.update(func() { m.ready[l.rank] = r })
-	if !m.stays(l.rank, r) {
-		l.conn.Close()
-		return nil
-	}
-	_, err = receive(l, func(n note) *PeerError { return n.Failure }) // nothing else may come
-	return err
+}
+
+var errStarted = errors.New("the job has started")
+
+func twoClaim(rank int) error {
+	return fmt.Errorf("two processes claim to be rank %d: give each its own rank, and each job its own %s", rank, job.EnvSecret)
 }
 
 // seatLocked records a guest that belongs to the job. Precondition: m.mu is held.
 func (m *meeting) seatLocked(l *line, h *hello) error {
-	switch j := m.j; {
+	j := m.j
+	switch {
 	case m.complete:
-		return errors.New("the job has started")
+		return errStarted
 	case h.Size != j.size || l.rank < 0 || l.rank >= j.size:
 		return fmt.Errorf("ranks disagree on the job's size: rank %d was told %d, and rank %d was told %d", j.rank, j.size, l.rank, h.Size)
 	case l.rank == j.rank || m.guests[l.rank] != nil:
-		return fmt.Errorf("two processes claim to be rank %d: give each its own rank, and each job its own %s", l.rank, job.EnvSecret)
+		return twoClaim(l.rank)
+	case h.Encrypt != j.network.Encrypt: // a host's own meeting is never encrypted, so its handshake does not tell
+		return link.CheckEncryption(fmt.Sprint("rank ", j.rank), j.network.Encrypt, fmt.Sprint("rank ", l.rank), h.Encrypt)
 	}
 	m.guests[l.rank] = l
-	if theirs := time.Now().Add(h.Patience); theirs.Before(m.deadline) {
-		m.deadline = theirs
-	}
+	m.waitAtMostLocked(h.Patience)
 	return nil
 }
 
-// await adds the chair's own report and waits until all of ranks are ready.
-// After that, m.guests and m.ready no longer change.
-func (m *meeting) await(own *ready, ranks []int) error {
-	m.update(func() { m.ready[m.j.rank] = own })
+func (m *meeting) waitAtMostLocked(patience time.Duration) {
+	if theirs := time.Now().Add(patience); theirs.Before(m.deadline) {
+		m.deadline = theirs
+	}
+}
+
+// record takes a rank's report, and passes it on at once, so that the
+// rendezvous always knows who is missing.
+func (m *meeting) record(r *ready) (err error) {
+	var deadline time.Time
+	m.update(func() {
+		switch {
+		case m.complete:
+			err = errStarted
+		case r.Rank < 0 || r.Rank >= m.j.size:
+			err = fmt.Errorf("rank %d is not in a job of %d ranks", r.Rank, m.j.size)
+		case m.ready[r.Rank] != nil:
+			err = twoClaim(r.Rank)
+		default:
+			m.ready[r.Rank] = r
+			m.waitAtMostLocked(r.Patience)
+			deadline = m.deadline
+		}
+	})
+	if err == nil && m.passOn != nil {
+		m.passOn(*r, deadline)
+	}
+	return err
+}
+
+// await waits until all of ranks are ready. After that, m.guests and m.ready no
+// longer change.
+func (m *meeting) await(ranks []int) error {
 	for {
 		m.mu.Lock()
 		m.complete = len(m.ready) >= len(ranks) && m.missingLocked(ranks) == nil

@@ -21,6 +21,7 @@ type plan struct {
 	pmi             *os.File
 	secret, address string
 
+	network                  job.Network
 	hostLabel, iface         string
 	cpus, machineRanks       int // zero unless shmrun says
 	linkTimeout, joinTimeout time.Duration
@@ -62,10 +63,11 @@ func (e environment) duration(name string, fallback time.Duration) (time.Duratio
 
 func readPlan(env environment, in inheritance) (*plan, error) {
 	p := &plan{size: 1, hostLabel: env.text(job.EnvHost), iface: env.text(job.EnvIface)}
-	var linkErr, joinErr error
+	var linkErr, joinErr, networkErr error
+	p.network, networkErr = job.ReadNetwork(env)
 	p.linkTimeout, linkErr = env.duration(job.EnvLinkTimeout, job.DefaultLinkTimeout)
 	p.joinTimeout, joinErr = env.duration(job.EnvJoinTimeout, job.DefaultJoinTimeout)
-	if err := cmp.Or(linkErr, joinErr, p.readLauncher(env, in)); err != nil {
+	if err := cmp.Or(linkErr, joinErr, networkErr, p.readLauncher(env, in)); err != nil {
 		return nil, err
 	}
 	if p.oneHost {

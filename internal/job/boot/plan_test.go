@@ -78,6 +78,7 @@ func TestTheNearestLauncherIsJoinedOrRefused(t *testing.T) {
 		{"rank too high", "SHMCOMM_RANK=2 SHMCOMM_SIZE=2", none, "ranks run from 0 to 1"},
 		{"job too large", "SHMCOMM_RANK=0 SHMCOMM_SIZE=65537", none, "from 1 to 65536 ranks"},
 		{"host too large", srunOneNode + " SLURM_STEP_NUM_TASKS=1025", none, "the limit is 1024"},
+		{"bad ports", "SHMCOMM_PORTS=9-1", none, "a rising range"},
 		{"bad timeout", "SHMCOMM_LINK_TIMEOUT=soon", none, "want a positive time"},
 	} {
 		if got := outcomeOf(tc.env, tc.in); !strings.Contains(got, tc.want) || tc.want == "alone" && got != tc.want {

@@ -5,9 +5,11 @@ import (
 	"errors"
 	"net"
 	"os"
+	"strconv"
 	"strings"
 
 	"github.com/shmcomm/shmcomm/internal/job/pmi"
+	"github.com/shmcomm/shmcomm/internal/link"
 )
 
 const (
@@ -15,6 +17,9 @@ const (
 	invitationKey = "shmcomm-rendezvous"
 	// maxCandidates keeps the invitation within what launchers take.
 	maxCandidates = 10
+	// addOwn ends a secret to which each rank must add the user's. Most launchers
+	// pass the invitation over the network in clear.
+	addOwn = "+"
 )
 
 // askLauncher passes the secret and the rendezvous's addresses from rank 0 to
@@ -31,7 +36,7 @@ func (j *joiner) askLauncher() ([]string, error) {
 		return nil, err
 	}
 	words := strings.Split(invitation, ",")
-	j.secret = words[0]
+	j.takeSecret(words[0])
 	if len(words) == 1 && !j.oneHost {
 		return nil, errors.New("the launcher told rank 0 that the job has one host, and this rank that it has more")
 	}
@@ -60,11 +65,23 @@ func (j *joiner) exchangeInvitation() (string, error) {
 	return invitation, client.Barrier()
 }
 
+// takeSecret replaces the user's secret with the invitation's, or joins the two.
+func (j *joiner) takeSecret(invited string) {
+	if !strings.HasSuffix(invited, addOwn) {
+		j.secret = ""
+	}
+	j.secret = invited + j.secret
+}
+
 // invite picks the secret, and opens the rendezvous if the job needs one.
 func (j *joiner) invite() (string, error) {
-	j.secret = j.job.Secret
+	invitation := j.job.Secret
+	if j.network.Encrypt && !j.oneHost && j.secret != "" {
+		invitation += addOwn
+	}
+	j.takeSecret(invitation)
 	if j.oneHost {
-		return j.secret, nil
+		return invitation, nil
 	}
 	ips, err := j.localAddresses()
 	if err != nil {
@@ -74,11 +91,10 @@ func (j *joiner) invite() (string, error) {
 	if j.iface != "" {
 		bound, ips = ips[0], ips[:1]
 	}
-	port, err := j.openRendezvous(net.JoinHostPort(bound, "0"))
-	if err != nil {
+	if err := j.openRendezvous(link.ListenWithin(bound, j.network.Ports)); err != nil {
 		return "", err
 	}
-	invitation := j.secret
+	port := strconv.Itoa(portOf(j.world.listener.Addr()))
 	for _, ip := range ips[:min(len(ips), maxCandidates)] {
 		invitation += "," + net.JoinHostPort(ip, port)
 	}

@@ -48,6 +48,8 @@ type Message struct {
 	Entered map[uint64]uint64 `json:"entered,omitempty"`
 	Totals  *Totals           `json:"totals,omitempty"`
 	Events  []Event           `json:"events,omitempty"`
+	// CanEncrypt comes with Joining. A release that lacks it ignores SHMCOMM_ENCRYPT.
+	CanEncrypt bool `json:"canEncrypt,omitempty"`
 }
 
 // Failure is why a rank ends the job. The rank does not print it; shmrun does.

@@ -59,7 +59,7 @@ func Start(layout []rune, config collective.Config, options ...Option) ([]*colle
 		return nil, err
 	}
 	for rank := 0; len(ranksOn) > 1 && rank < len(layout); rank++ {
-		l, err := link.Listen("127.0.0.1:0")
+		l, err := link.ListenWithin("127.0.0.1", config.Network.Ports)
 		if err != nil {
 			return undo(err)
 		}

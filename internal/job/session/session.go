@@ -57,6 +57,9 @@ var Timing = engine.DefaultTiming
 // Settings reads the variables that tune the engine.
 func Settings() (config collective.Config, err error) {
 	config.Sizes, config.Timing = engine.DefaultSizes, Timing
+	if config.Network, err = job.ReadNetwork(os.Getenv); err != nil {
+		return config, err
+	}
 	if config.SingleCopy, err = job.SingleCopyAllowed(); err == nil {
 		config.Forced, err = choose.Parse(os.Getenv(job.EnvAlgorithm))
 	}

@@ -23,6 +23,7 @@ type plan struct {
 	Layout     string // a letter for each rank's host
 	ByHand     bool   // shmrun would end the survivors of a kill before they noticed it
 	SingleCopy bool
+	Encrypt    bool
 	Words      int  // in the largest buffer
 	Early      bool // faults begin while links are dialled and memory is first touched
 	Victim     int
@@ -46,6 +47,7 @@ func newPlan(seed uint64) plan {
 		SingleCopy: random.IntN(3) > 0,
 		Words:      pick(random, 1<<12, 1<<15, 1<<17, 1<<18),
 		Early:      random.IntN(4) == 0,
+		Encrypt:    seed%4 >= 2,
 		Victim:     nobody,
 	}
 	if seed%16 == 0 { // enough ranks to share lanes

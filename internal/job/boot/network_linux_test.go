@@ -1,0 +1,88 @@
+package boot
+
+import (
+	"errors"
+	"fmt"
+	"net"
+	"testing"
+
+	"github.com/shmcomm/shmcomm/internal/job"
+	"github.com/shmcomm/shmcomm/internal/link"
+	"github.com/shmcomm/shmcomm/internal/testing/relay"
+)
+
+const encrypted = " SHMCOMM_ENCRYPT=on"
+
+func TestEncryptionHidesStartUp(t *testing.T) {
+	for _, setting := range []string{"", encrypted} {
+		h, r := newHandJob(t, 3), relay.New(t, nil)
+		far := "SHMCOMM_HOST=b SHMCOMM_ADDR=" + r.Before(h.address) + setting
+		jobs := joined(t, h.start(0, setting), h.start(1, far), h.start(2, far))
+		checkJob(t, jobs, 0, 1, 1)
+		for _, marker := range []string{fmt.Sprint(jobs[0].ID), "Hello", "Layout"} {
+			if r.Saw(marker) != (setting == "") {
+				t.Errorf("with %q, %s showed: %v", setting, marker, r.Saw(marker))
+			}
+		}
+	}
+}
+
+func TestRanksThatDisagreeOnEncryptionAreRefused(t *testing.T) {
+	for h, label := range map[*handJob]string{newOneHostJob(t, 2): "", newHandJob(t, 2): "", newHandJob(t, 2): "b"} {
+		for _, r := range []*pending{h.start(0, ""), h.start(1, "SHMCOMM_HOST="+label+encrypted)} {
+			wantText(t, r.failure(t), "disagree on encryption")
+			wantText(t, r.err, "give every rank the same setting")
+		}
+	}
+	l := newPMILauncher(t, 2)
+	for _, r := range []*pending{l.start(t, 0, encrypted), l.start(t, 1, "SHMCOMM_HOST=b")} {
+		if err := r.failure(t); !errors.Is(err, link.ErrEncryption) {
+			t.Errorf("under PMI: %v", err)
+		}
+	}
+}
+
+func TestAStrangerWithAnotherSettingFailsOnlyItself(t *testing.T) {
+	h := newHandJob(t, 2)
+	root := h.start(0, encrypted)
+	if err := h.start(1, "SHMCOMM_SECRET=another").failure(t); !errors.Is(err, link.ErrSecret) {
+		t.Errorf("the stranger got %v", err)
+	}
+	checkJob(t, joined(t, root, h.start(1, "SHMCOMM_HOST=b"+encrypted)), 0, 1)
+}
+
+func TestTheUsersSecretAddsToOneThatPMICarried(t *testing.T) {
+	const own = encrypted + " SHMCOMM_SECRET=from-a-file"
+	l := newPMILauncher(t, 2)
+	checkJob(t, joined(t, l.start(t, 0, own), l.start(t, 1, "SHMCOMM_HOST=b"+own)), 0, 1)
+	l = newPMILauncher(t, 2)
+	l.start(t, 0, own)
+	if err := l.start(t, 1, encrypted).failure(t); !errors.Is(err, link.ErrSecret) {
+		t.Errorf("with only what the launcher carried: %v", err)
+	}
+}
+
+func TestListenersKeepToThePorts(t *testing.T) {
+	ports := job.Ports{First: 20000, Last: 20999} // below those that the kernel picks
+	setting := fmt.Sprint(" SHMCOMM_PORTS=", ports)
+	l := newPMILauncher(t, 3)
+	for _, j := range joined(t, l.start(t, 0, setting), l.start(t, 1, setting), l.start(t, 2, "SHMCOMM_HOST=b"+setting)) {
+		if !ports.Allows(portOf(j.Listener.Addr())) {
+			t.Errorf("rank %d listens at %v", j.Rank, j.Listener.Addr())
+		}
+	}
+}
+
+func TestARangeWithNoFreePortIsNamed(t *testing.T) {
+	taken := must(net.Listen("tcp", "127.0.0.1:0"))
+	defer taken.Close()
+	ports := fmt.Sprintf("%d-%[1]d", portOf(taken.Addr()))
+	setting := " SHMCOMM_PORTS=" + ports
+	wantText(t, newPMILauncher(t, 2).start(t, 0, setting).failure(t), "cannot open the rendezvous: no port is free in "+ports)
+
+	h := newHandJob(t, 2)
+	for _, r := range []*pending{h.start(0, ""), h.start(1, "SHMCOMM_HOST=b"+setting)} {
+		wantText(t, r.failure(t), "no port is free in "+ports)
+	}
+	wantText(t, newHandJob(t, 2).start(0, setting).failure(t), "names a port outside SHMCOMM_PORTS="+ports)
+}

@@ -1,0 +1,184 @@
+package boot
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"net"
+	"slices"
+	"strconv"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/shmcomm/shmcomm/internal/testing/jobtest"
+	"github.com/shmcomm/shmcomm/internal/testing/relay"
+)
+
+func TestRankZeroHoldsOneConnectionForEachHost(t *testing.T) {
+	const hosts, size = 3, 18
+	h, r := newHandJob(t, size), relay.New(t, nil)
+	ranks, want := []*pending{h.start(0, "")}, []int{0}
+	h.dial() // so that no call has to be repeated
+	through := r.Before(h.address)
+	for rank := 1; rank < size; rank++ {
+		ranks = append(ranks, h.start(rank, fmt.Sprintf("SHMCOMM_ADDR=%s SHMCOMM_HOST=%d", through, (rank-1)%hosts)))
+		want = append(want, 1+(rank-1)%hosts)
+	}
+	checkJob(t, joined(t, ranks...), want...)
+	if connections, _ := r.Counts(); connections != hosts {
+		t.Errorf("%d connections from %d hosts", connections, hosts)
+	}
+}
+
+// invent gives the reports of a job whose ranks have those leaders.
+func invent(size int, leaderOf func(rank int) int) map[int]*ready {
+	random := rand.New(rand.NewPCG(1, 1))
+	reports := map[int]*ready{}
+	for rank := range size {
+		leader := leaderOf(rank)
+		reports[rank] = &ready{Rank: rank, Leader: leader, IP: fmt.Sprintf("10.1.%d.%d", leader/256, leader%256), Port: 1 + random.IntN(65535), Patience: time.Hour}
+	}
+	return reports
+}
+
+func checkLayout(t *testing.T, placed *layout, reports map[int]*ready) {
+	t.Helper()
+	host, address, err := placed.expand(len(reports))
+	if err != nil {
+		t.Fatal(err)
+	}
+	lowest := map[int]int{}
+	for rank := range len(reports) {
+		r := reports[rank]
+		if _, seen := lowest[r.Leader]; !seen {
+			lowest[r.Leader] = rank
+		}
+		if host[rank] != lowest[r.Leader] || address[rank] != net.JoinHostPort(r.IP, strconv.Itoa(r.Port)) {
+			t.Fatalf("rank %d is on host %d at %s, and reported %+v", rank, host[rank], address[rank], r)
+		}
+	}
+}
+
+func TestTheLayoutOfAThousandHostsIsSmall(t *testing.T) {
+	const hosts, each = 1000, 64
+	random := rand.New(rand.NewPCG(2, 2))
+	for name, test := range map[string]struct {
+		leaderOf func(rank int) int
+		limit    int
+	}{
+		"by slot":   {func(rank int) int { return rank/each*each + 5 }, 4 * hosts * each},
+		"by node":   {func(rank int) int { return rank % hosts }, 4 * hosts * each},
+		"at random": {func(int) int { return random.IntN(hosts) }, maxNote / 4},
+		"one each":  {func(rank int) int { return rank }, maxNote / 2},
+	} {
+		reports := invent(hosts*each, test.leaderOf)
+		placed := must(newLayout(reports))
+		checkLayout(t, placed, reports)
+		if size := len(must(json.Marshal(note{Layout: placed}))); size > test.limit {
+			t.Errorf("%s: %d bytes", name, size)
+		}
+	}
+}
+
+func TestRanksOfOneHostMayUseDifferentNetworks(t *testing.T) {
+	reports := invent(12, func(rank int) int { return rank / 6 })
+	reports[1].IP, reports[8].IP, reports[9].IP = "2001:db8::1", "10.2.0.1", "10.2.0.1"
+	placed := must(newLayout(reports))
+	checkLayout(t, placed, reports)
+	if _, _, err := placed.expand(11); err == nil {
+		t.Error("it fits a smaller job")
+	}
+}
+
+// Rank 0 is real, and each other host is a leader that invents its ranks.
+func TestRankZeroServesManyHosts(t *testing.T) {
+	const each = 64
+	hosts := jobtest.Rounds(50, 1000)
+	size := 1 + hosts*each
+	reports := invent(size, func(rank int) int { return min(rank, 1+(rank-1)/each*each) })
+	h := newHandJob(t, size)
+	root := h.start(0, "")
+	h.dial()
+	var leaders sync.WaitGroup
+	conns := make([]countingConn, hosts)
+	for host := range hosts {
+		leaders.Go(func() {
+			j := standIn(t, h.rankEnv(1+host*each, ""))
+			must(j.enterRendezvous([]string{h.address}))
+			defer j.toWorld.conn.Close()
+			conns[host].Conn, j.toWorld.conn = j.toWorld.conn, &conns[host]
+			for rank := j.rank; rank < j.rank+each; rank++ {
+				j.tellRendezvous(*reports[rank], j.deadline)
+			}
+			must(j.leaveRendezvous())
+		})
+	}
+	leaders.Wait()
+	job := joined(t, root)[0]
+	if last := reports[size-1]; job.Host[size-1] != last.Leader || job.Address[size-1] != net.JoinHostPort(last.IP, strconv.Itoa(last.Port)) {
+		t.Errorf("the last rank is on host %d at %s", job.Host[size-1], job.Address[size-1])
+	}
+	if i := slices.IndexFunc(conns, func(c countingConn) bool { return c.written > 128*each || c.read > 4*size }); i >= 0 {
+		t.Errorf("a host sent %d bytes and received %d", conns[i].written, conns[i].read)
+	}
+}
+
+type countingConn struct {
+	net.Conn
+	read, written int
+}
+
+func (c *countingConn) Read(p []byte) (int, error) {
+	n, err := c.Conn.Read(p)
+	c.read += n
+	return n, err
+}
+
+func (c *countingConn) Write(p []byte) (int, error) {
+	c.written += len(p)
+	return c.Conn.Write(p)
+}
+
+// follower joins a host's meeting as far as the welcome, once another rank leads it.
+func follower(t *testing.T, env string) *line {
+	j := standIn(t, env)
+	for {
+		if conn, err := dialLocal(j.hostName()); err == nil {
+			l := j.newLine(must(j.introduce(t.Context(), conn, j.networkSecret())), unknownRank)
+			must(j.greet(l))
+			return l
+		}
+		time.Sleep(time.Millisecond)
+	}
+}
+
+func TestAFollowerThatLeavesIsBlamedOnEveryHost(t *testing.T) {
+	h := newHandJob(t, 4)
+	ranks := []*pending{h.start(0, ""), h.start(1, "SHMCOMM_HOST=b")}
+	follower(t, h.rankEnv(2, "SHMCOMM_HOST=b")).conn.Close()
+	for _, r := range ranks {
+		if blamed, ok := errors.AsType[*PeerError](r.failure(t)); !ok || blamed.Rank != 2 {
+			t.Errorf("got %v", r.err)
+		}
+	}
+}
+
+func TestFollowersOnOtherHostsAreNamedWhenMissingOrDoubled(t *testing.T) {
+	const b, c = "SHMCOMM_HOST=b", "SHMCOMM_HOST=c"
+	h := newHandJob(t, 6)
+	for _, r := range []*pending{h.start(0, ""), h.start(1, b), h.start(2, b), h.start(4, b+" SHMCOMM_JOIN_TIMEOUT=2s")} {
+		wantText(t, r.failure(t), "still missing: ranks 3,5")
+	}
+
+	h = newHandJob(t, 5)
+	ranks := []*pending{h.start(0, ""), h.start(1, b), h.start(2, c)}
+	for _, l := range []*line{follower(t, h.rankEnv(3, b)), follower(t, h.rankEnv(3, c))} {
+		defer l.conn.Close()
+		l.send(note{Ready: &ready{Rank: 3, Patience: time.Hour}})
+	}
+	for _, r := range ranks {
+		wantText(t, r.failure(t), "two processes claim to be rank 3")
+	}
+}
