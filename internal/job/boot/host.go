@@ -22,13 +22,41 @@ func socketName(parts ...any) string {
 	return fmt.Sprintf("@shmcomm-%x", sum[:16])
 }
 
-// hostName is the socket at which the ranks of this host meet.
+// hostName is the socket at which the ranks of this host first look for each other.
 func (j *joiner) hostName() string {
 	if j.oneHost {
 		return socketName(j.secret, j.hostLabel, j.address)
 	}
 	// A rank of another version then calls rank 0 itself, which can tell everyone of it.
 	return socketName(j.secret, j.hostLabel, j.address, link.Version)
+}
+
+// enterHost finds or becomes the leader of this rank's host, and reports to it.
+//
+// A rank that takes the host's name leaves its callers unanswered until it has
+// the job's ID, and if it fails one of them takes over. Ranks that were given
+// different addresses for rank 0 look under different names, so it must then
+// take a second name, made from the ID, or else follow whoever has.
+func (j *joiner) enterHost(candidates []string) error {
+	goal := "meet the ranks of this host"
+	if !j.oneHost {
+		goal = "reach " + cmp.Or(j.address, "rank 0") + " through the rank that leads this host"
+	}
+	var ip string
+	w, err := j.findLeader(j.hostName(), goal)
+	if err == nil && w == nil && !j.oneHost {
+		if ip, err = j.enterRendezvous(candidates); err == nil {
+			w, err = j.findLeader(socketName(j.secret, j.hostLabel, j.job.ID), "meet the ranks of this host")
+		}
+	}
+	switch {
+	case err != nil:
+		return err
+	case w == nil:
+		return j.lead(ip)
+	}
+	closeAll(j.hostNames)
+	return j.follow(w)
 }
 
 // follow reports to the leader that has welcomed this rank.
@@ -41,21 +69,14 @@ func (j *joiner) follow(w *welcome) error {
 	return err
 }
 
-// lead opens the host's meeting, once it has something to welcome guests with.
-// Until then they wait unanswered, and if this rank fails one of them takes over.
-func (j *joiner) lead(candidates []string) error {
-	a := agenda{secret: link.Secret{Text: j.secret}, vet: link.CheckSameUser}
-	var ip string
+// lead opens the host's meeting. Its ranks are to listen at ip.
+func (j *joiner) lead(ip string) error {
+	w := &welcome{Chair: j.rank, ID: j.job.ID, Secret: j.job.Secret, BoundIP: ip}
+	a := agenda{secret: link.Secret{Text: j.secret}, vet: link.CheckSameUser, welcome: func(net.Conn) *welcome { return w }}
 	if !j.oneHost {
-		var err error
-		if ip, err = j.enterRendezvous(candidates); err != nil {
-			return err
-		}
 		a.passOn = j.tellRendezvous
 	}
-	w := &welcome{Chair: j.rank, ID: j.job.ID, Secret: j.job.Secret, BoundIP: ip}
-	a.welcome = func(net.Conn) *welcome { return w }
-	j.host = j.chair(j.hostListener, a)
+	j.host = j.chair(a, j.hostNames...)
 	own, err := j.getReady(j.rank, ip)
 	if err != nil {
 		return err
@@ -76,15 +97,12 @@ func (j *joiner) getReady(leader int, ip string) (*ready, error) {
 	return own, err
 }
 
-// findLeader returns the leader's welcome, or nil once this rank leads.
-func (j *joiner) findLeader() (*welcome, error) {
-	name, goal := j.hostName(), "meet the ranks of this host"
-	if !j.oneHost {
-		goal = "reach " + cmp.Or(j.address, "rank 0") + " through the rank that leads this host"
-	}
+// findLeader returns the welcome of the rank that holds name, or nil once this rank does.
+func (j *joiner) findLeader(name, goal string) (*welcome, error) {
 	for {
+		j.toHost = nil
 		err := j.retry(goal, func(ctx context.Context) error { return j.leadOrFollow(ctx, name) })
-		if err != nil || j.hostListener != nil {
+		if err != nil || j.toHost == nil {
 			return nil, err
 		}
 		w, err := j.greet(j.toHost)
@@ -98,11 +116,11 @@ func (j *joiner) findLeader() (*welcome, error) {
 	}
 }
 
-// leadOrFollow sets j.hostListener if the name is free, and otherwise j.toHost.
+// leadOrFollow takes the name if it is free, and otherwise sets j.toHost.
 func (j *joiner) leadOrFollow(ctx context.Context, name string) error {
 	l, err := link.ListenLocal(name)
 	if err == nil {
-		j.hostListener = l
+		j.hostNames = append(j.hostNames, l)
 		return nil
 	}
 	if !errors.Is(err, syscall.EADDRINUSE) {

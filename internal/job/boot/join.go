@@ -38,10 +38,10 @@ type joiner struct {
 	fail     context.CancelCauseFunc
 	deadline time.Time
 
-	world, host     *meeting     // those that this rank chairs
-	toWorld, toHost *line        // to those that it attends
-	hostListener    net.Listener // if this rank leads its host
-	rootIP          string       // rank 0's address, as this leader reaches it
+	world, host     *meeting       // those that this rank chairs
+	toWorld, toHost *line          // to those that it attends
+	hostNames       []net.Listener // those of the host's that this rank holds
+	rootIP          string         // rank 0's address, as this leader reaches it
 
 	mu      sync.Mutex
 	lines   []*line
@@ -87,16 +87,7 @@ func (j *joiner) run() error {
 		defer waiting.Wait()
 		defer stop()
 	}
-	w, err := j.findLeader()
-	if err != nil {
-		return err
-	}
-	if w == nil {
-		err = j.lead(candidates)
-	} else {
-		err = j.follow(w)
-	}
-	if err != nil {
+	if err := j.enterHost(candidates); err != nil {
 		return err
 	}
 	placed, err := j.leaveRendezvous()
@@ -152,9 +143,7 @@ func (j *joiner) disperse(failure error) {
 		j.announceFailure(failure)
 	}
 	j.fail(nil)
-	if j.hostListener != nil {
-		j.hostListener.Close() // its meeting may never have opened
-	}
+	closeAll(j.hostNames) // their meeting may never have opened
 	for _, m := range []*meeting{j.world, j.host} {
 		if m != nil {
 			m.close()

@@ -16,11 +16,12 @@ import (
 // A meeting is the rendezvous, or the gathering of a host's ranks, as seen by
 // its chair: the rank that listens. The ranks that dial it are its guests.
 type meeting struct {
-	j        *joiner
-	listener net.Listener
+	j         *joiner
+	listeners []net.Listener
 	agenda
-	changed      chan struct{} // wakes await
-	over, served chan struct{}
+	changed chan struct{} // wakes await
+	over    chan struct{}
+	serving sync.WaitGroup
 
 	mu       sync.Mutex
 	guests   map[int]*line
@@ -39,11 +40,11 @@ type agenda struct {
 	passOn func(r ready, deadline time.Time)
 }
 
-// chair starts admitting guests on l, which it takes over.
-func (j *joiner) chair(l net.Listener, a agenda) *meeting {
+// chair starts admitting guests on listeners, which it takes over.
+func (j *joiner) chair(a agenda, listeners ...net.Listener) *meeting {
 	m := &meeting{
-		j: j, listener: l, agenda: a,
-		changed: make(chan struct{}, 1), over: make(chan struct{}), served: make(chan struct{}),
+		j: j, listeners: listeners, agenda: a,
+		changed: make(chan struct{}, 1), over: make(chan struct{}),
 		guests: map[int]*line{}, ready: map[int]*ready{}, deadline: j.deadline,
 	}
 	server := link.Server{
@@ -52,10 +53,9 @@ func (j *joiner) chair(l net.Listener, a agenda) *meeting {
 		Refused:  m.noteRefusal,
 		Admitted: m.handle,
 	}
-	go func() {
-		defer close(m.served)
-		server.Serve(lingering{l, m.over})
-	}()
+	for _, l := range listeners {
+		m.serving.Go(func() { server.Serve(lingering{l, m.over}) })
+	}
 	return m
 }
 
@@ -79,9 +79,15 @@ func (l lingering) SyscallConn() (syscall.RawConn, error) {
 }
 
 func (m *meeting) close() {
-	m.listener.Close()
+	closeAll(m.listeners)
 	close(m.over)
-	<-m.served
+	m.serving.Wait()
+}
+
+func closeAll(listeners []net.Listener) {
+	for _, l := range listeners {
+		l.Close()
+	}
 }
 
 // update runs change under m.mu, and wakes await.
@@ -212,7 +218,7 @@ func (m *meeting) await(ranks []int) error {
 		m.mu.Unlock()
 		if complete {
 			// Free the address before any rank can finish and start another job.
-			m.listener.Close()
+			closeAll(m.listeners)
 			return context.Cause(m.j.ctx)
 		}
 		select {

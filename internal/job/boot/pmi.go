@@ -94,7 +94,7 @@ func (j *joiner) invite() (string, error) {
 	if err := j.openRendezvous(link.ListenWithin(bound, j.network.Ports)); err != nil {
 		return "", err
 	}
-	port := strconv.Itoa(portOf(j.world.listener.Addr()))
+	port := strconv.Itoa(portOf(j.world.listeners[0].Addr()))
 	for _, ip := range ips[:min(len(ips), maxCandidates)] {
 		invitation += "," + net.JoinHostPort(ip, port)
 	}

@@ -3,9 +3,7 @@ package boot
 import (
 	"context"
 	"fmt"
-	"maps"
 	"net"
-	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -41,13 +39,13 @@ func (j *joiner) openRendezvous(l net.Listener, err error) error {
 		return fmt.Errorf("cannot open the rendezvous: %w", err)
 	}
 	id, bound := j.job.ID, ipOf(l.Addr())
-	j.world = j.chair(l, agenda{
+	j.world = j.chair(agenda{
 		secret: j.networkSecret(),
 		vet:    func(conn net.Conn) error { return link.Tune(conn, j.linkTimeout) },
 		welcome: func(conn net.Conn) *welcome {
 			return &welcome{ID: id, BoundIP: bound, ReachedIP: ipOf(conn.LocalAddr())}
 		},
-	})
+	}, l)
 	return nil
 }
 
@@ -69,11 +67,10 @@ func isLoopback(ip string) bool { return net.ParseIP(ip).IsLoopback() }
 
 // enterRendezvous learns the job's ID. It returns the address for this host's
 // listeners, which is one that is known to work: the one that reached rank 0.
-// Precondition: this rank leads its host.
 func (j *joiner) enterRendezvous(candidates []string) (ip string, err error) {
 	j.job.Secret = j.secret
 	if j.rank == 0 {
-		j.rootIP = ipOf(j.world.listener.Addr())
+		j.rootIP = ipOf(j.world.listeners[0].Addr())
 		return j.rootIP, nil
 	}
 	err = j.retry("reach rank 0", func(ctx context.Context) error {
@@ -138,7 +135,7 @@ func (j *joiner) leaveRendezvous() (placed *layout, err error) {
 	switch {
 	case j.world != nil:
 		placed, err = j.announceLayout()
-	case j.toWorld != nil:
+	case j.toWorld != nil && j.host != nil:
 		placed, err = receiveLayout(j.toWorld)
 	default:
 		return new(layout), nil
@@ -165,8 +162,11 @@ func (j *joiner) announceLayout() (*layout, error) {
 		return nil, err
 	}
 	placed.RootIP = "127.0.0.1"
-	leaders := slices.Collect(maps.Values(j.world.guests))
-	for _, l := range leaders {
+	var leaders []*line
+	for rank, l := range j.world.guests {
+		if j.world.ready[rank].Leader == rank {
+			leaders = append(leaders, l)
+		}
 		if reached := ipOf(l.conn.LocalAddr()); !isLoopback(reached) {
 			placed.RootIP = reached
 		}

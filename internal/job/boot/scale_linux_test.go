@@ -32,6 +32,16 @@ func TestRankZeroHoldsOneConnectionForEachHost(t *testing.T) {
 	}
 }
 
+func TestRanksOfAHostMayKnowRankZeroByDifferentAddresses(t *testing.T) {
+	h, r := newHandJob(t, 8), relay.New(t, nil)
+	addresses := []string{h.address, r.Before(h.address)}
+	var ranks []*pending
+	for rank := range 8 {
+		ranks = append(ranks, h.start(rank, fmt.Sprintf("SHMCOMM_ADDR=%s SHMCOMM_HOST=%d", addresses[rank%2], rank/4)))
+	}
+	checkJob(t, joined(t, ranks...), 0, 0, 0, 0, 4, 4, 4, 4)
+}
+
 // invent gives the reports of a job whose ranks have those leaders.
 func invent(size int, leaderOf func(rank int) int) map[int]*ready {
 	random := rand.New(rand.NewPCG(1, 1))
@@ -112,7 +122,7 @@ func TestRankZeroServesManyHosts(t *testing.T) {
 			for rank := j.rank; rank < j.rank+each; rank++ {
 				j.tellRendezvous(*reports[rank], j.deadline)
 			}
-			must(j.leaveRendezvous())
+			must(receiveLayout(j.toWorld))
 		})
 	}
 	leaders.Wait()
