@@ -9,7 +9,7 @@ const MaxGroups = 16384
 // Sizes holds every threshold of the transports. Tests shrink them so that
 // small inputs reach every path. All ranks of a job must use the same.
 type Sizes struct {
-	LaneBytes int // the bodies of all the lanes into one rank together; its trays are 5/8 as much
+	LaneBytes int // the bodies of all the lanes into one rank together; its trays are in proportion
 	StageSlot int // what one post on a board can hold
 
 	// A message up to the eager size is sent at once, while the budget lasts.

@@ -13,7 +13,7 @@ import "math/bits"
 // Nothing depends on getting one: without, the body goes in the lane. So a rank that
 // falls idle simply keeps those that it holds.
 const (
-	smallTrays, largeTrays = 8, 4
+	smallTrays, largeTrays = 6, 4
 	traysPerRank           = smallTrays + largeTrays
 
 	// A tray's size is that part of all the lanes into a rank.
@@ -22,8 +22,8 @@ const (
 	// trayMemory is how many trays a rank may read before one that it has not
 	// used goes back to its owner's shelf.
 	trayMemory = 32
-	// mostEarned keeps one busy neighbor from emptying the shelf of small trays.
-	mostEarned = smallTrays / 2
+	// mostEarned keeps one busy neighbor from taking every small tray.
+	mostEarned = 4
 )
 
 // A Ticket stands in a lane for a body that is on a tray. The zero Ticket is for none.
