@@ -8,7 +8,6 @@ import (
 	"github.com/shmcomm/shmcomm/comm"
 	"github.com/shmcomm/shmcomm/internal/collective"
 	"github.com/shmcomm/shmcomm/internal/collective/derive"
-	"github.com/shmcomm/shmcomm/internal/collective/flat"
 	"github.com/shmcomm/shmcomm/internal/collective/levels"
 	"github.com/shmcomm/shmcomm/internal/collective/typed"
 	"github.com/shmcomm/shmcomm/internal/engine"
@@ -109,7 +108,7 @@ func (m *meeting) introduce(ip string) ([]engine.Contact, error) {
 	if err := derive.Agree(m.ctx, m.x, err); err != nil {
 		return nil, err
 	}
-	blobs, err := flat.GatherBlobs(m.ctx, m.x.Everyone(), blob, m.root)
+	blobs, err := levels.GatherBlobs(m.ctx, m.x, blob, m.root)
 	contacts := make([]engine.Contact, len(blobs))
 	for i := 0; err == nil && i < len(blobs); i++ {
 		err = json.Unmarshal(blobs[i], &contacts[i])

@@ -22,7 +22,7 @@ func callOf(h *head) callID { return callID{h.group, h.call.Seq} }
 
 // maySendAhead is for an offer to p.
 func (s *Sizes) maySendAhead(p *peer, h *head) bool {
-	return p.remote != nil && h.traffic == collectiveTraffic && p.readyFor == callOf(h) && s.fitsAhead(h) &&
+	return p.remote != nil && h.traffic == collectiveTraffic && p.remote.readyFor == callOf(h) && s.fitsAhead(h) &&
 		p.owed[collectiveTraffic]+int(h.size) <= s.aheadWindow()
 }
 

@@ -25,7 +25,7 @@ const distrustFactor = 50
 
 // sendInBurstLocked writes or holds an eager frame of a send that the program does not wait for at once.
 func (e *Engine) sendInBurstLocked(p *peer, h *head, body []byte) bool {
-	b, now := &p.burst, e.now()
+	b, now := &p.remote.burst, e.now()
 	if p.writing || !p.remote.hasRoom() {
 		return e.writeLocked(p, h, body)
 	}
@@ -68,8 +68,8 @@ func (p *peer) holds() bool { return !p.writing && p.remote.hasStream() && p.rem
 
 // pushLocked writes the frames that p's link holds.
 func (e *Engine) pushLocked(p *peer, now time.Duration) {
-	if delay := now - p.burst.lastSend; delay > e.config.Timing.BurstGap {
-		p.burst.distrustedUntil = now + distrustFactor*delay
+	if delay := now - p.remote.burst.lastSend; delay > e.config.Timing.BurstGap {
+		p.remote.burst.distrustedUntil = now + distrustFactor*delay
 	}
 	p.remote.stream.Push()
 	e.noteUnsentLocked(p.remote)
@@ -93,8 +93,8 @@ func (e *Engine) endBurstsLocked() {
 	}
 	e.pushBurstsLocked()
 	for _, p := range e.output.bursts {
-		p.burst.end()
-		p.burst.listed = false
+		p.remote.burst.end()
+		p.remote.burst.listed = false
 	}
 	e.output.bursts = slices.Delete(e.output.bursts, 0, len(e.output.bursts))
 }

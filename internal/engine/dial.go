@@ -36,6 +36,9 @@ type remote struct {
 	leaving bool // this rank has sent its goodbye, or queued it
 	saidBye bool // and it is written
 
+	burst    burst
+	readyFor callID // the last collective in which it asked for chunks; see ahead.go
+
 	// The mover's part; see mover.sockets.
 	readable, flushable           bool
 	reading, readFailed, readLast bool

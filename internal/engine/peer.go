@@ -35,8 +35,6 @@ type peer struct {
 	sending        node[peer] // in mover.senders
 
 	preference uint32 // the last that its copier gave, if it is a neighbor
-	burst      burst  // of sends to it, if it is remote
-	readyFor   callID // the last collective in which it asked for chunks; see ahead.go
 
 	owed    [traffics]int // budget that this rank has used at the peer
 	matched [traffics]int // budget of the peer's that is free but not yet given back

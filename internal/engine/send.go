@@ -138,8 +138,8 @@ func (e *Engine) onReplyLocked(p *peer, h *head) {
 	case h.kind == frameReady:
 		e.stopHelpingLocked(r)
 		r.head.slot = 0
-		if r.head.traffic == collectiveTraffic {
-			p.readyFor = callOf(&r.head)
+		if p.remote != nil && r.head.traffic == collectiveTraffic {
+			p.remote.readyFor = callOf(&r.head)
 		}
 		e.startStreamLocked(r)
 		return

@@ -6,8 +6,12 @@ import (
 )
 
 // readAhead is how much is read where a frame begins. More would take bytes
-// that could have gone straight to their receive.
-const readAhead = 8 << 10
+// that could have gone straight to their receive. But a frame is often like the
+// last, so if that one came through the buffer, up to repeatUpTo, one read takes as much again.
+const (
+	readAhead  = 8 << 10
+	repeatUpTo = 128 << 10
+)
 
 // inbound is the state of a stream's reading half.
 type inbound struct {
@@ -20,6 +24,8 @@ type inbound struct {
 	headSpace [maxHead]byte
 	remaining int // bytes of its body that have not been released
 	peeked    int // how many of those the last Peek returned
+
+	expected int // the likely length of the next frame's body
 }
 
 func (in *inbound) unread() []byte { return in.held.bytes[in.start:in.end] }
@@ -44,7 +50,10 @@ func (s *Stream) Peek() (head, body []byte, missing int, err error) {
 		}
 		in.head = append(in.headSpace[:0], unread[prefixSize:][:headSize]...)
 		in.start += prefixSize + len(in.head)
-		in.remaining = int(bodySize)
+		in.remaining, in.expected = int(bodySize), 0
+		if bodySize <= repeatUpTo {
+			in.expected = int(bodySize)
+		}
 	}
 	in.peeked = min(in.remaining, len(in.unread()))
 	return in.head, in.unread()[:in.peeked], in.remaining - in.peeked, nil
@@ -95,6 +104,7 @@ func (s *Stream) Fill(room []byte) (n int, more bool, err error) {
 	}
 	if direct {
 		in.consume(n)
+		in.expected = 0
 	} else {
 		in.end += n
 	}
@@ -106,6 +116,9 @@ func (s *Stream) Fill(room []byte) (n int, more bool, err error) {
 func (in *inbound) makeRoom() []byte {
 	unread := in.unread()
 	need := max(in.remaining, len(unread)+readAhead)
+	if len(unread) == 0 && in.head == nil {
+		need += in.expected
+	}
 	var outgrown buffer
 	if len(in.held.bytes) < need {
 		outgrown, in.held = in.held, borrow(need)

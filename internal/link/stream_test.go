@@ -158,3 +158,27 @@ func FuzzStream(f *testing.F) {
 		}
 	})
 }
+
+func TestAFrameLikeTheLastTakesOneRead(t *testing.T) {
+	const size = 30000
+	frame := append(appendFront(nil, []byte{1}, size), make([]byte, size)...)
+	var wire bytes.Buffer
+	reads := 0
+	s := &Stream{socket: &stub{onRead: func(p []byte) (int, error) {
+		reads++
+		return wire.Read(p)
+	}}}
+	for i, want := range []int{2, 1, 1} {
+		wire.Write(frame)
+		reads = 0
+		for _, body, _, _ := s.Peek(); len(body) < size; _, body, _, _ = s.Peek() {
+			if _, _, err := s.Fill(nil); err != nil {
+				t.Fatal(err)
+			}
+		}
+		s.Release()
+		if reads != want {
+			t.Errorf("frame %d took %d reads, want %d", i, reads, want)
+		}
+	}
+}

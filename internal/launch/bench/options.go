@@ -51,8 +51,8 @@ const defaultSizes = "1:4M"
 // shmrun's flags, less -n.
 var (
 	hostFlags   = []string{"H", "host", "hosts", "hostfile", "machinefile", "f"}
-	valueFlags  = []string{"ppn", "map-by", "bind-to", "x", "wdir", "iface", "rsh", "remote-shmrun", "timeout", "trace", "cpuprofile", "memprofile", "profile-ranks"}
-	switchFlags = []string{"simulate", "tag-output", "stats", "oversubscribe", "allow-run-as-root"}
+	valueFlags  = []string{"ppn", "map-by", "bind-to", "x", "wdir", "iface", "ports", "rsh", "remote-shmrun", "timeout", "trace", "cpuprofile", "memprofile", "profile-ranks"}
+	switchFlags = []string{"simulate", "encrypt", "tag-output", "stats", "oversubscribe", "allow-run-as-root"}
 )
 
 type options struct {

@@ -93,7 +93,8 @@ func TestCallsDoNotAllocate(t *testing.T) {
 	const batches = 100
 	batch := jobtest.Rounds(8, 50)
 	jobs := []struct{ Layout, Forced, SingleCopy string }{
-		{"AAA", "", "on"}, {"AAB", "", "on"}, {"AAA", "leader", "off"}, {"AAA", "messages", "on"}, {"AAA", "ring,pipeline", "on"},
+		{"AAA", "", "on"}, {"AAB", "", "on"}, {"AABBB", "", "on"}, {"ABCDE", "", "on"},
+		{"AAA", "leader", "off"}, {"AAA", "messages", "on"}, {"AAA", "ring,pipeline", "on"},
 	}
 	for _, job := range jobs[:jobtest.Rounds(2, len(jobs))] {
 		t.Setenv("SHMCOMM_ALGORITHM", job.Forced)
