@@ -48,15 +48,22 @@ func (p *Part) GhostPlan(corners bool) *Plan {
 		if owner == me {
 			b.keep(ghosts, source)
 		} else {
-			b.receive(owner, ghosts)
+			b.receive(owner, ghosts, p.cachedPart(&ghosts))
 		}
 	})
 	p.ghostBoxes(&owned, corners, func(holder, _ int, _, source Box) {
 		if holder != me {
-			b.send(holder, source)
+			b.send(holder, source, p.cachedPart(&source))
 		}
 	})
-	return b.plan(allAtOnce)
+	return b.plan(allAtOnce).interleave()
+}
+
+// cachedPart is how many bytes of a box lie on so few cache lines that those of
+// several faces fit a core's own cache together. However short a row is, it takes a line.
+func (p *Part) cachedPart(box *Box) int {
+	const lines, lineSize = 2048, 64
+	return lines * min(box.Size[len(p.Layout.Shape)-1]*p.Element.Size, lineSize)
 }
 
 // ghostBoxes visits each box of ghosts that is made of one of the spans of each axis.

@@ -39,7 +39,8 @@ func (m *Mover) Start(g *engine.Group, name string, p *Plan, dst, src []byte) (e
 	return m.task.Detach(), nil
 }
 
-// start sends first, so that the messages travel while it does the rest.
+// start unpacks between its sends, while the lines that it has just packed are
+// still in the cache: along the fastest axis, a ghost shares one with its face.
 func (m *Mover) start(p *Plan, round int, dst, src []byte) {
 	p.dst, p.src = dst, src
 	if len(m.room) < p.room {
@@ -51,18 +52,21 @@ func (m *Mover) start(p *Plan, round int, dst, src []byte) {
 		room = room[msg.size:]
 		return part
 	}
-	for _, msg := range p.rounds[round].sends {
-		if msg.contiguous() {
-			m.task.Send(engine.Part{Member: msg.peer, Buffer: src[msg.boxes[0].src:][:msg.size]})
-		} else {
-			m.task.Send(packed(msg))
-		}
-	}
 	for _, msg := range p.rounds[round].receives {
 		if msg.contiguous() {
 			m.task.Receive(engine.Part{Member: msg.peer, Buffer: dst[msg.boxes[0].dst:][:msg.size]})
 		} else {
 			m.task.Receive(packed(msg))
+		}
+	}
+	for i, msg := range p.rounds[round].sends {
+		if i > 0 {
+			m.task.TakeOne()
+		}
+		if msg.contiguous() {
+			m.task.Send(engine.Part{Member: msg.peer, Buffer: src[msg.boxes[0].src:][:msg.size]})
+		} else {
+			m.task.Send(packed(msg))
 		}
 	}
 	if round == 0 {

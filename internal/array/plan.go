@@ -1,6 +1,7 @@
 package array
 
 import (
+	"cmp"
 	"maps"
 	"math"
 	"slices"
@@ -29,6 +30,7 @@ type round struct{ sends, receives []*message }
 // A message is boxes, one after another.
 type message struct {
 	peer, size int
+	place      float64   // how far through its box the first slab lies, from 0 to 1
 	boxes      []copying // from the source to the message, or from that to the destination
 	packer     engine.Packer
 }
@@ -52,8 +54,8 @@ func Redistribution(g *engine.Group, dst, src Side) *Plan {
 			b.keep(in, in)
 			continue
 		}
-		b.receive(rank, in)
-		b.send(rank, intersect(gives, dst.Block(rank)))
+		b.receive(rank, in, math.MaxInt)
+		b.send(rank, intersect(gives, dst.Block(rank)), math.MaxInt)
 	}
 	return b.plan(window)
 }
@@ -82,29 +84,30 @@ func (b *builder) keep(dst, src Box) {
 	}
 }
 
-func (b *builder) send(peer int, box Box) {
-	b.add(b.sends, peer, box, func(slab *Box, offset int) copying {
+// send and receive cut a box for a neighbor into messages of at most wish bytes.
+func (b *builder) send(peer int, box Box, wish int) {
+	b.add(b.sends, peer, box, wish, func(slab *Box, offset int) copying {
 		c := newCopying(slab, slab, &b.src, slab)
 		c.dst = offset
 		return c
 	})
 }
 
-func (b *builder) receive(peer int, box Box) {
-	b.add(b.receives, peer, box, func(slab *Box, offset int) copying {
+func (b *builder) receive(peer int, box Box, wish int) {
+	b.add(b.receives, peer, box, wish, func(slab *Box, offset int) copying {
 		c := newCopying(&b.dst, slab, slab, slab)
 		c.src = offset
 		return c
 	})
 }
 
-func (b *builder) add(messages map[int][]*message, peer int, box Box, copyingOf func(slab *Box, offset int) copying) {
-	limit := max(b.group.PartLimit(peer), 1)
+func (b *builder) add(messages map[int][]*message, peer int, box Box, wish int, copyingOf func(slab *Box, offset int) copying) {
+	limit := max(b.group.PartLimit(peer, wish), 1)
 	slabs := box.Cut(limit)
 	for i := range slabs.Count {
 		slab, list := slabs.At(i), messages[peer]
 		if len(list) == 0 || list[len(list)-1].size+slab.Bytes() > limit {
-			list = append(list, &message{peer: peer})
+			list = append(list, &message{peer: peer, place: float64(i) / float64(slabs.Count)})
 			messages[peer] = list
 		}
 		m := list[len(list)-1]
@@ -144,6 +147,17 @@ func (b *builder) plan(perRound int) *Plan {
 			}
 		}
 		p.room = max(p.room, room)
+	}
+	return p
+}
+
+// interleave has each round go through all its boxes side by side. Both ends of a
+// message give it the same place, so they still agree on the order.
+func (p *Plan) interleave() *Plan {
+	byPlace := func(a, b *message) int { return cmp.Compare(a.place, b.place) }
+	for _, r := range p.rounds {
+		slices.SortStableFunc(r.sends, byPlace)
+		slices.SortStableFunc(r.receives, byPlace)
 	}
 	return p
 }

@@ -21,13 +21,13 @@ type Packer struct {
 }
 
 // PartLimit is the longest part, to or from a member, that is eager and fits a tray.
-// It is the same on both.
-func (g *Group) PartLimit(member int) int {
+// It is the same on both. Only for a neighbor, whose messages are cheap, is it also at most wish.
+func (g *Group) PartLimit(member, wish int) int {
 	p := g.members[member]
 	if p.neighbor == nil {
 		return p.eagerLimit
 	}
-	return min(p.eagerLimit, g.engine.host.Trays.Largest())
+	return min(p.eagerLimit, g.engine.host.Trays.Largest(), wish)
 }
 
 // Send starts a part.
@@ -61,6 +61,22 @@ func (t *Task) Receive(part Part) {
 	r := g.startReceiveLocked(&t.signature, &Buffer{Bytes: part.Buffer, Count: len(part.Buffer)}, nil, part.Member, 0)
 	r.packer = part.Packer
 	t.addLocked(r)
+}
+
+// TakeOne unpacks the next part that has come from a neighbor, if there is one. It never waits.
+func (t *Task) TakeOne() {
+	g := t.call.group
+	e := g.engine
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	for lanes := e.lanesLocked(); lanes != 0; lanes &= lanes - 1 {
+		lane := e.laneAtLocked(lanes)
+		if in := &e.inboxes[lane]; in.ready() && g.unpackInPlaceLocked(in) {
+			e.firstLane = lane + 1
+			e.host.MadeRoom()
+			return
+		}
+	}
 }
 
 // packInPlaceLocked is sendInPlaceLocked for a part. If it reports false it has done nothing.
