@@ -281,3 +281,15 @@ func BenchmarkExchange(b *testing.B) {
 		}
 	}
 }
+
+// Faces across the fastest axis go in many parts, those of both sides in turn.
+func TestLargeStridedFaces(t *testing.T) {
+	config := grid.Config{Shape: []int{90, 100, 9}, Ranks: []int{1, 1, 0}, Periodic: []bool{true, false, true}}
+	for _, hosts := range []string{"AA", "AAA", "AAB"} {
+		commtest.RunHosts(t, hosts, func(ctx context.Context, c *comm.Comm) error {
+			s := must(newSample(ctx, c, config, 2, asFloat))
+			s.fill(block)
+			return cmp.Or(s.Exchange(ctx, grid.Corners), s.check("Exchange", corners))
+		})
+	}
+}
