@@ -9,6 +9,13 @@ import (
 // An Op combines values in a reduction. The built-in ones are generic
 // functions: as an argument, plain coll.Sum infers its type, and elsewhere it
 // is written coll.Sum[float64]. They take named types too.
+//
+// The arithmetic ones treat a 16-bit integer type as a float if its method
+// Float32() float32 agrees with IEEE binary16 or bfloat16, as those of package half
+// and of other modules do. On one host a sum or product of them is worked out in
+// float32, in rank order, and rounded once. Across hosts each host's part may be
+// rounded, and so is each step that joins parts: about log₂ of the hosts, or up to 6
+// in a large allreduce among fewer than 8. [SumInOrder] rounds once wherever ranks run.
 type Op[T any] func() reducer[T]
 
 type reducer[T any] reduce.Reducer[T]
@@ -29,20 +36,20 @@ type number interface {
 }
 
 // Sum adds integers, floats or complex numbers.
-func Sum[T number]() reducer[T] { return reducer[T]{Code: reduce.Sum} }
+func Sum[T number]() reducer[T] { return reducer[T]{Code: reduce.On[T](reduce.Sum)} }
 
 // SumInOrder is [Sum], but strictly ((r0+r1)+r2)+…, so that it equals a serial
 // loop over the ranks wherever they run. Across hosts it is slower.
-func SumInOrder[T number]() reducer[T] { return reducer[T]{Code: reduce.SumInOrder} }
+func SumInOrder[T number]() reducer[T] { return reducer[T]{Code: reduce.On[T](reduce.SumInOrder)} }
 
 // Prod multiplies integers, floats or complex numbers.
-func Prod[T number]() reducer[T] { return reducer[T]{Code: reduce.Prod} }
+func Prod[T number]() reducer[T] { return reducer[T]{Code: reduce.On[T](reduce.Prod)} }
 
 // Min is the built-in min: a NaN wins, and −0 is less than 0.
-func Min[T cmp.Ordered]() reducer[T] { return reducer[T]{reduce.Min, least[T]{}} }
+func Min[T cmp.Ordered]() reducer[T] { return reducer[T]{reduce.On[T](reduce.Min), least[T]{}} }
 
 // Max is the built-in max: a NaN wins, and 0 is greater than −0.
-func Max[T cmp.Ordered]() reducer[T] { return reducer[T]{reduce.Max, greatest[T]{}} }
+func Max[T cmp.Ordered]() reducer[T] { return reducer[T]{reduce.On[T](reduce.Max), greatest[T]{}} }
 
 // BAnd is bitwise and.
 func BAnd[T integer]() reducer[T] { return reducer[T]{Code: reduce.BAnd} }
@@ -69,10 +76,14 @@ type Loc[T cmp.Ordered] struct {
 }
 
 // MinLoc keeps the least value. A NaN wins, and a tie goes to the lower Index.
-func MinLoc[T cmp.Ordered]() reducer[Loc[T]] { return reducer[Loc[T]]{reduce.MinLoc, leastLoc[T]{}} }
+func MinLoc[T cmp.Ordered]() reducer[Loc[T]] {
+	return reducer[Loc[T]]{reduce.On[T](reduce.MinLoc), leastLoc[T]{}}
+}
 
 // MaxLoc keeps the greatest value. A NaN wins, and a tie goes to the lower Index.
-func MaxLoc[T cmp.Ordered]() reducer[Loc[T]] { return reducer[Loc[T]]{reduce.MaxLoc, greatestLoc[T]{}} }
+func MaxLoc[T cmp.Ordered]() reducer[Loc[T]] {
+	return reducer[Loc[T]]{reduce.On[T](reduce.MaxLoc), greatestLoc[T]{}}
+}
 
 // NewOp makes an operator of f, which must be associative and the same on
 // every rank. If it is not commutative, a always comes from lower ranks than b.
@@ -96,15 +107,27 @@ type (
 	greatestLoc[T cmp.Ordered] struct{}
 )
 
-func (f function[T]) Combine(a, b T) T            { return f(a, b) }
-func (least[T]) Combine(a, b T) T                 { return min(a, b) }
-func (greatest[T]) Combine(a, b T) T              { return max(a, b) }
-func (leastLoc[T]) Combine(a, b Loc[T]) Loc[T]    { return locate(min(a.Value, b.Value), a, b) }
-func (greatestLoc[T]) Combine(a, b Loc[T]) Loc[T] { return locate(max(a.Value, b.Value), a, b) }
+func (f function[T]) Combine(a, b T) T { return f(a, b) }
+func (least[T]) Combine(a, b T) T      { return min(a, b) }
+func (greatest[T]) Combine(a, b T) T   { return max(a, b) }
 
-// locate returns whichever holds best. Compare, unlike ==, finds a NaN.
-func locate[T cmp.Ordered](best T, a, b Loc[T]) Loc[T] {
-	inA, inB := cmp.Compare(a.Value, best) == 0, cmp.Compare(b.Value, best) == 0
+func (leastLoc[T]) Combine(a, b Loc[T]) Loc[T] {
+	if x, y, ok := reduce.AsFloats(a.Value, b.Value); ok {
+		return locate(min(x, y), x, y, a, b)
+	}
+	return locate(min(a.Value, b.Value), a.Value, b.Value, a, b)
+}
+
+func (greatestLoc[T]) Combine(a, b Loc[T]) Loc[T] {
+	if x, y, ok := reduce.AsFloats(a.Value, b.Value); ok {
+		return locate(max(x, y), x, y, a, b)
+	}
+	return locate(max(a.Value, b.Value), a.Value, b.Value, a, b)
+}
+
+// locate returns whichever of a and b, whose values are x and y, holds best. Compare, unlike ==, finds a NaN.
+func locate[V, T cmp.Ordered](best, x, y V, a, b Loc[T]) Loc[T] {
+	inA, inB := cmp.Compare(x, best) == 0, cmp.Compare(y, best) == 0
 	if !inA || inB && b.Index < a.Index {
 		return b
 	}

@@ -15,6 +15,10 @@ const (
 	BFloat16      // the upper half of a float32
 )
 
+func (format Half) String() string {
+	return [...]string{"no 16-bit float", "float16", "bfloat16"}[format]
+}
+
 var halves sync.Map // reflect.Type → Half
 
 // HalfOf recognises a 16-bit integer type whose method Float32() float32 agrees with

@@ -26,6 +26,9 @@ type Info struct {
 	// Element is set for a slice of plain values, which travels as those values.
 	Element *Info
 
+	// Half says whether it is a 16-bit float. That takes long to find, and calls the user's method.
+	Half func() Half
+
 	word uintptr
 }
 
@@ -53,6 +56,7 @@ func of(t reflect.Type) *Info {
 		return info.(*Info)
 	}
 	info := &Info{Type: t, Kind: t.Kind(), Size: int(t.Size()), Plain: plain(t)}
+	info.Half = sync.OnceValue(func() Half { return HalfOf(t) })
 	info.word = sys.TypeWord(reflect.Zero(reflect.PointerTo(t)).Interface())
 	if t.Kind() == reflect.Slice && plain(t.Elem()) {
 		info.Element = of(t.Elem())

@@ -10,7 +10,8 @@ import (
 	"github.com/shmcomm/shmcomm/internal/sys"
 )
 
-// Code identifies an operator among ranks.
+// Code identifies an operator among ranks. Its upper bits hold the format of the
+// 16-bit floats that it works on, if it does.
 type Code uint8
 
 // The order is part of the wire format.
@@ -36,11 +37,41 @@ const (
 var codeNames = strings.Fields(`nil Sum Prod Min Max BAnd BOr BXor LAnd LOr LXor SumInOrder
 	MinLoc MaxLoc NewOp(commutative) NewOp(non-commutative)`)
 
-func (c Code) String() string {
-	if int(c) >= len(codeNames) {
-		return "?"
+const formatShift = 4
+
+// On returns the code of an arithmetic operator for elements of type T.
+func On[T any](c Code) Code { return c | Code(formatOf[T]())<<formatShift }
+
+func formatOf[T any]() datatype.Half {
+	var element T
+	if len(sys.BytesOf(&element)) != 2 { // settled when compiling
+		return datatype.NotHalf
 	}
-	return codeNames[c]
+	return datatype.Of[T]().Half()
+}
+
+// AsFloats widens a and b, if they are 16-bit floats.
+func AsFloats[T any](a, b T) (x, y float32, ok bool) {
+	format := formatOf[T]()
+	if format == datatype.NotHalf {
+		return 0, 0, false
+	}
+	return kernel.WidenOne(format, *sys.At[uint16](sys.BytesOf(&a))), kernel.WidenOne(format, *sys.At[uint16](sys.BytesOf(&b))), true
+}
+
+// Half is the format that c works on.
+func (c Code) Half() datatype.Half { return datatype.Half(c >> formatShift) }
+
+func (c Code) operator() Code { return c & (1<<formatShift - 1) }
+
+func (c Code) String() string {
+	switch name, format := codeNames[c.operator()], c.Half(); {
+	case format == datatype.NotHalf:
+		return name
+	case format <= datatype.BFloat16:
+		return name + " of " + format.String()
+	}
+	return "?"
 }
 
 // kernelOps gives the kernel of each code up to SumInOrder.
@@ -53,8 +84,11 @@ var kernelOps = [...]kernel.Op{
 
 // Kernel returns the operator's kernel for a type, or nil if it has none.
 func (c Code) Kernel(info *datatype.Info) *kernel.Kernel {
-	if c == None || c > SumInOrder {
+	switch operator := c.operator(); {
+	case operator == None || operator > SumInOrder:
 		return nil
+	case operator != c:
+		return kernel.ForHalf(kernelOps[operator], c.Half())
 	}
 	return kernel.For(kernelOps[c], info.Kind)
 }
@@ -71,9 +105,12 @@ type Reducer[T any] struct {
 
 // An Op is an operator on the bytes of plain elements.
 type Op struct {
-	Code    Code
+	Code    Code // without the format
 	Element int  // bytes in one; at least 1
 	Exact   bool // the result is the same however operands are swapped and regrouped
+	// Narrow is the format of the 16-bit floats that it adds or multiplies. Each Apply
+	// or Fold rounds to that, so it should be given all the operands at once.
+	Narrow datatype.Half
 
 	kernel   *kernel.Kernel
 	loop     looper
@@ -82,13 +119,25 @@ type Op struct {
 
 // Bind makes op the byte form of r. Info describes T.
 func (r Reducer[T]) Bind(op *Op, info *datatype.Info) {
-	op.Code, op.Element = r.Code, max(info.Size, 1)
+	op.Code, op.Element = r.Code.operator(), max(info.Size, 1)
 	op.kernel = r.Code.Kernel(info)
-	rounds := info.Kind >= reflect.Float32 && r.Code != Min && r.Code != Max
-	op.Exact = op.kernel != nil && !rounds
-	if op.kernel == nil {
+	switch {
+	case op.kernel == nil:
 		op.loop, op.combiner = loop[T]{}, r.Combiner
+	case op.Code == Min || op.Code == Max:
+		op.Exact = true
+	default:
+		op.Narrow = r.Code.Half()
+		op.Exact = info.Kind < reflect.Float32 && !op.IsNarrow()
 	}
+}
+
+// IsNarrow reports whether Narrow is set.
+func (op *Op) IsNarrow() bool { return op.Narrow != datatype.NotHalf }
+
+// Widened is a narrow operator's twin for float32.
+func (op *Op) Widened() Op {
+	return Op{Code: op.Code, Element: 4, kernel: kernel.For(kernelOps[op.Code], reflect.Float32)}
 }
 
 // AnyOrder reports whether operands may be swapped and regrouped.

@@ -155,11 +155,13 @@ func (s *Shape) Reduce(size int, op *reduce.Op) Algorithm {
 		otherwise(Pipeline)
 }
 
+// Scan rounds 16-bit floats only once on one host, as Direct and Pipeline do.
 func (s *Shape) Scan(size int, op *reduce.Op) Algorithm {
+	unbranched := s.few() || op.IsNarrow()
 	return s.choice().
-		consider(Direct, op.Element <= s.Room, s.few() && (size < ChainScanFrom || s.Ranks <= DirectScanRanks)).
+		consider(Direct, op.Element <= s.Room, unbranched && (size < ChainScanFrom || s.Ranks <= DirectScanRanks)).
 		consider(Doubling, op.Code != reduce.SumInOrder, size < ChainScanFrom).
-		consider(Tree, op.Code != reduce.SumInOrder, s.Ranks >= LogRanks && !(s.Board && s.few())).
+		consider(Tree, op.Code != reduce.SumInOrder, s.Ranks >= LogRanks && !(s.Board && unbranched)).
 		otherwise(Pipeline)
 }
 

@@ -83,7 +83,7 @@ func foldChildren(ctx context.Context, t *collective.Team, partial, own []byte, 
 	b, trees := t.Board, t.Trees()
 	children := trees.ByRank
 	switch {
-	case op.Code == reduce.SumInOrder:
+	case op.Code == reduce.SumInOrder || op.IsNarrow():
 		children = trees.Flat
 	case op.Exact:
 		children = trees.ByCache

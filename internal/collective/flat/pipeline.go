@@ -5,12 +5,13 @@ import (
 
 	"github.com/shmcomm/shmcomm/internal/collective"
 	"github.com/shmcomm/shmcomm/internal/reduce"
+	"github.com/shmcomm/shmcomm/internal/reduce/kernel"
 )
 
 // Pipeline: segments pass down a chain of all the ranks. Reductions are
 // strictly ((r0 op r1) op r2) …, which no other message-based algorithm gives.
 //
-// Cost: p-2 rounds more than there are segments; each rank sends n bytes.
+// Cost: p-2 rounds more than there are segments; each rank sends n bytes, or 2n of 16-bit floats.
 
 func pipelineBcast(ctx context.Context, t *collective.Team, buf []byte, root int) error {
 	previous, next := t.After(t.Rank, -1), t.After(t.Rank, 1)
@@ -35,6 +36,26 @@ func pipelineBcast(ctx context.Context, t *collective.Team, buf []byte, root int
 // chain passes one segment along. It returns the reduction of the ranks before
 // this one, nil on the first, and that of the ranks up to it.
 func chain(ctx context.Context, t *collective.Team, src []byte, op *reduce.Op) (before, upTo []byte, err error) {
+	if op.IsNarrow() {
+		return widenedChain(ctx, t, src, op)
+	}
+	return plainChain(ctx, t, src, op)
+}
+
+// widenedChain passes float32s along, so that each result is rounded once.
+func widenedChain(ctx context.Context, t *collective.Team, src []byte, op *reduce.Op) (before, upTo []byte, err error) {
+	own, widened := t.Scratch(collective.Partial, 2*len(src)), op.Widened()
+	kernel.Widen(op.Narrow, own, src)
+	narrowed := func(b []byte) []byte {
+		kernel.Narrow(op.Narrow, b[:len(b)/2], b)
+		return b[:len(b)/2]
+	}
+	before, upTo, err = plainChain(ctx, t, own, &widened)
+	return narrowed(before), narrowed(upTo), err
+}
+
+// plainChain's src may be the Partial scratch.
+func plainChain(ctx context.Context, t *collective.Team, src []byte, op *reduce.Op) (before, upTo []byte, err error) {
 	upTo = src
 	if t.Rank > 0 {
 		before, upTo = t.Scratch(collective.Incoming, len(src)), t.Scratch(collective.Partial, len(src))

@@ -2819,3 +2819,477 @@ oneStore:
 oneDone:
 	VZEROUPPER
 	RET
+
+// func sumF16(dst *byte, srcs *byte, count int, offset int, end int)
+// Requires: AVX, F16C
+TEXT ·sumF16(SB), NOSPLIT, $0-40
+	MOVQ   dst+0(FP), AX
+	MOVQ   srcs+8(FP), CX
+	MOVQ   count+16(FP), DX
+	MOVQ   offset+24(FP), BX
+	MOVQ   end+32(FP), SI
+	IMUL3Q $0x00000018, DX, DX
+	ADDQ   CX, DX
+
+vector:
+	MOVQ      CX, DI
+	MOVQ      (DI), R8
+	ADDQ      $0x18, DI
+	VCVTPH2PS (R8)(BX*1), Y0
+	VCVTPH2PS 16(R8)(BX*1), Y1
+
+source:
+	MOVQ      (DI), R8
+	ADDQ      $0x18, DI
+	VCVTPH2PS (R8)(BX*1), Y2
+	VCVTPH2PS 16(R8)(BX*1), Y3
+	VADDPS    Y2, Y0, Y0
+	VADDPS    Y3, Y1, Y1
+	CMPQ      DI, DX
+	JB        source
+	VCVTPS2PH $0x00, Y0, (AX)(BX*1)
+	VCVTPS2PH $0x00, Y1, 16(AX)(BX*1)
+	ADDQ      $0x20, BX
+	CMPQ      BX, SI
+	JB        vector
+	VZEROUPPER
+	RET
+
+// func prodF16(dst *byte, srcs *byte, count int, offset int, end int)
+// Requires: AVX, F16C
+TEXT ·prodF16(SB), NOSPLIT, $0-40
+	MOVQ   dst+0(FP), AX
+	MOVQ   srcs+8(FP), CX
+	MOVQ   count+16(FP), DX
+	MOVQ   offset+24(FP), BX
+	MOVQ   end+32(FP), SI
+	IMUL3Q $0x00000018, DX, DX
+	ADDQ   CX, DX
+
+vector:
+	MOVQ      CX, DI
+	MOVQ      (DI), R8
+	ADDQ      $0x18, DI
+	VCVTPH2PS (R8)(BX*1), Y0
+	VCVTPH2PS 16(R8)(BX*1), Y1
+
+source:
+	MOVQ      (DI), R8
+	ADDQ      $0x18, DI
+	VCVTPH2PS (R8)(BX*1), Y2
+	VCVTPH2PS 16(R8)(BX*1), Y3
+	VMULPS    Y2, Y0, Y0
+	VMULPS    Y3, Y1, Y1
+	CMPQ      DI, DX
+	JB        source
+	VCVTPS2PH $0x00, Y0, (AX)(BX*1)
+	VCVTPS2PH $0x00, Y1, 16(AX)(BX*1)
+	ADDQ      $0x20, BX
+	CMPQ      BX, SI
+	JB        vector
+	VZEROUPPER
+	RET
+
+// func minF16(dst *byte, srcs *byte, count int, offset int, end int)
+// Requires: AVX, F16C
+TEXT ·minF16(SB), NOSPLIT, $0-40
+	MOVQ   dst+0(FP), AX
+	MOVQ   srcs+8(FP), CX
+	MOVQ   count+16(FP), DX
+	MOVQ   offset+24(FP), BX
+	MOVQ   end+32(FP), SI
+	IMUL3Q $0x00000018, DX, DX
+	ADDQ   CX, DX
+
+vector:
+	MOVQ      CX, DI
+	MOVQ      (DI), R8
+	ADDQ      $0x18, DI
+	VCVTPH2PS (R8)(BX*1), Y0
+	VCVTPH2PS 16(R8)(BX*1), Y1
+
+source:
+	MOVQ      (DI), R8
+	ADDQ      $0x18, DI
+	VCVTPH2PS (R8)(BX*1), Y2
+	VCVTPH2PS 16(R8)(BX*1), Y3
+	VMOVDQU   Y2, Y2
+	VMINPS    Y0, Y2, Y4
+	VMINPS    Y2, Y0, Y0
+	VORPS     Y4, Y0, Y0
+	VMOVDQU   Y3, Y2
+	VMINPS    Y1, Y2, Y3
+	VMINPS    Y2, Y1, Y1
+	VORPS     Y3, Y1, Y1
+	CMPQ      DI, DX
+	JB        source
+	VCVTPS2PH $0x00, Y0, (AX)(BX*1)
+	VCVTPS2PH $0x00, Y1, 16(AX)(BX*1)
+	ADDQ      $0x20, BX
+	CMPQ      BX, SI
+	JB        vector
+	VZEROUPPER
+	RET
+
+// func maxF16(dst *byte, srcs *byte, count int, offset int, end int)
+// Requires: AVX, F16C
+TEXT ·maxF16(SB), NOSPLIT, $0-40
+	MOVQ   dst+0(FP), AX
+	MOVQ   srcs+8(FP), CX
+	MOVQ   count+16(FP), DX
+	MOVQ   offset+24(FP), BX
+	MOVQ   end+32(FP), SI
+	IMUL3Q $0x00000018, DX, DX
+	ADDQ   CX, DX
+
+vector:
+	MOVQ      CX, DI
+	MOVQ      (DI), R8
+	ADDQ      $0x18, DI
+	VCVTPH2PS (R8)(BX*1), Y0
+	VCVTPH2PS 16(R8)(BX*1), Y1
+
+source:
+	MOVQ      (DI), R8
+	ADDQ      $0x18, DI
+	VCVTPH2PS (R8)(BX*1), Y2
+	VCVTPH2PS 16(R8)(BX*1), Y3
+	VMOVDQU   Y2, Y2
+	VCMPPS    $0x03, Y0, Y2, Y5
+	VMAXPS    Y0, Y2, Y4
+	VMAXPS    Y2, Y0, Y0
+	VANDPS    Y4, Y0, Y0
+	VORPS     Y5, Y0, Y0
+	VMOVDQU   Y3, Y2
+	VCMPPS    $0x03, Y1, Y2, Y4
+	VMAXPS    Y1, Y2, Y3
+	VMAXPS    Y2, Y1, Y1
+	VANDPS    Y3, Y1, Y1
+	VORPS     Y4, Y1, Y1
+	CMPQ      DI, DX
+	JB        source
+	VCVTPS2PH $0x00, Y0, (AX)(BX*1)
+	VCVTPS2PH $0x00, Y1, 16(AX)(BX*1)
+	ADDQ      $0x20, BX
+	CMPQ      BX, SI
+	JB        vector
+	VZEROUPPER
+	RET
+
+// func widenF16(dst *byte, src *byte, count int)
+// Requires: AVX, F16C
+TEXT ·widenF16(SB), NOSPLIT, $0-24
+	MOVQ dst+0(FP), AX
+	MOVQ src+8(FP), CX
+	MOVQ count+16(FP), DX
+	XORQ BX, BX
+
+vector:
+	VCVTPH2PS (CX)(BX*2), Y0
+	VMOVDQU   Y0, (AX)(BX*4)
+	ADDQ      $0x08, BX
+	CMPQ      BX, DX
+	JB        vector
+	VZEROUPPER
+	RET
+
+// func narrowF16(dst *byte, src *byte, count int)
+// Requires: AVX, F16C
+TEXT ·narrowF16(SB), NOSPLIT, $0-24
+	MOVQ dst+0(FP), AX
+	MOVQ src+8(FP), CX
+	MOVQ count+16(FP), DX
+	XORQ BX, BX
+
+vector:
+	VMOVDQU   (CX)(BX*4), Y0
+	VCVTPS2PH $0x00, Y0, (AX)(BX*2)
+	ADDQ      $0x08, BX
+	CMPQ      BX, DX
+	JB        vector
+	VZEROUPPER
+	RET
+
+// func sumBF16(dst *byte, srcs *byte, count int, offset int, end int)
+// Requires: AVX, AVX2
+TEXT ·sumBF16(SB), NOSPLIT, $0-40
+	MOVQ         dst+0(FP), AX
+	MOVQ         srcs+8(FP), CX
+	MOVQ         count+16(FP), DX
+	MOVQ         offset+24(FP), BX
+	MOVQ         end+32(FP), SI
+	IMUL3Q       $0x00000018, DX, DX
+	ADDQ         CX, DX
+	MOVL         $0xffff0000, DI
+	VMOVD        DI, X0
+	VPBROADCASTD X0, Y0
+	MOVL         $0x00000001, DI
+	VMOVD        DI, X1
+	VPBROADCASTD X1, Y1
+	MOVL         $0x00007fff, DI
+	VMOVD        DI, X2
+	VPBROADCASTD X2, Y2
+
+vector:
+	MOVQ    CX, DI
+	MOVQ    (DI), R8
+	ADDQ    $0x18, DI
+	VMOVDQU (R8)(BX*1), Y4
+	VPSLLD  $0x10, Y4, Y3
+	VPAND   Y0, Y4, Y4
+
+source:
+	MOVQ     (DI), R8
+	ADDQ     $0x18, DI
+	VMOVDQU  (R8)(BX*1), Y6
+	VPSLLD   $0x10, Y6, Y5
+	VPAND    Y0, Y6, Y6
+	VADDPS   Y5, Y3, Y3
+	VADDPS   Y6, Y4, Y4
+	CMPQ     DI, DX
+	JB       source
+	VPSRLD   $0x10, Y3, Y5
+	VPAND    Y1, Y5, Y5
+	VPADDD   Y2, Y5, Y5
+	VPADDD   Y3, Y5, Y5
+	VPSRLD   $0x10, Y4, Y3
+	VPAND    Y1, Y3, Y3
+	VPADDD   Y2, Y3, Y3
+	VPADDD   Y4, Y3, Y3
+	VPSRLD   $0x10, Y5, Y5
+	VPBLENDW $0xaa, Y3, Y5, Y5
+	VMOVDQU  Y5, (AX)(BX*1)
+	ADDQ     $0x20, BX
+	CMPQ     BX, SI
+	JB       vector
+	VZEROUPPER
+	RET
+
+// func prodBF16(dst *byte, srcs *byte, count int, offset int, end int)
+// Requires: AVX, AVX2
+TEXT ·prodBF16(SB), NOSPLIT, $0-40
+	MOVQ         dst+0(FP), AX
+	MOVQ         srcs+8(FP), CX
+	MOVQ         count+16(FP), DX
+	MOVQ         offset+24(FP), BX
+	MOVQ         end+32(FP), SI
+	IMUL3Q       $0x00000018, DX, DX
+	ADDQ         CX, DX
+	MOVL         $0xffff0000, DI
+	VMOVD        DI, X0
+	VPBROADCASTD X0, Y0
+	MOVL         $0x00000001, DI
+	VMOVD        DI, X1
+	VPBROADCASTD X1, Y1
+	MOVL         $0x00007fff, DI
+	VMOVD        DI, X2
+	VPBROADCASTD X2, Y2
+
+vector:
+	MOVQ    CX, DI
+	MOVQ    (DI), R8
+	ADDQ    $0x18, DI
+	VMOVDQU (R8)(BX*1), Y4
+	VPSLLD  $0x10, Y4, Y3
+	VPAND   Y0, Y4, Y4
+
+source:
+	MOVQ     (DI), R8
+	ADDQ     $0x18, DI
+	VMOVDQU  (R8)(BX*1), Y6
+	VPSLLD   $0x10, Y6, Y5
+	VPAND    Y0, Y6, Y6
+	VMULPS   Y5, Y3, Y3
+	VMULPS   Y6, Y4, Y4
+	CMPQ     DI, DX
+	JB       source
+	VPSRLD   $0x10, Y3, Y5
+	VPAND    Y1, Y5, Y5
+	VPADDD   Y2, Y5, Y5
+	VPADDD   Y3, Y5, Y5
+	VPSRLD   $0x10, Y4, Y3
+	VPAND    Y1, Y3, Y3
+	VPADDD   Y2, Y3, Y3
+	VPADDD   Y4, Y3, Y3
+	VPSRLD   $0x10, Y5, Y5
+	VPBLENDW $0xaa, Y3, Y5, Y5
+	VMOVDQU  Y5, (AX)(BX*1)
+	ADDQ     $0x20, BX
+	CMPQ     BX, SI
+	JB       vector
+	VZEROUPPER
+	RET
+
+// func minBF16(dst *byte, srcs *byte, count int, offset int, end int)
+// Requires: AVX, AVX2
+TEXT ·minBF16(SB), NOSPLIT, $0-40
+	MOVQ         dst+0(FP), AX
+	MOVQ         srcs+8(FP), CX
+	MOVQ         count+16(FP), DX
+	MOVQ         offset+24(FP), BX
+	MOVQ         end+32(FP), SI
+	IMUL3Q       $0x00000018, DX, DX
+	ADDQ         CX, DX
+	MOVL         $0xffff0000, DI
+	VMOVD        DI, X0
+	VPBROADCASTD X0, Y0
+	MOVL         $0x00000001, DI
+	VMOVD        DI, X1
+	VPBROADCASTD X1, Y1
+	MOVL         $0x00007fff, DI
+	VMOVD        DI, X1
+	VPBROADCASTD X1, Y1
+
+vector:
+	MOVQ    CX, DI
+	MOVQ    (DI), R8
+	ADDQ    $0x18, DI
+	VMOVDQU (R8)(BX*1), Y2
+	VPSLLD  $0x10, Y2, Y1
+	VPAND   Y0, Y2, Y2
+
+source:
+	MOVQ     (DI), R8
+	ADDQ     $0x18, DI
+	VMOVDQU  (R8)(BX*1), Y4
+	VPSLLD   $0x10, Y4, Y3
+	VPAND    Y0, Y4, Y4
+	VMOVDQU  Y3, Y3
+	VMINPS   Y1, Y3, Y5
+	VMINPS   Y3, Y1, Y1
+	VORPS    Y5, Y1, Y1
+	VMOVDQU  Y4, Y3
+	VMINPS   Y2, Y3, Y4
+	VMINPS   Y3, Y2, Y2
+	VORPS    Y4, Y2, Y2
+	CMPQ     DI, DX
+	JB       source
+	VPSRLD   $0x10, Y1, Y1
+	VPBLENDW $0xaa, Y2, Y1, Y1
+	VMOVDQU  Y1, (AX)(BX*1)
+	ADDQ     $0x20, BX
+	CMPQ     BX, SI
+	JB       vector
+	VZEROUPPER
+	RET
+
+// func maxBF16(dst *byte, srcs *byte, count int, offset int, end int)
+// Requires: AVX, AVX2
+TEXT ·maxBF16(SB), NOSPLIT, $0-40
+	MOVQ         dst+0(FP), AX
+	MOVQ         srcs+8(FP), CX
+	MOVQ         count+16(FP), DX
+	MOVQ         offset+24(FP), BX
+	MOVQ         end+32(FP), SI
+	IMUL3Q       $0x00000018, DX, DX
+	ADDQ         CX, DX
+	MOVL         $0xffff0000, DI
+	VMOVD        DI, X0
+	VPBROADCASTD X0, Y0
+	MOVL         $0x00000001, DI
+	VMOVD        DI, X1
+	VPBROADCASTD X1, Y1
+	MOVL         $0x00007fff, DI
+	VMOVD        DI, X1
+	VPBROADCASTD X1, Y1
+
+vector:
+	MOVQ    CX, DI
+	MOVQ    (DI), R8
+	ADDQ    $0x18, DI
+	VMOVDQU (R8)(BX*1), Y2
+	VPSLLD  $0x10, Y2, Y1
+	VPAND   Y0, Y2, Y2
+
+source:
+	MOVQ     (DI), R8
+	ADDQ     $0x18, DI
+	VMOVDQU  (R8)(BX*1), Y4
+	VPSLLD   $0x10, Y4, Y3
+	VPAND    Y0, Y4, Y4
+	VMOVDQU  Y3, Y3
+	VCMPPS   $0x03, Y1, Y3, Y6
+	VMAXPS   Y1, Y3, Y5
+	VMAXPS   Y3, Y1, Y1
+	VANDPS   Y5, Y1, Y1
+	VORPS    Y6, Y1, Y1
+	VMOVDQU  Y4, Y3
+	VCMPPS   $0x03, Y2, Y3, Y5
+	VMAXPS   Y2, Y3, Y4
+	VMAXPS   Y3, Y2, Y2
+	VANDPS   Y4, Y2, Y2
+	VORPS    Y5, Y2, Y2
+	CMPQ     DI, DX
+	JB       source
+	VPSRLD   $0x10, Y1, Y1
+	VPBLENDW $0xaa, Y2, Y1, Y1
+	VMOVDQU  Y1, (AX)(BX*1)
+	ADDQ     $0x20, BX
+	CMPQ     BX, SI
+	JB       vector
+	VZEROUPPER
+	RET
+
+// func widenBF16(dst *byte, src *byte, count int)
+// Requires: AVX, AVX2
+TEXT ·widenBF16(SB), NOSPLIT, $0-24
+	MOVQ         dst+0(FP), AX
+	MOVQ         src+8(FP), CX
+	MOVQ         count+16(FP), DX
+	MOVL         $0xffff0000, BX
+	VMOVD        BX, X0
+	VPBROADCASTD X0, Y0
+	MOVL         $0x00000001, BX
+	VMOVD        BX, X0
+	VPBROADCASTD X0, Y0
+	MOVL         $0x00007fff, BX
+	VMOVD        BX, X0
+	VPBROADCASTD X0, Y0
+	XORQ         BX, BX
+
+vector:
+	VPMOVZXWD (CX)(BX*2), Y0
+	VPSLLD    $0x10, Y0, Y0
+	VMOVDQU   Y0, (AX)(BX*4)
+	ADDQ      $0x08, BX
+	CMPQ      BX, DX
+	JB        vector
+	VZEROUPPER
+	RET
+
+// func narrowBF16(dst *byte, src *byte, count int)
+// Requires: AVX, AVX2
+TEXT ·narrowBF16(SB), NOSPLIT, $0-24
+	MOVQ         dst+0(FP), AX
+	MOVQ         src+8(FP), CX
+	MOVQ         count+16(FP), DX
+	MOVL         $0xffff0000, BX
+	VMOVD        BX, X0
+	VPBROADCASTD X0, Y0
+	MOVL         $0x00000001, BX
+	VMOVD        BX, X0
+	VPBROADCASTD X0, Y0
+	MOVL         $0x00007fff, BX
+	VMOVD        BX, X1
+	VPBROADCASTD X1, Y1
+	XORQ         BX, BX
+
+vector:
+	VMOVDQU      (CX)(BX*4), Y2
+	VPSRLD       $0x10, Y2, Y3
+	VPAND        Y0, Y3, Y3
+	VPADDD       Y1, Y3, Y3
+	VPADDD       Y2, Y3, Y3
+	VCMPPS       $0x03, Y2, Y2, Y4
+	VPSLLD       $0x16, Y0, Y5
+	VPOR         Y5, Y2, Y2
+	VBLENDVPS    Y4, Y2, Y3, Y2
+	VPSRLD       $0x10, Y2, Y2
+	VEXTRACTI128 $0x01, Y2, X3
+	VPACKUSDW    X3, X2, X3
+	VMOVDQU      X3, (AX)(BX*2)
+	ADDQ         $0x08, BX
+	CMPQ         BX, DX
+	JB           vector
+	VZEROUPPER
+	RET

@@ -32,6 +32,8 @@ type pass func(dst, a, b, c, d unsafe.Pointer, n int)
 type Kernel struct {
 	loop pass // takes any whole number of elements
 	wide pass // takes whole vectors only; nil if loop is the best there is
+
+	half *halfKernel // if set, it takes the place of both
 }
 
 // Apply sets dst[i] = a[i] op b[i]. The three must be of equal length, and dst
@@ -41,11 +43,14 @@ func (k *Kernel) Apply(dst, a, b []byte) {
 	if len(a) != n || len(b) != n {
 		panic(unequalLengths)
 	}
-	if n < wideFrom {
+	switch {
+	case k.half != nil:
+		k.half.apply(dst, a, b)
+	case n < wideFrom:
 		k.loop(start(dst), start(a), start(b), nil, nil, n)
-		return
+	default:
+		k.run(start(dst), start(a), start(b), nil, nil, n)
 	}
-	k.run(start(dst), start(a), start(b), nil, nil, n)
 }
 
 // Fold sets dst = ((srcs[0] op srcs[1]) op srcs[2])…, strictly in that order.
@@ -61,6 +66,8 @@ func (k *Kernel) Fold(dst []byte, srcs [][]byte) {
 	}
 	switch {
 	case len(dst) == 0:
+	case k.half != nil:
+		k.half.fold(dst, srcs)
 	case len(srcs) <= passSources:
 		k.run(start(dst), start(srcs[0]), start(srcs[1]), source(srcs, 2, 0), source(srcs, 3, 0), len(dst))
 	case !readLate:

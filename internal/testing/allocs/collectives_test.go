@@ -10,6 +10,7 @@ import (
 	"github.com/shmcomm/shmcomm/coll"
 	"github.com/shmcomm/shmcomm/comm"
 	"github.com/shmcomm/shmcomm/commtest"
+	"github.com/shmcomm/shmcomm/half"
 	"github.com/shmcomm/shmcomm/hierarchy"
 	"github.com/shmcomm/shmcomm/internal/testing/jobtest"
 )
@@ -25,6 +26,7 @@ func reusing(ctx context.Context, c *comm.Comm, count int, buffer func(n int) []
 	all, more := buffer(c.Size()*count), buffer(c.Size()*count)
 	parts, moreParts := slices.Collect(slices.Chunk(all, count)), slices.Collect(slices.Chunk(more, count))
 	locs, own := make([]coll.Loc[float64], count), coll.NewOp(func(a, b float64) float64 { return a + b }, false)
+	halves := make([]half.BFloat16, count)
 	calls := []namedCall{
 		{"Bcast", func() error { return coll.Bcast(ctx, c, one, 1) }},
 		{"Reduce", func() error { return coll.Reduce(ctx, c, one, other, coll.Max, 1) }},
@@ -32,6 +34,8 @@ func reusing(ctx context.Context, c *comm.Comm, count int, buffer func(n int) []
 		{"Allreduce in order", func() error { return coll.Allreduce(ctx, c, one, one, coll.SumInOrder) }},
 		{"Allreduce with NewOp", func() error { return coll.Allreduce(ctx, c, one, one, own) }},
 		{"Allreduce with MinLoc", func() error { return coll.Allreduce(ctx, c, locs, locs, coll.MinLoc) }},
+		{"Allreduce of halves", func() error { return coll.Allreduce(ctx, c, halves, halves, coll.Sum) }},
+		{"Scan of halves in order", func() error { return coll.Scan(ctx, c, halves, halves, coll.SumInOrder) }},
 		{"Scan", func() error { return coll.Scan(ctx, c, one, other, coll.Min) }},
 		{"Exscan", func() error { return coll.Exscan(ctx, c, one, one, coll.Prod) }},
 		{"ReduceScatter", func() error { return coll.ReduceScatter(ctx, c, one, all, coll.Sum) }},

@@ -23,8 +23,9 @@ func writeAVX2() {
 	var names []string
 	for _, op := range operators {
 		emitPass(op)
-		names = append(names, op.name)
+		names = append(names, op.name+passParameters)
 	}
+	names = append(names, emitHalves()...)
 	build.Generate()
 	writeGo("../avx2_amd64.go", declarations, names)
 }
@@ -33,7 +34,7 @@ func writeAVX2() {
 func writeNEON() {
 	var names []string
 	for _, op := range neonOperators {
-		names = append(names, op.Name)
+		names = append(names, op.Name+passParameters)
 	}
 	write("../neon_arm64.s", expand(neonPasses, neonOperators))
 	writeGo("../neon_arm64.go", declarations, names)
@@ -47,9 +48,11 @@ package kernel
 import "unsafe"
 `
 
+const passParameters = "(dst, a, b, c, d unsafe.Pointer, n int)"
+
 // declarations replaces avo's stubs, which cannot name unsafe.Pointer.
 const declarations = `{{range .}}
-func {{.}}(dst, a, b, c, d unsafe.Pointer, n int)
+func {{.}}
 {{- end}}`
 
 func writeGo(path, body string, data any) {

@@ -13,7 +13,7 @@ type operator struct {
 }
 
 // A combiner emits result = result op next.
-type combiner func(result reg.VecVirtual, next operand.Mem)
+type combiner func(result reg.VecVirtual, next operand.Op)
 
 // An instruction takes two sources, then its destination.
 type instruction func(...operand.Op)
@@ -65,10 +65,10 @@ var operators = []operator{
 }
 
 func single(op instruction) combiner {
-	return func(result reg.VecVirtual, next operand.Mem) { op(next, result, result) }
+	return func(result reg.VecVirtual, next operand.Op) { op(next, result, result) }
 }
 
-func load(m operand.Mem) reg.VecVirtual {
+func load(m operand.Op) reg.VecVirtual {
 	v := build.YMM()
 	build.VMOVDQU(m, v)
 	return v
@@ -77,7 +77,7 @@ func load(m operand.Mem) reg.VecVirtual {
 // floatMin agrees with Go's min. Given a NaN or two zeros the instruction returns
 // one fixed operand, so it runs both ways round: OR keeps a NaN and prefers -0.
 func floatMin(op instruction) combiner {
-	return func(x reg.VecVirtual, next operand.Mem) {
+	return func(x reg.VecVirtual, next operand.Op) {
 		y, swapped := load(next), build.YMM()
 		op(x, y, swapped)
 		op(y, x, x)
@@ -85,11 +85,13 @@ func floatMin(op instruction) combiner {
 	}
 }
 
+// unordered is the comparison that holds where either operand is a NaN.
+const unordered = operand.U8(3)
+
 // floatMax agrees with Go's max. AND prefers +0 but can spoil a NaN, so unordered
 // lanes are then set to all ones, which is a NaN.
 func floatMax(op, compare instruction) combiner {
-	const unordered = operand.U8(3)
-	return func(x reg.VecVirtual, next operand.Mem) {
+	return func(x reg.VecVirtual, next operand.Op) {
 		y, swapped, nan := load(next), build.YMM(), build.YMM()
 		compare(unordered, x, y, nan)
 		op(x, y, swapped)
@@ -107,7 +109,7 @@ const (
 // pick64 compares and blends, since AVX2 has no 64-bit minimum or maximum. The
 // blend looks only at the top bit of each lane of its mask.
 func pick64(wantLarger, isUnsigned bool) combiner {
-	return func(x reg.VecVirtual, next operand.Mem) {
+	return func(x reg.VecVirtual, next operand.Op) {
 		y, xIsLarger := load(next), build.YMM()
 		build.VPCMPGTQ(y, x, xIsLarger)
 		if isUnsigned { // the signed answer is wrong just when the top bits differ
@@ -123,7 +125,7 @@ func pick64(wantLarger, isUnsigned bool) combiner {
 }
 
 // prod64 multiplies by 32-bit halves: low×low + (high×low + low×high)<<32.
-func prod64(x reg.VecVirtual, next operand.Mem) {
+func prod64(x reg.VecVirtual, next operand.Op) {
 	const half = operand.U8(32)
 	y, cross, other := load(next), build.YMM(), build.YMM()
 	build.VPSRLQ(half, x, cross)

@@ -8,10 +8,11 @@ import (
 
 const vectorBytes = 32
 
+func param(name string) reg.Register { return build.Load(build.Param(name), build.GP64()) }
+
 // emitPass writes op as a kernel.pass over a whole number of vectors.
 func emitPass(op operator) {
 	build.TEXT(op.name, build.NOSPLIT, "func(dst, a, b, c, d *byte, n int)") // avo knows no unsafe.Pointer
-	param := func(name string) reg.Register { return build.Load(build.Param(name), build.GP64()) }
 	dst, a, b, c, d, left := param("dst"), param("a"), param("b"), param("c"), param("d"), param("n")
 	offset := build.GP64()
 	build.XORQ(offset, offset)
