@@ -133,3 +133,26 @@ func TestClosingDropsASegmentThatHasPartlyArrived(t *testing.T) {
 		}
 	})
 }
+
+// In a group this large, a rank that hears of a break passes it on to only some members.
+func TestBreakLeavesNoFrameHeldForAChunkThatNeverComes(t *testing.T) {
+	const to = 3
+	ranks := startRanks(t, "aaabaaaaaa", parking, smallSegments)
+	r := derive(ranks)[0]
+	check(t, ranks[0].send(eagerSize, to, 0))
+	check(t, ranks[to].recv(eagerSize, 0, 0))
+	r.locked(func(e *Engine) {
+		p, call := r.members[to], Signature{Seq: 1}
+		p.remote.readyFor = callID{r.id, call.Seq}
+		p.writing = true // so that both queue
+		e.world.startSendLocked(nil, bufferOf(eagerSize), to, 1, true)
+		r.startSendLocked(&call, bufferOf(segmentSize), to, 0, true)
+		p.writing = false
+		e.flushBacklogLocked()
+		r.heedLocked(noticeHead{kind: breakNotice, subject: 1, culprit: -1}, nil)
+		if p.holds() {
+			t.Fatal("a send has completed, but nothing will write its frame")
+		}
+	})
+	check(t, ranks[to].recv(eagerSize, 0, 1))
+}

@@ -78,6 +78,9 @@ func (e *Engine) withdrawLocked(r *request) bool {
 	// Of a broken group the receiver will hear, with the cause, and should not hear this first.
 	if g := r.group; g == nil || g.err == nil || g.closed.Load() {
 		e.notifyLocked(p, &head{envelope: envelope{kind: frameWithdraw}, transfer: r.head.transfer, flag: last}, nil)
+	} else if r.head.isSentAhead() && p.holds() { // its offer, and frames before that, were to go with its chunk
+		p.remote.stream.Push()
+		e.noteUnsentLocked(p.remote)
 	}
 	return stopped
 }
