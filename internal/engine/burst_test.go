@@ -2,6 +2,7 @@ package engine
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"testing"
 	"time"
@@ -87,5 +88,21 @@ func TestLinkThatDelayedAFrameHoldsNoneForLong(t *testing.T) {
 	ranks[1].receiveBurst(3)
 	if held, _ := ranks[0].burst(3); slices.Contains(held, true) {
 		t.Errorf("frames are held %v", held)
+	}
+}
+
+func TestCloseReportsAFrameThatWasHeldWhenItsPeerDied(t *testing.T) {
+	ranks := linkedRanks(t, parking)
+	ranks[0].teachBurst(ranks[1], 3)
+	ranks[0].locked(func(e *Engine) { // the lock keeps the porter from writing it
+		_, err := e.world.startSendLocked(nil, bufferOf(eagerSize), 1, 0, false)
+		check(t, err)
+		ranks[1].locked(func(e *Engine) { e.closeLinkLocked(e.world.members[0], down) })
+		for p := e.world.members[1]; p.fate == present; {
+			e.serveLinkLocked(p)
+		}
+	})
+	if err := ranks[0].Close(); !errors.Is(err, errLoss) {
+		t.Errorf("Close returned %v", err)
 	}
 }

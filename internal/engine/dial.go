@@ -279,8 +279,8 @@ func (e *Engine) linkFailedLocked(p *peer, err error) {
 		e.peerGoneLocked(p, left, "") // its answer to this rank's goodbye
 		return
 	}
-	// A process that ends with nothing unread hangs up; otherwise it resets.
-	if p.sentTo && !hungUp {
+	// A process that ends with nothing unread hangs up; otherwise it resets. It never saw what is held.
+	if p.sentTo && (!hungUp || p.holds()) {
 		e.noteLossLocked(p)
 	}
 	switch {
