@@ -50,8 +50,9 @@ type history struct {
 	last  *Collective // that made the latest
 	// ended is seq once the latest has ended. It is stored without the lock.
 	ended atomic.Uint64
-	// questions holds, by member, those about calls that this rank has yet to make.
-	questions map[int]Signature
+	// questions holds those about calls that this rank has yet to make, by the call's
+	// number and then by member. A member has one for each task that has stalled.
+	questions map[uint64]map[int]Signature
 }
 
 // running returns the collective in flight, or nil.
@@ -134,7 +135,9 @@ func (g *Group) answerLocked(member int, theirs Signature, always bool) {
 	mine := h.at(theirs.Seq)
 	switch {
 	case theirs.Seq > h.seq:
-		put(&h.questions, member, theirs)
+		askers := h.questions[theirs.Seq]
+		put(&askers, member, theirs)
+		put(&h.questions, theirs.Seq, askers)
 	case mine == nil:
 		g.tellLocked(member, frameAnswer, head{call: Signature{Seq: theirs.Seq}, flag: 1}, nil)
 	case mine.Digest != theirs.Digest || always:
@@ -147,12 +150,11 @@ func (g *Group) answerLocked(member int, theirs Signature, always bool) {
 
 // answerQuestionsLocked deals with the questions about the call that has just begun.
 func (g *Group) answerQuestionsLocked() {
-	for member, theirs := range g.history.questions {
-		if theirs.Seq == g.history.seq {
-			delete(g.history.questions, member)
-			g.answerLocked(member, theirs, false)
-		}
+	h := &g.history
+	for member, theirs := range h.questions[h.seq] {
+		g.answerLocked(member, theirs, false)
 	}
+	delete(h.questions, h.seq)
 }
 
 func (g *Group) onAnswerLocked(member int, h *head) {
