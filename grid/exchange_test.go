@@ -293,3 +293,27 @@ func TestLargeStridedFaces(t *testing.T) {
 		})
 	}
 }
+
+// A rank recalls only its last 64 calls, and a pending exchange may be older on either side.
+func TestSilentDisagreementIsFoundHoweverLongAgo(t *testing.T) {
+	for _, later := range [][2]int{{0, 100}, {100, 0}, {100, 100}} {
+		for _, wait := range waits {
+			commtest.Run(t, 2, func(ctx context.Context, c *comm.Comm) error {
+				g := must(grid.New(ctx, c, grid.Config{Shape: []int{8}}))
+				r := must(grid.NewField[int](g, 1-c.Rank())).Iexchange(grid.Faces)
+				silent := must(grid.NewField[int](g, 0))
+				var err error
+				for range later[c.Rank()] {
+					err = cmp.Or(err, silent.Exchange(ctx, grid.Faces))
+				}
+				if err := cmp.Or(err, coll.Barrier(ctx, c)); err != nil {
+					return err
+				}
+				if err := wait(ctx, r); c.Rank() == 0 {
+					wantError(t, err, comm.ErrMismatch, "rank 0 called grid.Iexchange")
+				}
+				return coll.Barrier(ctx, c)
+			})
+		}
+	}
+}

@@ -138,6 +138,7 @@ func (g *Group) answerLocked(member int, theirs Signature, always bool) {
 		askers := h.questions[theirs.Seq]
 		put(&askers, member, theirs)
 		put(&h.questions, theirs.Seq, askers)
+	case mine == nil && g.err != nil: // it may have dropped a task's sends; the member will hear why
 	case mine == nil:
 		g.tellLocked(member, frameAnswer, head{call: Signature{Seq: theirs.Seq}, flag: 1}, nil)
 	case mine.Digest != theirs.Digest || always:
@@ -161,6 +162,7 @@ func (g *Group) onAnswerLocked(member int, h *head) {
 	if h.flag == 0 {
 		g.compareLocked(member, h.call)
 	}
+	g.answerTaskLocked(member, h)
 	if c := g.history.running(); c != nil && c.question.member == member && c.question.seq == h.call.Seq {
 		c.question.answered, c.question.forgotten = true, h.flag != 0
 		g.engine.alertCollectivesLocked()

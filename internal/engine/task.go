@@ -146,6 +146,22 @@ func (t *Task) inquireLocked() {
 	}
 }
 
+// answerTaskLocked fails the task that a member's answer shows to be waiting in vain.
+// Either history may have forgotten its call. A member that far on has started
+// all its sends for it, and they came before the answer.
+func (g *Group) answerTaskLocked(member int, h *head) {
+	theirs, forgotten := h.call, h.flag != 0
+	if forgotten {
+		theirs = Signature{}
+	}
+	for r := range g.queues[collectiveTraffic].receives.list.all {
+		if r.whole != nil && int(r.want.source) == member && r.call.Seq == h.call.Seq && (forgotten || r.call.Digest != theirs.Digest) {
+			g.engine.failLocked(r, &strayMessage{member, theirs})
+			return
+		}
+	}
+}
+
 // testedLocked is for a program that polls t, and so never stalls in a wait.
 func (t *Task) testedLocked() {
 	e := t.call.group.engine

@@ -46,3 +46,16 @@ func TestEachPendingTasksQuestionIsAnswered(t *testing.T) {
 		}
 	}
 }
+
+// Closing drops the sends that a rank's tasks still had queued.
+func TestTaskTakesNoMemberThatClosedForOneThatDisagrees(t *testing.T) {
+	ranks := derive(startRanks(t, "aa", UntimedWaits))
+	for range 2 * historyLength {
+		check(t, ranks[1].run(func(*Collective) error { return nil }))
+	}
+	check(t, ranks[1].Close())
+	_, _, err := ranks[0].startTask(1).Wait(context.Background(), "Wait")
+	if failure, ok := err.(*TaskError); !ok || !errors.Is(failure.Err, fault.ErrPeerGone) {
+		t.Errorf("Wait returned %v", err)
+	}
+}
