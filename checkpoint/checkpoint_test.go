@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"hash/crc32"
@@ -341,4 +342,107 @@ func TestAFailureInMidLoadSaysThatTheItemsAreSpoiled(t *testing.T) {
 		wantError(t, checkpoint.Load(lateContext{ctx, begun}, c, dir, s.items()...), context.Canceled, "the items are spoiled")
 		return nil
 	})
+}
+
+// Linux's NFS client fills out with zeros a page that it takes to be past the end of the
+// file, and writes all of it, over what another host has put there.
+func TestNoRankWritesPastTheEndOfAFile(t *testing.T) {
+	dir := t.TempDir()
+	commtest.RunHosts(t, "AB", func(ctx context.Context, c *comm.Comm) error {
+		var least int64 = math.MaxInt64
+		look := func() bool { // a rank asks before each write
+			for _, path := range files(dir, "*.npy") {
+				if size := must(os.Stat(path)).Size(); size > 0 {
+					least = min(least, size)
+				}
+			}
+			return false
+		}
+		check(checkpoint.Save(lateContext{ctx, look}, c, dir, checkpoint.Slice("s", make([]byte, 1<<18))))
+		if least != 128+1<<18 {
+			return fmt.Errorf("rank %d found the file at %d bytes", c.Rank(), least)
+		}
+		return nil
+	})
+}
+
+type (
+	counter struct{ Step int }
+	stamped struct {
+		time.Time
+		Step int
+	}
+	wrapped struct{ Inner stamped }
+	moment  struct{ time.Time }
+	// A labelled has methods of its own, which keep both fields.
+	labelled stamped
+)
+
+func (l labelled) MarshalJSON() ([]byte, error) { return json.Marshal([]any{l.Time, l.Step}) }
+func (l *labelled) UnmarshalJSON(b []byte) error {
+	return json.Unmarshal(b, &[]any{&l.Time, &l.Step})
+}
+
+func TestAFieldThatJSONHidesIsRefused(t *testing.T) {
+	dir := t.TempDir()
+	type shadowing struct {
+		counter
+		Step int
+	}
+	type renamed struct {
+		Step  int
+		Other int `json:"Step,omitempty"`
+	}
+	type apart struct {
+		counter `json:"inner"`
+		Step    int
+		When    moment
+		Label   labelled
+	}
+	commtest.Run(t, 1, func(ctx context.Context, c *comm.Comm) error {
+		for _, item := range []checkpoint.Item{
+			checkpoint.Value("v", &stamped{Step: 1}),
+			checkpoint.Value("v", &map[int]wrapped{1: {}}),
+			checkpoint.Value("v", &shadowing{counter{1}, 2}),
+			checkpoint.Value("v", &renamed{1, 2}),
+		} {
+			wantError(t, checkpoint.Save(ctx, c, dir, item), comm.ErrInvalid, "Step", "would be lost")
+		}
+		want, got := apart{counter: counter{1}, Step: 2, Label: labelled{Step: 3}}, apart{}
+		check(checkpoint.Save(ctx, c, dir, checkpoint.Value("v", &want)))
+		if err := checkpoint.Load(ctx, c, dir, checkpoint.Value("v", &got)); err != nil || got != want {
+			return fmt.Errorf("got %+v, %v", got, err)
+		}
+		return nil
+	})
+}
+
+// Package json reads 10,000 levels, of which the manifest takes 3.
+func TestAValueTooDeepForTheManifestKeepsTheLastCheckpoint(t *testing.T) {
+	dir := saved(t, "A", 4, 1)
+	type node struct{ Next *node }
+	var list *node
+	for range 9999 {
+		list = &node{list}
+	}
+	commtest.Run(t, 2, func(ctx context.Context, c *comm.Comm) error {
+		wantError(t, checkpoint.Save(ctx, c, dir, checkpoint.Value("list", &list)), comm.ErrInvalid, "too deep")
+		return nil
+	})
+	load(t, "A", dir, 4, 1)
+}
+
+func TestALinkToNowhereIsNotTakenForNoCheckpoint(t *testing.T) {
+	dir := t.TempDir()
+	if err := os.Symlink("moved.json", filepath.Join(dir, "manifest.json")); err != nil {
+		t.Skip(err)
+	}
+	data := filepath.Join(dir, filepath.Base(files(saved(t, "A", 4, 1), "flow*")[0]))
+	check(os.WriteFile(data, nil, 0o666))
+	commtest.Run(t, 2, func(ctx context.Context, c *comm.Comm) error {
+		wantError(t, checkpoint.Load(ctx, c, dir), nil, "manifest.json")
+		wantError(t, checkpoint.Save(ctx, c, dir), nil, "manifest.json")
+		return nil
+	})
+	must(os.Stat(data))
 }

@@ -76,8 +76,9 @@ func Slice[T any](name string, s []T) Item {
 // Value is the item for a small value that is the same on every rank; Save checks that it is.
 // It is stored as by encoding/json, and Load replaces all of *v.
 //
-// Save refuses what JSON would lose: a NaN, a string that is not UTF-8, or an unexported
-// field that is not tagged `json:"-"`. Load refuses a stored field that T does not have.
+// Save refuses what JSON would lose: a NaN, a string that is not UTF-8, or a field that is
+// unexported or hidden by another, unless it is tagged `json:"-"`. Load refuses a stored
+// field that T does not have.
 func Value[T any](name string, v *T) Item {
 	return Item{name, func(*engine.Group) (variable, error) {
 		if v == nil {

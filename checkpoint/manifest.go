@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"hash/crc32"
 	"io"
+	"io/fs"
+	"os"
 	"path/filepath"
 
 	"github.com/shmcomm/shmcomm/internal/array/store"
@@ -63,6 +65,9 @@ func encodeManifest(entries []entry) ([]byte, error) {
 	if text = append(text, seal(text)...); len(text) > maxManifest {
 		return nil, typed.Invalid("the manifest, with the values, would have %d bytes, and the limit is %d: use Slice for large data", len(text), maxManifest)
 	}
+	if !json.Valid(text) { // each value is, but it now lies three levels down
+		return nil, typed.Invalid("a value is nested too deeply for encoding/json to read the manifest")
+	}
 	return text, nil
 }
 
@@ -71,7 +76,13 @@ var errDamaged = errors.New("is damaged")
 
 // readManifest returns the text of dir's. Only if there is none is the error fs.ErrNotExist.
 func readManifest(dir string) ([]byte, error) {
-	f, err := store.OpenRegular(filepath.Join(dir, manifestName))
+	path := filepath.Join(dir, manifestName)
+	f, err := store.OpenRegular(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		if target, err := os.Readlink(path); err == nil {
+			return nil, fmt.Errorf("%s is a link to %s, which is missing", path, target)
+		}
+	}
 	if err != nil {
 		return nil, err
 	}

@@ -2,10 +2,12 @@ package checkpoint
 
 import (
 	"bytes"
+	"cmp"
 	"encoding"
 	"encoding/json"
 	"fmt"
 	"reflect"
+	"strings"
 	"unicode/utf8"
 
 	"github.com/shmcomm/shmcomm/internal/collective/typed"
@@ -40,8 +42,11 @@ func decodeValue(pointer reflect.Value, encoded []byte) (reflect.Value, error) {
 
 // findLoss looks for what encoding/json drops or changes without a word.
 func findLoss(v reflect.Value) error {
-	if !v.IsValid() || marshalsItself(v.Type()) || v.CanAddr() && marshalsItself(reflect.PointerTo(v.Type())) {
+	if !v.IsValid() {
 		return nil
+	}
+	if marshalsItself(v.Type()) || v.CanAddr() && marshalsItself(reflect.PointerTo(v.Type())) {
+		return findEclipsed(v)
 	}
 	var err error
 	look := func(inner reflect.Value) {
@@ -66,17 +71,73 @@ func findLoss(v reflect.Value) error {
 			look(element)
 		}
 	case reflect.Struct:
-		for field, inner := range v.Fields() {
-			switch {
-			case field.Name == "_" || field.Tag.Get("json") == "-":
-			case field.IsExported() || field.Anonymous && reflect.Indirect(inner).Kind() == reflect.Struct:
-				look(inner)
-			default:
-				return fmt.Errorf("the field %s of %s is unexported, and would be lost", field.Name, v.Type())
-			}
-		}
+		return findLostField(v, map[string]bool{})
 	}
 	return err
+}
+
+func isSkipped(field reflect.StructField) bool {
+	return field.Name == "_" || field.Tag.Get("json") == "-"
+}
+
+// findLostField is findLoss for a struct. Taken has the names so far in its JSON
+// object, which embedded structs share.
+func findLostField(v reflect.Value, taken map[string]bool) (err error) {
+	for field, inner := range v.Fields() {
+		tag, _, _ := strings.Cut(field.Tag.Get("json"), ",")
+		name := cmp.Or(tag, field.Name)
+		embedded := field.Anonymous && reflect.Indirect(inner).Kind() == reflect.Struct
+		switch {
+		case isSkipped(field):
+		case embedded && tag == "":
+			err = findLostField(reflect.Indirect(inner), taken)
+		case !embedded && !field.IsExported():
+			err = fmt.Errorf("the field %s of %s is unexported, and would be lost", field.Name, v.Type())
+		case taken[name]:
+			err = fmt.Errorf("%s has a second field that JSON names %q, and one would be lost", v.Type(), name)
+		default:
+			taken[name] = true
+			err = findLoss(inner)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// findEclipsed is findLoss for what marshals itself. A struct may have that method
+// only from an embedded field, such as a time.Time, which then stands for all of it.
+func findEclipsed(v reflect.Value) error {
+	if v = reflect.Indirect(v); v.Kind() != reflect.Struct {
+		return nil
+	}
+	for source, inner := range v.Fields() {
+		if !source.Anonymous || !marshalsItself(source.Type) && !marshalsItself(reflect.PointerTo(source.Type)) || !sameJSON(v, inner) {
+			continue
+		}
+		for field := range v.Type().Fields() {
+			if field.Name != source.Name && !isSkipped(field) {
+				return fmt.Errorf("%s is stored as its embedded %s alone, so the field %s would be lost", v.Type(), source.Type, field.Name)
+			}
+		}
+		return findEclipsed(inner)
+	}
+	return nil
+}
+
+func sameJSON(a, b reflect.Value) bool {
+	var texts [2][]byte
+	for i, v := range []reflect.Value{a, b} {
+		if !v.CanInterface() {
+			return false
+		}
+		if v.CanAddr() {
+			v = v.Addr()
+		}
+		texts[i], _ = json.Marshal(v.Interface())
+	}
+	return texts[0] != nil && bytes.Equal(texts[0], texts[1])
 }
 
 func marshalsItself(t reflect.Type) bool {

@@ -89,6 +89,12 @@ func (c *chunks) move(ctx context.Context, dst array.Side, dstData []byte, src a
 // Sum, if not nil, gets this rank's part of the file's checksum.
 func Write(ctx context.Context, x *collective.Context, path, name string, a *Array, sum *Sum) error {
 	c, header := newChunks(x, a), npy.Encode(a.Type.Descr, a.Shape())
+	// The file gets its size before any rank opens it. Linux's NFS client writes the whole of a
+	// page that it takes to be past the end, with zeros where another host's bytes belong.
+	size := int64(len(header) + c.whole.Bytes())
+	if err := array.OnFirst(ctx, x, func() error { return CannotWrite(name, os.Truncate(path, size)) }); err != nil {
+		return err
+	}
 	var f *os.File
 	var failure error
 	if c.buffer != nil || x.Rank() == 0 {
