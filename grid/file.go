@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"syscall"
 
 	"github.com/shmcomm/shmcomm/internal/array"
 	"github.com/shmcomm/shmcomm/internal/array/npy"
@@ -93,8 +94,9 @@ type draft struct{ path, target string }
 
 // create follows a symbolic link, as writing in place would.
 func (d *draft) create(target string) error {
-	if real, err := filepath.EvalSymlinks(target); err == nil {
-		target = real
+	target, err := followLinks(target)
+	if err != nil {
+		return err
 	}
 	if err := store.CheckRegular(target); err != nil {
 		return err
@@ -106,6 +108,23 @@ func (d *draft) create(target string) error {
 	}
 	d.path, d.target = f.Name(), target
 	return f.Close()
+}
+
+// followLinks returns where path leads, even if nothing is there yet.
+func followLinks(path string) (string, error) {
+	const maxLinks = 40 // as on Linux
+	for range maxLinks + 1 {
+		next, err := os.Readlink(path)
+		if err != nil {
+			return path, nil
+		}
+		if !filepath.IsAbs(next) {
+			folder, _ := filepath.Split(path)
+			next = folder + next // Join would cancel a ".." against a folder that is a link
+		}
+		path = next
+	}
+	return "", syscall.ELOOP
 }
 
 // commit keeps the permissions of the file that it replaces.

@@ -84,3 +84,21 @@ func TestWriteFileKeepsALinkAndPermissions(t *testing.T) {
 		t.Errorf("the target has the shape %v (%v) and the mode %v", shape, err, must(os.Stat(target)).Mode())
 	}
 }
+
+func TestWriteFileFollowsALinkToAFileThatIsYetToBe(t *testing.T) {
+	dir := t.TempDir()
+	in := func(name string) string { return filepath.Join(dir, name) }
+	err := cmp.Or(os.MkdirAll(in("scratch/run"), 0o777), os.Symlink("scratch/run", in("run")),
+		os.Symlink(in("run/next"), in("link")), os.Symlink("../target", in("run/next")), os.Symlink("loop", in("loop")))
+	if err != nil {
+		t.Fatal(err)
+	}
+	commtest.Run(t, 2, func(ctx context.Context, c *comm.Comm) error {
+		f := newField[int](ctx, c, 0, 4)
+		wantError(t, f.WriteFile(ctx, in("loop")), nil, "too many levels")
+		return f.WriteFile(ctx, in("link"))
+	})
+	if _, err := os.Stat(in("scratch/target")); err != nil {
+		t.Error(err)
+	}
+}
