@@ -212,3 +212,36 @@ func TestAStreamIsReadyWhileTLSHoldsBytes(t *testing.T) {
 		t.Error("it is still ready with nothing left")
 	}
 }
+
+// A cutShort hangs up once it has written so many bytes.
+type cutShort struct {
+	net.Conn
+	left int
+}
+
+func (c *cutShort) Write(p []byte) (int, error) {
+	n, err := c.Conn.Write(p[:min(len(p), c.left)])
+	if c.left -= n; n < len(p) {
+		c.Close()
+		err = net.ErrClosed
+	}
+	return n, err
+}
+
+func TestAHangUpInMidHandshakeIsNoRefusal(t *testing.T) {
+	for side := range 2 {
+		for limit := 0; ; limit += jobtest.Rounds(37, 1) {
+			var ends [2]net.Conn
+			ends[0], ends[1] = connect(t, hangLimit)
+			ends[side] = &cutShort{ends[side], limit}
+			m := meetOver(t, ends[0], ends[1], private, private)
+			_, _ = ends[0].Close(), ends[1].Close()
+			if TurnedAway(m.dialErr) || TurnedAway(m.admitErr) {
+				t.Fatalf("side %d, after %d bytes: %v, %v", side, limit, m.dialErr, m.admitErr)
+			}
+			if m.dialErr == nil && m.admitErr == nil {
+				break
+			}
+		}
+	}
+}

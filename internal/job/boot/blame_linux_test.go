@@ -87,3 +87,28 @@ func TestRankZeroIsBlamedIfItsRendezvousHasGone(t *testing.T) {
 	}
 	wantText(t, err, "firewall")
 }
+
+func TestAFollowerThatLeavesAsTheSegmentIsMadeIsBlamedByTheRest(t *testing.T) {
+	h := newOneHostJob(t, 3)
+	making, left, failed := make(chan struct{}), make(chan struct{}), make(chan error)
+	go func() {
+		_, err := join(t.Context(), must(readPlan(variables(h.rankEnv(0, "")), inheritance{})), func(ranks int) int {
+			close(making)
+			<-left
+			return pageEach(ranks)
+		})
+		failed <- err
+	}()
+	leaver := follower(t, h.rankEnv(2, ""))
+	leaver.send(note{Ready: &ready{Rank: 2, Patience: time.Hour}})
+	other := h.start(1, "")
+	await(t, making)
+	must(0, leaver.conn.(*net.UnixConn).CloseRead()) // unlike Close, it works while a child is being forked
+	defer leaver.conn.Close()
+	close(left)
+	for _, err := range []error{await(t, failed), other.failure(t)} {
+		if blamed, ok := errors.AsType[*PeerError](err); !ok || blamed.Rank != 2 {
+			t.Errorf("got %v", err)
+		}
+	}
+}

@@ -1,6 +1,7 @@
 package boot
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"encoding/binary"
@@ -126,9 +127,12 @@ func sendToAll(lines []*line, n note) error {
 }
 
 // receive waits for the next note, of which part picks the field that is due.
-func receive[T any](l *line, part func(note) *T) (*T, error) {
+func receive[T any](l *line, part func(note) *T) (*T, error) { return receiveRest(l, nil, part) }
+
+// receiveRest is receive for a note whose start has been read.
+func receiveRest[T any](l *line, start []byte, part func(note) *T) (*T, error) {
 	var length uint32
-	if err := binary.Read(l.conn, binary.LittleEndian, &length); err != nil {
+	if err := binary.Read(io.MultiReader(bytes.NewReader(start), l.conn), binary.LittleEndian, &length); err != nil {
 		return nil, l.blame(err)
 	}
 	if length > maxNote {

@@ -82,6 +82,10 @@ func (j *joiner) takeSegment() error {
 		return err
 	}
 	files, err := receiveFiles(j.toHost.conn, 2)
+	if instead, ok := errors.AsType[noteInstead](err); ok {
+		_, err := receiveRest(j.toHost, instead.start, func(note) *struct{} { return nil }) // only a failure may come now
+		return err
+	}
 	if hungUp(err) {
 		return j.toHost.blame(err)
 	}
@@ -102,6 +106,11 @@ func (j *joiner) takeSegment() error {
 	}
 	return nil
 }
+
+// A noteInstead is the start of a note that came where files were due.
+type noteInstead struct{ start []byte }
+
+func (noteInstead) Error() string { return "a message came in place of the files" }
 
 func hungUp(err error) bool {
 	return errors.Is(err, io.EOF) || errors.Is(err, syscall.EPIPE) || errors.Is(err, syscall.ECONNRESET)

@@ -49,9 +49,13 @@ func sendFiles(conn net.Conn, files ...*os.File) error {
 func receiveFiles(conn net.Conn, n int) ([]*os.File, error) {
 	const fdSize = 4
 	rights := make([]byte, unix.CmsgSpace(n*fdSize))
-	_, length, _, _, err := conn.(*net.UnixConn).ReadMsgUnix(make([]byte, 1), rights)
+	first := make([]byte, 1)
+	_, length, flags, _, err := conn.(*net.UnixConn).ReadMsgUnix(first, rights)
 	if err != nil {
 		return nil, err
+	}
+	if length == 0 && flags&unix.MSG_CTRUNC == 0 {
+		return nil, noteInstead{first}
 	}
 	var fds []int
 	if messages, _ := unix.ParseSocketControlMessage(rights[:length]); len(messages) > 0 {
@@ -61,7 +65,7 @@ func receiveFiles(conn net.Conn, n int) ([]*os.File, error) {
 		for _, fd := range fds {
 			unix.Close(fd)
 		}
-		return nil, errors.New("no descriptors came: the sender failed, or this process has too many open files")
+		return nil, errors.New("its descriptors did not come: this process may have too many open files")
 	}
 	var files []*os.File
 	for _, fd := range fds {
