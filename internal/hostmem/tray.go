@@ -3,7 +3,7 @@ package hostmem
 import "math/bits"
 
 // A tray holds the body of a frame in place of the lane, and goes with it to the
-// receiver, which puts its next body for that sender on the same tray. It has just
+// receiver, which puts a later body for that sender on the same tray. It has
 // read those cache lines, so it need not take them from another core before it
 // writes, as it must in a lane. Where two ranks both send, that halves the traffic
 // between their caches.
@@ -104,34 +104,48 @@ func (t *Trays) Heard(from *Neighbor, size int) {
 }
 
 // take finds a tray for a body. Warm says that the last body on it was at least half as long.
+//
+// Of small trays it takes the newest. Large ones are all used in turn: a recent Xeon reads
+// another core's lines in nearly half the time once over 250 KB pass before they come round.
 func (t *Trays) take(to *Neighbor, size int) (k Ticket, warm bool) {
 	class := t.classOf(size)
 	if class == noTray {
 		return Ticket{}, false
 	}
-	self := t.host.Self
-	for held := bits.RotateLeft32(t.held, -t.next); held != 0; { // newest first
-		top := bits.Len32(held) - 1
-		held &^= 1 << top
-		index := (top + t.next) % trayMemory
+	self, inTurn := t.host.Self, class == largeTray
+	for held := bits.RotateLeft32(t.held, -t.next); held != 0; {
+		age := bits.Len32(held) - 1 // the newest
+		if inTurn {
+			age = bits.TrailingZeros32(held)
+		}
+		held &^= 1 << age
+		index := (age + t.next) % trayMemory
 		k := t.kept[index]
 		if trayNumbers[class]&(1<<k.number) != 0 && (int(k.owner) == to.Rank || int(k.owner) == self.Rank) {
+			if inTurn && t.shelved(class) != 0 {
+				return t.unshelve(class, size), false
+			}
 			t.held &^= 1 << index
 			return Ticket{k.owner, k.number, uint32(size)}, 2*int(k.size) >= size
 		}
 	}
-	if to.earned[class] == 0 {
-		return Ticket{}, false
-	}
-	// Only the owner sets these bits, so one that it sees clear is its to take.
-	shelved := trayNumbers[class] &^ self.block.traysOut.Load()
-	if shelved == 0 {
+	if to.earned[class] == 0 || t.shelved(class) == 0 {
 		return Ticket{}, false
 	}
 	to.earned[class]--
-	number := bits.TrailingZeros32(shelved)
+	return t.unshelve(class, size), false
+}
+
+// shelved has a bit for each of this rank's own trays that is not out. Only the
+// owner takes them out, so one that it sees here is its to take.
+func (t *Trays) shelved(class trayClass) uint32 {
+	return trayNumbers[class] &^ t.host.Self.block.traysOut.Load()
+}
+
+func (t *Trays) unshelve(class trayClass, size int) Ticket {
+	self, number := t.host.Self, bits.TrailingZeros32(t.shelved(class))
 	self.block.traysOut.Or(1 << number)
-	return Ticket{uint16(self.Rank), uint16(number), uint32(size)}, false
+	return Ticket{uint16(self.Rank), uint16(number), uint32(size)}
 }
 
 func (t *Trays) shelve(k Ticket) {

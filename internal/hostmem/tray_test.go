@@ -42,17 +42,29 @@ func pass(t *testing.T, from, to *Host, size int) Ticket {
 
 func TestAReplyGoesOnTheTrayThatTheMessageCameOn(t *testing.T) {
 	hosts := attachAll(2)
-	for _, size := range []int{hosts[0].Trays.small, hosts[0].Trays.large} {
-		pass(t, hosts[0], hosts[1], size)
-		first := pass(t, hosts[1], hosts[0], size)
-		if first == (Ticket{}) {
-			t.Fatalf("a reply of %d bytes got no tray", size)
+	size := hosts[0].Trays.small
+	pass(t, hosts[0], hosts[1], size)
+	first := pass(t, hosts[1], hosts[0], size)
+	if first == (Ticket{}) {
+		t.Fatal("a reply got no tray")
+	}
+	for i := range 4 * trayMemory {
+		if next := pass(t, hosts[i%2], hosts[1-i%2], size); next != first {
+			t.Fatalf("message %d has ticket %+v, want %+v", i, next, first)
 		}
-		for i := range 4 * trayMemory {
-			if next := pass(t, hosts[i%2], hosts[1-i%2], size); next != first {
-				t.Fatalf("message %d has ticket %+v, want %+v", i, next, first)
-			}
+	}
+}
+
+func TestLargeTraysAreUsedInTurn(t *testing.T) {
+	hosts := attachAll(2)
+	uses := map[Ticket]int{}
+	for i := range 4 * trayMemory {
+		if ticket := pass(t, hosts[i%2], hosts[1-i%2], hosts[0].Trays.large); i >= 2*trayMemory {
+			uses[ticket]++
 		}
+	}
+	if len(uses) != 2*largeTrays || uses[Ticket{}] > 0 {
+		t.Errorf("the uses of each ticket are %v", uses)
 	}
 }
 
