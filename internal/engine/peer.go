@@ -52,6 +52,7 @@ type output struct {
 	newcomer  bool    // a peer has joined the backlog, or mover.senders, since lastLookLocked
 	transfers uint64  // the last transfer id used
 	slots     hostmem.SlotTable
+	habit     habit
 }
 
 // put stores value in a map that is made on first use.

@@ -263,6 +263,7 @@ func (e *Engine) receivedLocked(r *request, size int) {
 	r.moved += size
 	if r.moved == int(r.head.size) {
 		e.recordPaceLocked(r)
+		e.chunksCameLocked()
 		e.endReceiveLocked(r)
 		if r.orphan {
 			r.filled()

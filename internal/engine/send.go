@@ -100,6 +100,7 @@ func (e *Engine) prepareOfferLocked(p *peer, h *head, b *Buffer, blocking bool) 
 	if n := p.neighbor; n != nil {
 		h.slot, h.address = uint32(e.output.slots.Open(n, h.transfer, blocking)), sys.Address(b.Bytes)
 		h.flag = e.preferenceLocked(p, b.Bytes)
+		e.offeringLocked()
 	} else if e.config.Sizes.maySendAhead(p, h) {
 		h.flag = sentAhead
 		p.charge(h.traffic, len(b.Bytes))
@@ -184,14 +185,16 @@ func (e *Engine) nextChunkLocked(r *request) []byte {
 	limit := e.config.Sizes.Chunk
 	if n := r.peer.neighbor; n != nil {
 		parts, room := laneChunks, n.Out.Shape.BodyBytes
-		if len(r.peer.receives) > 0 { // the peer has its own to send
+		most := room / parts
+		if len(r.peer.receives) > 0 { // the peer has its own to send, and so is not idle meanwhile
 			if r.head.flag != farChunks {
-				limit = min(limit, e.host.Trays.Largest())
+				most = min(most, e.host.Trays.Largest())
+				parts = min(parts, len(r.buf)/most+1)
 			} else if len(r.buf) <= room {
-				parts /= 2
+				parts, most = parts/2, most*2
 			}
 		}
-		limit = min(limit, max(len(r.buf)/parts, smallestLaneChunk), room/parts)
+		limit = min(limit, max((len(r.buf)+parts-1)/parts, smallestLaneChunk), most)
 	}
 	return r.buf[r.moved:min(r.moved+limit, len(r.buf))]
 }

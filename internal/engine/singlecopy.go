@@ -19,6 +19,30 @@ const (
 	farChunks         // through the lane, since the two are far or it is time to find out
 )
 
+// A habit is whether the program's large receives are followed by large sends. The
+// rank that is last into an exchange finds the offers there before it has made its own.
+type habit uint8
+
+const (
+	onlyReceives habit = iota
+	sendsToo           // it began a send during its last single copy, or as expected
+	sendExpected       // and a receive has since asked for chunks for that reason
+)
+
+// offeringLocked notes that a large send to a neighbor begins.
+func (e *Engine) offeringLocked() {
+	if e.output.habit == sendExpected || !e.mover.pulls.empty() {
+		e.output.habit = sendsToo
+	}
+}
+
+// chunksCameLocked notes that a message has arrived whole in chunks.
+func (e *Engine) chunksCameLocked() {
+	if e.output.habit == sendExpected {
+		e.output.habit = onlyReceives
+	}
+}
+
 func (e *Engine) preferenceLocked(p *peer, data []byte) uint32 {
 	copier := &p.neighbor.Out.Copier
 	switch {
@@ -55,6 +79,9 @@ func (e *Engine) startPullLocked(r *request) bool {
 	switch {
 	case h.flag == singleCopy:
 	case e.output.slots.InUse():
+		return false
+	case e.output.habit != onlyReceives:
+		e.output.habit = sendExpected
 		return false
 	case view != nil || !slot.Attended():
 	case h.flag == farChunks:

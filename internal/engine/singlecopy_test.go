@@ -4,13 +4,18 @@ import (
 	"os"
 	"testing"
 
+	"github.com/shmcomm/shmcomm/internal/hostmem"
 	"github.com/shmcomm/shmcomm/internal/sys"
 )
 
-func TestHowALargeMessageMoves(t *testing.T) {
+func needSingleCopy(t *testing.T) {
 	if probe := make([]byte, 1); sys.ReadProcess(os.Getpid(), probe, sys.Address(bufferOf(1<<20).Bytes)) != nil {
 		t.Skip("this system has no copy between processes")
 	}
+}
+
+func TestHowALargeMessageMoves(t *testing.T) {
+	needSingleCopy(t)
 	for _, c := range []struct {
 		name                                 string
 		crowded, mapped, blocking, exchanges bool
@@ -50,5 +55,41 @@ func TestHowALargeMessageMoves(t *testing.T) {
 			check(t, err)
 			check(t, <-sent)
 		})
+	}
+}
+
+func TestRankThatIsLastIntoAnExchangeLearnsToAskForChunks(t *testing.T) {
+	needSingleCopy(t)
+	ranks := startRanks(t, "aa", parking, func(config *Config) { config.Crowded, config.SingleCopy = false, true })
+	early, late := ranks[0], ranks[1]
+	for round, c := range []struct {
+		sends bool
+		want  requestState
+	}{{true, pulling}, {true, receiving}, {false, receiving}, {false, pulling}} {
+		early.locked(func(e *Engine) { e.world.members[1].neighbor.Out.Copier = hostmem.Copier{} }) // so that it asks for no trial
+		theirs := []Handle{early.isendBytes(offeredSize, 1, 0)}
+		var ours []Handle
+		late.locked(func(e *Engine) { // the lock keeps the keeper from finishing the receive first
+			r := late.startReceiveLocked(nil, bufferOf(offeredSize), nil, 0, 0)
+			if e.progressLocked(nil); r.state != c.want {
+				t.Errorf("in round %d the receive is in state %d, want %d", round, r.state, c.want)
+			}
+			ours = append(ours, late.handleLocked(r, Origin{}))
+			if c.sends {
+				r, err := late.startSendLocked(nil, bufferOf(offeredSize), 0, 0, false)
+				check(t, err)
+				ours = append(ours, late.handleLocked(r, Origin{}))
+			}
+		})
+		if c.sends {
+			theirs = append(theirs, early.irecvBytes(offeredSize, 1, 0))
+		}
+		var waits []<-chan error
+		for _, h := range append(ours, theirs...) {
+			waits = append(waits, start(func() error { _, _, err := h.Wait(t.Context(), "Wait"); return err }))
+		}
+		for _, done := range waits {
+			check(t, <-done)
+		}
 	}
 }
