@@ -104,7 +104,7 @@ func (g *Group) takeInPlaceLocked(lane *ring.Reader, c *ring.Cell, data []byte, 
 	if tray != nil {
 		copy(data, tray)
 		lane.ReleaseCell()
-		e.host.Trays.Keep(ticket)
+		e.host.Trays.Keep(p.neighbor, ticket)
 	} else if size <= cellBody {
 		copy(data, c.Data[envelopeSize:][:size])
 		lane.ReleaseCell()

@@ -114,7 +114,7 @@ func (e *Engine) front(in *inbox, h *head) (p *peer, body []byte, err error) {
 // noteReadLocked follows the release of a frame that front returned, with a body of that size.
 func (e *Engine) noteReadLocked(in *inbox, from *peer, size int) {
 	if in.ticket != (hostmem.Ticket{}) {
-		e.host.Trays.Keep(in.ticket)
+		e.host.Trays.Keep(from.neighbor, in.ticket)
 	} else if size > cellBody {
 		e.host.Trays.Heard(from.neighbor, size)
 	}

@@ -130,7 +130,7 @@ func (l *Lane) Expect(size int) {
 // Cancel gives up the reserved record.
 func (l *Lane) Cancel() {
 	if l.OnTray() {
-		l.to.host.Trays.Keep(l.tray)
+		l.to.host.Trays.Keep(l.to, l.tray)
 	}
 	if l.lock != nil {
 		l.unlock()

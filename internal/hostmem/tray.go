@@ -85,8 +85,11 @@ func (t *Trays) Body(k Ticket) []byte {
 	return t.host.Neighbors[k.owner].trays[offset : offset+int(k.size) : offset+room]
 }
 
-// Keep takes a tray that this rank has finished reading, or took and did not send.
-func (t *Trays) Keep(k Ticket) {
+// Keep takes a tray that this rank has finished reading from n, or took for n and did not send.
+func (t *Trays) Keep(n *Neighbor, k Ticket) {
+	if k.number >= smallTrays {
+		t.Heard(n, int(k.size))
+	}
 	if t.held&(1<<t.next) != 0 {
 		t.shelve(t.kept[t.next])
 	}
@@ -95,8 +98,9 @@ func (t *Trays) Keep(k Ticket) {
 	t.next = (t.next + 1) % trayMemory
 }
 
-// Heard notes a body that came from a neighbor in the lane. For each, up to a few, this
-// rank may send it one tray from the shelf. So none goes to a rank that only receives.
+// Heard notes a body that came from a neighbor in the lane, or on a large tray. For each, up
+// to a few, this rank may send it one small tray from the shelf, or one large tray of its own
+// from anywhere. So the shelf is not emptied for a rank that only receives.
 func (t *Trays) Heard(from *Neighbor, size int) {
 	if class := t.classOf(size); class != noTray {
 		from.earned[class] = min(from.earned[class]+1, mostEarned)
@@ -112,7 +116,7 @@ func (t *Trays) take(to *Neighbor, size int) (k Ticket, warm bool) {
 	if class == noTray {
 		return Ticket{}, false
 	}
-	self, inTurn := t.host.Self, class == largeTray
+	inTurn, earned := class == largeTray, &to.earned[class]
 	for held := bits.RotateLeft32(t.held, -t.next); held != 0; {
 		age := bits.Len32(held) - 1 // the newest
 		if inTurn {
@@ -121,31 +125,36 @@ func (t *Trays) take(to *Neighbor, size int) (k Ticket, warm bool) {
 		held &^= 1 << age
 		index := (age + t.next) % trayMemory
 		k := t.kept[index]
-		if trayNumbers[class]&(1<<k.number) != 0 && (int(k.owner) == to.Rank || int(k.owner) == self.Rank) {
-			if inTurn && t.shelved(class) != 0 {
-				return t.unshelve(class, size), false
-			}
-			t.held &^= 1 << index
-			return Ticket{k.owner, k.number, uint32(size)}, 2*int(k.size) >= size
+		own := int(k.owner) == t.host.Self.Rank
+		if trayNumbers[class]&(1<<k.number) == 0 || !own && int(k.owner) != to.Rank {
+			continue
 		}
+		if inTurn && *earned > 0 && t.shelved(class) != 0 {
+			break
+		}
+		if inTurn && own {
+			if *earned == 0 {
+				continue
+			}
+			*earned--
+		}
+		t.held &^= 1 << index
+		return Ticket{k.owner, k.number, uint32(size)}, 2*int(k.size) >= size
 	}
-	if to.earned[class] == 0 || t.shelved(class) == 0 {
+	shelved := t.shelved(class)
+	if *earned == 0 || shelved == 0 {
 		return Ticket{}, false
 	}
-	to.earned[class]--
-	return t.unshelve(class, size), false
+	*earned--
+	self, number := t.host.Self, bits.TrailingZeros32(shelved)
+	self.block.traysOut.Or(1 << number)
+	return Ticket{uint16(self.Rank), uint16(number), uint32(size)}, false
 }
 
 // shelved has a bit for each of this rank's own trays that is not out. Only the
 // owner takes them out, so one that it sees here is its to take.
 func (t *Trays) shelved(class trayClass) uint32 {
 	return trayNumbers[class] &^ t.host.Self.block.traysOut.Load()
-}
-
-func (t *Trays) unshelve(class trayClass, size int) Ticket {
-	self, number := t.host.Self, bits.TrailingZeros32(t.shelved(class))
-	self.block.traysOut.Or(1 << number)
-	return Ticket{uint16(self.Rank), uint16(number), uint32(size)}
 }
 
 func (t *Trays) shelve(k Ticket) {

@@ -33,7 +33,7 @@ func pass(t *testing.T, from, to *Host, size int) Ticket {
 	}
 	in.Release()
 	if onTray {
-		to.Trays.Keep(ticket)
+		to.Trays.Keep(to.Neighbors[from.Self.Rank], ticket)
 	} else {
 		to.Trays.Heard(to.Neighbors[from.Self.Rank], size)
 	}
@@ -73,6 +73,19 @@ func TestTraysAreNotSpentOnARankThatNeverReplies(t *testing.T) {
 	for range 2 * traysPerRank {
 		if ticket := pass(t, hosts[0], hosts[1], 200); ticket != (Ticket{}) {
 			t.Fatalf("it got ticket %+v", ticket)
+		}
+	}
+}
+
+func TestLargeTraysStayWithTheRanksThatExchangeThem(t *testing.T) {
+	hosts := attachAll(3)
+	size := hosts[0].Trays.large
+	for i := range 2 * trayMemory {
+		pass(t, hosts[i%2], hosts[1-i%2], size)
+	}
+	for i := range 2 * traysPerRank {
+		if ticket := pass(t, hosts[i%2], hosts[2], size); ticket != (Ticket{}) {
+			t.Fatalf("a rank that only receives got ticket %+v", ticket)
 		}
 	}
 }
