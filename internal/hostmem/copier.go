@@ -98,9 +98,12 @@ func (c *Copier) copyLarge(dst, src []byte) {
 		class.judge(c.verdictOf(c.try(dst, src, part)))
 		dst, src = dst[2*part:], src[2*part:]
 	}
-	if class.streaming() {
+	switch {
+	case sys.CanOverwrite && class.verdict != far:
+		sys.Overwrite(dst, src)
+	case class.streaming():
 		sys.Stream(dst, src)
-	} else {
+	default:
 		sys.CopyOwning(dst, src)
 	}
 }

@@ -5,7 +5,23 @@ import "golang.org/x/sys/cpu"
 // CanStream is whether Stream differs from copy.
 var CanStream = cpu.X86.HasAVX2
 
-// In these two, dst must be at least as long as src. They must not overlap, and should be
+// CanOverwrite is whether Overwrite is known to beat CopyOwning. On a Zen 5 it takes half
+// as long where the reader is on another die; on a Xeon it gained nothing.
+var CanOverwrite = cpu.X86.HasERMS && amdFamily() >= zen5
+
+const zen5 = 0x1a
+
+// amdFamily is zero on any other maker's processor.
+func amdFamily() uint32 {
+	const auth = 0x68747541 // of "AuthenticAMD"
+	if _, maker := cpuid(0); maker != auth {
+		return 0
+	}
+	version, _ := cpuid(1)
+	return version>>8&0xf + version>>20&0xff
+}
+
+// In these three, dst must be at least as long as src. They must not overlap, and should be
 // at most a few MiB, since the goroutine cannot be preempted meanwhile.
 
 // Stream is copy with stores that go to memory, past the caches. Where dst is
@@ -41,6 +57,14 @@ func CopyOwning(dst, src []byte) {
 	copy(dst[end:], src[end:])
 }
 
+// Overwrite is copy by the string instruction, which may take a whole line from
+// another core's cache without fetching what it held.
+func Overwrite(dst, src []byte) {
+	if len(src) > 0 {
+		moveString(&dst[:len(src)][0], &src[0], len(src))
+	}
+}
+
 const (
 	cacheLine = 64
 	ownAtOnce = 4 << 10
@@ -59,3 +83,8 @@ func streamLines(dst, src *byte, lines int, last *[cacheLine]byte)
 
 //go:noescape
 func ownLines(dst, src *byte, lines int)
+
+//go:noescape
+func moveString(dst, src *byte, size int)
+
+func cpuid(leaf uint32) (eax, ebx uint32)

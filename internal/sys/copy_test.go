@@ -14,7 +14,7 @@ func TestCopiesEqualTheBuiltInAtAnyLengthAndAlignment(t *testing.T) {
 	for range 3000 {
 		src := from[r.IntN(200):][:r.IntN(9000)>>r.IntN(6)]
 		start, slack := r.IntN(200), r.IntN(2)*r.IntN(100)
-		for name, move := range map[string]func(dst, src []byte){"Stream": Stream, "CopyOwning": CopyOwning} {
+		for name, move := range map[string]func(dst, src []byte){"Stream": Stream, "CopyOwning": CopyOwning, "Overwrite": Overwrite} {
 			got := bytes.Repeat([]byte{1}, len(from))
 			want := bytes.Clone(got)
 			move(got[start:][:len(src)+slack], src)
