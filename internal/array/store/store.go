@@ -14,6 +14,7 @@ import (
 	"io"
 	"os"
 	"slices"
+	"sync"
 
 	"github.com/shmcomm/shmcomm/internal/array"
 	"github.com/shmcomm/shmcomm/internal/array/npy"
@@ -62,10 +63,20 @@ func newChunks(x *collective.Context, a *Array) *chunks {
 	c.slabs = c.whole.Cut(limit)
 	c.rounds = (c.slabs.Count + x.Size() - 1) / x.Size()
 	if x.Rank() < c.slabs.Count {
-		c.buffer = make([]byte, min(limit, c.whole.Bytes()))
+		size := min(limit, c.whole.Bytes())
+		c.buffer = slices.Grow((*spareBuffers.Get().(*[]byte))[:0], size)[:size]
 	}
 	x.Bytes += len(a.Data)
 	return c
+}
+
+// spareBuffers keeps chunks from piling up: beside a large array, garbage is seldom collected.
+var spareBuffers = sync.Pool{New: func() any { return new([]byte) }}
+
+func (c *chunks) release() {
+	if buffer := c.buffer; buffer != nil {
+		spareBuffers.Put(&buffer)
+	}
 }
 
 // round returns the chunks of a round, and this rank's with its offset in the data. It may be empty.
@@ -89,6 +100,7 @@ func (c *chunks) move(ctx context.Context, dst array.Side, dstData []byte, src a
 // Sum, if not nil, gets this rank's part of the file's checksum.
 func Write(ctx context.Context, x *collective.Context, path, name string, a *Array, sum *Sum) error {
 	c, header := newChunks(x, a), npy.Encode(a.Type.Descr, a.Shape())
+	defer c.release()
 	// The file gets its size before any rank opens it. Linux's NFS client writes the whole of a
 	// page that it takes to be past the end, with zeros where another host's bytes belong.
 	size := int64(len(header) + c.whole.Bytes())
@@ -194,6 +206,7 @@ func Read(ctx context.Context, x *collective.Context, path string, a *Array, sum
 		sum.add(header.Raw, 0)
 	}
 	c, dst := newChunks(x, a), a.Part.Side()
+	defer c.release()
 	if a.Replicated {
 		dst.Block = func(int) array.Box { return c.whole }
 	}
