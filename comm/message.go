@@ -115,7 +115,7 @@ func (c *Comm) sendrecv(ctx context.Context, in *engine.Buffer, from int, out *e
 }
 
 // Probe waits for a message and describes it without receiving it. It reserves
-// nothing: another goroutine may take the message first.
+// nothing: another goroutine may take the message first, or its send be cancelled.
 func Probe(ctx context.Context, c *Comm, from, tag int) (Status, error) {
 	if c == nil {
 		return Status{}, c.wrap("Probe", from, fault.ErrNilComm)

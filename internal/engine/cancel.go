@@ -135,7 +135,7 @@ func (e *Engine) onWithdrawLocked(p *peer, h *head) {
 			e.replyLocked(p, frameTaken, &r.head) // frees the slot
 		}
 		e.endReceiveLocked(r)
-		r.peer, r.status = nil, Status{}
+		r.peer, r.status, r.err = nil, Status{}, nil
 		e.seekLocked(r)
 	}
 }

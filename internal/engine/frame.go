@@ -24,7 +24,7 @@ type frameKind uint8
 const (
 	frameEager frameKind = iota
 	frameOffer           // for its flag, see singlecopy.go and ahead.go
-	frameReady
+	frameReady           // with flag, for one empty chunk in place of the data
 	frameChunk
 	frameHelp
 	frameTaken   // the receiver needs nothing more of the offer

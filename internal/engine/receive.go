@@ -153,17 +153,19 @@ func (e *Engine) deliverLocked(r *request, p *peer, h *head, body []byte) {
 			copy(r.buf, body)
 		}
 		e.completeLocked(r, err)
-	case err != nil:
+	case err != nil && (h.slot != 0 || h.traffic == collectiveTraffic): // the offer stands for good
 		e.replyLocked(p, frameTaken, h)
 		e.completeLocked(r, err)
 	default:
-		r.peer, r.head, r.moved, r.match = p, *h, 0, q.matches
+		r.peer, r.head, r.moved, r.match, r.err = p, *h, 0, q.matches, err
 		put(&p.receives, h.transfer, r)
 		if r.want.source == AnySource {
 			r.tentative = true
 			q.tentative.push(&r.byKey, r)
 		}
 		switch {
+		case err != nil:
+			e.askForNothingLocked(r)
 		case h.isSentAhead():
 			e.receiveAheadLocked(r, body)
 		case r.allocate == nil:
@@ -211,6 +213,13 @@ func (e *Engine) startTransferLocked(r *request) {
 func (e *Engine) askForChunksLocked(r *request) {
 	r.state = receiving
 	e.replyLocked(r.peer, frameReady, &r.head)
+}
+
+// askForNothingLocked is for a receive that cannot take the offer it has matched. The sender
+// may have withdrawn that already, so r fails only when an empty chunk shows that it has not.
+func (e *Engine) askForNothingLocked(r *request) {
+	r.state, r.way, r.head.size = receiving, untimed, 0
+	e.notifyLocked(r.peer, &head{envelope: envelope{kind: frameReady}, transfer: r.head.transfer, flag: 1}, nil)
 }
 
 // endReceiveLocked takes a receive that is not pulling out of every queue.
@@ -268,7 +277,7 @@ func (e *Engine) receivedLocked(r *request, size int) {
 		if r.orphan {
 			r.filled()
 		}
-		e.completeLocked(r, nil)
+		e.completeLocked(r, r.err)
 	}
 }
 

@@ -96,7 +96,7 @@ type requestFields struct {
 	packer *Packer // of a part that has yet to be unpacked
 
 	status Status
-	err    error
+	err    error // before it is done, why a receive cannot take the offer that it has matched
 }
 
 // spares are requests kept for reuse.

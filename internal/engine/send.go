@@ -139,6 +139,9 @@ func (e *Engine) onReplyLocked(p *peer, h *head) {
 	case h.kind == frameReady:
 		e.stopHelpingLocked(r)
 		r.head.slot = 0
+		if h.flag != 0 {
+			r.moved = len(r.buf)
+		}
 		if p.remote != nil && r.head.traffic == collectiveTraffic {
 			p.remote.readyFor = callOf(&r.head)
 		}
