@@ -29,7 +29,8 @@ import (
 //     passed meanwhile, by another sender's message, and then it fails instead.
 //   - Any other send promises the message instead. It renews the offer, copies
 //     its buffer and returns nil.
-//   - A receive loses its message, and so breaks the communicator.
+//   - A receive loses its message, and so breaks the communicator. One that
+//     could not take the message anyway just says why.
 
 // cancelLocked ends r with cause, now or soon, unless it has matched or is a task.
 func (e *Engine) cancelLocked(r *request, cause error) {
@@ -154,6 +155,8 @@ func (e *Engine) giveUpLocked(name string, r *request, cause error) {
 		e.handOverLocked()
 		switch {
 		case r.state == done || r.state == pulling || r.state == allocating || p.activity != before:
+		case r.err != nil:
+			e.failLocked(r, r.err)
 		case r.receive:
 			g := r.group
 			e.failLocked(r, cause)

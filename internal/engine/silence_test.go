@@ -128,6 +128,23 @@ func TestPromisedOfferFailsAReceiveThatIsTooShort(t *testing.T) {
 	}
 }
 
+func TestShortReceiveFromASilentSenderGivesUpAndBreaksNothing(t *testing.T) {
+	ranks := startRanks(t, "ab", impatient)
+	connect(ranks[1], ranks[0])
+	sent := ranks[1].isendBytes(remoteOffer, 0, 1)
+	ranks[0].until(func(e *Engine) bool { return len(e.world.members[1].offers) > 0 })
+	ctx, cancel := context.WithCancel(context.Background())
+	cancel()
+	ranks[1].locked(func(*Engine) {
+		if _, err := ranks[0].Recv(ctx, "Recv", bufferOf(eagerSize), nil, 1, 1); !errors.Is(err, fault.ErrTruncated) {
+			t.Errorf("the receive gave %v", err)
+		}
+	})
+	_, _, err := sent.Wait(context.Background(), "Wait")
+	check(t, err)
+	connect(ranks[1], ranks[0])
+}
+
 func TestMessageOnAnotherGroupDoesNotKeepASendFromBeingWithdrawn(t *testing.T) {
 	ranks := startRanks(t, "ab", impatient)
 	other := derive(ranks)
