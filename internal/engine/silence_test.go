@@ -94,22 +94,11 @@ func TestWildcardOutlivesAWithdrawnOfferUnlessItWasPassed(t *testing.T) {
 	}
 }
 
-// offerToShortReceive is offerAndCancel, with a receive posted that is too short for the offer.
-func offerToShortReceive(ranks []testRank, meanwhile func()) (short Handle, err error) {
-	connect(ranks[1], ranks[0])
-	short = ranks[0].irecvBytes(eagerSize, 1, 1)
-	defer ranks[0].mute(1)()
-	ctx, cancel := context.WithCancel(context.Background())
-	sent := start(func() error { return ranks[1].Send(ctx, "Send", bufferOf(remoteOffer), 0, 1) })
-	ranks[0].until(func(*Engine) bool { return short.request.state != posted })
-	meanwhile()
-	cancel()
-	return short, <-sent
-}
-
 func TestWithdrawnOfferDoesNotFailAReceiveThatIsTooShort(t *testing.T) {
 	ranks := startRanks(t, "ab", impatient)
-	short, err := offerToShortReceive(ranks, func() {})
+	short := ranks[0].irecvBytes(eagerSize, 1, 1)
+	unmute, err := offerAndCancel(ranks, func() {})
+	unmute()
 	if !errors.Is(err, context.Canceled) {
 		t.Errorf("the send gave %v", err)
 	}
@@ -121,7 +110,9 @@ func TestWithdrawnOfferDoesNotFailAReceiveThatIsTooShort(t *testing.T) {
 
 func TestPromisedOfferFailsAReceiveThatIsTooShort(t *testing.T) {
 	ranks := startRanks(t, "ab", impatient)
-	short, err := offerToShortReceive(ranks, func() { check(t, ranks[1].send(eagerSize, 0, 2)) })
+	short := ranks[0].irecvBytes(eagerSize, 1, 1)
+	unmute, err := offerAndCancel(ranks, func() { check(t, ranks[1].send(eagerSize, 0, 2)) })
+	unmute()
 	check(t, err)
 	if status, _, err := short.Wait(context.Background(), "Wait"); !errors.Is(err, fault.ErrTruncated) || status.Count != remoteOffer {
 		t.Errorf("the receive gave %+v, %v", status, err)
