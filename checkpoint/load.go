@@ -14,6 +14,7 @@ import (
 	"github.com/shmcomm/shmcomm/internal/array"
 	"github.com/shmcomm/shmcomm/internal/array/store"
 	"github.com/shmcomm/shmcomm/internal/collective"
+	"github.com/shmcomm/shmcomm/internal/collective/derive"
 	"github.com/shmcomm/shmcomm/internal/collective/typed"
 	"github.com/shmcomm/shmcomm/internal/fault"
 )
@@ -30,7 +31,7 @@ var loadKind = collective.Declare(collective.Kind{Name: "checkpoint.Load"})
 // it fail after that, because a disk or a rank does, the error says that the items are spoiled.
 func Load(ctx context.Context, c *comm.Comm, dir string, items ...Item) error {
 	call := typed.Call{Kind: loadKind}
-	return call.Run(c, func(x *collective.Context) error {
+	return call.Run(ctx, c, func(x *collective.Context) error {
 		variables, err := bindAll(x.Comm().Group(), dir, items)
 		if err := array.AgreeOn(ctx, x, describe(dir, variables, false), err); err != nil {
 			return err
@@ -84,7 +85,7 @@ func (l *loader) check(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if err := array.Agree(ctx, l.x, l.match([]byte(text))); err != nil {
+	if err := derive.AgreeNaming(ctx, l.x, l.match([]byte(text))); err != nil {
 		return err
 	}
 	return l.eachArray(ctx, func(v variable, path string, sum *store.Sum) error {

@@ -22,7 +22,7 @@ var saveKind = collective.Declare(collective.Kind{Name: "checkpoint.Save"})
 // it did not write. It refuses a folder whose manifest.json is another program's or a newer release's.
 func Save(ctx context.Context, c *comm.Comm, dir string, items ...Item) error {
 	call := typed.Call{Kind: saveKind}
-	return call.Run(c, func(x *collective.Context) error {
+	return call.Run(ctx, c, func(x *collective.Context) error {
 		variables, err := bindAll(x.Comm().Group(), dir, items)
 		if err == nil {
 			err = encodeValues(variables)

@@ -126,6 +126,20 @@ func checkScattered[T any](x *collective.Context, dst []T, src [][]T) error {
 	return nil
 }
 
+// checkReduced is checkScattered for a dst that is written even if it is this rank's own part.
+func checkReduced[T any](x *collective.Context, dst []T, src [][]T) error {
+	if err := checkParts(x, "src", src, dst); err != nil {
+		return err
+	}
+	out := sys.Bytes(dst)
+	for rank, part := range src {
+		if in := sys.Bytes(part); sys.Overlap(out, in) && (rank != x.Rank() || !sys.Same(out, in)) {
+			return errOverlap
+		}
+	}
+	return nil
+}
+
 func checkExchanged[T any](x *collective.Context, dst, src [][]T) error {
 	if err := checkOneEach(x, "src", len(src)); err != nil {
 		return err

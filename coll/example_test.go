@@ -134,3 +134,52 @@ func ExampleNewOp() {
 	})
 	// Output: x/xx/xxx
 }
+
+// The sum is on its way while the rank does something else.
+func ExampleIallreduce() {
+	onThreeRanks(func(ctx context.Context, world *comm.Comm) error {
+		residual := []float64{0.25}
+		request := coll.Iallreduce(world, residual, residual, coll.Sum)
+		other := strings.Repeat("work ", 2) // anything that leaves residual alone
+		_, err := request.Wait(ctx)
+		fmt.Println(other, residual)
+		return err
+	})
+	// Output:
+	// work work  [0.75]
+	// work work  [0.75]
+	// work work  [0.75]
+}
+
+// Any collective can be made non-blocking.
+func ExampleStart() {
+	onThreeRanks(func(ctx context.Context, world *comm.Comm) error {
+		var names []string
+		request := coll.Start(world, func(ctx context.Context, c *comm.Comm) (err error) {
+			names, err = coll.GatherValue(ctx, c, fmt.Sprint("rank", c.Rank()), 0)
+			return err
+		})
+		_, err := request.Wait(ctx)
+		if world.Rank() == 0 {
+			fmt.Println(names)
+		}
+		return err
+	})
+	// Output: [rank0 rank1 rank2]
+}
+
+// Rank 2 does not know who will write to it.
+func ExampleExchange() {
+	onThreeRanks(func(ctx context.Context, world *comm.Comm) error {
+		out := map[int][]string{}
+		if world.Rank() == 1 {
+			out[2] = []string{"hello", "there"}
+		}
+		in, err := coll.Exchange(ctx, world, out)
+		for from, words := range in {
+			fmt.Println("rank", world.Rank(), "got", words, "from rank", from)
+		}
+		return err
+	})
+	// Output: rank 2 got [hello there] from rank 1
+}

@@ -32,4 +32,12 @@ var (
 	allgathervKind    = declare(kind{Name: "coll.Allgatherv", ForValues: allgatherValueKind.Name})
 	scattervKind      = declare(kind{Name: "coll.Scatterv", Rooted: true, ForValues: scatterValueKind.Name})
 	alltoallvKind     = declare(kind{Name: "coll.Alltoallv", ForValues: alltoallValueKind.Name})
+
+	reduceScattervKind = declare(kind{Name: "coll.ReduceScatterv", Reduces: true, ForValues: reduceValueKind.Name})
+	exchangeKind       = declare(kind{Name: "coll.Exchange"})
+
+	ibarrierKind   = declare(kind{Name: "coll.Ibarrier"})
+	ibcastKind     = declare(kind{Name: "coll.Ibcast", Rooted: true, ForValues: "coll.Start with " + bcastValueKind.Name})
+	iallreduceKind = declare(kind{Name: "coll.Iallreduce", Reduces: true, ForValues: "coll.Start with " + allreduceValueKind.Name})
+	startKind      = declare(kind{Name: "coll.Start"})
 )

@@ -18,6 +18,7 @@ import (
 	"github.com/shmcomm/shmcomm/internal/job/inprocess"
 	"github.com/shmcomm/shmcomm/internal/testing/conformance"
 	"github.com/shmcomm/shmcomm/internal/testing/jobtest"
+	"github.com/shmcomm/shmcomm/rma"
 )
 
 type rankFunc = func(context.Context, *comm.Comm) error
@@ -113,7 +114,7 @@ func everywhere(t *testing.T, most, other call) {
 
 func TestCountsDisagree(t *testing.T) {
 	for _, kind := range []conformance.Kind{conformance.Allreduce, conformance.TwoLevelAllreduce, conformance.Bcast, conformance.Reduce, conformance.Scan,
-		conformance.ReduceScatter, conformance.Gather, conformance.Allgather, conformance.Scatter} {
+		conformance.ReduceScatter, conformance.Gather, conformance.Allgather, conformance.Scatter, conformance.Iallreduce, conformance.Ibcast, conformance.Share} {
 		for _, counts := range [][2]int{{4, 3}, {0, 1}, {2, 5000}, {5000, 2}} {
 			of := func(count int) call { return trial(kind, count, 0, fmt.Sprintf("%v(%d × int64", kind, count)) }
 			everywhere(t, of(counts[0]), of(counts[1]))
@@ -177,7 +178,7 @@ func rootsDisagree(t *testing.T, kind conformance.Kind, name string, root func(r
 
 // sendsOnly reports whether no rank uses another's data, so that none need notice.
 func sendsOnly(kind conformance.Kind, roots string) bool {
-	fromRoot := strings.Contains(kind.String(), "Bcast") || strings.HasPrefix(kind.String(), "Scatter")
+	fromRoot := strings.Contains(strings.ToLower(kind.String()), "bcast") || strings.HasPrefix(kind.String(), "Scatter")
 	return fromRoot == (roots == "all")
 }
 
@@ -192,6 +193,27 @@ func TestRootsDisagree(t *testing.T) {
 		two := func(root int) call { return trial(conformance.Reduce, 2, root, fmt.Sprintf("Sum, root %d)", root)) }
 		disagree(t, conformance.Job{Layout: layout}, 3, two(0), two(3))
 	}
+}
+
+func TestLengthsOfReducedPartsDisagree(t *testing.T) {
+	// The totals agree, and so does each rank with itself.
+	of := func(first, last int) call {
+		return call{"ReduceScatterv(int in parts whose lengths hash to ", func(ctx context.Context, c *comm.Comm) error {
+			parts := make([][]int, c.Size())
+			parts[0], parts[c.Size()-1] = ints(first), ints(last)
+			return coll.ReduceScatterv(ctx, c, ints(len(parts[c.Rank()])), parts, coll.Sum)
+		}}
+	}
+	everywhere(t, of(2, 3), of(3, 2))
+}
+
+func TestElementsOfExchangesAndWindowsDisagree(t *testing.T) {
+	everywhere(t,
+		call{"Exchange(int32)", func(ctx context.Context, c *comm.Comm) error { return errorOf(coll.Exchange[int32](ctx, c, nil)) }},
+		call{"Exchange(string)", func(ctx context.Context, c *comm.Comm) error { return errorOf(coll.Exchange[string](ctx, c, nil)) }})
+	everywhere(t,
+		call{"rma.New(int32)", func(ctx context.Context, c *comm.Comm) error { return errorOf(rma.New[int32](ctx, c, 1)) }},
+		call{"rma.New(float32)", func(ctx context.Context, c *comm.Comm) error { return errorOf(rma.New[float32](ctx, c, 1)) }})
 }
 
 func TestUnevenLengthsDisagree(t *testing.T) {

@@ -25,7 +25,21 @@ func mistakes(ctx context.Context, c *comm.Comm) map[string][]func() error {
 	cycle := new(node)
 	cycle.Next = cycle
 	return map[string][]func() error{
-		"root -1 is not a rank": {func() error { return coll.Bcast(ctx, c, b, -1) }},
+		"root -1 is not a rank": {
+			func() error { return coll.Bcast(ctx, c, b, -1) },
+			func() error { return comm.WaitAll(ctx, coll.Ibcast(c, b, -1)) },
+		},
+		"destination 3 is not a rank": {func() error { return errorOf(coll.Exchange(ctx, c, map[int][]int{0: b, 3: b})) }},
+		"the function is nil":         {func() error { return comm.WaitAll(ctx, coll.Start(c, nil)) }},
+		"use coll.Start with coll.": {
+			func() error { return comm.WaitAll(ctx, coll.Ibcast(c, []string{"a"}, 0)) },
+			func() error { return comm.WaitAll(ctx, coll.Iallreduce(c, []string{"a"}, []string{"b"}, coll.Min)) },
+		},
+		"use the communicator that the function is given": {
+			func() error {
+				return comm.WaitAll(ctx, coll.Start(c, func(ctx context.Context, _ *comm.Comm) error { return coll.Barrier(ctx, c) }))
+			},
+		},
 		"root 3 is not a rank": {
 			func() error { return coll.Reduce(ctx, c, b, b, sum, 3) },
 			func() error { return coll.Gatherv(ctx, c, nil, b, 3) },
@@ -34,10 +48,12 @@ func mistakes(ctx context.Context, c *comm.Comm) map[string][]func() error {
 		"root AnySource is not a rank": {func() error { return coll.Scatter(ctx, c, b, nil, comm.AnySource) }},
 		"the operator is nil": {
 			func() error { return coll.Allreduce(ctx, c, b, b, nil) },
+			func() error { return comm.WaitAll(ctx, coll.Iallreduce(c, b, b, coll.NewSliceOp[int](nil, true))) },
 			func() error { return errorOf(coll.ScanValue(ctx, c, 1, coll.NewOp[int](nil, true))) },
 		},
 		"len(dst) is 2 and len(src) is 3": {
 			func() error { return coll.Allreduce(ctx, c, ints(2), ints(3), sum) },
+			func() error { return comm.WaitAll(ctx, coll.Iallreduce(c, ints(2), ints(3), sum)) },
 			func() error { return coll.Reduce(ctx, c, ints(2), ints(3), sum, 1) },
 			func() error { return coll.Exscan(ctx, c, ints(2), ints(3), sum) },
 			func() error { return coll.Alltoall(ctx, c, ints(2), ints(3)) },
@@ -54,6 +70,7 @@ func mistakes(ctx context.Context, c *comm.Comm) map[string][]func() error {
 		"is 2; it must be 3, one for each rank": {
 			func() error { return coll.Gatherv(ctx, c, make([][]int, 2), nil, 1) },
 			func() error { return coll.Scatterv(ctx, c, nil, make([][]int, 2), 1) },
+			func() error { return coll.ReduceScatterv(ctx, c, nil, make([][]int, 2), sum) },
 			func() error { return coll.Alltoallv(ctx, c, make([][]int, 3), make([][]int, 2)) },
 			func() error { return coll.Alltoallv(ctx, c, make([][]int, 2), make([][]int, 3)) },
 			func() error { return errorOf(coll.ScatterValue(ctx, c, ints(2), 1)) },
@@ -62,6 +79,8 @@ func mistakes(ctx context.Context, c *comm.Comm) map[string][]func() error {
 		"but this rank's own part has 12": {func() error { return coll.Allgatherv(ctx, c, make([][]int, 3), b) }},
 		"overlap": {
 			func() error { return coll.Allreduce(ctx, c, b[1:5], b[:4], sum) },
+			func() error { return comm.WaitAll(ctx, coll.Iallreduce(c, b[1:5], b[:4], sum)) },
+			func() error { return coll.ReduceScatterv(ctx, c, b[:2], [][]int{b[1:4], b[:2], nil}, sum) },
 			func() error { return coll.Scan(ctx, c, b[:4], b[3:7], sum) },
 			func() error { return coll.Alltoall(ctx, c, b[:6], b[2:8]) },
 			func() error { return coll.Allgather(ctx, c, b, b[:4]) },
@@ -84,6 +103,7 @@ func mistakes(ctx context.Context, c *comm.Comm) map[string][]func() error {
 		"cycle": {
 			func() error { return errorOf(coll.BcastValue(ctx, c, cycle, 1)) },
 			func() error { return errorOf(coll.GatherValue(ctx, c, cycle, 0)) },
+			func() error { return errorOf(coll.Exchange(ctx, c, map[int][]*node{2: {cycle}})) },
 			func() error { return errorOf(coll.AllgatherValue(ctx, c, cycle)) },
 			func() error { return errorOf(coll.ScatterValue(ctx, c, []*node{nil, nil, cycle}, 1)) },
 			func() error { return errorOf(coll.AlltoallValue(ctx, c, []*node{cycle, nil, nil})) },
@@ -132,6 +152,11 @@ func TestNilAndClosedCommunicators(t *testing.T) {
 		}
 		return errors.Join(err,
 			wantError(coll.Barrier(ctx, nil), comm.ErrInvalid, "nil"),
+			wantError(comm.WaitAll(ctx, coll.Ibarrier(nil)), comm.ErrInvalid, "coll.Ibarrier", "nil"),
+			wantError(comm.WaitAll(ctx, coll.Ibcast(nil, ints(1), 0)), comm.ErrInvalid, "nil"),
+			wantError(comm.WaitAll(ctx, coll.Iallreduce(nil, ints(1), ints(1), coll.Sum)), comm.ErrInvalid, "nil"),
+			wantError(comm.WaitAll(ctx, coll.Start(nil, coll.Barrier)), comm.ErrInvalid, "nil"),
+			wantError(errorOf(coll.Exchange[int](ctx, nil, nil)), comm.ErrInvalid, "nil"),
 			wantError(coll.Alltoall(ctx, nil, ints(1), ints(1)), comm.ErrInvalid, "nil"),
 			wantError(errorOf(coll.GatherValue(ctx, nil, "a", 0)), comm.ErrInvalid, "nil"))
 	}))

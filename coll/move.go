@@ -17,13 +17,13 @@ func Barrier(ctx context.Context, c *comm.Comm) error {
 		return typed.Wrap(c, barrierKind, flat.SmallBarrier(ctx, core, &collective.Call{Kind: barrierKind}))
 	}
 	call := typed.Call{Kind: barrierKind}
-	return call.Run(c, func(x *collective.Context) error { return levels.Barrier(ctx, x) })
+	return call.Run(ctx, c, func(x *collective.Context) error { return levels.Barrier(ctx, x) })
 }
 
 // Bcast copies the root's buf into every other rank's.
 func Bcast[T any](ctx context.Context, c *comm.Comm, buf []T, root int) error {
 	call := typed.Even(bcastKind, buf, root)
-	return call.Run(c, func(x *collective.Context) error { return levels.Bcast(ctx, x, sys.Bytes(buf), root) })
+	return call.Run(ctx, c, func(x *collective.Context) error { return levels.Bcast(ctx, x, sys.Bytes(buf), root) })
 }
 
 // blockOf is the bytes of one of the blocks of count elements in whole.
@@ -33,7 +33,7 @@ func blockOf[T any](whole []T, rank, count int) []byte { return sys.Bytes(whole[
 // times that of src.
 func Gather[T any](ctx context.Context, c *comm.Comm, dst, src []T, root int) error {
 	call := typed.Even(gatherKind, src, root)
-	return call.Run(c, func(x *collective.Context) error {
+	return call.Run(ctx, c, func(x *collective.Context) error {
 		if x.Rank() == root {
 			if err := checkBlocks(x, "dst", dst, "src", src, root); err != nil {
 				return err
@@ -46,7 +46,7 @@ func Gather[T any](ctx context.Context, c *comm.Comm, dst, src []T, root int) er
 // Allgather is [Gather] to every rank.
 func Allgather[T any](ctx context.Context, c *comm.Comm, dst, src []T) error {
 	call := typed.Even(allgatherKind, src, 0)
-	return call.Run(c, func(x *collective.Context) error {
+	return call.Run(ctx, c, func(x *collective.Context) error {
 		if err := checkBlocks(x, "dst", dst, "src", src, x.Rank()); err != nil {
 			return err
 		}
@@ -58,7 +58,7 @@ func Allgather[T any](ctx context.Context, c *comm.Comm, dst, src []T) error {
 // Size times that of dst.
 func Scatter[T any](ctx context.Context, c *comm.Comm, dst, src []T, root int) error {
 	call := typed.Even(scatterKind, dst, root)
-	return call.Run(c, func(x *collective.Context) error {
+	return call.Run(ctx, c, func(x *collective.Context) error {
 		if x.Rank() == root {
 			if err := checkBlocks(x, "src", src, "dst", dst, root); err != nil {
 				return err
@@ -72,7 +72,7 @@ func Scatter[T any](ctx context.Context, c *comm.Comm, dst, src []T, root int) e
 // i of dst. Both have Size blocks of equal length.
 func Alltoall[T any](ctx context.Context, c *comm.Comm, dst, src []T) error {
 	call := typed.Even(alltoallKind, src, 0)
-	return call.Run(c, func(x *collective.Context) error {
+	return call.Run(ctx, c, func(x *collective.Context) error {
 		if len(src)%x.Size() != 0 {
 			return typed.Invalid("len(src) is %d, which %d ranks cannot share equally", len(src), x.Size())
 		}

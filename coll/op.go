@@ -92,7 +92,21 @@ func NewOp[T any](f func(a, b T) T, commutative bool) Op[T] {
 	if f == nil {
 		return nil
 	}
-	r := reducer[T]{reduce.NonCommutative, function[T](f)}
+	return userOp(function[T](f), commutative)
+}
+
+// NewSliceOp is [NewOp] for a function that sets each dst[i] to a[i] combined with b[i],
+// which spares a call for each element. The three have one length, and may be any part of
+// the operands. Dst may be a or b, and otherwise f must not change them. It must keep none.
+func NewSliceOp[T any](f func(dst, a, b []T), commutative bool) Op[T] {
+	if f == nil {
+		return nil
+	}
+	return userOp(reduce.SliceFunc[T](f), commutative)
+}
+
+func userOp[T any](combiner reduce.Combiner[T], commutative bool) Op[T] {
+	r := reducer[T]{reduce.NonCommutative, combiner}
 	if commutative {
 		r.Code = reduce.Commutative
 	}

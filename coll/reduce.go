@@ -45,7 +45,7 @@ func Exscan[T any](ctx context.Context, c *comm.Comm, dst, src []T, op Op[T]) er
 func ReduceScatter[T any](ctx context.Context, c *comm.Comm, dst, src []T, op Op[T]) error {
 	r, in, out := op.reducer(), sys.Bytes(src), sys.Bytes(dst)
 	call := typed.Call{Kind: reduceScatterKind, Type: datatype.Of[T](), Count: len(dst), Op: r.Code, Bytes: len(in)}
-	return call.Run(c, func(x *collective.Context) error {
+	return call.Run(ctx, c, func(x *collective.Context) error {
 		shared := x.Rank()
 		if sys.Overlap(out, in) {
 			shared = int(sys.Address(out)-sys.Address(in)) / len(out)

@@ -34,7 +34,7 @@ func ExscanValue[T any](ctx context.Context, c *comm.Comm, v T, op Op[T]) (T, er
 }
 
 func reduceValue[T any](ctx context.Context, c *comm.Comm, k *kind, how typed.Reduction, v T, r reduce.Reducer[T], root int) (T, error) {
-	return runValue(c, typed.Call{Kind: k, Op: r.Code, Root: root}, func(call valueCall[T]) (none T, _ error) {
+	return runValue(ctx, c, typed.Call{Kind: k, Op: r.Code, Root: root}, func(call valueCall[T]) (none T, _ error) {
 		wanted := how.Wanted(call.Rank(), root)
 		if !call.info.Plain {
 			blob, err := call.reduceBlobs(ctx, how, v, r.Combiner, root)

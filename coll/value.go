@@ -20,13 +20,13 @@ type valueCall[T any] struct {
 }
 
 // runValue runs body as a value collective, and returns the zero R with an error.
-func runValue[T, R any](c *comm.Comm, call typed.Call, body func(valueCall[T]) (R, error)) (R, error) {
+func runValue[T, R any](ctx context.Context, c *comm.Comm, call typed.Call, body func(valueCall[T]) (R, error)) (R, error) {
 	var result, none R
 	call.Type, call.Count = datatype.Of[T](), collective.NoCount
 	if call.Type.Plain { // else pack counts the bytes
 		call.Bytes = call.Type.Size
 	}
-	err := call.Run(c, func(x *collective.Context) (err error) {
+	err := call.Run(ctx, c, func(x *collective.Context) (err error) {
 		result, err = body(valueCall[T]{x, call.Type})
 		return err
 	})
@@ -83,7 +83,7 @@ func (v valueCall[T]) unpackAll(blobs [][]byte, err error) ([]T, error) {
 
 // BcastValue returns the root's v on every rank.
 func BcastValue[T any](ctx context.Context, c *comm.Comm, v T, root int) (T, error) {
-	return runValue(c, typed.Call{Kind: bcastValueKind, Root: root}, func(call valueCall[T]) (_ T, err error) {
+	return runValue(ctx, c, typed.Call{Kind: bcastValueKind, Root: root}, func(call valueCall[T]) (_ T, err error) {
 		if call.info.Plain {
 			staged := call.stage(v)
 			return call.unstage(staged, levels.Bcast(ctx, call.Context, staged, root))
@@ -100,7 +100,7 @@ func BcastValue[T any](ctx context.Context, c *comm.Comm, v T, root int) (T, err
 
 // GatherValue returns every rank's v, in rank order, at the root, and nil elsewhere.
 func GatherValue[T any](ctx context.Context, c *comm.Comm, v T, root int) ([]T, error) {
-	return runValue(c, typed.Call{Kind: gatherValueKind, Root: root}, func(call valueCall[T]) (all []T, _ error) {
+	return runValue(ctx, c, typed.Call{Kind: gatherValueKind, Root: root}, func(call valueCall[T]) (all []T, _ error) {
 		if call.info.Plain {
 			if call.Rank() == root {
 				all = make([]T, call.Size())
@@ -117,7 +117,7 @@ func GatherValue[T any](ctx context.Context, c *comm.Comm, v T, root int) ([]T, 
 
 // AllgatherValue returns every rank's v, in rank order, on every rank.
 func AllgatherValue[T any](ctx context.Context, c *comm.Comm, v T) ([]T, error) {
-	return runValue(c, typed.Call{Kind: allgatherValueKind}, func(call valueCall[T]) ([]T, error) {
+	return runValue(ctx, c, typed.Call{Kind: allgatherValueKind}, func(call valueCall[T]) ([]T, error) {
 		if call.info.Plain {
 			all := make([]T, call.Size())
 			return all, levels.Allgather(ctx, call.Context, sys.Bytes(all), call.stage(v))
@@ -132,7 +132,7 @@ func AllgatherValue[T any](ctx context.Context, c *comm.Comm, v T) ([]T, error) 
 
 // ScatterValue returns the root's vs[i] on rank i.
 func ScatterValue[T any](ctx context.Context, c *comm.Comm, vs []T, root int) (T, error) {
-	return runValue(c, typed.Call{Kind: scatterValueKind, Root: root}, func(call valueCall[T]) (none T, err error) {
+	return runValue(ctx, c, typed.Call{Kind: scatterValueKind, Root: root}, func(call valueCall[T]) (none T, err error) {
 		if call.Rank() != root {
 			vs = nil
 		} else if err := checkOneEach(call.Context, "vs", len(vs)); err != nil {
@@ -152,7 +152,7 @@ func ScatterValue[T any](ctx context.Context, c *comm.Comm, vs []T, root int) (T
 
 // AlltoallValue sends vs[i] to rank i, and returns what each rank sent this one.
 func AlltoallValue[T any](ctx context.Context, c *comm.Comm, vs []T) ([]T, error) {
-	return runValue(c, typed.Call{Kind: alltoallValueKind}, func(call valueCall[T]) ([]T, error) {
+	return runValue(ctx, c, typed.Call{Kind: alltoallValueKind}, func(call valueCall[T]) ([]T, error) {
 		if err := checkOneEach(call.Context, "vs", len(vs)); err != nil {
 			return nil, err
 		}

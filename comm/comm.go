@@ -59,7 +59,7 @@ func (c *Comm) Dup(ctx context.Context) (*Comm, error) {
 
 func (c *Comm) split(ctx context.Context, kind *collective.Kind, color, key int, label string) (*Comm, error) {
 	var derived *collective.Comm
-	err := (*collective.Comm)(c).Run(&collective.Call{Kind: kind}, func(x *collective.Context) (err error) {
+	err := (*collective.Comm)(c).Run(ctx, &collective.Call{Kind: kind}, func(x *collective.Context) (err error) {
 		derived, err = derive.Split(ctx, x, color, key, label)
 		return err
 	})

@@ -1,6 +1,8 @@
 package comm
 
 import (
+	"strings"
+
 	"github.com/shmcomm/shmcomm/internal/engine"
 	"github.com/shmcomm/shmcomm/internal/fault"
 )
@@ -43,7 +45,11 @@ func (c *Comm) wrap(name string, peer int, err error) error {
 	return opError(c.group(), name, peer, err)
 }
 
+// opError takes a name without a package to be one of this package's.
 func opError(g *engine.Group, name string, peer int, err error) *OpError {
 	rank, peer := g.Parties(err, peer)
-	return &OpError{Op: "comm." + name, Rank: rank, Peer: peer, Err: err}
+	if !strings.Contains(name, ".") {
+		name = "comm." + name
+	}
+	return &OpError{Op: name, Rank: rank, Peer: peer, Err: err}
 }

@@ -59,14 +59,23 @@ func Send[T any](ctx context.Context, c *Comm, src []T, to, tag int) error {
 	if c != nil && elements.Plain && c.group().TrySend(sys.Bytes(src), len(src), elements, to, tag) {
 		return nil
 	}
-	return c.send(ctx, &engine.Buffer{Bytes: sys.Bytes(src), Count: len(src), Type: elements}, to, tag)
+	return c.send(ctx, "Send", &engine.Buffer{Bytes: sys.Bytes(src), Count: len(src), Type: elements}, to, tag)
 }
 
-func (c *Comm) send(ctx context.Context, b *engine.Buffer, to, tag int) error {
+// Ssend is a [Send] that returns only once a receive has matched it, whatever its size.
+// So a sender cannot run ahead, and a program that relies on buffering deadlocks at once.
+//
+// If it is cancelled while its receiver is stopped and a later message to that rank
+// is on its way, it may be unable to take itself back, and then it breaks the communicator.
+func Ssend[T any](ctx context.Context, c *Comm, src []T, to, tag int) error {
+	return c.send(ctx, "Ssend", &engine.Buffer{Bytes: sys.Bytes(src), Count: len(src), Type: datatype.Of[T](), Synchronous: true}, to, tag)
+}
+
+func (c *Comm) send(ctx context.Context, name string, b *engine.Buffer, to, tag int) error {
 	if c == nil || !b.Type.Plain {
-		return c.wrap("Send", to, c.unfit(b.Type, "comm.SendValue"))
+		return c.wrap(name, to, c.unfit(b.Type, "comm.SendValue"))
 	}
-	return c.wrap("Send", to, c.group().Send(ctx, "Send", b, to, tag))
+	return c.wrap(name, to, c.group().Send(ctx, name, b, to, tag))
 }
 
 // Recv receives a message into the start of dst. If it is of another type

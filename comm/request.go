@@ -3,14 +3,15 @@ package comm
 import (
 	"cmp"
 	"context"
+	"iter"
 
 	"github.com/shmcomm/shmcomm/internal/datatype"
 	"github.com/shmcomm/shmcomm/internal/engine"
 	"github.com/shmcomm/shmcomm/internal/sys"
 )
 
-// A Request is a send, a receive or another package's call, such as grid's
-// Iexchange, that has been started. It makes progress while the program
+// A Request is a send, a receive or another package's call, such as coll's
+// Iallreduce, that has been started. It makes progress while the program
 // computes, and its buffer must be left alone until its result has been
 // reported. After that it is spent, and so is every copy of it.
 type Request engine.Handle
@@ -21,16 +22,25 @@ func (r Request) handle() engine.Handle { return engine.Handle(r) }
 func Isend[T any](c *Comm, src []T, to, tag int) Request {
 	elements := datatype.Of[T]()
 	if c == nil || !elements.Plain {
-		return c.failed(engine.OriginOf(to, false), c.unfit(elements, "comm.SendValue"))
+		return c.failed(engine.OriginOf(to, engine.ByIsend), c.unfit(elements, "comm.SendValue"))
 	}
 	return Request(c.group().Isend(sys.Bytes(src), len(src), elements, to, tag))
+}
+
+// Issend starts an [Ssend]. Any error comes as the request's result.
+func Issend[T any](c *Comm, src []T, to, tag int) Request {
+	elements := datatype.Of[T]()
+	if c == nil || !elements.Plain {
+		return c.failed(engine.OriginOf(to, engine.ByIssend), c.unfit(elements, "comm.SendValue"))
+	}
+	return Request(c.group().Issend(sys.Bytes(src), len(src), elements, to, tag))
 }
 
 // Irecv starts a [Recv]. Any error comes as the request's result.
 func Irecv[T any](c *Comm, dst []T, from, tag int) Request {
 	elements := datatype.Of[T]()
 	if c == nil || !elements.Plain {
-		return c.failed(engine.OriginOf(from, true), c.unfit(elements, "comm.RecvValue"))
+		return c.failed(engine.OriginOf(from, engine.ByIrecv), c.unfit(elements, "comm.RecvValue"))
 	}
 	return Request(c.group().Irecv(sys.Bytes(dst), len(dst), elements, from, tag))
 }
@@ -117,4 +127,50 @@ func WaitAny(ctx context.Context, reqs ...Request) (int, Status, error) {
 	}
 	status, err := reqs[i].report("WaitAny", s, engine.Finished, err)
 	return i, status, err
+}
+
+// Done is the result of one of the requests given to [WaitEach].
+type Done struct {
+	Index  int // among those requests, or -1
+	Status Status
+	Err    error
+}
+
+// WaitEach yields the results of the requests as they finish, skipping zero and
+// spent ones. Unlike a loop over [WaitAny], it takes time in proportion to their number.
+//
+// If the context ends, the last Done has Index -1 and the context's error. Then, as
+// after a break, the requests that have not been yielded stay pending.
+func WaitEach(ctx context.Context, reqs ...Request) iter.Seq[Done] {
+	return func(yield func(Done) bool) {
+		const name = "WaitEach"
+		var g *engine.Group
+		handles := make([]engine.Handle, len(reqs)) // the loop's body may reuse reqs
+		for i, r := range reqs {
+			handles[i], g = r.handle(), cmp.Or(r.handle().Group(), g)
+		}
+		for i, h := range handles {
+			if err := h.TakeStray(); err != nil && !yield(Done{Index: i, Err: err}) {
+				return
+			}
+		}
+		var each engine.Each
+		err := each.Begin(handles)
+		defer each.End()
+		for err == nil {
+			var done Done
+			var s engine.Status
+			if done.Index, s, err = each.Next(ctx); done.Index < 0 {
+				break
+			}
+			done.Status, done.Err = Request(handles[done.Index]).report(name, s, engine.Finished, err)
+			if !yield(done) {
+				return
+			}
+			err = nil
+		}
+		if err != nil {
+			yield(Done{Index: -1, Err: opError(g, name, NoRank, err)})
+		}
+	}
 }

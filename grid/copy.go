@@ -51,7 +51,7 @@ func copyField(ctx context.Context, dst, src contents) error {
 		call.Type = c.signed
 		call.Count, _ = array.Product(src.part.Layout.Shape, array.MaxCells)
 	}
-	return call.Run(on.grid.comm, func(*collective.Context) error {
+	return call.Run(ctx, on.grid.comm, func(*collective.Context) error {
 		if err := checkCopy(dst, src); err != nil {
 			return err
 		}

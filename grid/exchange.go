@@ -42,7 +42,7 @@ type exchange struct {
 //
 // A rank waits only for those that own its ghosts. After the first, an exchange allocates nothing.
 func (f *Field[T]) Exchange(ctx context.Context, reach Reach) error {
-	return f.contents().exchange(exchangeKind, reach, func(f contents, plan *array.Plan) error {
+	return f.contents().exchange(ctx, exchangeKind, reach, func(f contents, plan *array.Plan) error {
 		return f.exchanger.Run(ctx, f.part.Group, plan, f.data, f.data)
 	})
 }
@@ -55,7 +55,7 @@ func (f *Field[T]) Exchange(ctx context.Context, reach Reach) error {
 // Cancel does not withdraw it. Any error comes as the request's result.
 func (f *Field[T]) Iexchange(reach Reach) comm.Request {
 	var handle engine.Handle
-	err := f.contents().exchange(iexchangeKind, reach, func(f contents, plan *array.Plan) (err error) {
+	err := f.contents().exchange(context.Background(), iexchangeKind, reach, func(f contents, plan *array.Plan) (err error) {
 		handle, err = f.exchanger.Start(f.part.Group, iexchangeKind.Name, plan, f.data, f.data)
 		return err
 	})
@@ -66,7 +66,7 @@ func (f *Field[T]) Iexchange(reach Reach) comm.Request {
 }
 
 // exchange runs move as a collective, whose count is the depth of the ghosts.
-func (f contents) exchange(kind *collective.Kind, reach Reach, move func(contents, *array.Plan) error) error {
+func (f contents) exchange(ctx context.Context, kind *collective.Kind, reach Reach, move func(contents, *array.Plan) error) error {
 	if f.field == nil {
 		return unmade(kind)
 	}
@@ -74,7 +74,7 @@ func (f contents) exchange(kind *collective.Kind, reach Reach, move func(content
 	if valid {
 		call.Type = f.exchanges[reach].signed
 	}
-	return call.Run(f.grid.comm, func(x *collective.Context) error {
+	return call.Run(ctx, f.grid.comm, func(x *collective.Context) error {
 		if !valid {
 			return typed.Invalid("the reach is %d, which is neither Faces nor Corners", reach)
 		}

@@ -58,7 +58,7 @@ func (f contents) withFile(ctx context.Context, kind *collective.Kind, path stri
 		return unmade(kind)
 	}
 	call := typed.Call{Kind: kind}
-	return call.Run(f.grid.comm, func(x *collective.Context) error {
+	return call.Run(ctx, f.grid.comm, func(x *collective.Context) error {
 		stored, err := npy.TypeOf(f.part.Element.Type)
 		if path == "" {
 			err = typed.Invalid("the path is empty")

@@ -44,7 +44,7 @@ type Grid struct {
 func New(ctx context.Context, c *comm.Comm, config Config) (*Grid, error) {
 	var g *Grid
 	call := typed.Call{Kind: newKind}
-	err := call.Run(c, func(x *collective.Context) error {
+	err := call.Run(ctx, c, func(x *collective.Context) error {
 		layout, err := array.NewLayout(array.Layout(config), x.Size())
 		if err := array.AgreeOn(ctx, x, fmt.Sprint(layout), err); err != nil {
 			return err
@@ -131,7 +131,7 @@ func (g *Grid) Along(ctx context.Context, axes ...int) (*comm.Comm, error) {
 	}
 	var along *collective.Comm
 	call := typed.Call{Kind: alongKind}
-	err := call.Run(g.comm, func(x *collective.Context) (err error) {
+	err := call.Run(ctx, g.comm, func(x *collective.Context) (err error) {
 		first, sorted := g.layout.Coords(x.Rank()), slices.Sorted(slices.Values(axes))
 		for i, axis := range sorted {
 			if uint(axis) >= uint(len(g.layout.Shape)) || i > 0 && axis == sorted[i-1] {

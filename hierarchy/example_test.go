@@ -70,3 +70,28 @@ func ExampleBcast() {
 	})
 	// Output: [0.25 0.75]
 }
+
+// Five ranks read a table, and there are two copies of it.
+func ExampleShare() {
+	onTwoHosts(func(ctx context.Context, world *comm.Comm) error {
+		squares, err := hierarchy.Share(ctx, world, 1000, func(table []int) error {
+			fmt.Println("filling")
+			for i := range table {
+				table[i] = i * i
+			}
+			return nil
+		})
+		if err != nil {
+			return err
+		}
+		defer squares.Close()
+		if world.Rank() == 4 {
+			fmt.Println(squares.Data[12])
+		}
+		return nil
+	})
+	// Output:
+	// filling
+	// filling
+	// 144
+}

@@ -45,7 +45,7 @@ func Connect(ctx context.Context, c *comm.Comm, address string, root int) (*Brid
 
 func meet(ctx context.Context, c *comm.Comm, kind *collective.Kind, root int, open func(*engine.Group) (*line, error)) (bridge *Bridge, err error) {
 	call := typed.Call{Kind: kind, Root: root}
-	err = call.Run(c, func(x *collective.Context) error {
+	err = call.Run(ctx, c, func(x *collective.Context) error {
 		m := meeting{ctx: ctx, x: x, root: root, serving: kind == acceptKind}
 		var ip string
 		err := m.atRoot(&ip, func() (err error) {

@@ -47,6 +47,8 @@ type Board struct {
 	extent extent   // of the post being written
 	wide   bool     // the last post read took both its cache lines, so the next may
 
+	impatient bool // in TryShare
+
 	nextStage int
 	staged    [stages]uint64 // the step that last used each of this member's
 	reserved  [stages]int    // how much of each has its memory
@@ -219,12 +221,33 @@ func (b *Board) SizeOf(member int, step uint64) int { return b.post(member, step
 // data itself in this member's place.
 func (b *Board) Meet(ctx context.Context, data []byte, posts [][]byte) error {
 	// Small collectives are little else than this, so it does the usual case without further calls.
-	step := b.step + 1
 	if b.fitsAtOnce(data) {
 		b.publish(data, 1)
 	} else if _, err := b.Share(ctx, data); err != nil {
 		return err
 	}
+	return b.Collect(ctx, data, posts)
+}
+
+// TryShare is Share, unless that would wait or fail. Then it does nothing and reports false.
+// Meeting says that every other member is to post data at this step too.
+func (b *Board) TryShare(data []byte, meeting bool) bool {
+	if meeting && b.fitsAtOnce(data) {
+		b.publish(data, 1)
+		return true
+	}
+	b.impatient = true
+	_, err := b.Share(context.Background(), data)
+	b.impatient = false
+	return err == nil
+}
+
+// HasPosted reports whether a member has posted as many steps as this one.
+func (b *Board) HasPosted(member int) bool { return b.post(member, b.step).stamp.Load() >= b.step }
+
+// Collect is the rest of Meet, after this member's post. If its context ends, it may be called again.
+func (b *Board) Collect(ctx context.Context, data []byte, posts [][]byte) error {
+	step := b.step
 	b.holdBack(step)
 	for member := range b.seats {
 		theirs := data
@@ -256,7 +279,7 @@ func (b *Board) AllPosted(step uint64) { b.floor = max(b.floor, step) }
 // Owes reports whether a member has yet to make a post that this one has made
 // in the collective in progress.
 func (b *Board) Owes(member int) bool {
-	return b.post(b.Rank, b.step).digest == b.signature.Digest && b.post(member, b.step).stamp.Load() < b.step
+	return b.post(b.Rank, b.step).digest == b.signature.Digest && !b.HasPosted(member)
 }
 
 // holdBack puts off the first look at a step's posts, if this member has turned from
@@ -287,10 +310,15 @@ func (b *Board) spin(p *post, step uint64) bool {
 	}
 }
 
+var errWouldWait = errors.New("a member has yet to post")
+
 // await waits for a member's post.
 func (b *Board) await(ctx context.Context, member int, step uint64) error {
 	p := b.post(member, step)
 	if !b.spin(p, step) {
+		if b.impatient {
+			return errWouldWait
+		}
 		flag := hostmem.Flag{Word: &p.stamp, Target: step, Sleepers: &b.seats[member].sleepers}
 		if err := b.config.Waiter.Await(ctx, member, flag); err != nil {
 			return err

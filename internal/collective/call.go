@@ -3,6 +3,7 @@ package collective
 import (
 	"cmp"
 	"fmt"
+	"math/bits"
 	"strings"
 
 	"github.com/shmcomm/shmcomm/internal/collective/choose"
@@ -17,7 +18,7 @@ import (
 type Call struct {
 	Kind  *Kind
 	Type  *datatype.Info // of the elements; nil if it moves no data
-	Count int            // of elements, or NoCount
+	Count int            // of elements, or NoCount, or from CountOfParts
 	Root  int            // if its kind is rooted
 	Op    reduce.Code
 	Bytes int // for -trace and -stats
@@ -25,6 +26,15 @@ type Call struct {
 
 // NoCount is the Count of a call in which ranks' counts may differ.
 const NoCount = -1
+
+// CountOfParts is the Count of a call in which ranks must agree on n lengths. It is a hash of them, below NoCount.
+func CountOfParts(n int, length func(i int) int) int {
+	hash := uint64(n)
+	for i := range n {
+		hash = bits.RotateLeft64((hash^uint64(length(i)))*0x9e3779b97f4a7c15, 31)
+	}
+	return NoCount - 1 - int(uint(hash*0xbf58476d1ce4e5b9)>>2)
+}
 
 // The third word of an engine.Call holds, from its lowest bit: the kind, the
 // forced algorithms, the operator and the root. A root that needs more bits is
@@ -82,10 +92,14 @@ func (narrator) Name(words engine.Call) string {
 func (narrator) Describe(words engine.Call) string {
 	c, fingerprint, forced := unpack(words)
 	var arguments []string
-	if fingerprint != 0 && c.Count != NoCount {
-		arguments = append(arguments, fmt.Sprintf("%d × %s", c.Count, datatype.Name(fingerprint)))
-	} else if fingerprint != 0 {
-		arguments = append(arguments, datatype.Name(fingerprint))
+	switch name := datatype.Name(fingerprint); {
+	case fingerprint == 0:
+	case c.Count == NoCount:
+		arguments = append(arguments, name)
+	case c.Count < NoCount:
+		arguments = append(arguments, fmt.Sprintf("%s in parts whose lengths hash to %06x", name, c.Count&0xffffff))
+	default:
+		arguments = append(arguments, fmt.Sprintf("%d × %s", c.Count, name))
 	}
 	if c.Op != reduce.None {
 		arguments = append(arguments, c.Op.String())

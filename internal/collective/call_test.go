@@ -109,9 +109,9 @@ func TestMessageOfAnotherLengthIsAMismatch(t *testing.T) {
 	} {
 		sender, receiver := newPair(t)
 		call := &Call{Kind: plainKind, Type: elements, Count: NoCount}
-		if err := sender.Run(call, func(x *Context) error { return x.Everyone().Send(t.Context(), make([]byte, 24), 1) }); err != nil {
+		if err := sender.Run(t.Context(), call, func(x *Context) error { return x.Everyone().Send(t.Context(), make([]byte, 24), 1) }); err != nil {
 			t.Fatal(err)
 		}
-		expectMismatch(t, receiver.Run(call, func(x *Context) error { return x.Everyone().Recv(t.Context(), make([]byte, 16), 0) }), want)
+		expectMismatch(t, receiver.Run(t.Context(), call, func(x *Context) error { return x.Everyone().Recv(t.Context(), make([]byte, 16), 0) }), want)
 	}
 }

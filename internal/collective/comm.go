@@ -48,8 +48,10 @@ type Comm struct {
 		topology Topology
 	}
 
-	// One collective is in flight at a time, so each reuses this.
-	context Context
+	// One collective runs at a time, so each reuses this.
+	context *Context
+	// agenda is what a call must wait behind. Copies of a Comm differ only in this: see Start.
+	agenda *engine.Agenda
 }
 
 // NewWorld starts a rank's engine, and returns its world.
@@ -81,7 +83,7 @@ func (c *Comm) OwnParts() []hostmem.Part {
 }
 
 func newComm(group *engine.Group, config *Config, topology Topology) *Comm {
-	c := &Comm{group: group, config: config, topology: topology}
+	c := &Comm{group: group, config: config, topology: topology, context: new(Context), agenda: group.Agenda()}
 	c.lastChild.group, c.lastChild.topology = group, topology
 	hosts := c.topology.Hosts
 	c.shape = choose.Shape{
@@ -91,7 +93,7 @@ func newComm(group *engine.Group, config *Config, topology Topology) *Comm {
 	}
 	c.oneStepUpTo = c.shape.OneStepUpTo()
 	c.context.comm = c
-	c.context.everyone = Team{Context: &c.context, Rank: group.Rank(), Size: group.Size()}
+	c.context.everyone = Team{Context: c.context, Rank: group.Rank(), Size: group.Size()}
 	return c
 }
 
@@ -115,7 +117,7 @@ func (c *Comm) OneStep(size int) bool { return size <= c.oneStepUpTo }
 func (c *Comm) sharesHost() bool { return len(c.topology.Local()) > 1 }
 
 func (c *Comm) boardConfig() board.Config {
-	config := board.Config{Host: c.group.Host(), Waiter: (*boardWaiter)(&c.context), Room: c.shape.Room, Spins: c.group.Spins()}
+	config := board.Config{Host: c.group.Host(), Waiter: (*boardWaiter)(c.context), Room: c.shape.Room, Spins: c.group.Spins()}
 	config.Members = make([]*hostmem.Neighbor, len(c.topology.Local()))
 	for member, rank := range c.topology.Local() {
 		config.Members[member] = c.group.Neighbor(rank)

@@ -25,27 +25,34 @@ type Context struct {
 	parts    [partsUses][][]byte
 
 	held, outgoing Bundle
+	early          Early
 }
 
-// Begin starts a collective on c, which may be nil. If it succeeds, the caller must call End.
-func (c *Comm) Begin(call *Call) (*Context, error) {
-	if c == nil {
-		return nil, fault.ErrNilComm
-	}
+// Begin starts a collective on c, once those that were started before it
+// are over. If it succeeds, the caller must call End.
+func (c *Comm) Begin(ctx context.Context, call *Call) (*Context, error) {
+	return c.beginAfter(ctx, c.agenda, call)
+}
+
+func (c *Comm) beginAfter(ctx context.Context, after *engine.Agenda, call *Call) (*Context, error) {
 	var words engine.Call
 	call.pack(&words, c.shape.Forced)
-	x := &c.context
-	if err := c.group.Begin(&x.core, &words); err != nil {
+	x := c.context
+	if err := c.group.Begin(ctx, &x.core, &words, after); err != nil {
 		return nil, err
 	}
+	x.begin(call)
+	return x, nil
+}
+
+func (x *Context) begin(call *Call) {
 	x.Bytes, x.root = call.Bytes, -1
 	if call.Kind.Rooted {
 		x.root = call.Root
 	}
-	if c.board != nil {
-		c.board.Begin(x.core.Signature())
+	if b := x.comm.board; b != nil {
+		b.Begin(x.core.Signature())
 	}
-	return x, nil
 }
 
 // End finishes the collective. An error that is not a Refusal breaks the communicator.
@@ -66,13 +73,22 @@ type Refusal struct{ Err error }
 
 func (r Refusal) Error() string { return r.Err.Error() }
 func (r Refusal) Unwrap() error { return r.Err }
+func (r Refusal) Agreed()       {}
 
 var errPanicked = errors.New("it panicked in a collective")
 
 // Run makes body one collective on c, which may be nil. It checks the call inside the
 // collective, so that a mistake on one rank breaks c and no peer waits for ever. So does a panic.
-func (c *Comm) Run(call *Call, body func(*Context) error) (err error) {
-	x, err := c.Begin(call)
+func (c *Comm) Run(ctx context.Context, call *Call, body func(*Context) error) error {
+	if c == nil {
+		return fault.ErrNilComm
+	}
+	return c.runAfter(ctx, c.agenda, call, body)
+}
+
+// runAfter takes a nil agenda for a call whose turn it is.
+func (c *Comm) runAfter(ctx context.Context, after *engine.Agenda, call *Call, body func(*Context) error) (err error) {
+	x, err := c.beginAfter(ctx, after, call)
 	if err != nil {
 		return err
 	}

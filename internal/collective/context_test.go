@@ -14,8 +14,8 @@ var errTest = errors.New("a failure")
 func TestFailedCollectiveRecallsItsLoans(t *testing.T) {
 	lender, borrower := newPair(t)
 	call := &Call{Kind: plainKind}
-	err := borrower.Run(call, func(x *Context) error {
-		err := lender.Run(call, func(y *Context) error {
+	err := borrower.Run(t.Context(), call, func(x *Context) error {
+		err := lender.Run(t.Context(), call, func(y *Context) error {
 			memory, err := lender.Group().Host().Alloc(1000)
 			if err != nil {
 				return err
@@ -52,11 +52,11 @@ func TestOnlyARefusalLeavesTheCommunicatorWhole(t *testing.T) {
 		world, call := newWorld(t, configFor("a", 0)), &Call{Kind: plainKind}
 		func() {
 			defer func() { _ = recover() }()
-			if err := world.Run(call, c.body); !errors.Is(err, errTest) {
+			if err := world.Run(t.Context(), call, c.body); !errors.Is(err, errTest) {
 				t.Errorf("%s: Run returned %v", c.name, err)
 			}
 		}()
-		if err := world.Run(call, func(*Context) error { return nil }); !errors.Is(err, c.next) {
+		if err := world.Run(t.Context(), call, func(*Context) error { return nil }); !errors.Is(err, c.next) {
 			t.Errorf("%s: the next collective returned %v, want %v", c.name, err, c.next)
 		}
 	}

@@ -68,7 +68,7 @@ func TestHostsAreListedWhateverLevelsLieBetween(t *testing.T) {
 
 func TestRailsShareNoRankAndTheFirstHasTheRoot(t *testing.T) {
 	const root = 6
-	x := &worldIn(t, "ababbaa", "", 0).context
+	x := worldIn(t, "ababbaa", "", 0).context
 	for rail, want := range [][2]int{{root, 1}, {0, 3}, {2, 4}} {
 		host, top := x.Rail(0, root, rail), x.Rail(1, root, rail)
 		if got := [2]int{top.InComm(0), top.InComm(1)}; got != want || host.InComm(host.Speaker) != want[0] {
@@ -78,7 +78,7 @@ func TestRailsShareNoRankAndTheFirstHasTheRoot(t *testing.T) {
 }
 
 func TestRootStandsInForTheLeaderOfItsMember(t *testing.T) {
-	x := &worldIn(t, "aabccd", "xxxyyy", 3).context
+	x := worldIn(t, "aabccd", "xxxyyy", 3).context
 	for _, c := range []struct {
 		level, root, speaker int
 		ranks                []int

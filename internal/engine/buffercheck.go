@@ -19,7 +19,8 @@ type bufferCheck struct {
 	touched chan struct{} // the same, but seen
 	ended   chan struct{}
 	left    <-chan struct{} // the engine's, for a request that is never waited for
-	dst     []byte          // the program's buffer, for a receive
+	dst     []byte          // the program's buffer, for a receive or an errand
+	result  []byte          // an errand's stand-in for that
 }
 
 func (e *Engine) checkSendBuffer(b *Buffer) *bufferCheck {
@@ -44,6 +45,25 @@ func (e *Engine) checkReceiveBuffer(b *Buffer) *bufferCheck {
 	return c
 }
 
+// A Guard is the check on an errand's buffers. The zero Guard checks nothing.
+type Guard struct{ check *bufferCheck }
+
+// Guard returns the stand-ins that an errand must use for its buffers, which may be the same or nil.
+func (g *Group) Guard(dst, src []byte) (_ Guard, standInDst, standInSrc []byte) {
+	if !sys.Race || !g.engine.config.CheckBuffers {
+		return Guard{}, dst, src
+	}
+	c := g.engine.newBufferCheck(dst)
+	c.result, standInSrc = sys.Aligned(len(dst)), sys.Aligned(len(src))
+	copy(standInSrc, src)
+	if sys.Same(dst, src) {
+		c.result = standInSrc
+	}
+	go c.pendingCollective(src)
+	<-c.begun
+	return Guard{c}, c.result, standInSrc
+}
+
 func (e *Engine) newBufferCheck(dst []byte) *bufferCheck {
 	return &bufferCheck{
 		begun: make(chan struct{}), touched: make(chan struct{}), ended: make(chan struct{}),
@@ -51,7 +71,7 @@ func (e *Engine) newBufferCheck(dst []byte) *bufferCheck {
 	}
 }
 
-// These two are named for how they read in the detector's report.
+// These three are named for how they read in the detector's report.
 
 func (c *bufferCheck) pendingIsend(src []byte) {
 	sys.RaceRead(src)
@@ -59,6 +79,12 @@ func (c *bufferCheck) pendingIsend(src []byte) {
 }
 
 func (c *bufferCheck) pendingIrecv() {
+	sys.RaceWrite(c.dst)
+	c.idle()
+}
+
+func (c *bufferCheck) pendingCollective(src []byte) {
+	sys.RaceRead(src)
 	sys.RaceWrite(c.dst)
 	c.idle()
 }
@@ -76,7 +102,11 @@ func (c *bufferCheck) idle() {
 func (c *bufferCheck) end(r *request) {
 	<-c.touched
 	close(c.ended)
-	if r.receive && r.err == nil {
+	switch {
+	case r.err != nil:
+	case r.receive:
 		copy(c.dst, r.buf[:r.status.size()])
+	default:
+		copy(c.dst, c.result)
 	}
 }

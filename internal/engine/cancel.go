@@ -28,7 +28,8 @@ import (
 //     that had matched it goes back to its place. Only a wildcard can have been
 //     passed meanwhile, by another sender's message, and then it fails instead.
 //   - Any other send promises the message instead. It renews the offer, copies
-//     its buffer and returns nil.
+//     its buffer and returns nil. A synchronous one cannot, since nil would say that
+//     it has matched, and so it breaks the communicator.
 //   - A receive loses its message, and so breaks the communicator. One that
 //     could not take the message anyway just says why.
 
@@ -122,6 +123,10 @@ func (e *Engine) onWithdrawLocked(p *peer, h *head) {
 	r := p.receives[h.transfer]
 	switch {
 	case r == nil:
+	case r.head.kind == frameAccess && r.orphan:
+		e.failLocked(r, nil)
+	case r.head.kind == frameAccess:
+		e.failLocked(r, e.cutShortLocked(r))
 	case r.state == pulling:
 		r.withdrawn = true
 	case r.cancelled != nil && !r.touched:
@@ -162,6 +167,10 @@ func (e *Engine) giveUpLocked(name string, r *request, cause error) {
 			e.failLocked(r, cause)
 			g.breakOffLocked(fault.New(cause, "a receive from %s was cancelled in the middle of its message: %v", g.nameOf(r.status.Source), cause))
 		case r.recalling() && r.isLast():
+			e.failLocked(r, cause)
+		case r.recalling() && r.binding:
+			g := r.group
+			g.breakOffLocked(fault.New(cause, "a synchronous send was cancelled, and %s does not say whether it has matched: %v", g.nameOf(int(r.want.source)), cause))
 			e.failLocked(r, cause)
 		default:
 			e.detachLocked(r)

@@ -34,17 +34,50 @@ type question struct {
 	answered, forgotten bool
 }
 
-// Begin starts a collective. If it succeeds, the caller must call c.End. If it
-// fails it has not touched c, which may be in use.
-func (g *Group) Begin(c *Collective, call *Call) error {
-	e := g.engine
-	e.mu.Lock()
-	if g.err != nil || g.history.running() != nil || e.host.HasNews() {
-		if err := g.refuseCallLocked(); err != nil {
-			e.mu.Unlock()
+// Begin starts a collective, after the errands on an agenda, which is nil for an errand's own.
+// If it succeeds, the caller must call c.End. If it fails it has not touched c, which may be in use.
+func (g *Group) Begin(ctx context.Context, c *Collective, call *Call, after *Agenda) error {
+	g.engine.mu.Lock()
+	if !g.mayBeginLocked(after) {
+		if err := g.prepareLocked(ctx, after); err != nil {
+			g.engine.mu.Unlock()
 			return err
 		}
 	}
+	g.beginAndUnlock(c, call)
+	return nil
+}
+
+// BeginNow is Begin, if that needs no wait and cannot fail. Otherwise it does nothing and reports false.
+func (g *Group) BeginNow(c *Collective, call *Call, after *Agenda) bool {
+	g.engine.mu.Lock()
+	if !g.mayBeginLocked(after) {
+		g.engine.mu.Unlock()
+		return false
+	}
+	g.beginAndUnlock(c, call)
+	return true
+}
+
+func (g *Group) mayBeginLocked(after *Agenda) bool {
+	return g.err == nil && after.isClear() && g.history.running() == nil && !g.engine.host.HasNews()
+}
+
+// prepareLocked returns nil once a collective may begin. It may let go of the lock.
+func (g *Group) prepareLocked(ctx context.Context, after *Agenda) (err error) {
+	for err == nil && after != nil && !after.current().errands.empty() {
+		g.engine.mayExitLocked(func() { err = after.current().awaitLocked(ctx, nil) })
+	}
+	if err == nil || g.err != nil {
+		return g.refuseCallLocked()
+	}
+	g.breakOffLocked(err)
+	return err
+}
+
+// beginAndUnlock needs the lock held.
+func (g *Group) beginAndUnlock(c *Collective, call *Call) {
+	e := g.engine
 	if g.history.seq == firstHistoryLength-1 {
 		g.history.grow()
 	}
@@ -59,7 +92,6 @@ func (g *Group) Begin(c *Collective, call *Call) error {
 	if e.config.Recorder != nil {
 		c.began = time.Now()
 	}
-	return nil
 }
 
 func (g *Group) refuseCallLocked() error {

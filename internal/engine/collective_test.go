@@ -13,7 +13,7 @@ import (
 // run makes body one collective, which is the same call on every rank.
 func (r testRank) run(body func(*Collective) error) error {
 	c := new(Collective)
-	if err := r.Begin(c, &Call{1}); err != nil {
+	if err := r.Begin(context.Background(), c, &Call{1}, nil); err != nil {
 		return err
 	}
 	err := body(c)

@@ -39,6 +39,10 @@ type remote struct {
 	burst    burst
 	readyFor callID // the last collective in which it asked for chunks; see ahead.go
 
+	// Serving its accesses; see serve.go.
+	answersHeld bool
+	oldBits     uint64 // the body of an answer
+
 	// The mover's part; see mover.sockets.
 	readable, flushable           bool
 	reading, readFailed, readLast bool

@@ -113,7 +113,9 @@ func (e *Engine) peerGoneLocked(p *peer, f fate, farewell string) {
 	e.failWhereLocked(affected, []*peer{p}, (*request).goneErrorLocked)
 
 	for _, r := range p.sends { // only orphans remain
-		e.noteLossLocked(p)
+		if r.head.kind != frameAccess { // an answer is no message of this rank's
+			e.noteLossLocked(p)
+		}
 		e.failLocked(r, fault.ErrPeerGone)
 	}
 	for r := range p.queue.all {
@@ -129,6 +131,7 @@ func (e *Engine) peerGoneLocked(p *peer, f fate, farewell string) {
 
 // noteGoneLocked is for a member whose fate has just stopped being present.
 func (g *Group) noteGoneLocked(rank int) {
+	g.troubled.Store(true)
 	if _, closed := g.absence.closedBy[rank]; !closed {
 		g.absence.count++
 	}
@@ -154,6 +157,7 @@ func (g *Group) memberClosedLocked(rank int, last Signature) {
 		return
 	}
 	put(&g.absence.closedBy, rank, last)
+	g.troubled.Store(true)
 	if g.members[rank].fate == present {
 		g.absence.count++
 	}

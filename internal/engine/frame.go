@@ -47,6 +47,8 @@ const (
 	frameNotice // with a transfer id, answer with frameNoted
 	frameNoted  // with flag, the sender is passing the notice on
 
+	frameAccess // see access.go
+
 	frameHello // the first from the rank that dialled a link
 	frameBye   // the sender is leaving; call was its last on the world, and the size ranks after it have gone
 	frameKinds
@@ -174,6 +176,8 @@ func (e *Engine) handleLocked(p *peer, h *head, body []byte) error {
 		return e.onNoticeLocked(p, h, body)
 	case frameNoted:
 		e.onNotedLocked(p, h)
+	case frameAccess:
+		return e.onAccessLocked(p, h, body)
 	case frameHello:
 		e.onHelloLocked(p)
 	case frameBye:

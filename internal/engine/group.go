@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"context"
 	"fmt"
 	"maps"
 	"slices"
@@ -27,15 +28,22 @@ type Group struct {
 	history history
 	absence absence
 	watches watches
+	agenda  Agenda
+	exposed exposure
 	// lastOffers has, by member, the offer without a slot that no other user message has followed.
 	lastOffers map[int]*request
 
 	err       error       // once set, every call fails with it
 	closed    atomic.Bool // read without the lock only as a collective ends
+	troubled  atomic.Bool // see Carefree
 	released  bool
 	cause     []byte // the notice that broke it, if one did
 	causeTold bool   // to every member that can be reached without dialling
 	onRelease func()
+
+	// ctx ends with err. It is nil until an errand needs it.
+	ctx    context.Context
+	cancel context.CancelCauseFunc
 }
 
 // groupTable finds groups by the id in a frame.
@@ -77,6 +85,8 @@ func (t *groupTable) close(g *Group) {
 
 func (e *Engine) addGroupLocked(id uint64, name string, members []*peer) *Group {
 	g := &Group{engine: e, id: id, name: name, members: members, rank: slices.Index(members, e.self)}
+	g.agenda.group = g
+	g.troubled.Store(e.config.Recorder != nil)
 	g.history.calls = make([]Signature, firstHistoryLength)
 	g.ranks = sync.OnceValue(func() map[link.Identity]int {
 		ranks := make(map[link.Identity]int, len(members))
@@ -181,6 +191,15 @@ func (g *Group) tellLocked(rank int, kind frameKind, h head, body []byte) {
 func (g *Group) shutDownLocked(err error) {
 	e := g.engine
 	g.err = err
+	g.troubled.Store(true)
+	if g.exposed.open {
+		g.exposed = exposure{}
+		e.duty.exposures--
+	}
+	if g.cancel != nil {
+		g.cancel(err)
+	}
+	g.agenda.summonLocked() // an errand that has begun holds the group's memory
 	e.failWhereLocked([]*Group{g}, g.members, func(r *request) error {
 		if r.group != g {
 			return nil

@@ -9,8 +9,8 @@ import (
 	"github.com/shmcomm/shmcomm/internal/fault"
 )
 
-// A Handle stands for a started send, receive or Task. It is live until its result
-// has been reported; after that the request may belong to another call.
+// A Handle stands for a started send, receive, access, Task or Errand. It is live until
+// its result has been reported; after that the request may belong to another call.
 type Handle handleFields
 
 // handleFields are four words, the most that the compiler keeps in registers.
@@ -24,21 +24,37 @@ type handleFields = struct {
 // An Origin is the call that started a request, for its errors. A TaskError has its own name.
 type Origin struct {
 	Peer    int32
-	Receive bool
+	Starter Starter
 }
 
+// A Starter is a call that starts requests.
+type Starter uint8
+
+// starterNames is written only while packages are initialised.
+var starterNames = []string{"Isend", "Irecv", "Issend"}
+
+const (
+	ByIsend Starter = iota
+	ByIrecv
+	ByIssend
+)
+
+// DeclareStarter is for a package-level variable. The name includes the package.
+func DeclareStarter(name string) Starter {
+	starterNames = append(starterNames, name)
+	return Starter(len(starterNames) - 1)
+}
+
+// String is the call as the user knows it.
+func (s Starter) String() string { return starterNames[s] }
+
 // OriginOf keeps as much of a wrong peer as fits.
-func OriginOf(peer int, receive bool) Origin {
-	return Origin{int32(min(max(peer, math.MinInt32), math.MaxInt32)), receive}
+func OriginOf(peer int, starter Starter) Origin {
+	return Origin{int32(min(max(peer, math.MinInt32), math.MaxInt32)), starter}
 }
 
 // Name is the call as the user knows it.
-func (o Origin) Name() string {
-	if o.Receive {
-		return "Irecv"
-	}
-	return "Isend"
-}
+func (o Origin) Name() string { return o.Starter.String() }
 
 func (h Handle) Origin() Origin { return h.origin }
 
@@ -115,11 +131,16 @@ func (g *Group) Isend(data []byte, count int, elements *datatype.Info, to, tag i
 		return Handle{g, r, generation, Origin{Peer: int32(to)}}
 	}
 	e.mu.Unlock()
-	return g.isend(&Buffer{Bytes: data, Count: count, Type: elements}, to, tag)
+	return g.isend(&Buffer{Bytes: data, Count: count, Type: elements}, ByIsend, to, tag)
 }
 
-func (g *Group) isend(b *Buffer, to, tag int) Handle {
-	e, origin := g.engine, OriginOf(to, false)
+// Issend starts a send that is done only once a receive has matched it.
+func (g *Group) Issend(data []byte, count int, elements *datatype.Info, to, tag int) Handle {
+	return g.isend(&Buffer{Bytes: data, Count: count, Type: elements, Synchronous: true}, ByIssend, to, tag)
+}
+
+func (g *Group) isend(b *Buffer, starter Starter, to, tag int) Handle {
+	e, origin := g.engine, OriginOf(to, starter)
 	if err := g.checkSend(to, tag); err != nil {
 		return g.Failed(origin, err)
 	}
@@ -155,11 +176,11 @@ func (g *Group) Irecv(data []byte, count int, elements *datatype.Info, from, tag
 	}
 	generation := r.generation
 	e.mu.Unlock()
-	return Handle{g, r, generation, Origin{int32(from), true}}
+	return Handle{g, r, generation, Origin{int32(from), ByIrecv}}
 }
 
 func (g *Group) irecv(b *Buffer, from, tag int) Handle {
-	e, origin := g.engine, OriginOf(from, true)
+	e, origin := g.engine, OriginOf(from, ByIrecv)
 	if err := g.checkReceive(from, tag); err != nil {
 		return g.Failed(origin, err)
 	}
@@ -204,10 +225,13 @@ func (h Handle) Wait(ctx context.Context, name string) (Status, Outcome, error) 
 	var err error
 	if r.state != done {
 		r.awaited = true
-		if r.task == nil {
-			err = e.awaitLocked(ctx, name, r)
-		} else {
+		switch {
+		case r.errand != nil:
+			e.mayExitLocked(func() { err = r.errand.agenda.awaitLocked(ctx, r) })
+		case r.task != nil:
 			err = r.task.awaitLocked(ctx, name)
+		default:
+			err = e.awaitLocked(ctx, name, r)
 		}
 		r.awaited = false
 	}
@@ -268,6 +292,9 @@ func (h Handle) Test() (Status, Outcome, error) {
 	e, r := h.group.engine, h.request
 	e.mu.Lock()
 	e.endBurstsLocked()
+	if h.liveLocked() && r.errand != nil {
+		e.mayExitLocked(func() { r.errand.agenda.urgeLocked(true) })
+	}
 	if h.liveLocked() && r.state != done {
 		e.glanceLocked()
 	}
@@ -279,7 +306,11 @@ func (h Handle) Test() (Status, Outcome, error) {
 		if r.task != nil {
 			r.task.testedLocked()
 		}
+		running := r.errand != nil && r.errand.agenda.summoned
 		h.group.notYetAndUnlock(int(r.want.source))
+		if running { // the runner may need this CPU
+			e.yield()
+		}
 		return Status{}, Pending, nil
 	}
 	status, err := e.reportLocked(r)
@@ -298,87 +329,4 @@ func (h Handle) Cancel() {
 	if h.request.generation == h.generation {
 		e.cancelLocked(h.request, context.Canceled)
 	}
-}
-
-// WaitAny waits for the first of n handles to finish, and returns its index;
-// -1 if none is live or ctx ends.
-func WaitAny(ctx context.Context, n int, handle func(int) Handle) (int, Status, error) {
-	var g *Group
-	for i := range n {
-		switch other := handle(i).group; {
-		case g == nil:
-			g = other
-		case other != nil && other.engine != g.engine:
-			return -1, Status{}, fault.New(fault.ErrInvalid, "the requests belong to different ranks")
-		}
-	}
-	if g == nil {
-		return -1, Status{}, nil
-	}
-	const name = "WaitAny"
-	e := g.engine
-	if e.config.Recorder != nil {
-		defer g.record(e.clock(), name, AnySource, AnyTag, 0)
-	}
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	e.endBurstsLocked()
-	w := g.waiter(name, AnySource, AnyTag)
-	defer w.endLocked()
-	var expired error
-	for {
-		i, anyLive := firstDoneLocked(n, handle)
-		switch {
-		case i >= 0:
-			h := handle(i)
-			w.group, w.peer = h.group, int(h.request.want.source)
-			status, err := e.reportLocked(h.request)
-			return i, status, err
-		case !anyLive:
-			return -1, Status{}, nil
-		case expired != nil:
-			return -1, Status{}, expired
-		}
-		expired = w.awaitAnyLocked(ctx, n, handle)
-	}
-}
-
-// firstDoneLocked returns the index of the first live handle that is done, or -1.
-func firstDoneLocked(n int, handle func(int) Handle) (index int, anyLive bool) {
-	for i := range n {
-		if h := handle(i); h.liveLocked() {
-			if h.request.state == done {
-				return i, true
-			}
-			anyLive = true
-		}
-	}
-	return -1, anyLive
-}
-
-// awaitAnyLocked waits until one of the live handles is done, or ctx ends. None may be done yet.
-func (w *waiter) awaitAnyLocked(ctx context.Context, n int, handle func(int) Handle) error {
-	s := w.sleeperLocked()
-	s.expect(n)
-	for i := range n {
-		if h := handle(i); h.liveLocked() {
-			s.follow(h.request)
-			w.curious = w.curious || h.request.task != nil || h.group.needsWatchLocked(int(h.request.want.source))
-		}
-	}
-	for !s.satisfied {
-		if err := w.pauseLocked(ctx); err != nil {
-			return err
-		}
-		for i := 0; w.stalled && i < n; i++ {
-			switch h := handle(i); {
-			case !h.liveLocked():
-			case h.request.task != nil:
-				h.request.task.inquireLocked()
-			default:
-				h.group.watchLocked(int(h.request.want.source))
-			}
-		}
-	}
-	return nil
 }

@@ -102,9 +102,10 @@ func (e *Engine) port(n *network) {
 			e.handOverLocked()
 		}
 		var rest time.Duration
-		if callsPoll {
+		switch {
+		case callsPoll && d.exposures == 0:
 			rest = max(timing.LazyTick, timing.Tick)
-		} else if e.mover.busy { // the socket that it is reading stays ready
+		case callsPoll, e.mover.busy: // an access may come at any time; the socket that the mover is reading stays ready
 			rest = timing.Tick
 		}
 		woke := d.wokeSleeper

@@ -137,20 +137,27 @@ func (e *Engine) flushBacklogLocked() {
 func (e *Engine) flushLocked(p *peer) {
 	for !p.queue.empty() {
 		r := p.queue.first.item
-		body := r.buf
-		if r.head.kind == frameOffer {
-			body = nil
-		}
-		if !e.writeOrHoldLocked(p, &r.head, body, r.node.next != nil) {
+		if !e.writeOrHoldLocked(p, &r.head, r.body(), r.node.next != nil) {
 			return
 		}
 		p.queue.remove(&r.node)
-		if r.head.kind == frameOffer {
+		switch r.head.kind {
+		case frameOffer:
 			e.offeredLocked(r)
-		} else {
+		case frameAccess:
+			e.accessSentLocked(r)
+		default:
 			e.completeLocked(r, nil)
 		}
 	}
+}
+
+// body is that of the frame that r has yet to write.
+func (r *request) body() []byte {
+	if h := &r.head; h.kind == frameOffer || h.isStreamedPut() || h.kind == frameAccess && AccessOp(h.tag) == Get {
+		return nil
+	}
+	return r.buf
 }
 
 // charge notes that an eager message to p takes room there.

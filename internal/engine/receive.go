@@ -259,6 +259,9 @@ func (p *peer) chunkRoom(transfer uint64, size int) (*request, []byte, error) {
 
 // onChunkLocked takes a chunk, or part of one, without leaving it to the mover.
 func (e *Engine) onChunkLocked(p *peer, h *head, body []byte) error {
+	if h.group >= answerBit && p.writing && p.receives[h.group] == nil {
+		e.settleLocked() // the last chunk of the put that this answers may have yet to be booked
+	}
 	r, room, err := p.chunkRoom(h.group, len(body))
 	if r != nil {
 		e.receivedLocked(r, copy(room, body))
@@ -274,7 +277,9 @@ func (e *Engine) receivedLocked(r *request, size int) {
 		e.recordPaceLocked(r)
 		e.chunksCameLocked()
 		e.endReceiveLocked(r)
-		if r.orphan {
+		if r.orphan && r.head.kind == frameAccess {
+			e.streamedInLocked(r)
+		} else if r.orphan {
 			r.filled()
 		}
 		e.completeLocked(r, r.err)

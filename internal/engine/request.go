@@ -24,7 +24,9 @@ import (
 //
 //	a probe:    probing --> done
 //
-//	a task:     holding --> done
+//	an access:  queued --> streaming (a long put) --> receiving --> done
+//
+//	a task or an errand:  holding --> done
 type requestState uint8
 
 const (
@@ -41,12 +43,12 @@ const (
 	pulling    // in peer.receives and mover.pulls
 	receiving  // in peer.receives, waiting for chunks
 
-	holding // in no list; see Task
+	holding // in no list; see Task and Errand
 
 	done
 )
 
-// A request is one send, receive, probe or task, or a frame waiting for room.
+// A request is one send, receive, probe, access, task or errand, or a frame waiting for room.
 type request struct {
 	generation uint64 // changes when the request is recycled
 	nextSpare  *request
@@ -68,6 +70,7 @@ type requestFields struct {
 	awaited bool // by a Wait, to which its result now belongs
 	orphan  bool // no call waits for it
 	receipt bool // see receiptLocked
+	binding bool // a send whose success says that it has matched
 	indexed bool
 	way     way
 
@@ -92,6 +95,7 @@ type requestFields struct {
 	check       *bufferCheck
 
 	task   *Task   // that it stands for
+	errand *Errand // the same, until it is done
 	whole  *Task   // that it is a part of
 	packer *Packer // of a part that has yet to be unpacked
 

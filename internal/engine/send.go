@@ -22,7 +22,7 @@ func (g *Group) startSendLocked(call *Signature, b *Buffer, to, tag int, blockin
 		h.typeID = b.Type.ID
 	}
 
-	eager := size <= p.eagerLimit && uint64(b.Count) <= math.MaxUint32
+	eager := size <= p.eagerLimit && uint64(b.Count) <= math.MaxUint32 && !b.Synchronous
 	if g.err == nil && (e.host.HasNews() || eager && !e.config.Sizes.affords(p.owed[h.traffic], size)) {
 		e.pollLocked() // for the news, or for credit
 		e.handOverLocked()
@@ -51,7 +51,7 @@ func (g *Group) startSendLocked(call *Signature, b *Buffer, to, tag int, blockin
 	}
 
 	r := e.newRequestLocked(g)
-	r.peer, r.buf, r.traffic, r.head = p, b.Bytes, h.traffic, h
+	r.peer, r.buf, r.traffic, r.head, r.binding = p, b.Bytes, h.traffic, h, b.Synchronous
 	r.want = pattern{int32(to), int32(tag)}
 	r.status = Status{Source: g.rank, Tag: tag, Count: b.Count}
 	if h.kind == frameOffer {
@@ -210,7 +210,11 @@ func (e *Engine) sentLocked(r *request, size int) {
 	switch {
 	case r.moved == len(r.buf):
 		e.endSendLocked(r)
-		e.completeLocked(r, nil)
+		if r.head.isStreamedPut() {
+			r.awaitAnswer()
+		} else {
+			e.completeLocked(r, nil)
+		}
 	case r.moved/e.config.Sizes.Chunk != turn:
 		r.peer.streams.toBack(&r.node)
 	}

@@ -163,3 +163,20 @@ func TestCloseDoesNotWaitOutAStoppedRankThatCanLoseNothing(t *testing.T) {
 	connect(ranks[1], ranks[0])
 	ranks[1].locked(func(*Engine) { check(t, ranks[0].Close()) })
 }
+
+func TestSynchronousSendIsNeverPromised(t *testing.T) {
+	ranks := startRanks(t, "ab", impatient)
+	connect(ranks[1], ranks[0])
+	unmute := ranks[0].mute(1)
+	defer unmute()
+	ctx, cancel := context.WithCancel(context.Background())
+	b := bufferOf(eagerSize)
+	b.Synchronous = true
+	sent := start(func() error { return ranks[1].Send(ctx, "Ssend", b, 0, 1) })
+	ranks[0].until(func(e *Engine) bool { return len(e.world.members[1].offers) > 0 })
+	check(t, ranks[1].send(eagerSize, 0, 2))
+	cancel()
+	if err := <-sent; !errors.Is(err, fault.ErrAborted) {
+		t.Errorf("a send that may never match gave %v", err)
+	}
+}

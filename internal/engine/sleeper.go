@@ -15,6 +15,8 @@ type sleeper struct {
 
 	interests []interest
 	satisfied bool // one of their requests is done
+	listing   bool // it notes which, in finished
+	finished  []int
 
 	woken chan struct{}
 	timer *time.Timer // made on first use
@@ -30,6 +32,7 @@ type sleeper struct {
 type interest struct {
 	sleeper *sleeper
 	request *request // nil once that is done
+	index   int      // among the handles of the call
 	node    node[interest]
 }
 
@@ -46,7 +49,7 @@ func (w *waiter) sleeperLocked() *sleeper {
 	}
 	if w.request != nil {
 		w.sleeper.expect(1)
-		w.sleeper.follow(w.request)
+		w.sleeper.follow(w.request, 0)
 	}
 	return w.sleeper
 }
@@ -64,11 +67,17 @@ func (w *waiter) listLocked() *sleeper {
 func (w *waiter) dropSleeperLocked() {
 	d, s := &w.group.engine.duty, w.sleeper
 	s.expect(0)
+	s.unlist(d)
+	w.sleeper = nil
+	d.spare.push(&s.entry, s)
+}
+
+// unlist undoes listLocked.
+func (s *sleeper) unlist(d *duty) {
 	if s.shown {
 		d.listed.remove(&s.entry)
 	}
-	s.shown, s.waiting, s.flag, w.sleeper = false, waiting{}, hostmem.Flag{}, nil
-	d.spare.push(&s.entry, s)
+	s.shown, s.waiting, s.flag = false, waiting{}, hostmem.Flag{}
 }
 
 // expect drops s's interests, and makes room for n new ones, which must not move.
@@ -83,8 +92,8 @@ func (s *sleeper) expect(n int) {
 }
 
 // follow has s woken when r is done.
-func (s *sleeper) follow(r *request) {
-	s.interests = append(s.interests, interest{sleeper: s, request: r})
+func (s *sleeper) follow(r *request, index int) {
+	s.interests = append(s.interests, interest{sleeper: s, request: r, index: index})
 	in := &s.interests[len(s.interests)-1]
 	r.sleepers.push(&in.node, in)
 }
@@ -92,6 +101,9 @@ func (s *sleeper) follow(r *request) {
 func (in *interest) satisfy() {
 	in.request.sleepers.remove(&in.node)
 	in.request, in.sleeper.satisfied = nil, true
+	if s := in.sleeper; s.listing {
+		s.finished = append(s.finished, in.index)
+	}
 	in.sleeper.wake()
 }
 

@@ -51,7 +51,9 @@ func (e *Engine) serveLinkLocked(p *peer) {
 	if r.reading {
 		return
 	}
-	if err := e.readLinkLocked(p); err != nil {
+	err := e.readLinkLocked(p)
+	e.pushAnswersLocked(p)
+	if err != nil {
 		e.linkFailedLocked(p, err)
 	}
 }

@@ -57,6 +57,8 @@ type Buffer struct {
 	Count int
 	Type  *datatype.Info
 	Nil   bool // a value that is a nil slice, as against an empty one
+	// Synchronous makes a send an offer whatever its size, so that it is done only once it has matched.
+	Synchronous bool
 }
 
 // An Allocator makes a receive's buffer once the message's size is known. It

@@ -30,7 +30,7 @@ type Task struct {
 	inquired bool
 }
 
-// A TaskError is the result of a detached task that has failed.
+// A TaskError is the result of a detached task, or an errand, that has failed.
 type TaskError struct {
 	Name string // of the call that started it, with its package
 	Err  error

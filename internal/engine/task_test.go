@@ -37,7 +37,7 @@ func TestEachPendingTasksQuestionIsAnswered(t *testing.T) {
 			}))
 		}
 		other := new(Collective)
-		check(t, ranks[1].Begin(other, &Call{2}))
+		check(t, ranks[1].Begin(t.Context(), other, &Call{2}, nil))
 		other.End(nil, -1, 0)
 
 		_, _, err := tasks[agreed].Wait(context.Background(), "Wait")

@@ -8,9 +8,9 @@ import (
 	"github.com/shmcomm/shmcomm/internal/hostmem/annex"
 )
 
-// The annex's offsets go to two uses. A rank's allocator takes extents, which
+// The annex's offsets go to three uses. A rank's allocator takes extents, which
 // it keeps and reuses itself. Boards take ranges, which any rank may give back
-// and any other claim again.
+// and any other claim again. A Region's is never used again.
 const (
 	// RangeClasses is how many sizes of range there may be.
 	RangeClasses = 11

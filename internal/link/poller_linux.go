@@ -69,7 +69,8 @@ func (p *Poller) Add(conn net.Conn, owner any) (*Stream, error) {
 		unix.Close(fd)
 		return nil, err
 	}
-	s := &rawSocket{poller: p, fd: fd}
+	here, there := uint64(conn.LocalAddr().(*net.TCPAddr).Port), uint64(conn.RemoteAddr().(*net.TCPAddr).Port)
+	s := &rawSocket{poller: p, fd: fd, outward: here<<16 | there, inward: there<<16 | here}
 	s.stream = &Stream{Owner: owner}
 	s.stream.socket = socketOf(conn, s)
 	p.sockets[int32(fd)] = s
@@ -121,6 +122,8 @@ type rawSocket struct {
 	fd       int
 	silence  silence // only Silent uses it
 	buffered bool    // only the reading half uses it
+	// These name its two directions to the race detector, which does not see raw system calls.
+	outward, inward uint64
 }
 
 func (s *rawSocket) read(p []byte) (int, error) {
@@ -128,10 +131,14 @@ func (s *rawSocket) read(p []byte) (int, error) {
 	if errno == 0 && n == 0 {
 		return 0, io.EOF
 	}
+	if errno == 0 {
+		sys.RaceReceive(s.inward)
+	}
 	return outcome(n, errno)
 }
 
 func (s *rawSocket) write(first, second []byte) (int, error) {
+	sys.RaceSend(s.outward)
 	if len(second) == 0 {
 		n, _, errno := unix.RawSyscall6(unix.SYS_SENDTO, uintptr(s.fd), uintptr(unsafe.Pointer(&first[0])), uintptr(len(first)), unix.MSG_NOSIGNAL, 0, 0)
 		return outcome(n, errno)

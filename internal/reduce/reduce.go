@@ -124,6 +124,9 @@ func (r Reducer[T]) Bind(op *Op, info *datatype.Info) {
 	switch {
 	case op.kernel == nil:
 		op.loop, op.combiner = loop[T]{}, r.Combiner
+		if _, whole := op.combiner.(SliceFunc[T]); whole {
+			op.loop = sliceLoop[T]{}
+		}
 	case op.Code == Min || op.Code == Max:
 		op.Exact = true
 	default:

@@ -61,3 +61,29 @@ func SliceBytes[S any](p *S, elementSize int) (b []byte, count int, isNil bool) 
 	header := *(*[]struct{})(unsafe.Pointer(p))
 	return unsafe.Slice((*byte)(unsafe.Pointer(unsafe.SliceData(header))), len(header)*elementSize), len(header), header == nil
 }
+
+// Elements is Slice for a b of exactly n elements. It is never nil, and has its length even if T has no size.
+func Elements[T any](b []byte, n int) []T {
+	if len(b) == 0 {
+		return make([]T, n)
+	}
+	return Slice[T](b)
+}
+
+// Bits returns those of x, a number of 4 or 8 bytes.
+func Bits[T any](x T) uint64 {
+	if unsafe.Sizeof(x) == 4 {
+		return uint64(*(*uint32)(unsafe.Pointer(&x)))
+	}
+	return *(*uint64)(unsafe.Pointer(&x))
+}
+
+// FromBits undoes Bits.
+func FromBits[T any](bits uint64) (x T) {
+	if unsafe.Sizeof(x) == 4 {
+		*(*uint32)(unsafe.Pointer(&x)) = uint32(bits)
+	} else {
+		*(*uint64)(unsafe.Pointer(&x)) = bits
+	}
+	return x
+}

@@ -28,3 +28,9 @@ test:
 	CMPQ AX, CX
 	JB   next
 	RET
+
+// A locked instruction orders as much as MFENCE does, for ordinary memory, in a third of the time.
+TEXT ·Fence(SB), NOSPLIT, $8-0
+	LOCK
+	ORL $0, (SP)
+	RET

@@ -29,3 +29,7 @@ test:
 	CMP R1, R0
 	BLO next
 	RET
+
+TEXT ·Fence(SB), NOSPLIT, $0-0
+	DMB $0xb // ISH
+	RET

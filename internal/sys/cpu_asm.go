@@ -19,3 +19,6 @@ func OwnAll(b []byte)
 //
 //go:noescape
 func Fetch(p *byte)
+
+// Fence orders every load and store before it with every one after it.
+func Fence()

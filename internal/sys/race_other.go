@@ -6,7 +6,9 @@ package sys
 
 const Race = false
 
-func RaceRead([]byte)  {}
-func RaceWrite([]byte) {}
+func RaceRead([]byte)    {}
+func RaceWrite([]byte)   {}
+func RaceSend(uint64)    {}
+func RaceReceive(uint64) {}
 
 func RaceCloseUnseen(c chan struct{}) { close(c) }

@@ -14,6 +14,7 @@ func NewAnnex() (*os.File, error)             { return nil, ErrUnsupported }
 func CheckSealed(*os.File) error              { return ErrUnsupported }
 func Reserve(*os.File, int64, int64) error    { return ErrUnsupported }
 func Discard([]byte) error                    { return ErrUnsupported }
+func Blank([]byte) error                      { return ErrUnsupported }
 func TotalMemory() int64                      { return 0 }
 func ReadProcess(int, []byte, uintptr) error  { return ErrUnsupported }
 func WriteProcess(int, uintptr, []byte) error { return ErrUnsupported }

@@ -19,6 +19,7 @@ import (
 	"github.com/shmcomm/shmcomm/internal/array"
 	"github.com/shmcomm/shmcomm/internal/array/npy"
 	"github.com/shmcomm/shmcomm/internal/collective"
+	"github.com/shmcomm/shmcomm/internal/collective/derive"
 	"github.com/shmcomm/shmcomm/internal/sys"
 	"github.com/shmcomm/shmcomm/spmd"
 )
@@ -129,7 +130,7 @@ func Write(ctx context.Context, x *collective.Context, path, name string, a *Arr
 	}
 	for round := range c.rounds {
 		// This also keeps a rank from sending chunk after chunk to one that is still writing.
-		if err := array.Agree(ctx, x, CannotWrite(name, failure)); err != nil {
+		if err := derive.AgreeNaming(ctx, x, CannotWrite(name, failure)); err != nil {
 			return err
 		}
 		side, chunk, offset := c.round(round)
@@ -141,7 +142,7 @@ func Write(ctx context.Context, x *collective.Context, path, name string, a *Arr
 	if f != nil && failure == nil {
 		failure = cmp.Or(f.Sync(), f.Close())
 	}
-	return array.Agree(ctx, x, CannotWrite(name, failure))
+	return derive.AgreeNaming(ctx, x, CannotWrite(name, failure))
 }
 
 // CannotWrite names what an error, if any, has kept from being written.
@@ -199,7 +200,7 @@ func Read(ctx context.Context, x *collective.Context, path string, a *Array, sum
 	if err == nil {
 		defer f.Close()
 	}
-	if err := array.Agree(ctx, x, err); err != nil {
+	if err := derive.AgreeNaming(ctx, x, err); err != nil {
 		return err
 	}
 	if x.Rank() == 0 {
@@ -217,7 +218,7 @@ func Read(ctx context.Context, x *collective.Context, path string, a *Array, sum
 			_, err = f.ReadAt(chunk, int64(offset))
 			sum.add(chunk, offset)
 		}
-		if err := array.Agree(ctx, x, cannotRead(path, err)); err != nil {
+		if err := derive.AgreeNaming(ctx, x, cannotRead(path, err)); err != nil {
 			return err
 		}
 		if a.Type.Name == npy.Bool {
@@ -239,7 +240,7 @@ func Scan(ctx context.Context, x *collective.Context, path string, size int, a *
 		defer f.Close()
 		err = cannotRead(path, scan(ctx, x, f, size, sum))
 	}
-	return array.Agree(ctx, x, err)
+	return derive.AgreeNaming(ctx, x, err)
 }
 
 func scan(ctx context.Context, x *collective.Context, f *os.File, size int, sum *Sum) error {

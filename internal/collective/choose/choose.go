@@ -182,6 +182,12 @@ func (s *Shape) ReduceScatterParts(op *reduce.Op) Algorithm {
 	return s.choice().consider(Direct, s.Ranks*op.Element <= s.Room, true).otherwise(Pairwise)
 }
 
+// AllreducesParts reports whether a ReduceScatter of uneven blocks, of that size in all, is better
+// done as an Allreduce: its rounds are fewer than Pairwise's messages, and its extra bytes few.
+func (s *Shape) AllreducesParts(size int) bool {
+	return !s.Board && s.Ranks >= BruckRanks && size <= s.Room/gatheredPerRoom
+}
+
 // gathering considers the tree. Here and below, size is that of one rank's block.
 func (s *Shape) gathering(size int, worthIt bool) choice {
 	return s.choice().consider(Leader, size <= s.Room/s.Ranks, worthIt && !s.few() && size <= LeaderUpTo/s.Ranks)
@@ -253,4 +259,9 @@ func (s *Shape) Alltoallv() Algorithm {
 		consider(TwoLevel, s.SpeakersRelay(0), s.shared()).
 		consider(Bruck, true, !s.Board && s.Ranks >= BruckRanks).
 		otherwise(Pairwise)
+}
+
+// Exchange is for an all-to-all in which most pairs have nothing, so it never goes by pairs.
+func (s *Shape) Exchange() Algorithm {
+	return s.choice().consider(TwoLevel, true, s.shared()).otherwise(Bruck)
 }

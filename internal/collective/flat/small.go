@@ -15,7 +15,7 @@ import (
 
 // SmallBarrier is a whole Barrier.
 func SmallBarrier(ctx context.Context, c *collective.Comm, call *collective.Call) error {
-	x, err := c.Begin(call)
+	x, err := c.Begin(ctx, call)
 	if err != nil {
 		return err
 	}
@@ -26,7 +26,7 @@ func SmallBarrier(ctx context.Context, c *collective.Comm, call *collective.Call
 
 // SmallAllreduce is a whole allreduce.
 func SmallAllreduce(ctx context.Context, c *collective.Comm, call *collective.Call, dst, src []byte, k *kernel.Kernel) error {
-	x, err := c.Begin(call)
+	x, err := c.Begin(ctx, call)
 	if err != nil {
 		return err
 	}

@@ -65,6 +65,29 @@ func ReduceScatter(ctx context.Context, x *collective.Context, dst, src []byte, 
 	}
 }
 
+// ReduceScatterv combines everyone's src(i), on whose lengths all agree, into rank i's dst.
+func ReduceScatterv(ctx context.Context, x *collective.Context, dst []byte, src func(rank int) []byte, op *reduce.Op) error {
+	total, longest, before := 0, 0, 0
+	for rank := range x.Size() {
+		if rank == x.Rank() {
+			before = total
+		}
+		total, longest = total+len(src(rank)), max(longest, len(src(rank)))
+	}
+	if !x.Comm().Shape().AllreducesParts(total) {
+		return flat.ReduceScatterParts(ctx, x.Everyone(), dst, src, longest, op)
+	}
+	whole := x.Scratch(collective.Value, total)[:0]
+	for rank := range x.Size() {
+		whole = append(whole, src(rank)...)
+	}
+	err := Allreduce(ctx, x, whole, whole, op)
+	if err == nil {
+		copy(dst, whole[before:])
+	}
+	return err
+}
+
 // blocks gives the ranks' blocks of whole.
 func blocks(whole []byte, size int) func(rank int) []byte {
 	return func(rank int) []byte { return flat.Block(whole, rank, size) }

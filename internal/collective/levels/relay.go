@@ -187,19 +187,24 @@ func (r relay) allgather(ctx context.Context, dst inbox, src []byte) error {
 	return flat.DisseminateParts(ctx, r.x.Everyone(), ifLong)
 }
 
+// route takes every rank's parcels to their receivers.
+func (r relay) route(ctx context.Context) error {
+	err := r.up(ctx, 0)
+	if t, in := r.across(0); in && err == nil {
+		err = flat.AlltoallBundles(ctx, &t, r.held)
+	}
+	if err != nil {
+		return err
+	}
+	return r.down(ctx, 0)
+}
+
 func (r relay) alltoall(ctx context.Context, dst inbox, src func(rank int) []byte) error {
 	if r.byHost {
 		r.limit = r.x.Comm().Shape().SpeakerLimit()
 	}
 	sendsLong := r.packEach(src)
-	err := r.up(ctx, 0)
-	if t, in := r.across(0); in && err == nil {
-		err = flat.AlltoallBundles(ctx, &t, r.held)
-	}
-	if err == nil {
-		err = r.down(ctx, 0)
-	}
-	if err != nil {
+	if err := r.route(ctx); err != nil {
 		return err
 	}
 	dst.keep(r.x.Rank(), src(r.x.Rank()))

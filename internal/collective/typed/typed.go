@@ -18,8 +18,8 @@ import (
 type Call collective.Call
 
 // Run runs body as call. Body checks the arguments that are its own.
-func (call *Call) Run(c *comm.Comm, body func(*collective.Context) error) error {
-	if err := (*collective.Comm)(c).Run((*collective.Call)(call), body); err != nil {
+func (call *Call) Run(ctx context.Context, c *comm.Comm, body func(*collective.Context) error) error {
+	if err := (*collective.Comm)(c).Run(ctx, (*collective.Call)(call), body); err != nil {
 		return opError(c, call.Kind, err)
 	}
 	return nil
@@ -91,7 +91,7 @@ func (how Reduction) Run(ctx context.Context, x *collective.Context, dst, src []
 func Reduce[T any](ctx context.Context, c *comm.Comm, kind *collective.Kind, how Reduction, dst, src []T, r reduce.Reducer[T], root int) error {
 	call := Even(kind, src, root)
 	call.Op = r.Code
-	return call.Run(c, func(x *collective.Context) error {
+	return call.Run(ctx, c, func(x *collective.Context) error {
 		out := sys.Bytes(dst)
 		if !how.Wanted(x.Rank(), root) && (how == ToRoot || len(dst) == 0) {
 			out = nil

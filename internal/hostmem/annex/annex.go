@@ -1,7 +1,7 @@
 // Package annex is the shared memory that a host's ranks take as they need it,
-// beside the fixed segment: the boards of derived communicators and the
-// buffers from comm.Alloc. It is one sparse space of offsets. Only reserved
-// ranges use memory.
+// beside the fixed segment: the boards of derived communicators, the buffers
+// from comm.Alloc, shared arrays and windows. It is one sparse space of offsets.
+// Only reserved ranges use memory.
 package annex
 
 import (
@@ -31,6 +31,9 @@ type Store interface {
 	Discard(pages []byte) error
 	// Unmap undoes Map.
 	Unmap(offset int64, mapping []byte)
+	// Retire is Unmap for a mapping that the program may still touch, and whose offset
+	// is never used again. With last, no other rank has it, and its memory is freed.
+	Retire(offset int64, mapping []byte, last bool)
 	// ReadAt copies from reserved parts of a range, which need not be mapped here.
 	io.ReaderAt
 }
@@ -49,6 +52,13 @@ func (File) Discard(pages []byte) error { return sys.Discard(pages) }
 func (File) Unmap(_ int64, mapping []byte) {
 	m := mmap.MMap(mapping)
 	_ = m.Unmap() // fails only for a range that Map did not return
+}
+
+func (File) Retire(_ int64, mapping []byte, last bool) {
+	if last {
+		_ = sys.Discard(mapping) // here and below, only memory is at stake
+	}
+	_ = sys.Blank(mapping)
 }
 
 // Heap is the annex of ranks that are goroutines, where the race detector can
@@ -88,6 +98,9 @@ func (h *Heap) Unmap(offset int64, _ []byte) {
 		delete(h.maps, offset)
 	}
 }
+
+// Retire leaves the memory to the collector.
+func (h *Heap) Retire(offset int64, mapping []byte, _ bool) { h.Unmap(offset, mapping) }
 
 func (h *Heap) ReadAt(data []byte, offset int64) (int, error) {
 	h.mu.Lock()

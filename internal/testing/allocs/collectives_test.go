@@ -48,6 +48,7 @@ func reusing(ctx context.Context, c *comm.Comm, count int, buffer func(n int) []
 		{"Allgatherv", func() error { return coll.Allgatherv(ctx, c, parts, one) }},
 		{"Scatterv", func() error { return coll.Scatterv(ctx, c, one, parts, 1) }},
 		{"Alltoallv", func() error { return coll.Alltoallv(ctx, c, parts, moreParts) }},
+		{"ReduceScatterv", func() error { return coll.ReduceScatterv(ctx, c, one, parts, coll.Sum) }},
 		{"hierarchy.Allreduce", func() error { return hierarchy.Allreduce(ctx, c, one, other, coll.Sum) }},
 		{"hierarchy.Bcast", func() error { return hierarchy.Bcast(ctx, c, one, 1) }},
 	}

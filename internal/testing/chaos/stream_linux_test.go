@@ -35,9 +35,9 @@ func (w *worker) sendStream() error {
 		src := fill(w.borrow(words), first)
 		err := w.impatiently(2, func(ctx context.Context) error {
 			if w.random.IntN(2) == 0 {
-				return comm.Send(ctx, w.c, src, to, tag)
+				return pick(w.random, comm.Send[uint64], comm.Send, comm.Ssend)(ctx, w.c, src, to, tag)
 			}
-			_, err := settle(ctx, comm.Isend(w.c, src, to, tag))
+			_, err := settle(ctx, pick(w.random, comm.Isend[uint64], comm.Isend, comm.Issend)(w.c, src, to, tag))
 			return err
 		})
 		retire(src)

@@ -29,7 +29,7 @@ func Run(ctx context.Context, c *comm.Comm, trials ...Trial) error {
 // A Trial is one call of one collective.
 type Trial struct {
 	Kind    Kind
-	Operand Operand // it must be Plain, unless Kind is one of ValueKinds
+	Operand Operand // it must be Plain, unless Kind is Exchange or one of ValueKinds
 	Count   int     // elements in each rank's block; about that many in an uneven call
 	Root    int
 	InPlace Ranks  // those that pass overlapping buffers, where the call allows it

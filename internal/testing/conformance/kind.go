@@ -35,6 +35,14 @@ const (
 	AlltoallValue     Kind = "AlltoallValue"
 	TwoLevelAllreduce Kind = "hierarchy.Allreduce"
 	TwoLevelBcast     Kind = "hierarchy.Bcast"
+	ReduceScatterv    Kind = "ReduceScatterv"
+	Exchange          Kind = "Exchange"
+	Ibarrier          Kind = "Ibarrier"
+	Ibcast            Kind = "Ibcast"
+	Iallreduce        Kind = "Iallreduce"
+	Start             Kind = "Start"
+	Share             Kind = "hierarchy.Share"
+	Window            Kind = "rma.New" // and every call on what it makes
 )
 
 // SliceKinds and ValueKinds together are all the collectives.
@@ -42,6 +50,7 @@ var (
 	SliceKinds = []Kind{
 		Barrier, Bcast, Reduce, Allreduce, Scan, Exscan, ReduceScatter, Gather, Allgather, Scatter, Alltoall,
 		Gatherv, Allgatherv, Scatterv, Alltoallv, TwoLevelAllreduce, TwoLevelBcast,
+		ReduceScatterv, Exchange, Ibarrier, Ibcast, Iallreduce, Start, Share, Window,
 	}
 	ValueKinds = []Kind{
 		BcastValue, ReduceValue, AllreduceValue, ScanValue, ExscanValue, GatherValue, AllgatherValue, ScatterValue, AlltoallValue,
@@ -52,12 +61,15 @@ func (k Kind) String() string { return string(k) }
 
 // Rooted reports whether the call takes a root.
 func (k Kind) Rooted() bool {
-	return slices.Contains([]Kind{Bcast, Reduce, Gather, Scatter, Gatherv, Scatterv, TwoLevelBcast}, k.sliceForm())
+	return slices.Contains([]Kind{Bcast, Reduce, Gather, Scatter, Gatherv, Scatterv, TwoLevelBcast, Ibcast}, k.sliceForm())
 }
 
 // Reduces reports whether the call takes an operator.
 func (k Kind) Reduces() bool {
-	return slices.Contains([]Kind{Reduce, Allreduce, Scan, Exscan, ReduceScatter, TwoLevelAllreduce}, k.sliceForm())
+	return slices.Contains([]Kind{Reduce, Allreduce, Scan, Exscan, ReduceScatter, TwoLevelAllreduce, ReduceScatterv, Iallreduce}, k.sliceForm())
 }
+
+// Compound reports whether a trial makes several calls, some of them perhaps on another communicator.
+func (k Kind) Compound() bool { return k == Start || k == Window }
 
 func (k Kind) sliceForm() Kind { return Kind(strings.TrimSuffix(string(k), "Value")) }

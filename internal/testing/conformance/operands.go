@@ -42,6 +42,16 @@ func custom[T comparable](commutative bool, make func(uint64) T, f func(a, b T) 
 	return builtIn("NewOp", coll.NewOp(f, commutative), make, f)
 }
 
+// sliced is custom for NewSliceOp.
+func sliced[T comparable](commutative bool, make func(uint64) T, f func(a, b T) T) Operand {
+	whole := func(dst, a, b []T) {
+		for i := range dst {
+			dst[i] = f(a[i], b[i])
+		}
+	}
+	return builtIn("NewSliceOp", coll.NewSliceOp(whole, commutative), make, f)
+}
+
 func deep[T any](commutative bool, make func(uint64) T, f func(a, b T) T) Operand {
 	return &operand[T]{"NewOp", coll.NewOp(f, commutative), make, f, func(a, b T) bool { return reflect.DeepEqual(a, b) }}
 }
@@ -82,11 +92,14 @@ var Plain = []Operand{
 		func(a, b [3]byte) [3]byte { return [3]byte{a[0] + b[0], a[1] ^ b[1], max(a[2], b[2])} }),
 	custom(true, func(uint64) (none struct{}) { return }, func(a, _ struct{}) struct{} { return a }),
 	custom(false, makeSlab, slab.times),
+	sliced(false, makeMatrix, matrix.times),
+	sliced(true, bits[int64], add),
 }
 
 // Encoded holds what only the value collectives take.
 var Encoded = []Operand{
 	custom(false, makeText, func(a, b string) string { return a + b }),
+	sliced(false, makeText, func(a, b string) string { return a + b }),
 	builtIn("Min", coll.Min, makeText, least),
 	builtIn("Max", coll.Max, makeText, greatest),
 	builtIn("MaxLoc", coll.MaxLoc, makeLoc(func(x uint64) string { return fmt.Sprint(x) }), firstLoc[string](-1)),

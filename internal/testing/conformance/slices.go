@@ -13,9 +13,21 @@ func (r *run[T]) sliceCall() error {
 	switch r.Kind {
 	case Barrier:
 		return coll.Barrier(r.ctx, r.c)
-	case Bcast, TwoLevelBcast:
+	case Ibarrier:
+		return r.finish(coll.Ibarrier(r.c))
+	case Start:
+		return r.series()
+	case Share:
+		return r.share()
+	case Window:
+		return r.window()
+	case Exchange:
+		return r.exchange()
+	case ReduceScatterv:
+		return r.reduceScatterv()
+	case Bcast, TwoLevelBcast, Ibcast:
 		return r.bcast()
-	case Reduce, Allreduce, TwoLevelAllreduce, Scan, Exscan:
+	case Reduce, Allreduce, Iallreduce, TwoLevelAllreduce, Scan, Exscan:
 		return r.reduce()
 	case ReduceScatter:
 		return r.reduceScatter()
@@ -37,6 +49,9 @@ func (r *run[T]) bcast() error {
 		bcast = hierarchy.Bcast[T]
 	}
 	buf := r.buffer(r.Count, content)
+	if r.Kind == Ibcast {
+		return cmp.Or(r.finish(coll.Ibcast(r.c, buf, r.Root)), r.expect("buf", buf, r.input(r.Root)))
+	}
 	return cmp.Or(bcast(r.ctx, r.c, buf, r.Root), r.expect("buf", buf, r.input(r.Root)))
 }
 
@@ -46,6 +61,8 @@ func (r *run[T]) reduce() (err error) {
 	switch r.Kind {
 	case Allreduce:
 		err = coll.Allreduce(r.ctx, r.c, dst, src, r.op)
+	case Iallreduce:
+		err = r.finish(coll.Iallreduce(r.c, dst, src, r.op))
 	case TwoLevelAllreduce:
 		err = hierarchy.Allreduce(r.ctx, r.c, dst, src, r.op)
 	case Scan:
@@ -77,8 +94,48 @@ func (r *run[T]) reduceScatter() error {
 	return cmp.Or(err, r.expect("dst", dst, r.reduction(r.size).from(r.rank*r.Count)))
 }
 
+func (r *run[T]) reduceScatterv() error {
+	inPlace := r.InPlace.has(r.rank)
+	_, parts := r.parts(func(to int) int { return r.length(r.Root, to) })
+	for to, part := range parts {
+		r.sent(r.rank, to).fill(part)
+		if to != r.rank || !inPlace {
+			r.keep(part, r.sent(r.rank, to))
+		}
+	}
+	dst := parts[r.rank]
+	if !inPlace {
+		dst = r.buffer(len(dst), r.junk())
+	}
+	err := coll.ReduceScatterv(r.ctx, r.c, dst, parts, r.op)
+	return cmp.Or(err, r.expect("dst", dst, r.reduction(r.size).from(r.rank*(r.Count+1))))
+}
+
+// exchange is between most pairs of ranks, or round a ring, or between none.
+func (r *run[T]) exchange() error {
+	sends := func(from, to int) bool {
+		return to == (from+1)%r.size && r.Seed%4 != 3 || r.Seed%2 == 0 && mix(^r.Seed, uint64(from*r.size+to))%3 != 0
+	}
+	_, parts := r.outgoing(true)
+	out := map[int][]T{}
+	for to, part := range parts {
+		if sends(r.rank, to) {
+			out[to] = part
+		}
+	}
+	in, err := coll.Exchange(r.ctx, r.c, out)
+	for from := 0; err == nil && from < r.size; from++ {
+		part, came := in[from]
+		if came != sends(from, r.rank) || came && len(part) != r.length(from, r.rank) {
+			return fmt.Errorf("from rank %d came %d elements (%v)", from, len(part), came)
+		}
+		err = r.expect(fmt.Sprintf("in[%d]", from), part, r.sent(from, r.rank))
+	}
+	return err
+}
+
 func (r *run[T]) uneven() bool {
-	return slices.Contains([]Kind{Gatherv, Allgatherv, Scatterv, Alltoallv}, r.Kind)
+	return slices.Contains([]Kind{Gatherv, Allgatherv, Scatterv, Alltoallv, ReduceScatterv, Exchange, Window}, r.Kind)
 }
 
 // length is how many elements one rank sends another. It is the same both ways

@@ -56,6 +56,9 @@ func Suite(size int) (trials []Trial) {
 			}
 		}
 	}
+	for _, operand := range Encoded {
+		add(Trial{Kind: Exchange, Operand: operand, Count: 3})
+	}
 	return trials
 }
 

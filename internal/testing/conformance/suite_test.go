@@ -153,7 +153,10 @@ func TestDerivedCommunicators(t *testing.T) {
 }
 
 func TestSuiteSeesAWrongResult(t *testing.T) {
-	for _, kind := range slices.Concat(SliceKinds[1:], ValueKinds) {
+	for _, kind := range slices.Concat(SliceKinds, ValueKinds) {
+		if kind == Barrier || kind == Ibarrier {
+			continue
+		}
 		err := Job{Layout: "AA"}.Run(func(ctx context.Context, c *comm.Comm) error {
 			// The ranks' models differ, though their calls agree.
 			trial := Trial{Kind: kind, Operand: AnyOrder, Count: 9, Seed: 2}

@@ -110,6 +110,11 @@ func (a machine) bruck(n int) cost {
 	return cost{log(a.h), log(a.h) * a.m * a.p() / 2 * parcel(n), 2 * log(a.h)}
 }
 
+// ringExchange is an Exchange in which each rank has one part. Its bytes do not grow with p.
+func (a machine) ringExchange(n int) cost {
+	return cost{log(a.h), log(a.h) * a.m * parcel(n), 2 * log(a.h)}
+}
+
 func (a machine) pairwise(n int) cost {
 	return cost{ceil(a.p(), choose.MessagesAtOnce), a.m * (a.p() - a.m) * n, a.m * (a.p() - a.m)}
 }

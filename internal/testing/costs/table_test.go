@@ -60,6 +60,9 @@ var composed = []row{
 	{name: "ScatterValue", n: 8, limit: machine.relayed},
 	{name: "AllgatherValue", n: 8, limit: machine.relayedAllgather},
 	{name: "AlltoallValue", n: 8, limit: machine.bruck},
+	{name: "Iallreduce", n: 8, limit: machine.doubling},
+	{name: "ReduceScatterv", n: 8, limit: func(a machine, n int) cost { return a.doubling(a.p() * n) }},
+	{name: "Exchange", n: 8, limit: machine.ringExchange},
 	{name: "Split", limit: func(a machine, _ int) cost {
 		c := a.doublingAllgather(24 + 1) // the bids, and then the verdicts
 		c.rounds *= 2
@@ -104,6 +107,11 @@ func (r row) run(ctx context.Context, c *comm.Comm) error {
 		"ScatterValue":         func() error { return errorOf(coll.ScatterValue(ctx, c, texts, root)) },
 		"AllgatherValue":       func() error { return errorOf(coll.AllgatherValue(ctx, c, text)) },
 		"AlltoallValue":        func() error { return errorOf(coll.AlltoallValue(ctx, c, texts)) },
-		"Split":                func() error { return errorOf(c.Split(ctx, 0, 0)) },
+		"Iallreduce":           func() error { return comm.WaitAll(ctx, coll.Iallreduce(c, one, one, coll.Sum)) },
+		"ReduceScatterv":       func() error { return coll.ReduceScatterv(ctx, c, one, parts(), coll.Sum) },
+		"Exchange": func() error {
+			return errorOf(coll.Exchange(ctx, c, map[int][]float64{(c.Rank() + c.Size() - 1) % c.Size(): one}))
+		},
+		"Split": func() error { return errorOf(c.Split(ctx, 0, 0)) },
 	}[r.name]()
 }

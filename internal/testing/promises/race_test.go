@@ -6,9 +6,13 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+	"time"
 
+	"github.com/shmcomm/shmcomm/coll"
 	"github.com/shmcomm/shmcomm/comm"
+	"github.com/shmcomm/shmcomm/hierarchy"
 	"github.com/shmcomm/shmcomm/internal/testing/jobtest"
+	"github.com/shmcomm/shmcomm/rma"
 )
 
 func atEverySize(t *testing.T, f func(t *testing.T, layout string, size int)) {
@@ -141,5 +145,44 @@ func TestCorrectUseOfBuffersIsNoRace(t *testing.T) {
 			writeLastByte(dst)
 			r.barrier()
 		})
+	})
+}
+
+func TestUsingAPendingCollectivesBufferIsReportedAsARace(t *testing.T) {
+	atEverySize(t, func(t *testing.T, layout string, size int) {
+		isReported(t, layout, "writeLastByte", func(r *rank) {
+			dst, src := make([]byte, size), make([]byte, size)
+			request := coll.Iallreduce(r.world, dst, src, coll.Sum)
+			writeLastByte(src)
+			must(request.Wait(r.ctx))
+		})
+	})
+}
+
+// A remote put is served under the target's lock, which orders it after all that the target did
+// before its last call. So the target makes none, and sees the put only by its racing read.
+func TestAnUnorderedUseOfAWindowIsReportedAsARace(t *testing.T) {
+	atEverySize(t, func(t *testing.T, layout string, size int) {
+		isReported(t, layout, "readLastByte", func(r *rank) {
+			w := must(rma.New[byte](r.ctx, r.world, size))
+			if r.id == 0 {
+				must(comm.Recv[byte](r.ctx, r.world, nil, 1, 0))
+				ok(w.Put(r.ctx, message(size, 0), 1, 0))
+			} else {
+				ok(comm.Send[byte](r.ctx, r.world, nil, 0, 0))
+				for readLastByte(w.Local()) == 0 {
+					time.Sleep(time.Millisecond)
+				}
+			}
+			ok(w.Close(r.ctx))
+		})
+	})
+}
+
+func TestAnUnorderedUseOfASharedArrayIsReportedAsARace(t *testing.T) {
+	isReported(t, "AA", "writeLastByte", func(r *rank) {
+		s := must(hierarchy.Share[byte](r.ctx, r.world, 100, nil))
+		writeLastByte(s.Data)
+		r.barrier()
 	})
 }

@@ -15,7 +15,8 @@ import (
 	"github.com/shmcomm/shmcomm/internal/testing/conformance"
 )
 
-var kinds = slices.Concat(conformance.SliceKinds, conformance.ValueKinds)
+// kinds are those of one call each, so that calls can be counted.
+var kinds = slices.DeleteFunc(slices.Concat(conformance.SliceKinds, conformance.ValueKinds), conformance.Kind.Compound)
 
 // drawTrial draws a call of none of the given kinds. Half only send on some
 // ranks, since those let ranks run ahead without comparing.

@@ -1,0 +1,72 @@
+package coll
+
+import (
+	"context"
+	"maps"
+	"slices"
+
+	"github.com/shmcomm/shmcomm/comm"
+	"github.com/shmcomm/shmcomm/internal/collective"
+	"github.com/shmcomm/shmcomm/internal/collective/levels"
+	"github.com/shmcomm/shmcomm/internal/collective/typed"
+	"github.com/shmcomm/shmcomm/internal/datatype"
+	"github.com/shmcomm/shmcomm/internal/sys"
+)
+
+// Exchange sends out[i] to rank i, and returns what was sent to this rank, by sender.
+// No rank need know who will send to it, or how much. An empty slice is delivered like
+// any other, and what arrives is a copy. Elements may be of any type that [comm.SendValue] takes.
+//
+// It takes about log₂ of Size rounds, and beyond that its cost depends only on what is
+// sent. So where each rank has a few peers among many it is cheaper than [Alltoallv].
+func Exchange[T any](ctx context.Context, c *comm.Comm, out map[int][]T) (map[int][]T, error) {
+	in := map[int][]T{}
+	call := typed.Call{Kind: exchangeKind, Type: datatype.Of[T](), Count: collective.NoCount}
+	err := call.Run(ctx, c, func(x *collective.Context) error {
+		parts := make([]levels.Part, 0, len(out))
+		for _, rank := range slices.Sorted(maps.Keys(out)) {
+			if uint(rank) >= uint(x.Size()) {
+				return x.Comm().Group().BadRank("destination", rank)
+			}
+			parts = append(parts, levels.Part{Rank: rank})
+		}
+		if call.Type.Plain && call.Type.Size > 0 {
+			return exchangePlain(ctx, x, in, out, parts, call.Type.Size)
+		}
+		return exchangePacked(ctx, x, in, out, parts)
+	})
+	if err != nil {
+		return nil, err
+	}
+	return in, nil
+}
+
+// exchangePlain receives straight into the slices that it returns.
+func exchangePlain[T any](ctx context.Context, x *collective.Context, in, out map[int][]T, parts []levels.Part, element int) error {
+	for i := range parts {
+		parts[i].Data = sys.Bytes(out[parts[i].Rank])
+		x.Bytes += len(parts[i].Data)
+	}
+	return levels.Exchange(ctx, x, parts, func(from, length int) []byte {
+		in[from] = make([]T, length/element)
+		return sys.Bytes(in[from])
+	})
+}
+
+func exchangePacked[T any](ctx context.Context, x *collective.Context, in, out map[int][]T, parts []levels.Part) (err error) {
+	slice := valueCall[[]T]{x, datatype.Of[[]T]()}
+	for i := range parts {
+		if parts[i].Data, err = slice.pack(out[parts[i].Rank]); err != nil {
+			return err
+		}
+	}
+	var blobs []levels.Part
+	err = levels.Exchange(ctx, x, parts, func(from, length int) []byte {
+		blobs = append(blobs, levels.Part{Rank: from, Data: make([]byte, length)})
+		return blobs[len(blobs)-1].Data
+	})
+	for i := 0; err == nil && i < len(blobs); i++ {
+		in[blobs[i].Rank], err = slice.unpack(blobs[i].Data, nil)
+	}
+	return err
+}

@@ -1,0 +1,140 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"runtime/debug"
+)
+
+// An Errand is a collective whose call has returned before it has run. It waits its
+// turn on an Agenda, and is then run like a blocking one. It has a request of its own,
+// so handles and sleepers treat it as any other. It cannot be cancelled.
+//
+// Once its turn is over it may be added again, whether or not its result has been reported.
+type Errand struct {
+	Name string // of the call, with its package
+	Work Work
+	// Begun says that its collective has begun, with BeginNow.
+	Begun bool
+	// Early is Work itself, if moreover peers need nothing more of it.
+	Early Early
+	Guard Guard
+
+	// Under the lock.
+	agenda  *Agenda
+	request *request
+	node    node[Errand]
+}
+
+// Work is what an errand does.
+type Work interface {
+	// Run runs without the engine's lock, on any goroutine. Its context ends with the group.
+	Run(ctx context.Context) error
+}
+
+// Early work only has to collect what its peers provide. Its Run gets the context
+// of whoever waits, and may return ErrInterrupted, to be run again.
+type Early interface {
+	// Ready reports whether Run would not wait. It is called under the lock, and never during Run.
+	Ready() bool
+}
+
+// ErrInterrupted means that Early work's context has ended, and nothing else has happened.
+var ErrInterrupted = errors.New("the wait was interrupted")
+
+// ErrExited is the result of work that called runtime.Goexit.
+var ErrExited = errors.New("its goroutine exited in the middle")
+
+// Recovered is the result of work that has panicked with v, or err if v is nil. The goroutine
+// may not be the program's, so it is the request that reports a panic.
+func Recovered(v any, err error) error {
+	if v != nil {
+		return fmt.Errorf("panic: %v\n\n%s", v, debug.Stack())
+	}
+	return err
+}
+
+// runFirstLocked runs the errand whose turn it is, which nobody may have taken. It lets go
+// of the lock. Ctx is for Early work, and it reports false if that has interrupted it.
+func (a *Agenda) runFirstLocked(ctx context.Context) (finished bool) {
+	x, g := a.errands.first.item, a.group
+	if x.Early == nil {
+		ctx = g.contextLocked()
+	} else if g.engine.config.Recorder != nil { // what the program did meanwhile is no part of the call
+		g.history.last.began = g.engine.clock()
+	}
+	a.taken = true
+	g.engine.mu.Unlock()
+
+	err := ErrExited
+	defer func() {
+		err = Recovered(recover(), err)
+		g.engine.mu.Lock()
+		a.taken = false
+		if finished = err != ErrInterrupted; finished {
+			a.finishLocked(x, err)
+		}
+		if err == ErrExited {
+			a.summonLocked()
+		}
+	}()
+	err = x.Work.Run(ctx)
+	return
+}
+
+// An AgreedError is a failure that all members share, so that it need not break their group.
+type AgreedError interface {
+	error
+	Agreed()
+}
+
+func (g *Group) breakUnlessAgreedLocked(err error) {
+	if _, agreed := errors.AsType[AgreedError](err); err != nil && !agreed {
+		g.breakOffLocked(err)
+	}
+}
+
+// finishLocked ends x's turn.
+func (a *Agenda) finishLocked(x *Errand, err error) {
+	r := x.request
+	a.errands.remove(&x.node)
+	x.agenda, x.request, r.errand = nil, nil, nil
+	if err != nil {
+		if g := a.group; g.err != nil && errors.Is(err, context.Canceled) { // that is what ended its context
+			err = g.err
+		}
+		a.group.breakUnlessAgreedLocked(err)
+		err = &TaskError{x.Name, err}
+	}
+	a.group.engine.duty.errands--
+	a.group.engine.completeLocked(r, err)
+	if a.advanced != nil {
+		close(a.advanced)
+		a.advanced = nil
+	}
+}
+
+// contextLocked returns a context that ends when g is closed or broken.
+func (g *Group) contextLocked() context.Context {
+	if g.ctx == nil {
+		g.ctx, g.cancel = context.WithCancelCause(context.Background())
+		if g.err != nil {
+			g.cancel(g.err)
+		}
+	}
+	return g.ctx
+}
+
+// mayExitLocked calls f, which may run errands, for a caller that has not deferred its unlocking.
+// It unlocks if their work ends the goroutine, as t.Fatal does.
+func (e *Engine) mayExitLocked(f func()) {
+	returned := false
+	defer func() {
+		if !returned {
+			e.mu.Unlock()
+		}
+	}()
+	f()
+	returned = true
+}

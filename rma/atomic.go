@@ -1,0 +1,55 @@
+package rma
+
+import (
+	"context"
+
+	"github.com/shmcomm/shmcomm/internal/engine"
+	"github.com/shmcomm/shmcomm/internal/sys"
+)
+
+type word interface {
+	~int | ~int32 | ~int64 | ~uint | ~uint32 | ~uint64 | ~uintptr | ~float32 | ~float64
+}
+
+// Add adds delta to a rank's element at an index, atomically, and returns what that was.
+func Add[T word](ctx context.Context, w *Window[T], rank, at int, delta T) (old T, err error) {
+	bits, err := (*window)(w).add(ctx, span{rank, at, 1}, sys.Bits(delta))
+	return sys.FromBits[T](bits), err
+}
+
+func (w *window) add(ctx context.Context, s span, delta uint64) (uint64, error) {
+	if memory, ok := w.atHand(s); ok {
+		return w.kind.Add(memory, delta), nil
+	}
+	return w.access(ctx, "rma.Add", s, &engine.Access{Op: engine.Add, Operands: [2]uint64{delta}})
+}
+
+// CompareAndSwap sets a rank's element at an index to new if it is old, atomically,
+// and returns what it was. Floats are compared by their bits: 0 is not −0, and a NaN is itself.
+func CompareAndSwap[T word](ctx context.Context, w *Window[T], rank, at int, old, new T) (found T, err error) {
+	bits, err := (*window)(w).compareAndSwap(ctx, span{rank, at, 1}, sys.Bits(old), sys.Bits(new))
+	return sys.FromBits[T](bits), err
+}
+
+func (w *window) compareAndSwap(ctx context.Context, s span, old, new uint64) (uint64, error) {
+	if memory, ok := w.atHand(s); ok {
+		return w.kind.CompareAndSwap(memory, old, new), nil
+	}
+	return w.access(ctx, "rma.CompareAndSwap", s, &engine.Access{Op: engine.CompareAndSwap, Operands: [2]uint64{old, new}})
+}
+
+// Accumulate adds src to a rank's elements, from index at on. Each element changes
+// atomically, but not all at once. Floats that several ranks add to are rounded in
+// the order that they happen to come, so the last bits may differ between runs.
+func Accumulate[T word](ctx context.Context, w *Window[T], src []T, rank, at int) error {
+	return (*window)(w).accumulate(ctx, sys.Bytes(src), span{rank, at, len(src)})
+}
+
+func (w *window) accumulate(ctx context.Context, src []byte, s span) error {
+	if memory, ok := w.atHand(s); ok && !sys.Overlap(memory, src) {
+		w.kind.Accumulate(memory, src)
+		return nil
+	}
+	_, err := w.access(ctx, "rma.Accumulate", s, &engine.Access{Op: engine.Accumulate, Data: src})
+	return err
+}

@@ -1,0 +1,154 @@
+package rma
+
+import (
+	"context"
+	"sync/atomic"
+
+	"github.com/shmcomm/shmcomm/comm"
+	"github.com/shmcomm/shmcomm/internal/collective"
+	"github.com/shmcomm/shmcomm/internal/collective/derive"
+	"github.com/shmcomm/shmcomm/internal/collective/levels"
+	"github.com/shmcomm/shmcomm/internal/collective/typed"
+	"github.com/shmcomm/shmcomm/internal/datatype"
+	"github.com/shmcomm/shmcomm/internal/engine"
+	"github.com/shmcomm/shmcomm/internal/hostmem"
+	"github.com/shmcomm/shmcomm/internal/hostmem/annex"
+	"github.com/shmcomm/shmcomm/internal/reduce/atomics"
+	"github.com/shmcomm/shmcomm/internal/sys"
+)
+
+var (
+	newKind   = collective.Declare(collective.Kind{Name: "rma.New"})
+	syncKind  = collective.Declare(collective.Kind{Name: "rma.Sync"})
+	closeKind = collective.Declare(collective.Kind{Name: "rma.Close"})
+)
+
+// A Window is an array in parts, one on each rank of a communicator. Make one with [New].
+type Window[T any] window
+
+// A window is a Window without its type. Generic code is compiled in the
+// user's package, so each method hands over to this at once.
+type window struct {
+	comm    *comm.Comm // its own, so that its traffic never meets the program's
+	group   *engine.Group
+	element int // bytes in one
+	kind    atomics.Kind
+	parts   []part // by rank
+	region  *hostmem.Region
+	closed  atomic.Bool
+}
+
+type part struct {
+	length int  // in elements
+	nearby bool // it is on this host
+	memory []byte
+}
+
+// New is a collective that makes a window, of which this rank's part is n zero elements.
+// Ranks may give different lengths, and 0. T must be pointer-free. The window has c's
+// ranks, and outlives c. After a mistake in n, or a shortage of memory, c stays usable.
+func New[T any](ctx context.Context, c *comm.Comm, n int) (*Window[T], error) {
+	w := new(window)
+	call := typed.Call{Kind: newKind, Type: datatype.Of[T](), Count: collective.NoCount}
+	if err := call.Run(ctx, c, func(x *collective.Context) error { return w.open(ctx, x, call.Type, n) }); err != nil {
+		w.release()
+		return nil, err
+	}
+	return (*Window[T])(w), nil
+}
+
+func (w *window) open(ctx context.Context, x *collective.Context, element *datatype.Info, n int) error {
+	if err := derive.AgreeNaming(ctx, x, datatype.CheckShared(element, n)); err != nil {
+		return err
+	}
+	own, lengths := int64(n), make([]int64, x.Size())
+	if err := levels.Allgather(ctx, x, sys.Bytes(lengths), sys.BytesOf(&own)); err != nil {
+		return err
+	}
+	w.element, w.kind, w.parts = element.Size, atomics.KindOf(element.Type), make([]part, x.Size())
+	for rank, length := range lengths {
+		w.parts[rank].length = int(length)
+	}
+	if err := w.mapHost(ctx, x); err != nil {
+		return err
+	}
+	derived, err := derive.Split(ctx, x, 0, 0, "window")
+	if err != nil {
+		return err
+	}
+	w.comm, w.group = (*comm.Comm)(derived), derived.Group()
+	w.group.Expose(w.parts[x.Rank()].memory, w.kind)
+	return levels.Barrier(ctx, x) // no rank may access another before that
+}
+
+// mapHost lays the parts of this host's ranks in one region. Each starts on
+// a page and gets its memory from its own rank, and so lies near that rank.
+func (w *window) mapHost(ctx context.Context, x *collective.Context) (err error) {
+	places, size := map[int]hostmem.Part{}, 0
+	for _, rank := range x.Comm().Topology().Local() {
+		places[rank] = hostmem.Part{Offset: size, Size: w.parts[rank].length * w.element}
+		size += annex.RoundUp(places[rank].Size, hostmem.PageSize)
+	}
+	if w.region, err = derive.Region(ctx, x, size, places[x.Rank()]); err != nil {
+		return err
+	}
+	for rank, place := range places {
+		w.parts[rank].nearby, w.parts[rank].memory = true, w.region.Data[place.Offset:][:place.Size:place.Size]
+	}
+	return nil
+}
+
+// release is this rank's part in closing.
+func (w *window) release() {
+	_ = w.comm.Close() // only the world's can fail
+	if w.region != nil {
+		w.region.Close()
+	}
+}
+
+// Local is this rank's part.
+func (w *Window[T]) Local() []T { return w.Direct(w.comm.Rank()) }
+
+// Len is the length of a rank's part. It panics if there is no such rank.
+func (w *Window[T]) Len(rank int) int { return (*window)(w).partOf("Len", rank).length }
+
+// Direct is a rank's part itself if that rank is on this host, and otherwise nil.
+// It panics if there is no such rank.
+func (w *Window[T]) Direct(rank int) []T {
+	if p := (*window)(w).partOf("Direct", rank); p.nearby {
+		return sys.Elements[T](p.memory, p.length)
+	}
+	return nil
+}
+
+func (w *window) partOf(method string, rank int) *part {
+	if uint(rank) >= uint(len(w.parts)) {
+		panic("rma." + method + ": " + w.group.BadRank("rank", rank).Error())
+	}
+	return &w.parts[rank]
+}
+
+// Sync is a collective. Every call that has finished on any rank before it, and
+// every store to a part, is seen by all ranks after it.
+func (w *Window[T]) Sync(ctx context.Context) error { return (*window)(w).barrier(ctx, syncKind) }
+
+// Close is a collective that waits for every rank, so that none loses a part that it is
+// using, and frees the window. It does that on this rank even if it fails. Requests must
+// have finished before it. Closing a nil or closed window does nothing.
+//
+// A slice of a part that is kept holds nothing useful, but is safe to touch.
+func (w *Window[T]) Close(ctx context.Context) error {
+	if w == nil || w.closed.Swap(true) {
+		return nil
+	}
+	defer (*window)(w).release()
+	return (*window)(w).barrier(ctx, closeKind)
+}
+
+func (w *window) barrier(ctx context.Context, kind *collective.Kind) error {
+	if w == nil || w.group == nil {
+		return typed.Wrap(nil, kind, errUnmade)
+	}
+	call := typed.Call{Kind: kind}
+	return call.Run(ctx, w.comm, func(x *collective.Context) error { return levels.Barrier(ctx, x) })
+}
