@@ -1,6 +1,7 @@
-// Train fits a linear model by data-parallel gradient descent. Each rank holds a
-// share of the samples and a copy of the weights. One allreduce a step adds up
-// the gradients, and gives every rank the same bits, so the copies never drift.
+// Train fits a linear model by data-parallel gradient descent. Each host holds one copy of
+// the samples, which are dealt out to the ranks afresh at every step. The gradient is worked
+// out in buckets, and each is added up over the ranks, as bfloat16, while the next is being
+// computed. Every rank gets the same bits, so their copies of the weights never drift.
 //
 //	shmrun -n 4 train [-samples 20000] [-features 100] [-steps 50]
 package main
@@ -12,16 +13,20 @@ import (
 	"io"
 	"math/rand/v2"
 	"os"
+	"slices"
 	"time"
 
 	"github.com/shmcomm/shmcomm/coll"
 	"github.com/shmcomm/shmcomm/comm"
+	"github.com/shmcomm/shmcomm/half"
+	"github.com/shmcomm/shmcomm/hierarchy"
 	"github.com/shmcomm/shmcomm/spmd"
 )
 
 const (
 	rate     = 0.25
-	noise    = 0.1     // in the targets; its square is about the least loss to hope for
+	noise    = 0.1 // in the targets; its square is about the least loss to hope for
+	buckets  = 4
 	maxCells = 1 << 30 // samples × features
 )
 
@@ -40,36 +45,44 @@ func train(ctx context.Context, world *comm.Comm, samples, features, steps int, 
 	if features < 1 || samples < features || samples > maxCells/features || steps < 1 {
 		return nil, fmt.Errorf("want 1 ≤ features ≤ samples, samples × features ≤ %d, and at least one step", maxCells)
 	}
-	truth := normals(0, features)
-	var inputs [][]float32
-	var targets []float32
-	for i := range spmd.Divide(samples, world.Size(), world.Rank(), spmd.Block).All() {
-		draws := normals(i+1, features+1) // seeded by sample, so any number of ranks has the same data
-		inputs = append(inputs, draws[:features])
-		targets = append(targets, dot(truth, draws)+noise*draws[features])
+	data, err := hierarchy.Share(ctx, world, samples*(features+1), func(cells []float32) error {
+		invent(cells, features)
+		return nil
+	})
+	if err != nil {
+		return nil, err
 	}
+	defer data.Close()
+	rows := slices.Collect(slices.Chunk(data.Data, features+1)) // a sample's inputs, then its target
 
 	printer := spmd.Printer{Out: out}
-	weights := make([]float32, features)
-	sums := make([]float32, features+1) // the gradient, then the loss: one call carries both
+	weights, gradient, sums := make([]float32, features), make([]float32, features), make([]half.BFloat16, features)
 	start := time.Now()
 	for step := 1; step <= steps; step++ {
-		clear(sums)
-		for i, input := range inputs {
-			miss := dot(weights, input) - targets[i]
-			for j, x := range input {
-				sums[j] += miss * x
-			}
-			sums[features] += miss * miss
+		var batch [][]float32
+		var misses []float32
+		loss := []float32{0}
+		for i := range spmd.Divide(samples, world.Size(), (world.Rank()+step)%world.Size(), spmd.Block).All() {
+			miss := dot(weights, rows[i]) - rows[i][features]
+			batch, misses = append(batch, rows[i]), append(misses, miss)
+			loss[0] += miss * miss
 		}
-		if err := coll.Allreduce(ctx, world, sums, sums, coll.Sum); err != nil {
+		pending := []comm.Request{coll.Iallreduce(world, loss, loss, coll.Sum)}
+		for bucket := range buckets {
+			from, to := features*bucket/buckets, features*(bucket+1)/buckets
+			backward(gradient[from:to], from, batch, misses)
+			half.Narrow(sums[from:to], gradient[from:to])
+			pending = append(pending, coll.Iallreduce(world, sums[from:to], sums[from:to], coll.Sum))
+		}
+		if err := comm.WaitAll(ctx, pending...); err != nil {
 			return nil, err
 		}
+		half.Widen(gradient, sums)
 		for j := range weights {
-			weights[j] -= rate * sums[j] / float32(samples)
+			weights[j] -= rate * gradient[j] / float32(samples)
 		}
 		if step == 1 || step%10 == 0 || step == steps {
-			if err := printer.PrintfFrom(ctx, world, 0, "step %d: loss %.4f", step, sums[features]/float32(samples)); err != nil {
+			if err := printer.PrintfFrom(ctx, world, 0, "step %d: loss %.4f", step, loss[0]/float32(samples)); err != nil {
 				return nil, err
 			}
 		}
@@ -79,6 +92,26 @@ func train(ctx context.Context, world *comm.Comm, samples, features, steps int, 
 		return nil, err
 	}
 	return weights, printer.PrintfFrom(ctx, world, 0, "time: %v", timing)
+}
+
+// backward works out a bucket of the gradient, whose first weight is from.
+func backward(bucket []float32, from int, batch [][]float32, misses []float32) {
+	clear(bucket)
+	for i, row := range batch {
+		for j, x := range row[from:][:len(bucket)] {
+			bucket[j] += misses[i] * x
+		}
+	}
+}
+
+// invent fills in samples that follow from their numbers, so that every host has the same.
+func invent(cells []float32, features int) {
+	truth := normals(0, features)
+	for i := range len(cells) / (features + 1) {
+		row := cells[i*(features+1):][:features+1]
+		copy(row, normals(i+1, features+1))
+		row[features] = dot(truth, row) + noise*row[features]
+	}
 }
 
 func normals(seed, n int) []float32 {
