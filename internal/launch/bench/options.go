@@ -20,10 +20,11 @@ const usage = `usage: shmrun bench [flags] [benchmark ...]
 With no benchmark named, it prints a summary of the main ones.
 
   two ranks    latency wildcard bw window bibw rate backlog
+  one-sided    put get add
   a ring       sendrecv halo facefast faceslow
   collectives  barrier bcast reduce allreduce scan exscan reducescatter gather
                allgather scatter alltoall gatherv allgatherv scatterv alltoallv
-               inplace split twolevel twolevelbcast
+               inplace iallreduce allreducef32 allreducebf16 split twolevel twolevelbcast
   values       latencyvalue allreducevalue bcastvalue
   the machine  cacheline memcpy
   groups       collectives floor all

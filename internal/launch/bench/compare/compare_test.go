@@ -11,7 +11,7 @@ import (
 )
 
 func TestPatternsPickRows(t *testing.T) {
-	chosen, err := choose(localSettings, []string{"^tcp/.*/8b", "launch"})
+	chosen, err := choose(localSettings, []string{"^tcp/(latency|allreduce)/8b", "launch"})
 	var names []string
 	for _, s := range chosen {
 		for _, r := range s.rows {

@@ -48,10 +48,14 @@ const (
 )
 
 var (
-	latency   = spec.Case{Op: "latency"}
-	barrier   = spec.Case{Op: "barrier"}
-	allreduce = spec.Case{Op: "allreduce"}
-	split     = spec.Case{Op: "split"}
+	latency    = spec.Case{Op: "latency"}
+	barrier    = spec.Case{Op: "barrier"}
+	allreduce  = spec.Case{Op: "allreduce"}
+	iallreduce = spec.Case{Op: "iallreduce"}
+	put        = spec.Case{Op: "put"}
+	get        = spec.Case{Op: "get"}
+	add        = spec.Case{Op: "add"}
+	split      = spec.Case{Op: "split"}
 )
 
 func rewritten(c spec.Case) spec.Case {
@@ -109,6 +113,11 @@ var localSettings = []setting{
 		rows(pattern("allgatherv"), 64, 256*kib),
 		rows(pattern("alltoallv"), 64, 256*kib),
 		rows(pattern("reducescatter"), 64, 256*kib),
+		rows(iallreduce, 8),
+		rows(rewritten(iallreduce), mib),
+		rows(put, 8),
+		rows(get, 8),
+		rows(add, 8),
 		rows(split, 0),
 		rows(pattern("allreducevalue"), 8),
 		rows(pattern("bcastvalue"), 8),
@@ -132,6 +141,10 @@ var localSettings = []setting{
 	{name: "tcp", title: "2 hosts over loopback TCP", ranks: 2, bound: true, tcp: true, patience: 1, rows: slices.Concat(
 		rows(latency, 8, mib),
 		rows(allreduce, 8, mib),
+		rows(iallreduce, 8, mib),
+		rows(put, 8, mib),
+		rows(get, 8, mib),
+		rows(add, 8),
 	)},
 	{name: "start", title: "64 ranks on 2 cores", ranks: 64, crowded: true, wholeLaunch: true, slow: true,
 		rows: rows(spec.Case{Op: "launch"}, 0)},

@@ -13,11 +13,11 @@ func aligned(buf []byte) []byte {
 	return buf[-uintptr(unsafe.Pointer(unsafe.SliceData(buf)))%alignment:]
 }
 
-// words views an aligned buffer as 8-byte elements. A last, partial one reaches
+// words views an aligned buffer as numbers. A last, partial word reaches
 // into the buffer's spare capacity.
-func words[T uint64 | float64](buf []byte) []T {
+func words[T uint64 | float64 | float32 | ~uint16](buf []byte) []T {
 	whole := buf[:(len(buf)+wordSize-1)/wordSize*wordSize]
-	return unsafe.Slice((*T)(unsafe.Pointer(unsafe.SliceData(whole))), len(whole)/wordSize)
+	return unsafe.Slice((*T)(unsafe.Pointer(unsafe.SliceData(whole))), len(whole)/int(unsafe.Sizeof(T(0))))
 }
 
 // text views buf as a string, which must not be kept past the next rewrite.

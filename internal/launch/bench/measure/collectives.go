@@ -21,6 +21,10 @@ var collectives = []*Operation{
 	{Name: "allreduce", sums: true, check: checkAllreduce, call: func(t *trial) error {
 		return coll.Allreduce(t.ctx, t.world, t.dstFloats, t.srcFloats, coll.Sum)
 	}},
+	{Name: "iallreduce", sums: true, check: checkAllreduce, call: func(t *trial) error {
+		_, err := coll.Iallreduce(t.world, t.dstFloats, t.srcFloats, coll.Sum).Wait(t.ctx)
+		return err
+	}},
 	{Name: "inplace", sums: true, prepare: sumIntoSource, check: checkAllreduce, call: func(t *trial) error {
 		return coll.Allreduce(t.ctx, t.world, t.srcFloats, t.srcFloats, coll.Sum)
 	}},

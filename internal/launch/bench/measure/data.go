@@ -65,6 +65,10 @@ func (t *trial) seed(rank int) uint64 { return t.stamp*257 + uint64(rank) }
 // does: copy and memcpy bypass the cache from different sizes up.
 func (t *trial) rewrite() {
 	t.stamp++
+	if t.op.rewrite != nil {
+		t.op.rewrite(t)
+		return
+	}
 	if t.cube != nil {
 		t.cube.rewrite(t.seed(t.self))
 		return

@@ -13,6 +13,7 @@ import (
 
 	"github.com/shmcomm/shmcomm/comm"
 	"github.com/shmcomm/shmcomm/internal/launch/bench/spec"
+	"github.com/shmcomm/shmcomm/rma"
 )
 
 // rank is what one rank keeps from case to case.
@@ -35,16 +36,18 @@ type trial struct {
 	spec.Case
 	op *Operation
 
-	srcMemory, dstMemory []byte    // as allocated
-	src, dst             []byte    // aligned, and cut to length
-	srcFloats, dstFloats []float64 // the same memory
-	srcBlocks, dstBlocks [][]byte  // and again, if it holds a block for every rank
-	cube                 *cube     // in place of all those, for an exchange of faces
+	srcMemory, dstMemory []byte            // as allocated
+	src, dst             []byte            // aligned, and cut to length
+	srcFloats, dstFloats []float64         // the same memory
+	srcBlocks, dstBlocks [][]byte          // and again, if it holds a block for every rank
+	cube                 *cube             // in place of all those, for an exchange of faces
+	bytesWindow          *rma.Window[byte] // for a put or a get
 	root                 int
 
 	// Results that no buffer holds.
 	received           record
 	partRank, partSize int
+	ticket             int64 // from the last add
 
 	// Operation.prepare changes these where a collective's defaults do not suit.
 	call     func(*trial) error

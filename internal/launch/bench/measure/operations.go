@@ -27,11 +27,12 @@ type Operation struct {
 
 	call    func(*trial) error // if it is the same on every rank
 	prepare func(*trial) error // otherwise, this gives each rank its part
+	rewrite func(*trial)       // if its data is of another kind than the rest
 	check   func(*trial) error // of the last call, if a rewrite came before it
 }
 
 // Operations lists everything that can be timed.
-var Operations = slices.Concat(pairwise, neighbourly, faces, collectives, values)
+var Operations = slices.Concat(pairwise, neighbourly, faces, oneSided, collectives, narrow, values)
 
 // Find looks an operation up by name.
 func Find(name string) (*Operation, error) {

@@ -37,7 +37,7 @@ static const uint64_t wordStep = 0xd1342543de82ef95;
 struct operation {
 	const char *name;
 	int messages; // in a call that only rank 0 times; 0 if every rank times it
-	bool sums, wideSrc, wideDst, twoSided, windowed, cubic;
+	bool sums, wideSrc, wideDst, twoSided, windowed, cubic, oneSided;
 	int axis; // of a cube, along which faces are exchanged
 	void (*call)(void);
 	bool (*check)(void);
@@ -58,6 +58,11 @@ static int bytes, root, partRank, partSize;
 static int *counts, *offsets; // of the blocks, for the v forms
 static size_t srcLen, dstLen;
 static bool inLockstep, rewrites, rotates, timed;
+
+// For the one-sided calls.
+static MPI_Win win;
+static unsigned char *exposed;
+static int64_t ticket;
 
 // A cube lies in src. Its layers on the axis are these, in order.
 enum { lowGhosts, lowFace, highFace, highGhosts, layers };
@@ -228,6 +233,60 @@ static void split(void) {
 	MPI_Comm_free(&part);
 }
 
+static void put(void) {
+	if (self == 0) {
+		MPI_Put(src, bytes, MPI_BYTE, size - 1, 0, bytes, MPI_BYTE, win);
+		MPI_Win_flush(size - 1, win);
+	}
+}
+
+// A local flush is enough to complete the two calls that fetch something.
+static void get(void) {
+	if (self == 0) {
+		MPI_Get(dst, bytes, MPI_BYTE, size - 1, 0, bytes, MPI_BYTE, win);
+		MPI_Win_flush_local(size - 1, win);
+	}
+}
+
+static void add(void) {
+	static const int64_t one = 1;
+	if (self == 0) {
+		MPI_Fetch_and_op(&one, &ticket, MPI_INT64_T, size - 1, 0, MPI_SUM, win);
+		MPI_Win_flush_local(size - 1, win);
+	}
+}
+
+static void syncWindow(void) {
+	MPI_Win_sync(win);
+	MPI_Barrier(MPI_COMM_WORLD);
+	MPI_Win_sync(win);
+}
+
+static bool checkPut(void) {
+	syncWindow();
+	return self != size - 1 || checkCopy(exposed, 0, 0);
+}
+
+static bool checkGet(void) {
+	syncWindow();
+	memcpy(exposed, src, bytes);
+	syncWindow();
+	get();
+	return self != 0 || checkCopy(dst, size - 1, 0);
+}
+
+static bool checkAdd(void) {
+	int64_t want = ticket + 1;
+	add();
+	return self != 0 || ticket == want;
+}
+
+static void iallreduce(void) {
+	MPI_Request request;
+	MPI_Iallreduce(src, dst, bytes / wordSize, MPI_DOUBLE, MPI_SUM, MPI_COMM_WORLD, &request);
+	MPI_Wait(&request, MPI_STATUS_IGNORE);
+}
+
 static void barrier(void) { MPI_Barrier(MPI_COMM_WORLD); }
 static void bcast(void) { MPI_Bcast(src, bytes, MPI_BYTE, root, MPI_COMM_WORLD); }
 static void reduce(void) { MPI_Reduce(src, dst, bytes / wordSize, MPI_DOUBLE, MPI_SUM, root, MPI_COMM_WORLD); }
@@ -250,10 +309,14 @@ static const struct operation operations[] = {
 	{"halo", .twoSided = true, .call = halo, .check = checkHalo},
 	{"facefast", .cubic = true, .axis = 2, .call = exchangeFaces, .check = checkGhosts},
 	{"faceslow", .cubic = true, .axis = 0, .call = exchangeFaces, .check = checkGhosts},
+	{"put", .messages = 1, .oneSided = true, .call = put, .check = checkPut},
+	{"get", .messages = 1, .oneSided = true, .call = get, .check = checkGet},
+	{"add", .messages = 1, .oneSided = true, .call = add, .check = checkAdd},
 	{"barrier", .call = barrier, .check = checkNothing},
 	{"bcast", .call = bcast, .check = checkBcast},
 	{"reduce", .sums = true, .call = reduce, .check = checkReduce},
 	{"allreduce", .sums = true, .call = allreduce, .check = checkAllreduce},
+	{"iallreduce", .sums = true, .call = iallreduce, .check = checkAllreduce},
 	{"inplace", .sums = true, .call = inPlace, .check = checkInPlace},
 	{"reducescatter", .sums = true, .wideSrc = true, .call = reduceScatter, .check = checkReduceScatter},
 	{"gather", .wideDst = true, .call = gather, .check = checkGather},
@@ -451,6 +514,19 @@ static void prepareCube(const char *arg) {
 	memset(src, 0, plane * side * wordSize);
 }
 
+// The window is the library's own memory, which lets it use loads and stores.
+static void openWindow(void) {
+	MPI_Win_allocate(bytes, 1, MPI_INFO_NULL, MPI_COMM_WORLD, &exposed, &win);
+	MPI_Win_lock_all(MPI_MODE_NOCHECK, win);
+	memset(exposed, 0, bytes);
+	syncWindow();
+}
+
+static void closeWindow(void) {
+	MPI_Win_unlock_all(win);
+	MPI_Win_free(&win);
+}
+
 // MPI has no buffers like comm.Alloc's, so that option changes nothing here.
 static struct timing measure(const char *arg) {
 	char name[32], options[8];
@@ -477,6 +553,8 @@ static struct timing measure(const char *arg) {
 	grow(&dst, &dstRoom, dstLen + wordSize, arg);
 	if (op->cubic)
 		prepareCube(arg);
+	if (op->oneSided)
+		openWindow();
 	rewrite();
 	memset(dst, 0, dstLen);
 
@@ -488,6 +566,8 @@ static struct timing measure(const char *arg) {
 		fail("wrong result", arg);
 	for (int layer = 0; op->cubic && layer < layers; layer++)
 		MPI_Type_free(&layerTypes[layer]);
+	if (op->oneSided)
+		closeWindow();
 	return timing;
 }
 
