@@ -21,7 +21,17 @@
 // [comm.ErrMismatch] and shows both calls. A collective that fails or is
 // cancelled on one rank breaks that communicator on all of them.
 //
-// One communicator runs one collective at a time. For more, use [comm.Comm.Dup].
+// One goroutine at a time makes a communicator's calls. For more, use [comm.Comm.Dup].
+//
+// # Overlap
+//
+// [Ibarrier], [Ibcast] and [Iallreduce] return a [comm.Request] at once, and [Start]
+// does that for any other collectives. Each takes its turn in the communicator's order
+// when it is called, moves on while the program computes, and gives the blocking call's
+// bits. Any number may be pending. They run one at a time, and a blocking call queues
+// behind them. If one rank starts a call, all must: Iallreduce does not match Allreduce.
+//
+// Nothing withdraws one: not Cancel, nor the end of a waiting call's context.
 //
 // # Floating point
 //

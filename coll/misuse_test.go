@@ -39,6 +39,14 @@ func mistakes(ctx context.Context, c *comm.Comm) map[string][]func() error {
 			func() error {
 				return comm.WaitAll(ctx, coll.Start(c, func(ctx context.Context, _ *comm.Comm) error { return coll.Barrier(ctx, c) }))
 			},
+			func() error {
+				return comm.WaitAll(ctx, coll.Start(c, func(ctx context.Context, inner *comm.Comm) error {
+					return comm.WaitAll(ctx, coll.Start(inner, func(ctx context.Context, _ *comm.Comm) error {
+						_, _, err := comm.WaitAny(ctx, coll.Ibarrier(c))
+						return err
+					}))
+				}))
+			},
 		},
 		"root 3 is not a rank": {
 			func() error { return coll.Reduce(ctx, c, b, b, sum, 3) },

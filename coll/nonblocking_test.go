@@ -209,7 +209,7 @@ func TestClosingFailsThoseThatArePending(t *testing.T) {
 }
 
 func TestStartPassesOnAFailureOfItsFunction(t *testing.T) {
-	errOwn := errors.New("out of paper")
+	errOwn := fmt.Errorf("out of paper: %w", context.Canceled)
 	for text, fail := range map[string]func() error{
 		"out of paper": func() error { return errOwn },
 		"panic: jam":   func() error { panic("jam") },
@@ -222,7 +222,7 @@ func TestStartPassesOnAFailureOfItsFunction(t *testing.T) {
 				}
 				return errors.Join(comm.WaitAll(ctx, coll.Ibarrier(c)), coll.Barrier(ctx, c))
 			}).Wait(ctx)
-			if c.Rank() == 1 && text == errOwn.Error() {
+			if c.Rank() == 1 && text == "out of paper" {
 				return wantError(err, errOwn, "coll.Start: ")
 			} else if c.Rank() == 1 {
 				return wantText(err, text)
@@ -246,6 +246,22 @@ func TestAnErrorThatAllShareLeavesTheCommunicatorWhole(t *testing.T) {
 			return errorOf(hierarchy.Share(ctx, c, 1, func([]int) error { return fs.ErrNotExist }))
 		}).Wait(ctx)
 		return errors.Join(wantError(err, fs.ErrNotExist), coll.Barrier(ctx, c))
+	})
+}
+
+func TestAnErrorThatOnlySomeShareBreaksIt(t *testing.T) {
+	inlineAndNot(t, []string{"AA", "AB"}, func(ctx context.Context, c *comm.Comm) error {
+		alone, err := c.Split(ctx, c.Rank(), 0)
+		if err != nil {
+			return err
+		}
+		_, err = coll.Start(c, func(ctx context.Context, c *comm.Comm) error {
+			if c.Rank() == 0 {
+				return coll.Barrier(ctx, c)
+			}
+			return errorOf(hierarchy.Share(ctx, alone, 1, func([]int) error { return fs.ErrNotExist }))
+		}).Wait(ctx)
+		return wantError(err, []error{comm.ErrAborted, fs.ErrNotExist}[c.Rank()], fs.ErrNotExist.Error())
 	})
 }
 

@@ -155,7 +155,7 @@ func WaitEach(ctx context.Context, reqs ...Request) iter.Seq[Done] {
 			}
 		}
 		var each engine.Each
-		err := each.Begin(handles)
+		err := each.Begin(ctx, handles)
 		defer each.End()
 		for err == nil {
 			var done Done

@@ -69,11 +69,14 @@ func (x *Context) End(err error) {
 
 // A Refusal is a failure that every rank has agreed on, so that it need not
 // break the communicator.
-type Refusal struct{ Err error }
+type Refusal struct {
+	Err   error
+	group *engine.Group // of the collective, which Run fills in
+}
 
-func (r Refusal) Error() string { return r.Err.Error() }
-func (r Refusal) Unwrap() error { return r.Err }
-func (r Refusal) Agreed()       {}
+func (r Refusal) Error() string           { return r.Err.Error() }
+func (r Refusal) Unwrap() error           { return r.Err }
+func (r Refusal) AgreedBy() *engine.Group { return r.group }
 
 var errPanicked = errors.New("it panicked in a collective")
 
@@ -97,7 +100,12 @@ func (c *Comm) runAfter(ctx context.Context, after *engine.Agenda, call *Call, b
 		return err
 	}
 	err = errPanicked
-	return body(x)
+	err = body(x)
+	if refusal, agreed := err.(Refusal); agreed {
+		refusal.group = c.group
+		return refusal
+	}
+	return err
 }
 
 func (x *Context) Comm() *Comm { return x.comm }

@@ -45,7 +45,7 @@ func TestOnlyARefusalLeavesTheCommunicatorWhole(t *testing.T) {
 		body func(*Context) error
 		next error
 	}{
-		{"refusal", func(*Context) error { return Refusal{errTest} }, nil},
+		{"refusal", func(*Context) error { return Refusal{Err: errTest} }, nil},
 		{"error", func(*Context) error { return errTest }, fault.ErrAborted},
 		{"panic", func(*Context) error { panic(errTest) }, fault.ErrAborted},
 	} {

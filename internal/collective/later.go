@@ -47,11 +47,9 @@ func (s *series) Run(ctx context.Context) (err error) {
 		return err
 	}
 	inner := *s.comm
-	inner.agenda = s.comm.agenda.Inner()
+	ctx = s.errand.Within(ctx)
+	inner.agenda = s.comm.agenda.Inner(ctx)
 	err = engine.ErrExited
-	defer func() {
-		err = engine.Recovered(recover(), err)
-		inner.agenda.Retire(s.comm.agenda, err)
-	}()
-	return s.f(s.errand.Within(ctx), &inner)
+	defer func() { err = inner.agenda.Retire(s.comm.agenda, engine.Recovered(recover(), err)) }()
+	return s.f(ctx, &inner)
 }

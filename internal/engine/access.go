@@ -161,6 +161,9 @@ func (g *Group) accessAfarLocked(ctx context.Context, name string, a *Access) (u
 	e, r := g.engine, g.startAccessLocked(a, true)
 	if err := e.awaitLocked(ctx, name, r); err != nil {
 		e.settleLocked()
+		if r.state == receiving && len(r.buf) > r.peer.eagerLimit {
+			e.replyLocked(r.peer, frameTaken, &r.head) // so that the target stops sending
+		}
 		e.failLocked(r, err)
 	}
 	old := r.head.call.Call[0]

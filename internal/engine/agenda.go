@@ -2,6 +2,7 @@ package engine
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"github.com/shmcomm/shmcomm/internal/fault"
@@ -23,6 +24,8 @@ type Agenda struct {
 	errands list[Errand]
 	// outer is set once the errand that this agenda was for is over, and takes its calls.
 	outer *Agenda
+	// ctx is nil in a group's own. In another it is that errand's, marked by Within.
+	ctx context.Context
 
 	taken    bool          // a goroutine is running the first errand
 	summoned bool          // the runner exists
@@ -39,18 +42,22 @@ type Agenda struct {
 func (g *Group) Agenda() *Agenda { return &g.agenda }
 
 // Inner returns an agenda for the calls that an errand of a's makes while it has the turn.
-// The errand must Retire it.
-func (a *Agenda) Inner() *Agenda { return &Agenda{group: a.group} }
+// Ctx is from that errand's Within. The errand must Retire it.
+func (a *Agenda) Inner(ctx context.Context) *Agenda { return &Agenda{group: a.group, ctx: ctx} }
 
 // Retire waits for a's errands, and sends later calls to outer. Err is the errand's
-// result, after which those others may be waiting in vain.
-func (a *Agenda) Retire(outer *Agenda, err error) {
+// result, after which those others may be waiting in vain. It returns the result to report.
+func (a *Agenda) Retire(outer *Agenda, err error) error {
 	e := a.group.engine
 	e.mu.Lock()
 	defer e.mu.Unlock()
+	if a.group.err != nil && errors.Is(err, context.Canceled) { // that is what ended its context
+		err = a.group.err
+	}
 	a.group.breakUnlessAgreedLocked(err)
 	_ = a.awaitLocked(context.Background(), nil) // the context cannot end
 	a.outer = outer
+	return err
 }
 
 // isClear reports whether a call need not look further. A nil agenda is that of an errand's own call.
@@ -186,10 +193,11 @@ func (a *Agenda) leaveLocked() {
 // followLocked sleeps until another goroutine has ended the first errand's turn, or ctx ends.
 // That one makes all the progress meanwhile, so this does not spin.
 func (a *Agenda) followLocked(ctx context.Context) error {
+	if err := a.checkOutside(ctx); err != nil {
+		return err
+	}
 	if !a.taken {
 		a.summonLocked()
-	} else if x := a.errands.first.item; ctx.Value(errandKey{a}) == x {
-		return fault.New(fault.ErrInvalid, "this call would wait for the %s that it is in: use the communicator that the function is given", x.Name)
 	}
 	if a.advanced == nil {
 		a.advanced = make(chan struct{})
@@ -231,4 +239,12 @@ type errandKey struct{ agenda *Agenda }
 // come with it to x's own agenda, where they would wait for x, are then refused.
 func (x *Errand) Within(ctx context.Context) context.Context {
 	return context.WithValue(ctx, errandKey{x.agenda}, x)
+}
+
+// checkOutside is for a call that is to wait for one of a's errands.
+func (a *Agenda) checkOutside(ctx context.Context) error {
+	if x := a.errands.first.item; a.taken && ctx.Value(errandKey{a}) == x {
+		return fault.New(fault.ErrInvalid, "this call would wait for the %s that it is in: use the communicator that the function is given", x.Name)
+	}
+	return nil
 }

@@ -17,7 +17,9 @@ func WaitAny(ctx context.Context, n int, handle func(int) Handle) (int, Status, 
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	e.endBurstsLocked()
-	e.urgeErrandsLocked(n, handle)
+	if err := e.urgeErrandsLocked(ctx, n, handle); err != nil {
+		return -1, Status{}, err
+	}
 	w := g.waiter(name, AnySource, AnyTag)
 	defer w.endLocked()
 	var expired error
@@ -67,12 +69,17 @@ func (w *waiter) awaitAnyLocked(ctx context.Context, n int, handle func(int) Han
 }
 
 // urgeErrandsLocked makes sure that the errands among n handles will finish. It may let go of the lock.
-func (e *Engine) urgeErrandsLocked(n int, handle func(int) Handle) {
+func (e *Engine) urgeErrandsLocked(ctx context.Context, n int, handle func(int) Handle) error {
 	for i := 0; i < n && e.duty.errands > 0; i++ {
 		if h := handle(i); h.liveLocked() && h.request.errand != nil {
-			h.request.errand.agenda.urgeLocked(false)
+			agenda := h.request.errand.agenda
+			if err := agenda.checkOutside(ctx); err != nil {
+				return err
+			}
+			agenda.urgeLocked(false)
 		}
 	}
+	return nil
 }
 
 // followLiveLocked has s follow the live ones of n handles, in place of what it did.

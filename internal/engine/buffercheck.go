@@ -19,8 +19,8 @@ type bufferCheck struct {
 	touched chan struct{} // the same, but seen
 	ended   chan struct{}
 	left    <-chan struct{} // the engine's, for a request that is never waited for
-	dst     []byte          // the program's buffer, for a receive or an errand
-	result  []byte          // an errand's stand-in for that
+	dst     []byte          // the program's buffer, for a receive or a Guard
+	result  []byte          // a Guard's stand-in for that
 }
 
 func (e *Engine) checkSendBuffer(b *Buffer) *bufferCheck {
@@ -45,10 +45,10 @@ func (e *Engine) checkReceiveBuffer(b *Buffer) *bufferCheck {
 	return c
 }
 
-// A Guard is the check on an errand's buffers. The zero Guard checks nothing.
+// A Guard is the check on the buffers of an errand or an access. The zero Guard checks nothing.
 type Guard struct{ check *bufferCheck }
 
-// Guard returns the stand-ins that an errand must use for its buffers, which may be the same or nil.
+// Guard returns the stand-ins that such a request must use for its buffers, which may be the same or nil.
 func (g *Group) Guard(dst, src []byte) (_ Guard, standInDst, standInSrc []byte) {
 	if !sys.Race || !g.engine.config.CheckBuffers {
 		return Guard{}, dst, src
@@ -59,7 +59,7 @@ func (g *Group) Guard(dst, src []byte) (_ Guard, standInDst, standInSrc []byte) 
 	if sys.Same(dst, src) {
 		c.result = standInSrc
 	}
-	go c.pendingCollective(src)
+	go c.pendingRequest(src)
 	<-c.begun
 	return Guard{c}, c.result, standInSrc
 }
@@ -83,7 +83,7 @@ func (c *bufferCheck) pendingIrecv() {
 	c.idle()
 }
 
-func (c *bufferCheck) pendingCollective(src []byte) {
+func (c *bufferCheck) pendingRequest(src []byte) {
 	sys.RaceRead(src)
 	sys.RaceWrite(c.dst)
 	c.idle()

@@ -123,7 +123,7 @@ func (e *Engine) onWithdrawLocked(p *peer, h *head) {
 	r := p.receives[h.transfer]
 	switch {
 	case r == nil:
-	case r.head.kind == frameAccess && r.orphan:
+	case r.isService():
 		e.failLocked(r, nil)
 	case r.head.kind == frameAccess:
 		e.failLocked(r, e.cutShortLocked(r))
@@ -171,7 +171,6 @@ func (e *Engine) giveUpLocked(name string, r *request, cause error) {
 		case r.recalling() && r.binding:
 			g := r.group
 			g.breakOffLocked(fault.New(cause, "a synchronous send was cancelled, and %s does not say whether it has matched: %v", g.nameOf(int(r.want.source)), cause))
-			e.failLocked(r, cause)
 		default:
 			e.detachLocked(r)
 		}

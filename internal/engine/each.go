@@ -34,7 +34,7 @@ func groupOf(n int, handle func(int) Handle) (g *Group, _ error) {
 }
 
 // Begin keeps handles.
-func (x *Each) Begin(handles []Handle) (err error) {
+func (x *Each) Begin(ctx context.Context, handles []Handle) (err error) {
 	x.handles = handles
 	if x.group, err = groupOf(len(handles), x.handle); x.group == nil {
 		return err
@@ -42,8 +42,10 @@ func (x *Each) Begin(handles []Handle) (err error) {
 	e := x.group.engine
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	e.urgeErrandsLocked(len(handles), x.handle)
 	x.sleeper = &sleeper{woken: make(chan struct{}, 1), listing: true}
+	if err := e.urgeErrandsLocked(ctx, len(handles), x.handle); err != nil {
+		return err
+	}
 	x.curious = x.sleeper.followLiveLocked(len(handles), x.handle)
 	x.followed = len(x.sleeper.interests) + len(x.sleeper.finished)
 	return nil

@@ -60,7 +60,7 @@ func Recovered(v any, err error) error {
 func (a *Agenda) runFirstLocked(ctx context.Context) (finished bool) {
 	x, g := a.errands.first.item, a.group
 	if x.Early == nil {
-		ctx = g.contextLocked()
+		ctx = a.contextLocked()
 	} else if g.engine.config.Recorder != nil { // what the program did meanwhile is no part of the call
 		g.history.last.began = g.engine.clock()
 	}
@@ -83,14 +83,14 @@ func (a *Agenda) runFirstLocked(ctx context.Context) (finished bool) {
 	return
 }
 
-// An AgreedError is a failure that all members share, so that it need not break their group.
+// An AgreedError is a failure that all members of a group share, so that it need not break it.
 type AgreedError interface {
 	error
-	Agreed()
+	AgreedBy() *Group
 }
 
 func (g *Group) breakUnlessAgreedLocked(err error) {
-	if _, agreed := errors.AsType[AgreedError](err); err != nil && !agreed {
+	if agreed, ok := errors.AsType[AgreedError](err); err != nil && !(ok && agreed.AgreedBy().SameMembers(g)) {
 		g.breakOffLocked(err)
 	}
 }
@@ -101,9 +101,6 @@ func (a *Agenda) finishLocked(x *Errand, err error) {
 	a.errands.remove(&x.node)
 	x.agenda, x.request, r.errand = nil, nil, nil
 	if err != nil {
-		if g := a.group; g.err != nil && errors.Is(err, context.Canceled) { // that is what ended its context
-			err = g.err
-		}
 		a.group.breakUnlessAgreedLocked(err)
 		err = &TaskError{x.Name, err}
 	}
@@ -115,8 +112,12 @@ func (a *Agenda) finishLocked(x *Errand, err error) {
 	}
 }
 
-// contextLocked returns a context that ends when g is closed or broken.
-func (g *Group) contextLocked() context.Context {
+// contextLocked returns that of a's errands, which ends when the group is closed or broken.
+func (a *Agenda) contextLocked() context.Context {
+	if a.ctx != nil {
+		return a.ctx
+	}
+	g := a.group
 	if g.ctx == nil {
 		g.ctx, g.cancel = context.WithCancelCause(context.Background())
 		if g.err != nil {

@@ -113,13 +113,18 @@ func (e *Engine) peerGoneLocked(p *peer, f fate, farewell string) {
 	e.failWhereLocked(affected, []*peer{p}, (*request).goneErrorLocked)
 
 	for _, r := range p.sends { // only orphans remain
-		if r.head.kind != frameAccess { // an answer is no message of this rank's
+		if !r.isService() { // an answer is no message of this rank's
 			e.noteLossLocked(p)
 		}
 		e.failLocked(r, fault.ErrPeerGone)
 	}
 	for r := range p.queue.all {
 		e.failLocked(r, fault.ErrPeerGone)
+	}
+	for _, r := range p.receives {
+		if r.isService() {
+			e.failLocked(r, fault.ErrPeerGone)
+		}
 	}
 	e.output.slots.ReleaseAll(p.neighbor)
 	e.rerouteLocked(p)

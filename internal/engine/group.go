@@ -193,8 +193,7 @@ func (g *Group) shutDownLocked(err error) {
 	g.err = err
 	g.troubled.Store(true)
 	if g.exposed.open {
-		g.exposed = exposure{}
-		e.duty.exposures--
+		g.endExposureLocked()
 	}
 	if g.cancel != nil {
 		g.cancel(err)

@@ -56,10 +56,14 @@ func (g *Group) State() (waits []Wait, entered map[uint64]uint64) {
 	return waits, entered
 }
 
-// describe is the name of the call, with that of the task that it waits for.
+// describe is the name of the call, with that of the task or errand that it waits for.
 func (s *sleeper) describe() string {
 	for _, in := range s.interests {
-		if r := in.request; r != nil && cmp.Or(r.task, r.whole) != nil {
+		switch r := in.request; {
+		case r == nil:
+		case r.errand != nil:
+			return s.name + " for " + r.errand.Name
+		case r.task != nil || r.whole != nil:
 			return s.name + " for " + cmp.Or(r.task, r.whole).name
 		}
 	}

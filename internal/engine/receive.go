@@ -277,7 +277,7 @@ func (e *Engine) receivedLocked(r *request, size int) {
 		e.recordPaceLocked(r)
 		e.chunksCameLocked()
 		e.endReceiveLocked(r)
-		if r.orphan && r.head.kind == frameAccess {
+		if r.isService() {
 			e.streamedInLocked(r)
 		} else if r.orphan {
 			r.filled()

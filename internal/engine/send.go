@@ -129,6 +129,14 @@ func (e *Engine) onReplyLocked(p *peer, h *head) {
 	if e.mover.piece.kind == pushPiece && e.mover.piece.peer == p {
 		e.settleLocked() // it may be about to use the slot
 	}
+	if p.sends[h.transfer].isService() { // its origin has given up
+		e.settleLocked()
+		if r := p.sends[h.transfer]; r != nil {
+			e.endSendLocked(r)
+			e.completeLocked(r, nil)
+		}
+		return
+	}
 	e.releaseSlotLocked(p, h)
 	r := p.sends[h.transfer]
 	if r == nil || r.state != offered && r.state != helping {

@@ -2,6 +2,8 @@ package engine
 
 import (
 	"bytes"
+	"maps"
+	"slices"
 
 	"github.com/shmcomm/shmcomm/internal/reduce/atomics"
 	"github.com/shmcomm/shmcomm/internal/sys"
@@ -115,3 +117,25 @@ func (e *Engine) streamedInLocked(r *request) {
 	h := answerTo(r.head.transfer)
 	e.notifyLocked(r.peer, &h, nil)
 }
+
+// endExposureLocked is for a group that has just been closed or broken. Its memory may soon
+// be blank, so the accesses that still need it get the reason in place of an answer.
+func (g *Group) endExposureLocked() {
+	e, memory := g.engine, g.exposed.memory
+	g.exposed = exposure{}
+	e.duty.exposures--
+	e.settleLocked()
+	for member, p := range g.members {
+		unserved := slices.Concat(slices.Collect(p.queue.all), slices.Collect(maps.Values(p.sends)), slices.Collect(maps.Values(p.receives)))
+		unserved = slices.DeleteFunc(unserved, func(r *request) bool { return !r.orphan || !sys.Overlap(r.buf, memory) })
+		if len(unserved) > 0 {
+			e.onAskLocked(p, &head{envelope: envelope{group: g.id, source: int32(member)}})
+		}
+		for _, r := range unserved {
+			e.failLocked(r, nil)
+		}
+	}
+}
+
+// isService reports whether r, which may be nil, is the orphan that moves a long access's data.
+func (r *request) isService() bool { return r != nil && r.orphan && r.head.kind == frameAccess }

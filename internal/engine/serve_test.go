@@ -87,12 +87,40 @@ func TestAnAccessThatIsGivenUpLetsGoOfItsBuffer(t *testing.T) {
 		if err := <-result; err != context.Canceled {
 			t.Errorf("the access gave %v", err)
 		}
+		ranks[1].until(func(e *Engine) bool { return len(e.world.members[0].sends) == 0 })
 		ranks[1].locked(func(e *Engine) { e.mover.busy = false })
 		unmute()
 		got := make([]byte, size)
 		_, err := ranks[0].Access(context.Background(), "access", &Access{Op: Get, Member: 1, Data: got})
 		if err != nil || !bytes.Equal(got, memory) || slices.Max(abandoned) != 0 {
 			t.Errorf("of %d bytes: the next gave %v, and the abandoned buffer holds up to %d", size, err, slices.Max(abandoned))
+		}
+	}
+}
+
+func TestAnswersThatAreOwedFailWhenTheirMemoryGoes(t *testing.T) {
+	for _, size := range []int{100, remoteOffer} {
+		for _, broken := range []bool{false, true} {
+			ranks, memory := startRanks(t, "ab", impatient), bytes.Repeat([]byte{7}, size)
+			window := derive(ranks)
+			window[1].Expose(memory, atomics.None)
+			connect(ranks[0], ranks[1])
+			unmute := ranks[1].mute(0)
+			ranks[1].locked(func(e *Engine) { e.mover.busy = true })
+			get := window[0].StartAccess(ByIrecv, &Access{Op: Get, Member: 1, Data: make([]byte, size)})
+			ranks[1].until(func(e *Engine) bool { p := e.world.members[0]; return !p.queue.empty() || len(p.sends) > 0 })
+			want := "rank 1 has closed"
+			if broken {
+				want = "on purpose"
+				ranks[1].locked(func(*Engine) { window[1].breakOffLocked(errors.New(want)) })
+			}
+			check(t, window[1].Close())
+			clear(memory)
+			ranks[1].locked(func(e *Engine) { e.mover.busy = false })
+			unmute()
+			if _, _, err := get.Wait(context.Background(), "Wait"); err == nil || !strings.Contains(err.Error(), want) {
+				t.Errorf("a get of %d bytes gave %v, want %q", size, err, want)
+			}
 		}
 	}
 }

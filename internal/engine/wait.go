@@ -110,6 +110,11 @@ func (w *waiter) pauseLocked(ctx context.Context) error {
 	e := w.group.engine
 	d, timing := &e.duty, &e.config.Timing
 	w.stalled = false
+	if e.closing.left { // only an errand can be pending still, and the segment may be gone
+		w.curious = false
+		w.parkLocked(ctx, e.now())
+		return ctx.Err()
+	}
 	if !w.begun {
 		w.begun = true
 		e.users.add()

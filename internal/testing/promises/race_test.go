@@ -4,9 +4,9 @@ package promises
 
 import (
 	"fmt"
+	"runtime"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/shmcomm/shmcomm/coll"
 	"github.com/shmcomm/shmcomm/comm"
@@ -159,30 +159,39 @@ func TestUsingAPendingCollectivesBufferIsReportedAsARace(t *testing.T) {
 	})
 }
 
-// A remote put is served under the target's lock, which orders it after all that the target did
-// before its last call. So the target makes none, and sees the put only by its racing read.
+// readUnordered has rank 1 see rank 0's write to buf. Any call of theirs might order the two
+// by chance, so rank 1 makes none from before the write, and rank 0 none after it.
+func readUnordered(t *testing.T, layout string, open func(*rank) (buf []byte, write func())) {
+	idle, seen := make(chan struct{}), make(chan struct{})
+	isReported(t, layout, "readLastByte", func(r *rank) {
+		buf, write := open(r)
+		if r.id == 0 {
+			<-idle
+			write()
+			<-seen
+			return
+		}
+		close(idle)
+		for readLastByte(buf) == 0 {
+			runtime.Gosched()
+		}
+		readLastByte(buf) // the detector may miss a read at the very moment of the write
+		close(seen)
+	})
+}
+
 func TestAnUnorderedUseOfAWindowIsReportedAsARace(t *testing.T) {
 	atEverySize(t, func(t *testing.T, layout string, size int) {
-		isReported(t, layout, "readLastByte", func(r *rank) {
+		readUnordered(t, layout, func(r *rank) ([]byte, func()) {
 			w := must(rma.New[byte](r.ctx, r.world, size))
-			if r.id == 0 {
-				must(comm.Recv[byte](r.ctx, r.world, nil, 1, 0))
-				ok(w.Put(r.ctx, message(size, 0), 1, 0))
-			} else {
-				ok(comm.Send[byte](r.ctx, r.world, nil, 0, 0))
-				for readLastByte(w.Local()) == 0 {
-					time.Sleep(time.Millisecond)
-				}
-			}
-			ok(w.Close(r.ctx))
+			return w.Local(), func() { ok(w.Put(r.ctx, message(size, 0), 1, 0)) }
 		})
 	})
 }
 
 func TestAnUnorderedUseOfASharedArrayIsReportedAsARace(t *testing.T) {
-	isReported(t, "AA", "writeLastByte", func(r *rank) {
+	readUnordered(t, "AA", func(r *rank) ([]byte, func()) {
 		s := must(hierarchy.Share[byte](r.ctx, r.world, 100, nil))
-		writeLastByte(s.Data)
-		r.barrier()
+		return s.Data, func() { writeLastByte(s.Data) }
 	})
 }

@@ -1,6 +1,7 @@
 package promises
 
 import (
+	"context"
 	"errors"
 	"os"
 	"path/filepath"
@@ -9,6 +10,7 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/shmcomm/shmcomm/coll"
 	"github.com/shmcomm/shmcomm/comm"
@@ -122,4 +124,24 @@ func TestADeadTargetIsNamedAndTheRestStillWork(t *testing.T) {
 			})
 		})
 	}
+}
+
+// Only real ranks unmap their segment.
+func TestWaitingForACollectiveAfterLeavingIsAnError(t *testing.T) {
+	processes{layout: "AA"}.run(t, func(r *rank) {
+		running, left := make(chan struct{}), make(chan struct{})
+		late := coll.Start(r.world, func(ctx context.Context, c *comm.Comm) error {
+			close(running)
+			<-left
+			return coll.Barrier(ctx, c)
+		})
+		<-running
+		ok(r.world.Close())
+		_, _, err := comm.WaitAny(r.within(time.Millisecond), late)
+		fails(err, context.DeadlineExceeded)
+		close(left)
+		for done := range comm.WaitEach(r.ctx, late, coll.Ibarrier(r.world)) {
+			fails(done.Err, comm.ErrClosed)
+		}
+	})
 }
