@@ -26,8 +26,20 @@ func plainBuffer(size int) *[]byte {
 // SendValue sends one value of any type. A pointer-free value, or a slice of
 // them, travels as bytes, just as with [Send]. Any other is encoded, through
 // its binary or text marshaler if it has one. A value that would not arrive
-// intact is [ErrInvalid]: one that holds a func, a channel or a cycle, or an
-// unexported field in a struct that needs encoding.
+// intact is [ErrInvalid]: one that holds a func, a channel or a cycle, an
+// unexported field in a struct that needs encoding (see [RegisterCodec]), or an
+// unregistered type inside an interface (see [Register]).
+//
+// Types match by structure, and fields by position: their names are not compared.
+// A struct{ Lat, Lon float64 } that is received as a struct{ Lon, Lat float64 }
+// arrives with the two swapped, and no error. Have both sides use one declaration.
+//
+// An error always travels, whether v is one or holds one in an error or an any.
+// One of a registered type arrives as itself, and so does a sentinel of this
+// package, context, io or io/fs. Any other keeps its text, what [errors.Is] says
+// of those sentinels, and the registered errors that it wraps. If a registered
+// error cannot be encoded, or the receiver has not registered it, it arrives like
+// any other, with the reason after its text.
 func SendValue[T any](ctx context.Context, c *Comm, v T, to, tag int) error {
 	const name = "SendValue"
 	info := datatype.Of[T]()

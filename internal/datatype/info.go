@@ -5,10 +5,7 @@ package datatype
 
 import (
 	"fmt"
-	"hash/fnv"
 	"reflect"
-	"slices"
-	"strings"
 	"sync"
 	"sync/atomic"
 
@@ -37,6 +34,10 @@ var (
 	recent [256]atomic.Pointer[Info]
 	all    sync.Map // reflect.Type → *Info
 	byID   sync.Map // ID → the first *Info with it
+
+	// registering is read-locked to fill the caches, and locked to add a codec, which
+	// changes fingerprints. So none that is out of date is cached afterwards.
+	registering sync.RWMutex
 )
 
 // Of describes T.
@@ -46,11 +47,42 @@ func Of[T any]() *Info {
 	if info := slot.Load(); info != nil && info.word == word {
 		return info
 	}
-	info := of(reflect.TypeFor[T]())
+	return fill(slot, reflect.TypeFor[T]())
+}
+
+func fill(slot *atomic.Pointer[Info], t reflect.Type) *Info {
+	registering.RLock()
+	defer registering.RUnlock()
+	info := of(t)
 	slot.Store(info)
 	return info
 }
 
+// RegisterCodec makes T travel through the two functions, also in types that
+// have been described already.
+func RegisterCodec[T any](marshal func(T) ([]byte, error), unmarshal func([]byte) (T, error)) error {
+	registering.Lock()
+	defer registering.Unlock()
+	added, err := codec.RegisterCodec(marshal, unmarshal)
+	if added {
+		forgetEncoded()
+	}
+	return err
+}
+
+// forgetEncoded drops the Info of every type that may hold one with a codec.
+func forgetEncoded() {
+	for t, cached := range all.Range {
+		if info := cached.(*Info); !info.Plain && info.Element == nil {
+			all.Delete(t)
+		}
+	}
+	for i := range recent {
+		recent[i].Store(nil)
+	}
+}
+
+// of needs registering read-locked, unless no codec can change t.
 func of(t reflect.Type) *Info {
 	if info, ok := all.Load(t); ok {
 		return info.(*Info)
@@ -61,11 +93,7 @@ func of(t reflect.Type) *Info {
 	if t.Kind() == reflect.Slice && plain(t.Elem()) {
 		info.Element = of(t.Elem())
 	}
-	var structure strings.Builder
-	describe(&structure, t, nil)
-	hash := fnv.New64a()
-	hash.Write([]byte(structure.String()))
-	info.ID = hash.Sum64() | 1
+	info.ID = codec.Fingerprint(t) | 1
 	byID.LoadOrStore(info.ID, info)
 	all.Store(t, info)
 	return info
@@ -111,32 +139,4 @@ func plain(t reflect.Type) bool {
 	default:
 		return t.Kind() >= reflect.Bool && t.Kind() <= reflect.Complex128
 	}
-}
-
-// describe spells out t without its names. Enclosing lists the types being
-// spelled, so that a recursive one refers back by depth.
-func describe(out *strings.Builder, t reflect.Type, enclosing []reflect.Type) {
-	if depth := slices.Index(enclosing, t); depth >= 0 {
-		fmt.Fprintf(out, "^%d", depth)
-		return
-	}
-	enclosing = append(enclosing, t)
-	if codec.Marshals(t) {
-		// Its methods define its encoding, so only its name can stand for it.
-		fmt.Fprintf(out, "%s.%s()", t.PkgPath(), t.Name())
-		return
-	}
-	fmt.Fprintf(out, "%s/%d(", t.Kind(), t.Size())
-	switch t.Kind() {
-	case reflect.Struct:
-		for field := range t.Fields() {
-			describe(out, field.Type, enclosing)
-		}
-	case reflect.Map:
-		describe(out, t.Key(), enclosing)
-		describe(out, t.Elem(), enclosing)
-	case reflect.Array, reflect.Slice, reflect.Pointer:
-		describe(out, t.Elem(), enclosing)
-	}
-	out.WriteString(")")
 }

@@ -4,6 +4,7 @@
 // Struct fields travel by position and tags are ignored. Pointer-free parts
 // travel as their memory. Two pointers to one object arrive as two objects, a
 // slice's spare capacity stays behind, and so does a time's monotonic reading.
+// An error is the one thing that may come back as less: errors.go says how.
 //
 // # Why MessagePack tokens
 //
@@ -42,17 +43,11 @@ const (
 )
 
 // Check returns the reason why values of type t cannot travel, or nil. Encode
-// may still refuse one value: a cycle, or an interface that holds the wrong type.
+// may still refuse one value: a cycle, or an interface that holds an unregistered type.
 func Check(t reflect.Type) error {
 	_, err := planFor(t)
 	return err
 }
-
-// Marshals reports whether t travels through its own methods, so that its
-// structure says nothing of its encoding. It is false for a pointer to such a
-// type, for pointer-free types and slices of them, and for a struct whose
-// methods are only promoted from an embedded field.
-func Marshals(t reflect.Type) bool { return marshalerOf(t) != nil }
 
 var encoders = sync.Pool{New: func() any { return newEncoder(MaxSize) }}
 

@@ -170,9 +170,8 @@ func TestErrorsNameThePath(t *testing.T) {
 	refused(t, map[string][]secretive{"": {{count: 1}}}, "at [][].count: the field is unexported")
 	refused(t, struct{ Hooks []func() }{}, "at .Hooks[]: a func")
 	refused(t, map[chan int]int{}, "at [key]: a chan")
-	refused(t, map[string]any{"k": []any{1, point{}}}, `at ["k"][1]: an interface can carry only`)
-	refused(t, struct{ Err error }{errors.New("x")}, "at .Err: an interface")
-	refused[any](t, net.IP{}, "not net.IP")
+	refused(t, map[string]any{"k": []any{1, point{}}}, `at ["k"][1]: codec.point is inside an interface`)
+	refused[any](t, net.IP{}, "comm.Register[net.IP]()")
 
 	type broken struct {
 		Self *broken
@@ -231,8 +230,8 @@ func TestMarshalersAreHonoured(t *testing.T) {
 		t.Errorf("got %v, want the marshaler's error", err)
 	}
 	for v, want := range map[any]bool{time.Time{}: true, netip.Addr{}: true, huge: false, stamped{}: false, point{}: false} {
-		if Marshals(reflect.TypeOf(v)) != want {
-			t.Errorf("Marshals(%T) = %v", v, !want)
+		if got := marshalerOf(reflect.TypeOf(v)) != nil; got != want {
+			t.Errorf("%T has a marshaler: %v", v, got)
 		}
 	}
 }

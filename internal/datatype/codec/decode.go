@@ -3,9 +3,11 @@ package codec
 import (
 	"bytes"
 	"errors"
+	"fmt"
 	"reflect"
 
 	"github.com/vmihailenco/msgpack/v5"
+	"github.com/vmihailenco/msgpack/v5/msgpcode"
 )
 
 // A decoder checks every length against the bytes that are left before it allocates.
@@ -22,6 +24,9 @@ func (d *decoder) value(p *plan, v reflect.Value, depth int) *fault {
 	}
 	if p.form == asMemory || p.form == asString || p.form == asMarshaled {
 		return d.leaf(p, v)
+	}
+	if p.form == asCustom {
+		return d.custom(p, v)
 	}
 	n, err := d.tokens.DecodeArrayLen()
 	switch {
@@ -67,6 +72,16 @@ func (d *decoder) leaf(p *plan, v reflect.Value) *fault {
 		return fail(p.marshaler.unmarshal(v.Addr().Interface(), bytes.Clone(data)))
 	}
 	return nil
+}
+
+func (d *decoder) custom(p *plan, v reflect.Value) *fault {
+	switch mark, _ := d.in.ReadByte(); {
+	case mark == customMark:
+		return d.leaf(p, v)
+	case mark == msgpcode.Nil && isNil(v):
+		return nil
+	}
+	return fail(errDamaged)
 }
 
 func (d *decoder) memorySlice(p *plan, v reflect.Value, n int) *fault {
@@ -124,21 +139,41 @@ func (d *decoder) entries(p *plan, v reflect.Value, n, depth int) *fault {
 
 // dynamic reads a type, and a value of it, into the interface v.
 func (d *decoder) dynamic(v reflect.Value, depth int) *fault {
-	spelling, _ := d.bytes()
-	t, rest := parseType(spelling)
-	if t == nil || len(rest) > 0 || !t.AssignableTo(v.Type()) {
-		return fail(errDamaged)
-	}
-	p, err := planFor(t)
-	if err != nil {
-		return fail(err)
-	}
-	held := reflect.New(t).Elem()
-	if failure := d.value(p, held, depth); failure != nil {
+	held, failure := d.held(depth)
+	switch {
+	case failure != nil:
 		return failure
+	case !held.Type().AssignableTo(v.Type()):
+		return fail(fmt.Errorf("the sender's %v does not implement %v", held.Type(), v.Type()))
 	}
 	v.Set(held)
 	return nil
+}
+
+func (d *decoder) held(depth int) (reflect.Value, *fault) {
+	spelling, _ := d.bytes()
+	if len(spelling) == 1 && spelling[0] == errorCode {
+		err, failure := d.error(depth)
+		return reflect.ValueOf(err), failure
+	}
+	t, rest, err := parseType(spelling, 0)
+	switch {
+	case err != nil:
+		return reflect.Value{}, fail(err)
+	case len(rest) > 0 || t.Kind() == reflect.Interface:
+		return reflect.Value{}, fail(errDamaged)
+	}
+	held := reflect.New(t).Elem()
+	return held, d.into(held, depth)
+}
+
+// into is value for a v whose plan is not at hand.
+func (d *decoder) into(v reflect.Value, depth int) *fault {
+	p, err := planFor(v.Type())
+	if err != nil {
+		return fail(err)
+	}
+	return d.value(p, v, depth)
 }
 
 // bytes returns the next run of bytes, as a part of the input.

@@ -2,7 +2,7 @@ package codec
 
 import (
 	"bytes"
-	"fmt"
+	"cmp"
 	"math/bits"
 	"reflect"
 
@@ -17,6 +17,7 @@ type encoder struct {
 	limit  int
 	// canonical makes equal values give equal bytes, at some cost in time.
 	canonical bool
+	inError   bool // the walk is within an error
 
 	// Cycles are found by Brent's method, which needs no set of visited objects.
 	// followed counts the references between the root and here; marks[i] is the
@@ -54,11 +55,12 @@ func (e *encoder) value(p *plan, v reflect.Value, depth int) *fault {
 		e.tokens.EncodeString(v.String())
 		return nil
 	case asMarshaled:
-		data, err := p.marshaler.marshal(v.Addr().Interface())
-		if err != nil {
-			return fail(err)
+		return e.marshaled(p, v)
+	case asCustom:
+		if !isNil(v) {
+			e.out.WriteByte(customMark)
+			return e.marshaled(p, v)
 		}
-		return e.bytes(data)
 	case asArray:
 		return e.elements(p, v, depth)
 	case asStruct:
@@ -75,7 +77,7 @@ func (e *encoder) value(p *plan, v reflect.Value, depth int) *fault {
 		e.tokens.EncodeNil()
 		return e.reserve(0)
 	case p.form == asInterface:
-		return e.dynamic(v.Elem(), depth)
+		return e.dynamic(v, depth)
 	case p.form == asMemorySlice:
 		if v.Len() > e.limit { // elements of no size take no bytes
 			return fail(errTooBig)
@@ -84,6 +86,22 @@ func (e *encoder) value(p *plan, v reflect.Value, depth int) *fault {
 		return e.memory(p.typ.Elem(), elementsOf(p, v))
 	}
 	return e.follow(p, v, depth)
+}
+
+func isNil(v reflect.Value) bool {
+	switch v.Kind() {
+	case reflect.Pointer, reflect.Slice, reflect.Map, reflect.Interface, reflect.Func, reflect.Chan:
+		return v.IsNil()
+	}
+	return false
+}
+
+func (e *encoder) marshaled(p *plan, v reflect.Value) *fault {
+	data, err := p.marshaler.marshal(v.Addr().Interface())
+	if err != nil {
+		return fail(err)
+	}
+	return e.bytes(data)
 }
 
 // follow writes what the pointer, slice or map v refers to.
@@ -148,19 +166,37 @@ func (e *encoder) entries(p *plan, v reflect.Value, depth int) *fault {
 	return e.reserve(0)
 }
 
-// dynamic writes the type and value found inside an interface.
+// dynamic writes what the interface v holds.
 func (e *encoder) dynamic(v reflect.Value, depth int) *fault {
-	spelling := spell(make([]byte, 0, 8), v.Type())
-	if spelling == nil {
-		return fail(fmt.Errorf("an interface can carry only predeclared types, times, and slices and maps of them, not %v; use a concrete type", v.Type()))
+	e.tokens.EncodeArrayLen(1)
+	err, isError := v.Interface().(error)
+	if !isError || !standInType.AssignableTo(v.Type()) {
+		return e.typed(v.Elem(), depth)
 	}
+	if failure := e.bytes([]byte{errorCode}); failure != nil {
+		return failure
+	}
+	return e.error(err, depth)
+}
+
+// typed writes v's type, and then v.
+func (e *encoder) typed(v reflect.Value, depth int) *fault {
+	spelling, missing := spell(make([]byte, 0, 8), v.Type())
+	if missing != nil {
+		// Registering is no use to a type that needs a codec.
+		return fail(cmp.Or(Check(v.Type()), unregistered(v.Type(), missing)))
+	}
+	if failure := e.bytes(spelling); failure != nil {
+		return failure
+	}
+	return e.copyOf(v, depth)
+}
+
+// copyOf writes v, which need not be addressable.
+func (e *encoder) copyOf(v reflect.Value, depth int) *fault {
 	p, err := planFor(v.Type())
 	if err != nil {
 		return fail(err)
-	}
-	e.tokens.EncodeArrayLen(1)
-	if failure := e.bytes(spelling); failure != nil {
-		return failure
 	}
 	addressable := reflect.New(p.typ).Elem()
 	addressable.Set(v)

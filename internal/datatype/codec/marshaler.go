@@ -47,7 +47,8 @@ var marshalers = []*marshaler{
 	newMarshaler(textPair.MarshalText, textPair.UnmarshalText),
 }
 
-// marshalerOf returns the marshaler that t travels by, or nil.
+// marshalerOf returns t's own way to encode itself, or nil. A pointer to such a
+// type has none, nor has a pointer-free type or a slice of those.
 func marshalerOf(t reflect.Type) *marshaler {
 	if t == reflect.TypeFor[time.Time]() {
 		return timeMarshaler

@@ -1,10 +1,12 @@
 package codec
 
 import (
-	"errors"
 	"fmt"
 	"reflect"
 	"sync"
+	"sync/atomic"
+
+	"github.com/vmihailenco/msgpack/v5/msgpcode"
 )
 
 // A form is one way to travel.
@@ -14,6 +16,7 @@ const (
 	asMemory      form = iota // a pointer-free value: its bytes
 	asMemorySlice             // nil, or a length and the elements' bytes
 	asMarshaled               // the bytes that its marshaler gives
+	asCustom                  // nil, or customMark and the bytes that its registered codec gives
 	asString
 	asPointer   // nil, or a length of one and the target
 	asSlice     // nil, or a length and the elements
@@ -22,6 +25,10 @@ const (
 	asStruct    // the number of fields, and the fields
 	asInterface // nil, or a length of one, the dynamic type and the value
 )
+
+// customMark starts no other form. So a value is an error, and not misread, if its
+// codec is registered between its encoding and its decoding.
+var customMark = msgpcode.True
 
 // A plan says how values of one type travel. Plans of recursive types form cycles.
 type plan struct {
@@ -38,24 +45,38 @@ type field struct {
 	index int
 }
 
-type planResult struct {
-	plan *plan
-	err  error
+// planned is what has been worked out about one type.
+type planned struct {
+	plan        *plan
+	err         error // if it is set, there is no plan
+	fingerprint func() uint64
 }
 
-var plans sync.Map // reflect.Type to planResult
+// plans maps a reflect.Type to its *planned. A new codec replaces the whole map,
+// so a plan that was being made meanwhile goes into one that nobody reads again.
+var plans atomic.Pointer[sync.Map]
+
+func init() { forgetPlans() }
+
+func forgetPlans() { plans.Store(new(sync.Map)) }
+
+func plannedFor(t reflect.Type) *planned {
+	cache := plans.Load()
+	cached, ok := cache.Load(t)
+	if !ok {
+		result := &planned{fingerprint: sync.OnceValue(func() uint64 { return Fingerprint(t) })}
+		if p, failure := (planner{}).plan(t); failure != nil {
+			result.err = failure.in("encode", t)
+		} else {
+			result.plan = p
+		}
+		cached, _ = cache.LoadOrStore(t, result)
+	}
+	return cached.(*planned)
+}
 
 func planFor(t reflect.Type) (*plan, error) {
-	cached, ok := plans.Load(t)
-	if !ok {
-		p, failure := planner{}.plan(t)
-		result := planResult{plan: p}
-		if failure != nil {
-			result = planResult{err: failure.in("encode", t)}
-		}
-		cached, _ = plans.LoadOrStore(t, result)
-	}
-	result := cached.(planResult)
+	result := plannedFor(t)
 	return result.plan, result.err
 }
 
@@ -69,7 +90,9 @@ func (begun planner) plan(t reflect.Type) (*plan, *fault) {
 	p := &plan{typ: t, marshaler: marshalerOf(t)}
 	begun[t] = p
 	var failure *fault
-	switch kind := t.Kind(); {
+	switch kind, custom := t.Kind(), customOf(t); {
+	case custom != nil:
+		p.form, p.marshaler = asCustom, &custom.marshaler
 	case isPlain(t):
 		p.form = asMemory
 	case isPlainSlice(t):
@@ -110,8 +133,6 @@ func (begun planner) planElements(p *plan) (failure *fault) {
 	return failure.at("[]")
 }
 
-var errUnexported = errors.New("the field is unexported; export it, or give its struct MarshalBinary and UnmarshalBinary methods")
-
 func (begun planner) planFields(p *plan) *fault {
 	for f := range p.typ.Fields() {
 		if f.Name == "_" {
@@ -119,7 +140,7 @@ func (begun planner) planFields(p *plan) *fault {
 		}
 		step := "." + f.Name
 		if !f.IsExported() && !embedsStruct(f) {
-			return fail(errUnexported).at(step)
+			return fail(unexported(p.typ, begun[reflect.PointerTo(p.typ)] != nil)).at(step)
 		}
 		fieldPlan, failure := begun.plan(f.Type)
 		if failure != nil {

@@ -2,6 +2,7 @@ package codec
 
 import (
 	"fmt"
+	"io"
 	"math/rand"
 	"reflect"
 	"testing"
@@ -62,13 +63,19 @@ func FuzzDecode(f *testing.F) {
 		List  *node
 		Words [][]string
 		When  time.Time
+		Errs  []error
 	}
-	valid, err := Encode(mixed{map[any]any{"k": []map[string]int{{"a": 1}}}, list(2), [][]string{{"a"}, nil}, time.Unix(1, 2).UTC()})
+	f.Cleanup(forgetRegistry)
+	if err := Register(reflect.TypeFor[stepError]()); err != nil {
+		f.Fatal(err)
+	}
+	errs := []error{io.EOF, fmt.Errorf("%w", &stepError{1, "detail"})}
+	valid, err := Encode(mixed{map[any]any{"k": []map[string]int{{"a": 1}}}, list(2), [][]string{{"a"}, nil}, time.Unix(1, 2).UTC(), errs})
 	if err != nil {
 		f.Fatal(err)
 	}
 	for i := range valid {
-		for _, b := range []byte{0, 1, 0xc0, 0xdd, sliceCode, mapCode} {
+		for _, b := range []byte{0, 1, 0xc0, 0xdd, errorCode, registeredCode, pointerCode, sliceCode, mapCode} {
 			damaged := append([]byte(nil), valid...)
 			damaged[i] = b
 			f.Add(damaged)
