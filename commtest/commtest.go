@@ -12,7 +12,8 @@
 //
 // Each rank is a goroutine on the same code that runs between processes, so
 // the race detector and the debugger see all of them. Unlike real ranks, they
-// share the program's global variables.
+// share the program's global variables. [Try] and [Kill] are for testing what a
+// program does when ranks fail or die.
 //
 // The race detector also reports the use of a pending request's buffer. Its
 // memory is bounded: it loses track of a request once about 250 later requests
@@ -22,6 +23,7 @@ package commtest
 import (
 	"context"
 	"errors"
+	"runtime"
 	"strings"
 	"testing"
 
@@ -48,18 +50,61 @@ func Run(t testing.TB, n int, f func(ctx context.Context, c *comm.Comm) error) {
 // one host, and ranks 2 and 4 on one each.
 func RunHosts(t testing.TB, layout string, f func(ctx context.Context, c *comm.Comm) error) {
 	t.Helper()
-	config, err := session.Settings()
+	config, err := settings()
 	if err == nil {
-		// Smaller buffers keep many ranks and communicators cheap on the heap.
-		config.Sizes.StageSlot /= 8
-		config.CheckBuffers = true
-		err = inprocess.Run(t.Context(), []rune(layout), config, func(ctx context.Context, world *collective.Comm) error {
-			return f(ctx, (*comm.Comm)(world))
-		})
+		err = inprocess.Run(t.Context(), []rune(layout), config, onWorld(f))
 	}
 	if errors.Is(err, inprocess.ErrExited) && t.Skipped() {
 		t.SkipNow()
 	} else if err != nil {
 		t.Fatal(err)
 	}
+}
+
+// Try is [RunHosts] for a test of failure. It returns each rank's error, and
+// none of them fails the test or ends the other ranks: a rank that returns an
+// error or panics just leaves the job. Only [comm.Comm.Abort] still ends them all.
+//
+// The error of a rank that was killed says so, and is [comm.ErrClosed]. A rank that
+// returns nil has the error of closing its world, unless that is only for
+// messages that a killed rank never took.
+func Try(t testing.TB, layout string, f func(ctx context.Context, c *comm.Comm) error) []error {
+	t.Helper()
+	var errs []error
+	config, err := settings()
+	if err == nil {
+		errs, err = inprocess.Try(t.Context(), []rune(layout), config, onWorld(f))
+	}
+	if errors.Is(errors.Join(errs...), inprocess.ErrExited) && t.Skipped() {
+		t.SkipNow()
+	} else if err != nil {
+		t.Fatal(err)
+	}
+	return errs
+}
+
+// Kill ends the rank that c belongs to, which must be running under [Try]. To
+// the other ranks it is as if its process had got SIGKILL: what it had yet to
+// send is lost, and the calls that need it fail with [comm.ErrPeerGone].
+//
+// Kill does not return: it ends the calling goroutine by [runtime.Goexit]. The
+// rank's deferred functions and other goroutines still run, but its context has
+// ended and its calls fail with [comm.ErrClosed], so no other rank hears from them.
+func Kill(c *comm.Comm) {
+	if c == nil || !inprocess.Kill((*collective.Comm)(c)) {
+		panic("commtest.Kill: the communicator is not that of a rank running under commtest.Try")
+	}
+	runtime.Goexit()
+}
+
+func settings() (collective.Config, error) {
+	config, err := session.Settings()
+	// Smaller buffers keep many ranks and communicators cheap on the heap.
+	config.Sizes.StageSlot /= 8
+	config.CheckBuffers = true
+	return config, err
+}
+
+func onWorld(f func(context.Context, *comm.Comm) error) func(context.Context, *collective.Comm) error {
+	return func(ctx context.Context, world *collective.Comm) error { return f(ctx, (*comm.Comm)(world)) }
 }

@@ -34,3 +34,23 @@ func ExampleRunHosts() {
 	})
 	// Output: [0 1 4 9]
 }
+
+func ExampleKill() {
+	errs := commtest.Try(t, "AAA", func(ctx context.Context, c *comm.Comm) error {
+		switch c.Rank() {
+		case 0:
+			_, _, err := comm.RecvValue[int](ctx, c, 2, 0)
+			return err
+		case 2:
+			commtest.Kill(c)
+		}
+		return nil
+	})
+	for _, err := range errs {
+		fmt.Println(err)
+	}
+	// Output:
+	// comm.RecvValue: rank 2 has died
+	// <nil>
+	// the rank was killed
+}

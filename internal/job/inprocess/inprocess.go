@@ -4,20 +4,14 @@ package inprocess
 
 import (
 	"cmp"
-	"context"
 	"crypto/rand"
-	"errors"
 	"fmt"
 	"net"
 	"runtime"
-	"runtime/debug"
 	"slices"
-	"sync"
-	"time"
 
 	"github.com/shmcomm/shmcomm/internal/collective"
 	"github.com/shmcomm/shmcomm/internal/engine"
-	"github.com/shmcomm/shmcomm/internal/fault"
 	"github.com/shmcomm/shmcomm/internal/hostmem/annex"
 	"github.com/shmcomm/shmcomm/internal/job"
 	"github.com/shmcomm/shmcomm/internal/link"
@@ -83,70 +77,4 @@ func Start(layout []rune, config collective.Config, options ...Option) ([]*colle
 		worlds = append(worlds, world)
 	}
 	return worlds, nil
-}
-
-// ErrExited is the failure of a rank that called runtime.Goexit, as t.Fatal does.
-var ErrExited = errors.New("its goroutine exited")
-
-// Run calls f on every rank, as comm.Main would, and waits for them all. The
-// first failure aborts the rest. It returns the failures that do not merely
-// follow from another rank's.
-func Run(ctx context.Context, layout []rune, config collective.Config, f func(context.Context, *collective.Comm) error, options ...Option) error {
-	ctx, cancel := context.WithCancelCause(ctx)
-	defer cancel(nil)
-	var aborting sync.Once
-	var aborted error
-	config.OnAbort = func(err error, _ bool) {
-		aborting.Do(func() {
-			aborted = err
-			time.AfterFunc(abortGrace, func() { cancel(err) })
-		})
-	}
-	worlds, err := Start(layout, config, options...)
-	if err != nil {
-		return err
-	}
-
-	failures := make([]error, len(worlds))
-	var ranks sync.WaitGroup
-	for rank, world := range worlds {
-		ranks.Go(func() {
-			err := ErrExited
-			defer func() {
-				if v := recover(); v != nil {
-					err = fmt.Errorf("panic: %v\n\n%s", v, debug.Stack())
-				}
-				if err != nil {
-					world.Group().Abort(err)
-				}
-				failures[rank] = cmp.Or(err, world.Group().Close())
-			}()
-			err = f(ctx, world)
-		})
-	}
-	ranks.Wait()
-	return cmp.Or(rootCauses(ctx, worlds[0].Group().JobID(), failures), aborted)
-}
-
-// abortGrace lets an abort reach every rank's calls before it ends their context.
-const abortGrace = 50 * time.Millisecond
-
-func rootCauses(ctx context.Context, id uint64, failures []error) error {
-	var causes, all []error
-	for rank, err := range failures {
-		if err == nil {
-			continue
-		}
-		named := fmt.Errorf("rank %d: %w", rank, err)
-		all = append(all, named)
-		blame := fault.BlamedIn(id, err)
-		follows := blame != fault.Nobody && failures[blame] != nil || ctx.Err() != nil && errors.Is(err, ctx.Err())
-		if !follows {
-			causes = append(causes, named)
-		}
-	}
-	if causes == nil {
-		causes = all
-	}
-	return errors.Join(causes...)
 }
