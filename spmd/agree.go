@@ -46,7 +46,7 @@ func Same[T any](ctx context.Context, c *comm.Comm, v T) (bool, error) {
 // A Failure is the error that [Agree] returns on every rank when some have failed.
 type Failure struct {
 	Ranks []int // those that failed, in increasing order
-	Err   error // the error of Ranks[0]: the original on that rank, its text on the others
+	Err   error // the error of Ranks[0]: the original on that rank, and on the others as [comm.SendValue] delivers it
 }
 
 func (f *Failure) Error() string {
@@ -87,9 +87,9 @@ func findFailure(ctx context.Context, c *comm.Comm, own error) (*Failure, error)
 			failure.Ranks = append(failure.Ranks, rank)
 		}
 	}
-	text, err := coll.BcastValue(ctx, c, fmt.Sprint(own), failure.Ranks[0])
+	theirs, err := coll.BcastValue(ctx, c, own, failure.Ranks[0])
 	if c.Rank() != failure.Ranks[0] {
-		failure.Err = errors.New(text)
+		failure.Err = theirs
 	}
 	return failure, err
 }

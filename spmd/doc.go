@@ -1,6 +1,7 @@
 // Package spmd has the chores of a program whose ranks all run the same code:
 //
-//   - sharing out work, ahead of time with [Divide] or on demand with [Map];
+//   - sharing out work, ahead of time with [Divide] or on demand with [Map],
+//     or with a [Pool] if the work must outlive panics and dead ranks;
 //   - printing in a known order, with [Printf] and [PrintfFrom];
 //   - deciding together, with [Any], [All], [Same] and [Agree];
 //   - comparing the ranks' running times, with [Times].

@@ -1,78 +1,38 @@
 package spmd
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"reflect"
+	"runtime/debug"
 	"time"
 
 	"github.com/shmcomm/shmcomm/comm"
 	"github.com/shmcomm/shmcomm/internal/datatype/codec"
 )
 
-// A Result is the outcome of one task of [Map].
-type Result[R any] struct {
-	Value R     // the zero value if Err is not nil
-	Err   error // holds only the text of the task's error
-	Rank  int   // where the task was sent
-}
-
-// Map runs f on each of rank 0's tasks and returns the results to rank 0, in the
-// order of the tasks. Other ranks' tasks are ignored, and they get nil. Every rank
-// works, rank 0 too, and takes a new task when it has finished the last, so Map
-// suits tasks of uneven length. It leaves the program's own messages on c alone.
-//
-// A task that fails, or whose input or output cannot be encoded or decoded, does
-// not stop the others: its error is in its Result. If ctx ends on any rank, no more
-// tasks are handed out, and once the running ones have ended every rank gets a
-// [*Failure].
-//
-// A panic or [runtime.Goexit], in f or in a marshaler, reaches the caller of Map on
-// the rank where it happens. If the program survives that, the other ranks run the
-// remaining tasks, and the panic's text is that task's error. On rank 0 it leaves
-// nobody to return the results to, so the other ranks get a [*Failure].
-func Map[T, R any](ctx context.Context, c *comm.Comm, tasks []T, f func(context.Context, T) (R, error)) ([]Result[R], error) {
-	if err := errors.Join(codec.Check(reflect.TypeFor[T]()), codec.Check(reflect.TypeFor[R]())); err != nil {
-		return nil, fmt.Errorf("spmd.Map: %w: %w", comm.ErrInvalid, err)
-	}
-	dup, err := c.Dup(ctx)
-	if err != nil {
-		return nil, err
-	}
-	defer dup.Close()
-	messages, giveUp := context.WithCancelCause(context.WithoutCancel(ctx))
-	defer giveUp(nil)
-	p := &pool[T, R]{comm: dup, f: f, ctx: ctx, messages: messages, giveUp: giveUp}
-
-	var results []Result[R]
-	var end *ending
-	if dup.Rank() == 0 {
-		results, end, err = p.dealAndWork(tasks)
-	} else {
-		end, err = p.work()
-	}
-	if err != nil {
-		return nil, err
-	}
-	if err := p.conclude(end); err != nil {
-		return nil, err
-	}
-	return results, nil
-}
-
-// A pool is one rank's state in one call of Map.
+// A farm is one rank's state in one call of Map or Pool.Map.
 //
 // Every rank is a worker, and rank 0 also runs the dealer, on a goroutine of its
-// own. The dealer sends each worker an order with a task, and another for each
-// reply. When no task is running any more, it sends them all an order with the
-// ending. A worker that has to leave Map before that says so in a last reply.
+// own. A worker answers each of the dealer's orders with one reply, and has one
+// order at a time, so a death is blamed on one task at most. When no task is
+// running any more, the dealer calls the roll and then sends each worker the
+// ending. A worker that has to leave before that says so in a last reply.
+//
+// Once tasks have begun there is no collective and no wildcard, since a death
+// fails both.
 //
 // Tasks and results are encoded apart from the messages that carry them, so that
 // a value that cannot be decoded does not take the rest of its message with it.
-type pool[T, R any] struct {
+type farm[T, R any] struct {
+	Pool[T, R]
+	name  string
+	hardy bool // it outlives panics and deaths
+	f     func(context.Context, T) (R, error)
+
 	comm *comm.Comm
-	f    func(context.Context, T) (R, error)
 	ctx  context.Context // the caller's
 
 	// messages outlives ctx, since a rank that fell silent would leave the rest
@@ -86,53 +46,108 @@ const (
 	replyTag
 )
 
+// An order with neither a task nor an ending is a roll call.
 type order[T any] struct {
 	Type [0]T // so that ranks that differ in T get ErrMismatch
 	Task []byte
-	End  *ending // if it is set, there is no task
+	End  *ending
 }
 
 type reply[R any] struct {
 	Type      [0]R
 	Value     []byte
-	Err       *string // if it is set, there is no value
-	Cancelled *string // why the worker's context has ended, if it has
-	Quit      bool    // the worker is leaving Map, because of Err
+	Err       error // if it is set, there is no value
+	Cancelled error // why the worker's context has ended, if it has
+	Quit      bool  // the worker is leaving, because of Err
 }
 
 // An ending tells the workers how to finish.
 type ending struct {
-	// SomeQuit rules out a closing collective. The other fields then give
-	// the Failure, if there is one, as far as the dealer knows of it.
 	SomeQuit bool
-	Failed   []int
-	Err      string
+	Failure  *Failure
 }
 
-// panicGrace is how long the other ranks stay in Map after one has quit. A panic
-// that is not recovered ends the job in that time, so the launcher reports it, with
-// its stack, and not some error that another rank returns because of it.
+// run returns rank 0's results even with an error.
+func (p *farm[T, R]) run(ctx context.Context, c *comm.Comm, tasks []T) (results []Result[R], err error) {
+	if c != nil && c.Rank() == 0 {
+		results = make([]Result[R], len(tasks))
+		for i := range results {
+			results[i] = Result[R]{Err: ErrNotRun, Rank: comm.NoRank}
+		}
+	}
+	if p.comm, err = c.Dup(ctx); err != nil {
+		return results, err
+	}
+	defer p.comm.Close()
+	p.ctx = ctx
+	p.messages, p.giveUp = context.WithCancelCause(context.WithoutCancel(ctx))
+	defer p.giveUp(nil)
+
+	// Ranks may differ here, in their fields or in what they have registered.
+	invalid := p.check()
+	if err := Agree(p.messages, p.comm, invalid); err != nil {
+		return results, cmp.Or(invalid, err)
+	}
+	var end *ending
+	if p.comm.Rank() == 0 {
+		end, err = p.dealAndWork(tasks, results)
+	} else {
+		end, err = p.work()
+	}
+	if err != nil {
+		return results, err
+	}
+	return results, p.conclude(end)
+}
+
+func (p *farm[T, R]) check() error {
+	err := errors.Join(codec.Check(reflect.TypeFor[T]()), codec.Check(reflect.TypeFor[R]()))
+	switch {
+	case p.Retries < 0 && p.comm.Rank() == 0:
+		err = fmt.Errorf("a pool cannot have %d retries", p.Retries)
+	case p.f == nil && p.hardy: // its panic would pass for a task's
+		err = errors.New("the function is nil")
+	case err == nil:
+		return nil
+	}
+	return fmt.Errorf("%s: %w: %w", p.name, comm.ErrInvalid, err)
+}
+
+// panicGrace is how long the other ranks stay after one has quit. A panic that is
+// not recovered ends the job in that time, so the launcher reports it, with its
+// stack, and not some error that another rank returns because of it.
 const panicGrace = 500 * time.Millisecond
 
-// conclude returns Map's error, which is the same on all ranks that are still in it.
-func (p *pool[T, R]) conclude(end *ending) error {
-	if !end.SomeQuit {
-		return Agree(p.messages, p.comm, context.Cause(p.ctx))
-	}
-	select {
-	case <-time.After(panicGrace):
-	case <-p.ctx.Done():
+// conclude returns the call's error, which is the same on all ranks that are still in it.
+func (p *farm[T, R]) conclude(end *ending) error {
+	if end.SomeQuit {
+		select {
+		case <-time.After(panicGrace):
+		case <-p.ctx.Done():
+		}
 	}
 	own := context.Cause(p.ctx)
 	switch {
-	case errors.Is(own, comm.ErrAborted):
+	case end.SomeQuit && errors.Is(own, comm.ErrAborted):
 		return own
-	case len(end.Failed) == 0:
+	case end.Failure == nil:
 		return nil
-	case end.Failed[0] == p.comm.Rank() && own != nil:
-		return &Failure{Ranks: end.Failed, Err: own}
+	case end.Failure.Ranks[0] == p.comm.Rank() && own != nil:
+		end.Failure.Err = own
 	}
-	return &Failure{Ranks: end.Failed, Err: errors.New(end.Err)}
+	return end.Failure
+}
+
+// guard runs the program's code for one task. In a hardy farm, a panic is its error.
+func (p *farm[T, R]) guard(step func() error) (err error) {
+	if p.hardy {
+		defer func() {
+			if value := recover(); value != nil {
+				err = fmt.Errorf("%w\n\n%s", unwindError(value), debug.Stack())
+			}
+		}()
+	}
+	return step()
 }
 
 // unwindError describes a panic with this value or, for nil, a runtime.Goexit.
@@ -141,4 +156,9 @@ func unwindError(value any) error {
 		return errors.New("runtime.Goexit was called")
 	}
 	return fmt.Errorf("panic: %v", value)
+}
+
+// isGone reports whether a message failed only because the rank at its other end has gone.
+func isGone(err error) bool {
+	return errors.Is(err, comm.ErrPeerGone) && !errors.Is(err, comm.ErrAborted)
 }

@@ -1,6 +1,7 @@
 package spmd
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -8,203 +9,261 @@ import (
 	"runtime"
 	"runtime/debug"
 	"slices"
-	"time"
 
 	"github.com/shmcomm/shmcomm/comm"
 	"github.com/shmcomm/shmcomm/internal/datatype"
 )
 
 // A dealer hands out the tasks and collects their results. Its goroutine owns
-// the fields until done is closed.
+// the fields until it ends.
 type dealer[T, R any] struct {
-	pool    *pool[T, R]
+	farm    *farm[T, R]
 	tasks   []T
 	results []Result[R]
-	next    int // the first task not yet handed out
-	done    chan struct{}
+	waiting queue
+	deaths  map[int][]int // by task, the ranks that died with it
 
-	// By rank.
-	running   map[int]*Result[R]
-	cancelled map[int]string // why its context has ended
-	quit      map[int]string // why it has left Map
+	// Each worker is idle, has an errand, or has gone.
+	idle      []int
+	errands   int
+	gone      map[int]error // why it died or quit
+	cancelled map[int]error // why its context has ended
+	someQuit  bool
 
-	// rethrow repeats a marshaler's panic or Goexit on the dealer's goroutine,
-	// where the caller of Map could not have recovered it.
+	finished chan *errand[T, R] // has room for an errand to every worker
+	ctx      context.Context    // of the errands
+	recall   context.CancelFunc
+
+	// rethrow repeats a panic or Goexit of the program's on the dealer's goroutine,
+	// where the caller could not have recovered it.
 	rethrow func()
 }
 
-// dealAndWork is rank 0's part of Map.
-func (p *pool[T, R]) dealAndWork(tasks []T) ([]Result[R], *ending, error) {
+// dealAndWork is rank 0's part. It fills in results.
+func (p *farm[T, R]) dealAndWork(tasks []T, results []Result[R]) (*ending, error) {
 	d := &dealer[T, R]{
-		pool: p, tasks: tasks, results: make([]Result[R], len(tasks)), done: make(chan struct{}),
-		running: map[int]*Result[R]{}, cancelled: map[int]string{}, quit: map[int]string{},
+		farm: p, tasks: tasks, results: results, waiting: queue{end: len(tasks)},
+		deaths: map[int][]int{}, gone: map[int]error{}, cancelled: map[int]error{},
+		finished: make(chan *errand[T, R], p.comm.Size()),
 	}
-	go d.run()
+	d.ctx, d.recall = context.WithCancel(p.messages)
+	for rank := range p.comm.Size() {
+		d.idle = append(d.idle, rank)
+	}
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		d.run()
+	}()
 	defer func() {
-		<-d.done
-		if cause, quit := d.quit[0]; quit {
+		<-done
+		if cause := d.gone[0]; cause != nil {
 			d.abandon(cause)
 		}
 	}()
 	end, err := p.work()
-	<-d.done
+	<-done
 	if d.rethrow != nil {
 		d.rethrow()
 	}
-	if cause := context.Cause(p.messages); cause != nil {
-		return nil, nil, cause
-	}
-	return d.results, end, err
+	return end, cmp.Or(context.Cause(p.messages), err)
 }
 
 func (d *dealer[T, R]) run() {
-	defer close(d.done)
 	returned := false
 	defer func() {
-		if returned {
-			return
+		if !returned {
+			d.unwound(recover())
 		}
-		value := recover()
-		d.rethrow = runtime.Goexit
-		if value != nil {
-			text := fmt.Sprintf("%v\n\n%s", value, debug.Stack())
-			d.rethrow = func() { panic(text) }
+		d.recall()
+		for ; d.errands > 0; d.errands-- {
+			<-d.finished
 		}
-		cause := unwindError(value)
-		d.quit[0] = cause.Error()
-		d.pool.giveUp(cause)
 	}()
 	if err := d.deal(); err != nil {
-		d.pool.giveUp(err)
+		d.farm.giveUp(err)
+		for d.errands > 0 { // some may have a result already
+			_ = d.collect() // the rest only fail because of err
+		}
 	}
 	returned = true
 }
 
-// deal keeps every worker supplied until the tasks run out or some rank is
+// unwound is for a panic with this value or, for nil, a runtime.Goexit.
+func (d *dealer[T, R]) unwound(value any) {
+	d.rethrow = runtime.Goexit
+	if value != nil {
+		text := fmt.Sprintf("%v\n\n%s", value, debug.Stack())
+		d.rethrow = func() { panic(text) }
+	}
+	d.gone[0] = unwindError(value)
+	d.farm.giveUp(d.gone[0])
+}
+
+// deal keeps the workers supplied until the tasks run out or some rank is
 // cancelled, and then sends the ending. It returns at once if rank 0 quits.
 func (d *dealer[T, R]) deal() error {
-	p := d.pool
-	for rank := range p.comm.Size() {
-		if err := d.supply(rank); err != nil {
+	// A task's first victim would otherwise fail the ranks that are still in the opening collectives.
+	if d.farm.hardy {
+		if err := d.callRoll(); err != nil {
 			return err
 		}
 	}
-	for len(d.running) > 0 {
-		from, err := d.awaitReply()
-		if err != nil {
-			return err
-		}
-		r, status, err := comm.RecvValue[reply[R]](p.messages, p.comm, from, replyTag)
-		if err != nil {
-			return err
-		}
-		d.record(status.Source, r)
-		if r.Quit && status.Source == 0 {
-			return nil
-		}
-		if err := d.supply(status.Source); err != nil {
+	for d.supply(); d.errands > 0; d.supply() {
+		if err := d.collect(); err != nil || d.gone[0] != nil {
 			return err
 		}
 	}
-	return d.sendEnding(p.messages, d.ending())
+	if err := d.callRoll(); err != nil {
+		return err
+	}
+	return d.sendEnding(d.farm.messages, d.ending())
 }
 
-// rollCallEvery bounds how late the dealer notices a worker that has gone without dying.
-const rollCallEvery = 250 * time.Millisecond
-
-// awaitReply returns the rank to receive from next. A wildcard alone would wait
-// for ever on a worker that has closed the communicator, or failed to make it.
-func (d *dealer[T, R]) awaitReply() (int, error) {
-	p := d.pool
-	if len(d.running) == 1 && d.running[0] != nil {
-		return 0, nil // AnySource fails once all the other ranks have quit
+// callRoll learns which of the idle workers are still there, and which are cancelled.
+func (d *dealer[T, R]) callRoll() error {
+	for _, rank := range d.idle {
+		d.start(&errand[T, R]{rank: rank, index: noTask})
 	}
-	for {
-		ctx, cancel := context.WithTimeout(p.messages, rollCallEvery)
-		status, err := comm.Probe(ctx, p.comm, comm.AnySource, replyTag)
-		cancel()
-		if !errors.Is(err, context.DeadlineExceeded) || p.messages.Err() != nil {
-			return status.Source, err
+	d.idle = nil
+	for d.errands > 0 {
+		if err := d.collect(); err != nil {
+			return err
 		}
-		for rank := range d.running {
-			if _, found, err := comm.TryProbe(p.comm, rank, replyTag); found || err != nil {
-				return rank, err
-			}
+	}
+	slices.Sort(d.idle)
+	return nil
+}
+
+// supply gives waiting tasks to idle workers, in the order that those became idle.
+func (d *dealer[T, R]) supply() {
+	p := d.farm
+	for !d.waiting.empty() && len(d.cancelled) == 0 && p.ctx.Err() == nil {
+		alone := len(d.gone) == p.comm.Size()-1
+		at := slices.IndexFunc(d.idle, func(rank int) bool { return rank != 0 || p.Retries == 0 || alone })
+		if at < 0 {
+			return
 		}
+		e := &errand[T, R]{rank: d.idle[at]}
+		e.index, e.wary = d.waiting.take(e.rank == 0)
+		err := p.guard(func() (err error) {
+			e.task, err = datatype.Encode(d.tasks[e.index])
+			return err
+		})
+		if err != nil {
+			d.finish(e, Result[R]{Err: err})
+			continue
+		}
+		d.idle[at] = d.idle[0] // only rank 0 is ever passed over
+		d.idle = d.idle[1:]
+		d.start(e)
 	}
 }
 
-// supply sends an idle worker the next task that can be encoded, if it should have one.
-func (d *dealer[T, R]) supply(rank int) error {
-	p := d.pool
-	if _, quit := d.quit[rank]; quit {
-		return nil
-	}
-	for d.next < len(d.tasks) && len(d.cancelled) == 0 && p.ctx.Err() == nil {
-		result := &d.results[d.next]
-		result.Rank = rank
-		task, err := datatype.Encode(d.tasks[d.next])
-		d.next++
-		if err == nil {
-			err = comm.SendValue(p.messages, p.comm, order[T]{Task: task}, rank, orderTag)
-		}
-		if !errors.Is(err, comm.ErrInvalid) {
-			d.running[rank] = result
-			return err
-		}
-		result.Err = err
+func (d *dealer[T, R]) start(e *errand[T, R]) {
+	d.errands++
+	go func() {
+		e.run(d.ctx, d.farm.comm)
+		d.finished <- e
+	}()
+}
+
+// collect waits for an errand to finish and acts on it. An error ends the call.
+func (d *dealer[T, R]) collect() error {
+	e := <-d.finished
+	d.errands--
+	switch {
+	case e.err == nil:
+		d.record(e)
+	case isGone(e.err) && d.farm.hardy:
+		d.gone[e.rank] = e.err
+		d.retry(e)
+	case errors.Is(e.err, comm.ErrInvalid) && e.index != noTask: // the task is too large
+		d.idle = append(d.idle, e.rank)
+		d.finish(e, Result[R]{Err: e.err})
+	default:
+		return e.err
 	}
 	return nil
 }
 
-func (d *dealer[T, R]) record(rank int, r reply[R]) {
+// record is for an errand that has brought a reply.
+func (d *dealer[T, R]) record(e *errand[T, R]) {
+	r := &e.reply
 	if r.Cancelled != nil {
-		d.cancelled[rank] = *r.Cancelled
+		d.cancelled[e.rank] = r.Cancelled
 	}
 	if r.Quit {
-		d.quit[rank] = *r.Err
+		d.gone[e.rank], d.someQuit = r.Err, true
+	} else {
+		d.idle = append(d.idle, e.rank)
 	}
-	result := d.running[rank]
-	delete(d.running, rank)
 	switch {
-	case result == nil: // an idle worker has quit
+	case !e.blame || e.index == noTask:
+		d.retry(e)
 	case r.Err != nil:
-		result.Err = errors.New(*r.Err)
+		d.finish(e, Result[R]{Err: r.Err})
 	default:
-		result.Value, result.Err = datatype.Decode[R](r.Value)
+		var result Result[R]
+		result.Err = d.farm.guard(func() (err error) {
+			result.Value, err = datatype.Decode[R](r.Value)
+			return err
+		})
+		d.finish(e, result)
+	}
+}
+
+// retry puts back the task of a worker that has gone, unless it has had all its tries.
+func (d *dealer[T, R]) retry(e *errand[T, R]) {
+	if e.index == noTask {
+		return
+	}
+	if e.blame {
+		d.deaths[e.index] = append(d.deaths[e.index], e.rank)
+	}
+	if ranks := d.deaths[e.index]; len(ranks) > d.farm.Retries {
+		d.finish(e, Result[R]{Err: fmt.Errorf("the task has no retry left, and the ranks that took it, %v, have gone: %w", ranks, e.err)})
+	} else {
+		d.waiting.putBack(e.index)
+	}
+}
+
+func (d *dealer[T, R]) finish(e *errand[T, R], result Result[R]) {
+	result.Rank = e.rank
+	d.results[e.index] = result
+	if d.farm.Done != nil {
+		d.farm.Done(e.index, result)
 	}
 }
 
 func (d *dealer[T, R]) ending() *ending {
-	if cause := context.Cause(d.pool.ctx); cause != nil {
-		d.cancelled[0] = cause.Error()
+	if cause := context.Cause(d.farm.ctx); cause != nil {
+		d.cancelled[0] = cause
 	}
-	end := &ending{SomeQuit: len(d.quit) > 0}
-	if end.SomeQuit && len(d.cancelled) > 0 {
-		end.Failed = slices.Sorted(maps.Keys(d.cancelled))
-		end.Err = d.cancelled[end.Failed[0]]
+	end := &ending{SomeQuit: d.someQuit}
+	if ranks := slices.Sorted(maps.Keys(d.cancelled)); len(ranks) > 0 {
+		end.Failure = &Failure{Ranks: ranks, Err: d.cancelled[ranks[0]]}
 	}
 	return end
 }
 
-// abandon tells the workers why rank 0 is leaving Map. It does not wait for their
+// abandon tells the workers why rank 0 is leaving. It does not wait for their
 // tasks, which would hold up the panic. A worker that it fails to reach in time
 // gets an error when rank 0 closes the communicator.
-func (d *dealer[T, R]) abandon(cause string) {
+func (d *dealer[T, R]) abandon(cause error) {
 	ctx, cancel := context.WithTimeout(context.Background(), panicGrace/2)
 	defer cancel()
-	_ = d.sendEnding(ctx, &ending{SomeQuit: true, Failed: []int{0}, Err: cause})
+	_ = d.sendEnding(ctx, &ending{SomeQuit: true, Failure: &Failure{Ranks: []int{0}, Err: cause}})
 }
 
-// sendEnding tries every worker that is still in Map, and returns the first error.
+// sendEnding tries every worker that has not gone, and returns the first error that matters.
 func (d *dealer[T, R]) sendEnding(ctx context.Context, end *ending) (first error) {
-	for rank := range d.pool.comm.Size() {
-		if _, quit := d.quit[rank]; quit {
+	for rank := range d.farm.comm.Size() {
+		if d.gone[rank] != nil {
 			continue
 		}
-		err := comm.SendValue(ctx, d.pool.comm, order[T]{End: end}, rank, orderTag)
-		if first == nil {
-			first = err
+		if err := comm.SendValue(ctx, d.farm.comm, order[T]{End: end}, rank, orderTag); !isGone(err) {
+			first = cmp.Or(first, err)
 		}
 	}
 	return first

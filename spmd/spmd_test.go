@@ -71,8 +71,8 @@ func TestAgreeNamesWhoFailed(t *testing.T) {
 		if !ok || !slices.Equal(failure.Ranks, []int{1, 3}) || !strings.HasSuffix(err.Error(), "rank 1: EOF") {
 			t.Errorf("rank %d got %v", c.Rank(), err)
 		}
-		if c.Rank() == 1 && !errors.Is(err, io.EOF) {
-			t.Error("the failing rank lost its own error")
+		if !errors.Is(err, io.EOF) {
+			t.Errorf("rank %d cannot tell that %v is io.EOF", c.Rank(), err)
 		}
 		return spmd.Agree(ctx, c, nil)
 	})
