@@ -5,8 +5,11 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
+	"strings"
+	"testing"
 
 	"github.com/shmcomm/shmcomm/comm"
+	"github.com/shmcomm/shmcomm/commtest"
 	"github.com/shmcomm/shmcomm/spmd"
 )
 
@@ -34,6 +37,41 @@ func Example() {
 	// 0 strconv.Atoi: parsing "twelve": invalid syntax
 	// rank 0: same settings: true
 }
+
+func ExamplePool() {
+	commtest.Try(new(exampleTest), "AAA", func(ctx context.Context, world *comm.Comm) error {
+		done := 0
+		pool := spmd.Pool[int, int]{
+			Retries: 1,
+			Done:    func(int, spmd.Result[int]) { done++ }, // the place to save a result
+		}
+		results, err := pool.Map(ctx, world, []int{2, 0, 5}, func(_ context.Context, n int) (int, error) {
+			if world.Rank() == 1 {
+				commtest.Kill(world) // its task goes to rank 2
+			}
+			return 100 / n, nil
+		})
+		for _, r := range results { // on rank 0 only, even if err is not nil
+			firstLine, _, _ := strings.Cut(fmt.Sprint(r.Err), "\n")
+			fmt.Println(r.Value, firstLine)
+		}
+		if world.Rank() == 0 {
+			fmt.Println(done, "done")
+		}
+		return err
+	})
+	// Output:
+	// 50 <nil>
+	// 0 panic: runtime error: integer divide by zero
+	// 20 <nil>
+	// 3 done
+}
+
+// An exampleTest stands for the *testing.T that a test is given.
+type exampleTest struct{ testing.TB }
+
+func (exampleTest) Helper()                  {}
+func (exampleTest) Context() context.Context { return context.Background() }
 
 func ExampleDivide() {
 	for rank := range 3 {
