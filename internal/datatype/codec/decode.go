@@ -153,7 +153,8 @@ func (d *decoder) dynamic(v reflect.Value, depth int) *fault {
 func (d *decoder) held(depth int) (reflect.Value, *fault) {
 	spelling, _ := d.bytes()
 	if len(spelling) == 1 && spelling[0] == errorCode {
-		err, failure := d.error(depth)
+		var err error
+		failure := d.error(&err, depth)
 		return reflect.ValueOf(err), failure
 	}
 	t, rest, err := parseType(spelling, 0)

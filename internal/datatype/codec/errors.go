@@ -134,31 +134,34 @@ func (e *encoder) summaryAndTyped(s summary, typed []error, depth int) *fault {
 	return nil
 }
 
-// error reads what the encoder's method of that name wrote.
-func (d *decoder) error(depth int) (error, *fault) {
+// error reads, into result, what the encoder's method of that name wrote.
+func (d *decoder) error(result *error, depth int) *fault {
 	var s summary
 	if failure := d.into(reflect.ValueOf(&s).Elem(), depth); failure != nil {
-		return nil, failure
+		return failure
 	}
 	switch {
 	case s.Sentinel < 0 || int(s.Sentinel) > len(sentinels):
-		return nil, fail(errDamaged)
+		return fail(errDamaged)
 	case s.Sentinel > 0:
-		return sentinels[s.Sentinel-1], nil
+		*result = sentinels[s.Sentinel-1]
+		return nil
 	}
 	var wrapped []error
 	for range s.Typed {
 		length := d.in.Next(lengthSize)
 		if len(length) < lengthSize || uint64(binary.LittleEndian.Uint32(length)) > uint64(d.in.Len()) {
-			return nil, fail(errDamaged)
+			return fail(errDamaged)
 		}
-		switch err, failure := d.typedError(d.in.Next(int(binary.LittleEndian.Uint32(length))), depth); {
+		var typed error
+		switch failure := d.typedError(&typed, d.in.Next(int(binary.LittleEndian.Uint32(length))), depth); {
 		case failure != nil:
 			s.noteLoss(failure)
 		case s.Itself:
-			return err, nil
+			*result = typed
+			return nil
 		default:
-			wrapped = append(wrapped, err)
+			wrapped = append(wrapped, typed)
 		}
 	}
 	for i, sentinel := range sentinels {
@@ -166,16 +169,17 @@ func (d *decoder) error(depth int) (error, *fault) {
 			wrapped = append(wrapped, sentinel)
 		}
 	}
-	return &standIn{s.Text, wrapped}, nil
+	*result = &standIn{s.Text, wrapped}
+	return nil
 }
 
-// typedError decodes data, and leaves d's own input as it was.
-func (d *decoder) typedError(data []byte, depth int) (err error, failure *fault) {
+// typedError decodes data into result, and leaves d's own input as it was.
+func (d *decoder) typedError(result *error, data []byte, depth int) *fault {
 	rest := d.in
 	d.in = *bytes.NewBuffer(data)
-	failure = catch(func() *fault { return d.dynamic(reflect.ValueOf(&err).Elem(), depth+1) })
+	failure := catch(func() *fault { return d.dynamic(reflect.ValueOf(result).Elem(), depth+1) })
 	d.in = rest
-	return err, failure
+	return failure
 }
 
 // catch turns a marshaler's panic into a fault.
