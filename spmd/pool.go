@@ -36,7 +36,7 @@ type farm[T, R any] struct {
 	ctx  context.Context // the caller's
 
 	// messages outlives ctx, since a rank that fell silent would leave the rest
-	// waiting. With giveUp, either of rank 0's goroutines unblocks the other.
+	// waiting. With giveUp, rank 0's dealer stops its worker, and either says why.
 	messages context.Context
 	giveUp   context.CancelCauseFunc
 }

@@ -9,6 +9,7 @@ import (
 	"runtime"
 	"runtime/debug"
 	"slices"
+	"sync"
 
 	"github.com/shmcomm/shmcomm/comm"
 	"github.com/shmcomm/shmcomm/internal/datatype"
@@ -30,9 +31,8 @@ type dealer[T, R any] struct {
 	cancelled map[int]error // why its context has ended
 	someQuit  bool
 
-	finished chan *errand[T, R] // has room for an errand to every worker
-	ctx      context.Context    // of the errands
-	recall   context.CancelFunc
+	finished   chan *errand[T, R] // has room for an errand to every worker
+	delivering sync.WaitGroup     // errands that have yet to send another rank its order
 
 	// rethrow repeats a panic or Goexit of the program's on the dealer's goroutine,
 	// where the caller could not have recovered it.
@@ -46,7 +46,6 @@ func (p *farm[T, R]) dealAndWork(tasks []T, results []Result[R]) (*ending, error
 		deaths: map[int][]int{}, gone: map[int]error{}, cancelled: map[int]error{},
 		finished: make(chan *errand[T, R], p.comm.Size()),
 	}
-	d.ctx, d.recall = context.WithCancel(p.messages)
 	for rank := range p.comm.Size() {
 		d.idle = append(d.idle, rank)
 	}
@@ -59,6 +58,10 @@ func (p *farm[T, R]) dealAndWork(tasks []T, results []Result[R]) (*ending, error
 		<-done
 		if cause := d.gone[0]; cause != nil {
 			d.abandon(cause)
+		}
+		p.comm.Close()
+		for range d.errands {
+			<-d.finished
 		}
 	}()
 	end, err := p.work()
@@ -75,13 +78,10 @@ func (d *dealer[T, R]) run() {
 		if !returned {
 			d.unwound(recover())
 		}
-		d.recall()
-		for ; d.errands > 0; d.errands-- {
-			<-d.finished
-		}
 	}()
 	if err := d.deal(); err != nil {
 		d.farm.giveUp(err)
+		d.farm.comm.Close()
 		for d.errands > 0 { // some may have a result already
 			_ = d.collect() // the rest only fail because of err
 		}
@@ -162,8 +162,13 @@ func (d *dealer[T, R]) supply() {
 
 func (d *dealer[T, R]) start(e *errand[T, R]) {
 	d.errands++
+	delivered := func() {}
+	if e.rank != 0 { // rank 0's own worker may have left by the time that anybody waits
+		d.delivering.Add(1)
+		delivered = d.delivering.Done
+	}
 	go func() {
-		e.run(d.ctx, d.farm.comm)
+		e.run(d.farm.comm, delivered)
 		d.finished <- e
 	}()
 }
@@ -251,6 +256,7 @@ func (d *dealer[T, R]) ending() *ending {
 // tasks, which would hold up the panic. A worker that it fails to reach in time
 // gets an error when rank 0 closes the communicator.
 func (d *dealer[T, R]) abandon(cause error) {
+	d.delivering.Wait() // an order that is cut short would be a worker's error instead
 	ctx, cancel := context.WithTimeout(context.Background(), panicGrace/2)
 	defer cancel()
 	_ = d.sendEnding(ctx, &ending{SomeQuit: true, Failure: &Failure{Ranks: []int{0}, Err: cause}})

@@ -9,6 +9,9 @@ import (
 // An errand takes one order to a worker and brings back the reply. Each has a
 // goroutine, so that every receive names its rank, and a worker that is slow to
 // take its order holds up no other.
+//
+// Only closing the communicator ends one early. Cancelling its receive in the
+// middle of a message could break the communicator, and with it the ending.
 type errand[T, R any] struct {
 	rank  int
 	index int    // of the task, or noTask in a roll call
@@ -25,21 +28,32 @@ type errand[T, R any] struct {
 
 const noTask = -1
 
-func (e *errand[T, R]) run(ctx context.Context, c *comm.Comm) {
+// run calls delivered once it has nothing more to send.
+func (e *errand[T, R]) run(c *comm.Comm, delivered func()) {
 	if e.wary {
-		if e.ask(ctx, c, nil); e.err != nil || e.reply.Quit {
+		if e.send(c, nil) {
+			e.receive(c)
+		}
+		if e.err != nil || e.reply.Quit {
+			delivered()
 			return
 		}
 	}
+	sent := e.send(c, e.task)
+	delivered()
 	// A send fails at once if the worker was dead before. But a task may be so large
 	// that taking it kills a worker, so after a roll call even that counts.
-	e.blame = e.ask(ctx, c, e.task) || e.wary
+	e.blame = sent || e.wary
+	if sent {
+		e.receive(c)
+	}
 }
 
-func (e *errand[T, R]) ask(ctx context.Context, c *comm.Comm, task []byte) (sent bool) {
-	if e.err = comm.SendValue(ctx, c, order[T]{Task: task}, e.rank, orderTag); e.err != nil {
-		return false
-	}
-	e.reply, _, e.err = comm.RecvValue[reply[R]](ctx, c, e.rank, replyTag)
-	return true
+func (e *errand[T, R]) send(c *comm.Comm, task []byte) bool {
+	e.err = comm.SendValue(context.Background(), c, order[T]{Task: task}, e.rank, orderTag)
+	return e.err == nil
+}
+
+func (e *errand[T, R]) receive(c *comm.Comm) {
+	e.reply, _, e.err = comm.RecvValue[reply[R]](context.Background(), c, e.rank, replyTag)
 }
