@@ -16,11 +16,12 @@ const (
 	EnvSize      = "SHMCOMM_SIZE"
 	EnvLocalRank = "SHMCOMM_LOCAL_RANK"
 	EnvLocalSize = "SHMCOMM_LOCAL_SIZE"
-	EnvAddr      = "SHMCOMM_ADDR"   // rank 0's host:port
-	EnvSecret    = "SHMCOMM_SECRET" // shared by the job's ranks and nobody else
-	EnvHost      = "SHMCOMM_HOST"   // ranks whose labels differ share no segment
-	EnvCPUs      = "SHMCOMM_CPUS"   // "<CPUs>,<ranks>" on this machine, from shmrun
-	EnvJoined    = "SHMCOMM_JOINED" // set by a rank, for its children
+	EnvAddr      = "SHMCOMM_ADDR"    // rank 0's host:port
+	EnvSecret    = "SHMCOMM_SECRET"  // shared by the job's ranks and nobody else
+	EnvHost      = "SHMCOMM_HOST"    // ranks whose labels differ share no segment
+	EnvCPUs      = "SHMCOMM_CPUS"    // "<CPUs>,<ranks>" on this machine, from shmrun
+	EnvJoined    = "SHMCOMM_JOINED"  // set by a rank, for its children
+	EnvAttempt   = "SHMCOMM_ATTEMPT" // how often shmrun has started the job before
 )
 
 // Variables with which the user tunes a job.
@@ -39,6 +40,9 @@ const (
 	DefaultLinkTimeout = 30 * time.Second
 	DefaultJoinTimeout = 5 * time.Minute
 )
+
+// SlowStart is how long start-up waits before it says for whom.
+const SlowStart = 10 * time.Second
 
 // Variables through which shmrun passes its flags to the library.
 const (

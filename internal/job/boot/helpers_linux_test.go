@@ -44,7 +44,10 @@ type pending struct {
 }
 
 func start(ctx context.Context, t testing.TB, env string, in inheritance) *pending {
-	p := must(readPlan(variables(env), in))
+	return startPlan(ctx, t, must(readPlan(variables(env), in)))
+}
+
+func startPlan(ctx context.Context, t testing.TB, p *plan) *pending {
 	r := &pending{done: make(chan struct{})}
 	go func() {
 		defer close(r.done)

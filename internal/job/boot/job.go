@@ -104,6 +104,9 @@ func Join(ctx context.Context, segmentSize func(localRanks int) int) (*Job, erro
 	if err != nil {
 		return nil, err
 	}
+	if toShmrun != nil {
+		_ = toShmrun.Send(control.Message{Kind: control.Started}) // a reader of Control finds that shmrun has gone
+	}
 	job.Control = toShmrun
 	return job, nil
 }

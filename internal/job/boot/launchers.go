@@ -3,7 +3,6 @@ package boot
 import (
 	"crypto/sha256"
 	"fmt"
-	"strconv"
 	"strings"
 
 	"github.com/shmcomm/shmcomm/internal/job"
@@ -35,6 +34,7 @@ var (
 		name: "a PMI launcher", rank: pmi.EnvRank, size: pmi.EnvSize,
 		advice: "no socket came in " + pmi.EnvFD + ", so a wrapper may have closed it; keep it open, ",
 	}
+	barePMIx = &launcher{name: "a PMIx launcher", rank: "PMIX_RANK", job: []string{"PMIX_NAMESPACE"}}
 	// foreign launchers cannot be joined. They are listed so that their ranks
 	// do not each run alone.
 	foreign = []*launcher{
@@ -44,23 +44,23 @@ var (
 		{name: "jsrun", rank: "JSM_NAMESPACE_RANK", size: "JSM_NAMESPACE_SIZE"},
 		{name: "Flux without its simple PMI", rank: "FLUX_TASK_RANK", size: "FLUX_JOB_SIZE"},
 		{name: "torchrun", rank: "RANK", size: "WORLD_SIZE"},
+		{name: "Horovod", rank: "HOROVOD_RANK", size: "HOROVOD_SIZE"},
 		{name: "PALS", rank: "PALS_RANKID", job: []string{"PALS_APID"}},
 		{name: "aprun", rank: "ALPS_APP_PE"},
-		{name: "a PMIx launcher", rank: "PMIX_RANK", job: []string{"PMIX_NAMESPACE"}},
+		barePMIx,
 	}
 	launchers = append([]*launcher{byHand, openMPI, slurm}, foreign...)
 )
 
-// firstSpecialStep is where Slurm numbers batch scripts and salloc's shell,
-// which are single processes however many tasks their job may run.
-const firstSpecialStep = 0xfffffff0
+// hydraLocalSize is set by MPICH's mpiexec.
+const hydraLocalSize = "MPI_LOCALNRANKS"
 
 func (l *launcher) present(env environment) bool {
 	switch l {
 	case byHand: // one variable without the other is a mistake to report
 		return env(l.rank) != "" || env(l.size) != ""
 	case slurm:
-		if step, err := strconv.ParseUint(env("SLURM_STEP_ID"), 10, 32); err != nil || step >= firstSpecialStep {
+		if !job.IsSlurmTask(env) {
 			return false
 		}
 	}
@@ -86,7 +86,8 @@ func (l *launcher) fingerprint(env environment) string {
 // an outer one's variables stay behind, so the order matters: only the nearest
 // can have passed a socket, and Slurm is usually outermost.
 func (p *plan) readLauncher(env environment, in inheritance) error {
-	if in.pmi != nil {
+	strayPMI, strayPMIx := strayPlugins(env, in)
+	if in.pmi != nil && !strayPMI {
 		return p.readPMI(env, in)
 	}
 	// A launch is open unless an ancestor of this process is its rank.
@@ -104,6 +105,9 @@ func (p *plan) readLauncher(env environment, in inheritance) error {
 		return p.readVariables(env, openMPI, env("OMPI_COMM_WORLD_LOCAL_SIZE") == env(openMPI.size))
 	}
 	for _, l := range foreign {
+		if l == cutOff && strayPMI || l == barePMIx && strayPMIx {
+			continue
+		}
 		if open(l) && !env.equals(l.size, 1) && !(open(slurm) && l.echoes(slurm, env)) {
 			return l.refusal(env)
 		}
@@ -112,6 +116,16 @@ func (p *plan) readLauncher(env environment, in inheritance) error {
 		return p.readVariables(env, slurm, slurmOnOneNode(env))
 	}
 	return nil
+}
+
+// strayPlugins reports whether PMI's and PMIx's variables are those of srun's
+// plugins, for a step of which this process is no task.
+func strayPlugins(env environment, in inheritance) (strayPMI, strayPMIx bool) {
+	if env(slurm.size) == "" || slurm.present(env) {
+		return false, false
+	}
+	nearer := in.control != nil || env(job.EnvLocalSize) != "" || env(hydraLocalSize) != "" || env("FLUX_JOB_ID") != ""
+	return !nearer && env("PMI_JOBID") != "" && env(pmi.EnvSize) == env(slurm.size), strings.HasPrefix(env("PMIX_NAMESPACE"), "slurm.pmix.")
 }
 
 // echoes reports whether l's variables only repeat other's, as those of srun's
@@ -132,9 +146,9 @@ func (p *plan) readPMI(env environment, in inheritance) error {
 		return err
 	}
 	p.pmi, p.secret = in.pmi, env.text(job.EnvSecret)
-	const hydraLocalSize = "MPI_LOCALNRANKS"
 	switch {
 	case in.control != nil:
+		p.underShmrun = true
 		p.oneHost = env.equals(job.EnvLocalSize, p.size)
 		if text := env.text(job.EnvCPUs); text != "" {
 			if _, err := fmt.Sscanf(text, "%d,%d", &p.cpus, &p.machineRanks); err != nil {

@@ -208,6 +208,14 @@ func (m *meeting) record(r *ready) (err error) {
 // await waits until all of ranks are ready. After that, m.guests and m.ready no
 // longer change.
 func (m *meeting) await(ranks []int) error {
+	defer m.j.sayIfSlow(func() string {
+		m.mu.Lock()
+		defer m.mu.Unlock()
+		if missing := m.missingLocked(ranks); missing != nil {
+			return job.RankPhrase(missing) + m.refused
+		}
+		return ""
+	})()
 	for {
 		m.mu.Lock()
 		m.complete = len(m.ready) >= len(ranks) && m.missingLocked(ranks) == nil

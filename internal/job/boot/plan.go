@@ -19,12 +19,14 @@ type plan struct {
 
 	// Ranks find each other through the launcher's PMI socket, or else by these.
 	pmi             *os.File
+	underShmrun     bool
 	secret, address string
 
 	network                  job.Network
 	hostLabel, iface         string
 	cpus, machineRanks       int // zero unless shmrun says
 	linkTimeout, joinTimeout time.Duration
+	slow                     slowNotice
 	// rankVariable is a NAME=value that the launcher gave this rank and lacks
 	// itself, by which it is found among the ancestors.
 	rankVariable string
@@ -62,7 +64,7 @@ func (e environment) duration(name string, fallback time.Duration) (time.Duratio
 }
 
 func readPlan(env environment, in inheritance) (*plan, error) {
-	p := &plan{size: 1, hostLabel: env.text(job.EnvHost), iface: env.text(job.EnvIface)}
+	p := &plan{size: 1, hostLabel: env.text(job.EnvHost), iface: env.text(job.EnvIface), slow: defaultSlowNotice}
 	var linkErr, joinErr, networkErr error
 	p.network, networkErr = job.ReadNetwork(env)
 	p.linkTimeout, linkErr = env.duration(job.EnvLinkTimeout, job.DefaultLinkTimeout)

@@ -23,6 +23,8 @@ const (
 	batchScript = " SLURM_JOB_ID=5 SLURM_PROCID=0 SLURM_NTASKS=8"
 	srunOneNode = " SLURM_JOB_ID=5 SLURM_STEP_ID=0 SLURM_PROCID=2 SLURM_STEP_NUM_TASKS=3 SLURM_STEP_NUM_NODES=1"
 	srunTwoNode = srunOneNode + " SLURM_STEP_NUM_NODES=2"
+	firstTask   = srunOneNode + " SLURM_PROCID=0 SLURM_NODEID=0 SLURM_STEP_TASKS_PER_NODE=3"
+	ptyShell    = firstTask + " SLURM_PTY_PORT=4000"
 	mpirunLocal = " OMPI_COMM_WORLD_RANK=1 OMPI_COMM_WORLD_SIZE=4 OMPI_COMM_WORLD_LOCAL_SIZE=4 PMIX_RANK=1 PMIX_NAMESPACE=77"
 	pmiRank     = " PMI_RANK=1 PMI_SIZE=2"
 	shmrunRank  = pmiRank + " SHMCOMM_RANK=1 SHMCOMM_SIZE=2 SHMCOMM_LOCAL_SIZE=2"
@@ -52,6 +54,14 @@ func TestTheNearestLauncherIsJoinedOrRefused(t *testing.T) {
 		{"no launcher", "", none, "alone"},
 		{"batch script", batchScript + meetAt, none, "alone"},
 		{"salloc's shell", srunOneNode + " SLURM_STEP_ID=4294967290", none, "alone"},
+		{"the shell of srun --pty", ptyShell, none, "alone"},
+		{"the same, with PMI", ptyShell + " PMI_JOBID=5.0 PMI_RANK=0 PMI_SIZE=3", withPMI, "alone"},
+		{"the same, with PMIx", ptyShell + " PMIX_NAMESPACE=slurm.pmix.5.0 PMIX_RANK=0", none, "alone"},
+		{"shmrun in that shell", ptyShell + " PMI_JOBID=5.0" + shmrunRank + " SLURM_STEP_NUM_TASKS=2", withShmrun, "1/2 on one host"},
+		{"another task of srun --pty", ptyShell + " SLURM_PROCID=1", none, "1/3 on one host"},
+		{"a job submitted from a step", firstTask + " SLURM_GTIDS=0", none, "alone"},
+		{"the same, from a step with PMI", firstTask + " SLURM_GTIDS=0 PMI_JOBID=4.0 PMI_RANK=2 PMI_SIZE=3", none, "alone"},
+		{"srun's first task", firstTask + " SLURM_GTIDS=0,1,2", none, "0/3 on one host"},
 		{"by hand", "SHMCOMM_RANK=1 SHMCOMM_SIZE=2\r\n" + meetAt, none, "1/2 over TCP"},
 		{"by hand, alone", "SHMCOMM_RANK=0 SHMCOMM_SIZE=1 PALS_RANKID=3", none, "alone"},
 		{"shmrun", shmrunRank, withShmrun, "1/2 on one host"},
@@ -72,6 +82,7 @@ func TestTheNearestLauncherIsJoinedOrRefused(t *testing.T) {
 		{"the same, in a step of one", shmrunRank + srunOneNode + " SLURM_PROCID=0 SLURM_STEP_NUM_TASKS=1", none, "a wrapper may have closed it"},
 		{"PMIx", "PMIX_RANK=0", none, "to run alone, set SHMCOMM_RANK=0 and SHMCOMM_SIZE=1"},
 		{"torchrun", "RANK=0 WORLD_SIZE=2", none, "started by torchrun"},
+		{"Horovod", "HOROVOD_RANK=0 HOROVOD_SIZE=2", none, "started by Horovod"},
 		{"no secret", "SHMCOMM_RANK=1 SHMCOMM_SIZE=2 SHMCOMM_ADDR=a:1", none, "SHMCOMM_SECRET (a long"},
 		{"no rank", "SHMCOMM_SIZE=2" + meetAt, none, `SHMCOMM_RANK="": want a whole number`},
 		{"no port", "SHMCOMM_RANK=1 SHMCOMM_SIZE=2" + meetAt + " SHMCOMM_ADDR=node0", none, "host and a port"},

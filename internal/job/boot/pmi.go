@@ -20,6 +20,8 @@ const (
 	// addOwn ends a secret to which each rank must add the user's. Most launchers
 	// pass the invitation over the network in clear.
 	addOwn = "+"
+	// lateRanks is all that PMI lets a rank know of who is missing.
+	lateRanks = "ranks that have not called comm.Main or comm.Init"
 )
 
 // askLauncher passes the secret and the rendezvous's addresses from rank 0 to
@@ -28,9 +30,14 @@ func (j *joiner) askLauncher() ([]string, error) {
 	ctx, cancel := context.WithDeadline(j.ctx, j.deadline)
 	defer cancel()
 	defer interruptWhenDone(ctx, j.job.lifeline)()
+	// shmrun names the missing ranks itself. Elsewhere two ranks speak for all,
+	// since one of them may be the one that is missing.
+	if !j.underShmrun && j.rank < 2 {
+		defer j.sayIfSlow(func() string { return lateRanks })()
+	}
 	invitation, err := j.exchangeInvitation()
 	if errors.Is(err, os.ErrDeadlineExceeded) {
-		return nil, j.timedOut("the launcher still waits for ranks that have not called comm.Main or comm.Init")
+		return nil, j.timedOut("the launcher still waits for " + lateRanks)
 	}
 	if err != nil || j.rank == 0 {
 		return nil, err

@@ -73,6 +73,7 @@ func (j *joiner) enterRendezvous(candidates []string) (ip string, err error) {
 		j.rootIP = ipOf(j.world.listeners[0].Addr())
 		return j.rootIP, nil
 	}
+	defer j.sayIfSlow(func() string { return "rank 0 at " + strings.Join(candidates, " or ") })()
 	err = j.retry("reach rank 0", func(ctx context.Context) error {
 		conn, err := j.dialAny(ctx, candidates)
 		if err == nil {

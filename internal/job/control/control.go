@@ -19,6 +19,7 @@ type Kind string
 // From a rank.
 const (
 	Joining Kind = "joining" // it now needs every other rank to join
+	Started Kind = "started" // start-up is over, so the others would notice its death
 	Left    Kind = "left"    // it closed the world
 	Failed  Kind = "failed"  // the job must end; see Message.Failure
 	State   Kind = "state"   // the answer to Query; see Message.Waits

@@ -6,11 +6,15 @@ import (
 	"strings"
 )
 
+// maxMapping is the longest mapping that MPICH 4.0 can take. It has less room for
+// this value than for others, and crashes on one that does not fit.
+const maxMapping = 672
+
 // processMapping tells MPICH which ranks share a host. Each block
 // (first,count,ranks) gives that many ranks to each of count hosts in turn, and
 // the reader repeats the list until every rank is placed.
 func processMapping(hosts []int) string {
-	if whole := encodeBlocks(hosts); len(whole) < maxValue {
+	if whole := encodeBlocks(hosts); len(whole) <= maxMapping {
 		return whole
 	}
 	period := 1

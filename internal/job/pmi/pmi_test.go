@@ -125,6 +125,37 @@ func TestProcessMapping(t *testing.T) {
 	}
 }
 
+func TestProcessMappingFitsMPICH(t *testing.T) {
+	var irregular []int
+	for run := range 100 {
+		irregular = append(irregular, slices.Repeat([]int{run % 2}, run/2+1+run%2)...)
+	}
+	for want, hosts := range map[string][]int{
+		"value=(vector,(0,2,1))\n": slices.Repeat([]int{0, 1}, 96),
+		"key_not_found":            irregular,
+	} {
+		var reply string
+		err := NewServer("job", hosts, func(_ int, line string) { reply = line }).Handle(0, "cmd=get key=PMI_process_mapping")
+		if err != nil || !strings.Contains(reply, want) {
+			t.Errorf("got %q, %v; want %q", reply, err, want)
+		}
+	}
+}
+
+func TestASpawnOfTwoCommandsGetsOneReply(t *testing.T) {
+	var replies []string
+	server := NewServer("job", []int{0}, func(_ int, line string) { replies = append(replies, line) })
+	const block = "mcmd=spawn nprocs=1 execname=a totspawns=2 spawnssofar=%d argcnt=0 endcmd "
+	for _, line := range strings.Fields(fmt.Sprintf(block+block+"cmd=get_appnum", 1, 2)) {
+		if err := server.Handle(0, line); err != nil {
+			t.Fatal(err)
+		}
+	}
+	if !slices.Equal(replies, []string{"cmd=spawn_result rc=-1 msg=not_supported\n", "cmd=appnum appnum=0\n"}) {
+		t.Errorf("got %q", replies)
+	}
+}
+
 // FuzzWire feeds the same bytes to both ends.
 func FuzzWire(f *testing.F) {
 	f.Add("cmd=init pmi_version=1\ncmd=put key=a value=b\ncmd=barrier_in\ncmd=get key=a\ncmd=finalize\n")

@@ -32,12 +32,16 @@ func (e *AbortError) Error() string { return fmt.Sprintf("aborted the job with c
 // A Server answers the ranks of one job. It does no I/O and never waits, so one
 // goroutine can serve ranks on any number of hosts.
 type Server struct {
+	// Programs gives, for each rank, its program's position on the command line.
+	// It may stay nil in a job of one program.
+	Programs []int
+
 	name     string
 	reply    func(rank int, line string)
 	values   map[string]string
 	phases   []Phase
-	waiting  int          // ranks in the barrier
-	spawning map[int]bool // ranks in the middle of the one request that spans lines
+	waiting  int             // ranks in the barrier
+	spawning map[int]message // what ranks have sent of the one request that spans lines
 }
 
 // NewServer serves a job whose rank r runs on host number hosts[r]. The name
@@ -48,10 +52,10 @@ func NewServer(name string, hosts []int, reply func(rank int, line string)) *Ser
 		reply:    reply,
 		values:   map[string]string{},
 		phases:   make([]Phase, len(hosts)),
-		spawning: map[int]bool{},
+		spawning: map[int]message{},
 	}
 	// Without this key MPICH compares host names, which is slower but works.
-	if mapping := processMapping(hosts); len(mapping) < maxValue {
+	if mapping := processMapping(hosts); len(mapping) <= maxMapping {
 		s.values["PMI_process_mapping"] = mapping
 	}
 	return s
@@ -66,11 +70,8 @@ func (s *Server) Waiting() int { return s.waiting }
 // Handle acts on one line from rank. After an error the job cannot go on: the
 // rank broke the protocol, or asked for that with an [*AbortError].
 func (s *Server) Handle(rank int, line string) error {
-	if s.spawning[rank] || strings.HasPrefix(line, "mcmd=spawn") {
-		s.spawning[rank] = strings.TrimSpace(line) != "endcmd"
-		if !s.spawning[rank] {
-			s.send(rank, "spawn_result rc=-1 msg=not_supported")
-		}
+	if s.spawning[rank] != nil || strings.HasPrefix(line, "mcmd=spawn") {
+		s.refuseSpawn(rank, line)
 		return nil
 	}
 	m, err := parse(line)
@@ -87,6 +88,23 @@ func (s *Server) Handle(rank int, line string) error {
 	return s.answer(rank, m)
 }
 
+// refuseSpawn takes one line of a spawn. That has a block of lines for each
+// command, and gets one reply, after the last block.
+func (s *Server) refuseSpawn(rank int, line string) {
+	block := s.spawning[rank]
+	switch key, value, _ := strings.Cut(strings.TrimSpace(line), "="); {
+	case block == nil:
+		s.spawning[rank] = message{}
+	case key == "totspawns" || key == "spawnssofar":
+		block[key] = value
+	case key == "endcmd":
+		delete(s.spawning, rank)
+		if block["spawnssofar"] == block["totspawns"] {
+			s.send(rank, "spawn_result rc=-1 msg=not_supported")
+		}
+	}
+}
+
 func (s *Server) answer(rank int, m message) error {
 	switch cmd := m["cmd"]; cmd {
 	case "init":
@@ -99,7 +117,11 @@ func (s *Server) answer(rank int, m message) error {
 	case "get_maxes":
 		s.send(rank, "maxes kvsname_max=%d keylen_max=%d vallen_max=%d", maxStoreName, maxKey, maxValue)
 	case "get_appnum":
-		s.send(rank, "appnum appnum=0")
+		program := 0
+		if s.Programs != nil {
+			program = s.Programs[rank]
+		}
+		s.send(rank, "appnum appnum=%d", program)
 	case "get_universe_size":
 		s.send(rank, "universe_size size=%d", len(s.phases))
 	case "get_my_kvsname":

@@ -1,0 +1,6 @@
+//go:build !linux
+
+package job
+
+func sharesProcessGroup(int) bool { return false }
+func isBatchScript(int) bool      { return false }
