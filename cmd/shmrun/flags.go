@@ -6,13 +6,12 @@ import (
 	"flag"
 	"fmt"
 	"io"
-	"os"
-	"strconv"
-	"strings"
+	"math"
 
 	"github.com/shmcomm/shmcomm/internal/job"
 	"github.com/shmcomm/shmcomm/internal/launch"
 	"github.com/shmcomm/shmcomm/internal/launch/hostfile"
+	"github.com/shmcomm/shmcomm/internal/sys"
 )
 
 type options struct {
@@ -26,36 +25,19 @@ type parser struct {
 	err error
 }
 
-func parseFlags(args []string) (*options, error) {
-	o := &options{Config: launch.Config{Rsh: []string{"ssh"}}}
-	var hosts hostfile.List
+func newParser() *parser {
 	p := &parser{FlagSet: flag.NewFlagSet("shmrun", flag.ContinueOnError)}
 	p.SetOutput(io.Discard)
+	return p
+}
 
-	p.value(count(&o.Layout.Ranks, job.MaxRanks), "n", "np")
-	p.value(count(&o.Layout.PerHost, job.MaxRanksPerHost), "ppn")
-	p.value(hosts.Add, "H", "host", "hosts")
-	for _, name := range []string{"hostfile", "machinefile", "f"} {
-		p.Func(name, "", func(path string) error { return p.refuse(hosts.AddFile(path)) })
-	}
-	p.value(either(&o.Layout.ByNode, "slot", "node"), "map-by")
-	p.value(either(&o.Bind, "none", "core"), "bind-to")
-	p.value(o.export, "x")
-	p.value(func(s string) (err error) { o.Rsh, err = splitCommand(s); return }, "rsh")
-	p.value(func(s string) (err error) { o.Timeout, err = job.ParseTimeout(s); return }, "timeout")
-	p.value(func(s string) (err error) { o.ProfileRanks, err = launch.ParseRankSet(s); return }, "profile-ranks")
-	p.value(func(s string) (err error) { o.Network.Ports, err = job.ParsePorts(s); return }, "ports")
-	p.StringVar(&o.Dir, "wdir", "", "")
-	p.StringVar(&o.Iface, "iface", "", "")
-	p.StringVar(&o.RemoteShmrun, "remote-shmrun", "", "")
-	p.StringVar(&o.Trace, "trace", "", "")
-	p.StringVar(&o.CPUProfile, "cpuprofile", "", "")
-	p.StringVar(&o.MemProfile, "memprofile", "", "")
-	p.BoolVar(&o.Network.Encrypt, "encrypt", false, "")
-	p.BoolVar(&o.Simulate, "simulate", false, "")
-	p.BoolVar(&o.dryRun, "dry-run", false, "")
-	p.BoolVar(&o.TagOutput, "tag-output", false, "")
-	p.BoolVar(&o.Stats, "stats", false, "")
+func parseFlags(args []string) (*options, error) {
+	o := &options{Config: launch.Config{Grace: launch.DefaultGrace}}
+	var first launch.Program
+	p := newParser()
+	p.programFlags(&first, &o.Config)
+	p.placementFlags(o)
+	p.runningFlags(o)
 	p.Bool("oversubscribe", false, "")
 	p.Bool("allow-run-as-root", false, "")
 	for _, l := range lacking {
@@ -67,14 +49,67 @@ func parseFlags(args []string) (*options, error) {
 	if err := p.Parse(args); err != nil {
 		return nil, cmp.Or(p.err, fmt.Errorf("%w (see shmrun -h)", err))
 	}
-	o.Hosts, o.Argv = hosts.Hosts, p.Args()
+	if err := o.readPrograms(first, p.Args()); err != nil {
+		return nil, err
+	}
+	if o.Bind.CPUs > 0 && !p.given("bind-to") {
+		o.Bind.To = sys.Core
+	}
 	switch {
-	case len(o.Argv) == 0 && !o.dryRun:
-		return nil, errors.New("no program to run (see shmrun -h)")
 	case o.CPUProfile != "" && o.CPUProfile == o.MemProfile:
 		return nil, errors.New("-cpuprofile and -memprofile need different prefixes")
+	case o.Layout.Order == hostfile.ByEntry && o.Layout.PerHost > 0:
+		return nil, errors.New("-map-by seq gives each entry one rank, so it cannot go with -ppn")
+	case o.Bind.CPUs > 0 && o.Bind.To != sys.Core:
+		return nil, errors.New("-cpus-per-rank binds each rank to its own CPUs, so it can go only with -bind-to core")
+	case o.Bind.To == sys.Core:
+		o.Bind.CPUs = max(o.Bind.CPUs, 1)
 	}
 	return o, nil
+}
+
+// placementFlags say where the ranks run, and how those hosts are reached.
+func (p *parser) placementFlags(o *options) {
+	p.value(number(&o.Layout.PerHost, "ranks", 1, job.MaxRanksPerHost), "ppn")
+	p.value(o.Hosts.Add, "H", "host", "hosts")
+	for _, name := range []string{"hostfile", "machinefile", "f"} {
+		p.Func(name, "", func(path string) error { return p.refuse(o.Hosts.AddFile(path)) })
+	}
+	p.value(choice(&o.Layout.Order, "slot, node or seq",
+		map[string]hostfile.Order{"slot": hostfile.BySlot, "node": hostfile.ByNode, "seq": hostfile.ByEntry}), "map-by")
+	p.value(choice(&o.Bind.To, "none, core, l3, numa or socket",
+		map[string]sys.Domain{"none": "", "core": sys.Core, "l3": sys.L3, "numa": sys.NUMA, "socket": sys.Socket}), "bind-to")
+	p.value(number(&o.Bind.CPUs, "CPUs", 1, math.MaxInt16), "cpus-per-rank")
+	p.value(func(s string) (err error) { o.Rsh, err = splitCommand(s); return }, "rsh")
+	p.value(func(s string) (err error) { o.Network.Ports, err = job.ParsePorts(s); return }, "ports")
+	p.StringVar(&o.Iface, "iface", "", "")
+	p.StringVar(&o.RemoteShmrun, "remote-shmrun", "", "")
+	p.BoolVar(&o.Network.Encrypt, "encrypt", false, "")
+	p.BoolVar(&o.Simulate, "simulate", false, "")
+	p.BoolVar(&o.dryRun, "dry-run", false, "")
+}
+
+// runningFlags say how the job is watched and how it ends.
+func (p *parser) runningFlags(o *options) {
+	p.value(func(s string) (err error) { o.Timeout, err = job.ParseTimeout(s); return }, "timeout")
+	p.value(func(s string) (err error) { o.Grace, err = job.ParseTimeout(s); return }, "grace")
+	p.value(func(s string) (err error) { o.ProfileRanks, err = launch.ParseRankSet(s); return }, "profile-ranks")
+	p.value(number(&o.Restarts, "restarts", 0, math.MaxInt32), "restarts")
+	p.value(choice(&o.NoStdin, "none, or 0 for rank 0", map[string]bool{"none": true, "0": false}), "stdin")
+	p.value(o.forward, "forward")
+	p.value(o.wrap, "wrap")
+	p.value(o.output, "output")
+	p.StringVar(&o.Trace, "trace", "", "")
+	p.StringVar(&o.CPUProfile, "cpuprofile", "", "")
+	p.StringVar(&o.MemProfile, "memprofile", "", "")
+	p.BoolVar(&o.KeepGoing, "keep-going", false, "")
+	p.BoolVar(&o.TagOutput, "tag-output", false, "")
+	p.BoolVar(&o.Stats, "stats", false, "")
+}
+
+func (p *parser) given(name string) (found bool) {
+	p.Visit(func(f *flag.Flag) { found = found || f.Name == name })
+	return found
 }
 
 // value defines a flag that takes a value, under each of its names.
@@ -92,70 +127,4 @@ func (p *parser) value(set func(string) error, names ...string) {
 func (p *parser) refuse(err error) error {
 	p.err = err
 	return err
-}
-
-func count(n *int, limit int) func(string) error {
-	return func(text string) (err error) {
-		*n, err = strconv.Atoi(text)
-		if err != nil || *n < 1 || *n > limit {
-			return fmt.Errorf("want a number of ranks from 1 to %d", limit)
-		}
-		return nil
-	}
-}
-
-func either(isSecond *bool, first, second string) func(string) error {
-	return func(text string) error {
-		*isSecond = strings.EqualFold(text, second)
-		if !*isSecond && !strings.EqualFold(text, first) {
-			return fmt.Errorf("want %s or %s", first, second)
-		}
-		return nil
-	}
-}
-
-// export reads -x. Job scripts often pass on variables that may be unset, so
-// that is only worth a warning.
-func (o *options) export(entry string) error {
-	name, value, given := strings.Cut(entry, "=")
-	if name == "" {
-		return errors.New("want VAR or VAR=value")
-	}
-	if !given {
-		value, given = os.LookupEnv(name)
-		if !given {
-			fmt.Fprintf(os.Stderr, "shmrun: -x %s: the variable is not set here\n", name)
-			return nil
-		}
-	}
-	o.Env = append(o.Env, name+"="+value)
-	return nil
-}
-
-// splitCommand cuts a command at spaces that are outside quotes. Nothing is expanded.
-func splitCommand(command string) ([]string, error) {
-	var words []string
-	var quote rune
-	between := true
-	for _, r := range command {
-		if quote == 0 && (r == ' ' || r == '\t') {
-			between = true
-			continue
-		}
-		if between {
-			words, between = append(words, ""), false
-		}
-		switch {
-		case quote == 0 && (r == '"' || r == '\''):
-			quote = r
-		case r == quote:
-			quote = 0
-		default:
-			words[len(words)-1] += string(r)
-		}
-	}
-	if quote != 0 || len(words) == 0 {
-		return nil, errors.New("want a command, with any quotes closed")
-	}
-	return words, nil
 }

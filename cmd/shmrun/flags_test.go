@@ -1,6 +1,7 @@
 package main
 
 import (
+	"flag"
 	"slices"
 	"strings"
 	"testing"
@@ -11,25 +12,40 @@ import (
 func TestBadCommandLinesAreRefused(t *testing.T) {
 	hosts := writeFile(t, "hosts", "a\nb slots=many\n")
 	for want, args := range map[string][]string{
-		"from 1 to 65536":       {"-n", "0", "true"},
-		"at most 1024":          {"-n", "1025", "true"},
-		"a rising range":        {"-ports", "7099-7000", "true"},
-		"want on or off":        {"-x", "SHMCOMM_ENCRYPT=yes", "true"},
-		"no program":            {"-n", "2"},
-		"want slot or node":     {"--map-by", "socket", "true"},
-		"want none or core":     {"-bind-to=numa", "true"},
-		"a positive time":       {"-timeout", "-1", "true"},
-		"not a host name":       {"-H", "-oSomething", "true"},
-		hosts + ":2: slots":     {"-hostfile", hosts, "true"},
-		"no such file":          {"-f", hosts + ".absent", "true"},
-		"use -iface":            {"--mca", "btl", "self", "true"},
-		"use -x VAR=value":      {"-genv", "A", "1", "true"},
-		"see shmrun -h":         {"-frobnicate", "true"},
-		"quotes closed":         {"-rsh", "ssh '", "true"},
-		"last rank is 1":        {"-n", "2", "-cpuprofile", "p", "-profile-ranks", "0-2", "true"},
-		"different prefixes":    {"-cpuprofile", "p", "-memprofile", "p", "true"},
-		"cannot write the trac": {"-trace", hosts + "/t.json", "true"},
-		"cannot write the prof": {"-memprofile", hosts + ".absent/p", "true"},
+		"from 1 to 65536":         {"-n", "0", "true"},
+		"at most 1024":            {"-n", "1025", "true"},
+		"a rising range":          {"-ports", "7099-7000", "true"},
+		"want on or off":          {"-x", "SHMCOMM_ENCRYPT=yes", "true"},
+		"no program":              {"-n", "2"},
+		"want slot, node or seq":  {"--map-by", "socket", "true"},
+		"want none, core, l3":     {"-bind-to=board", "true"},
+		"a positive time":         {"-timeout", "-1", "true"},
+		"not a host name":         {"-H", "-oSomething", "true"},
+		hosts + ":2: slots":       {"-hostfile", hosts, "true"},
+		"no such file":            {"-f", hosts + ".absent", "true"},
+		"use -iface":              {"--mca", "btl", "self", "true"},
+		"use -x VAR=value":        {"-genv", "A", "1", "true"},
+		"see shmrun -h":           {"-frobnicate", "true"},
+		"quotes closed":           {"-rsh", "ssh '", "true"},
+		"last rank is 1":          {"-n", "2", "-cpuprofile", "p", "-profile-ranks", "0-2", "true"},
+		"different prefixes":      {"-cpuprofile", "p", "-memprofile", "p", "true"},
+		"cannot write the trac":   {"-trace", hosts + "/t.json", "true"},
+		"each needs one":          {"true", ":", "-n", "1", "true"},
+		"before the first prog":   {"-n", "1", "true", ":", "-n", "1", "-H", "a", "true"},
+		"no program to run":       {"-n", "1", "true", ":", "-n", "1"},
+		"a job may have at most":  {"-n", "65536", "true", ":", "-n", "1", "true"},
+		"number of restarts":      {"-restarts", "-1", "true"},
+		"-grace \"soon\"":         {"-grace", "soon", "true"},
+		"want one of USR1":        {"-forward", "KILL", "true"},
+		"always passed on":        {"-forward", "sigterm", "true"},
+		"want none, or 0":         {"-stdin", "all", "true"},
+		"ranks and a command":     {"-wrap", "gdb --args", "true"},
+		"-wrap: the job's last":   {"-n", "2", "-wrap", "2=nice", "true"},
+		"rank 1 is named twice":   {"-n", "2", "-wrap", "all=nice", "-wrap", "1=env", "true"},
+		"only with -bind-to core": {"-cpus-per-rank", "2", "-bind-to", "numa", "true"},
+		"cannot go with -ppn":     {"-map-by", "seq", "-ppn", "2", "true"},
+		"-output: mkdir":          {"-output", hosts + "/logs", "true"},
+		"cannot write the prof":   {"-memprofile", hosts + ".absent/p", "true"},
 	} {
 		jobtest.Run(t, args...).Ended(t, usageCode, want)
 	}
@@ -37,7 +53,7 @@ func TestBadCommandLinesAreRefused(t *testing.T) {
 
 func TestParsingStopsAtTheProgram(t *testing.T) {
 	o, err := parseFlags(strings.Fields("--np 3 --oversubscribe -allow-run-as-root -timeout 1.5 prog -n 9 --mca"))
-	if err != nil || o.Layout.Ranks != 3 || o.Timeout.Seconds() != 1.5 || !slices.Equal(o.Argv, flags("prog", "-n", "9", "--mca")) {
+	if err != nil || o.Layout.Ranks != 3 || o.Timeout.Seconds() != 1.5 || !slices.Equal(o.Programs[0].Argv, flags("prog", "-n", "9", "--mca")) {
 		t.Errorf("got %+v, %v", o, err)
 	}
 }
@@ -47,6 +63,9 @@ func TestDryRun(t *testing.T) {
 	for extra, want := range map[string]string{
 		"-n 6":              "0 n1\n1 n1\n2 n1\n3 n1\n4 n2\n5 n2\n",
 		"-n 6 -map-by node": "0 n1\n1 n2\n2 n3\n3 n1\n4 n2\n5 n3\n",
+		"-map-by seq":       "0 n1\n1 n2\n2 n3\n",
+		"-H n2:2 -n 2":      "0 n2\n1 n2\n",
+		"-H n9 -ppn 1":      "0 n1\n1 n2\n2 n3\n3 n9\n",
 		"-ppn 1":            "0 n1\n1 n2\n2 n3\n",
 	} {
 		args := slices.Concat(flags("-dry-run", "-machinefile", hosts), strings.Fields(extra), flags("false"))
@@ -64,6 +83,22 @@ func TestHelpFitsAScreen(t *testing.T) {
 	if len(lines) < 10 || len(lines) > 24 || slices.ContainsFunc(lines, func(line string) bool { return len(line) > 80 }) {
 		t.Errorf("got %d lines:\n%s", len(lines), strings.Join(lines, "\n"))
 	}
+}
+
+func TestHelpAllListsTheOtherFlags(t *testing.T) {
+	short, all := jobtest.Run(t, "-h").Succeeded(t), jobtest.Run(t, "-help-all").Succeeded(t)
+	if !strings.Contains(short, "-help-all") {
+		t.Errorf("-h does not say where the other flags are:\n%s", short)
+	}
+	p, o := newParser(), new(options)
+	p.placementFlags(o)
+	p.runningFlags(o)
+	aliases := flags("host", "hosts", "machinefile", "f")
+	p.VisitAll(func(f *flag.Flag) {
+		if !strings.Contains(all, " -"+f.Name+" ") && !slices.Contains(aliases, f.Name) {
+			t.Errorf("-help-all lacks -%s", f.Name)
+		}
+	})
 }
 
 func TestInfoSaysWhySingleCopyIsOff(t *testing.T) {

@@ -2,7 +2,7 @@
 //
 //	shmrun -n 4 ./solver input.mtx
 //
-// "shmrun -h" lists the flags, and docs/shmrun.md is the manual.
+// "shmrun -help-all" lists the flags, and docs/shmrun.md is the manual.
 package main
 
 import (
@@ -35,6 +35,8 @@ func run(args []string) int {
 		return 0
 	case "bench":
 		return bench.Main(args[1:])
+	case "-help-all", "--help-all":
+		return show(allUsage)
 	case "info", "-version", "--version":
 		return show(launch.Info())
 	}

@@ -77,6 +77,86 @@ func TestRanksGetTheSignalItself(t *testing.T) {
 	})
 }
 
+// saver waits for SIGTERM, and then takes longer to save than the usual grace.
+const saver = `trap 'trap "" TERM; sleep 1.5; echo saved; exit 0' TERM; echo up $PPID; while :; do sleep 1000 & wait; done`
+
+func TestGraceIsTimeToSave(t *testing.T) {
+	everywhere(t, func(t *testing.T, where []string) {
+		job := jobtest.Command(t, sh(append(where, "-n", "3", "-grace", "1h", "-restarts", "1"), saver)...).Start()
+		job.Await("up", 3)
+		job.Signal(unix.SIGTERM)
+		if result := job.Wait(); result.Code != 143 || result.Stderr != "shmrun: the job was ended by SIGTERM\n" || strings.Count(result.Stdout, "saved") != 3 {
+			t.Errorf("exit code %d\n%v", result.Code, result)
+		}
+	})
+}
+
+func TestASignalToAnAgentAndThenTheLauncherIsOneRequest(t *testing.T) {
+	everywhere(t, func(t *testing.T, where []string) {
+		job := jobtest.Command(t, sh(append(where, "-n", "3", "-grace", "1h"), strings.Replace(saver, "sleep 1.5", "echo saving; sleep 1.5", 1))...).Start()
+		job.Await("\n", 3)
+		var agent int
+		if _, err := fmt.Sscanf(job.Output().Stdout, "up %d", &agent); err != nil {
+			t.Fatal(err)
+		}
+		unix.Kill(agent, unix.SIGTERM)
+		job.Await("saving", 3)
+		job.Signal(unix.SIGTERM)
+		result := job.Wait()
+		if result.Ended(t, 143, "SIGTERM on host"); strings.Count(result.Stdout, "saved") != 3 {
+			t.Error(result)
+		}
+	})
+}
+
+func TestWhatGoesWrongInTheGraceIsReported(t *testing.T) {
+	everywhere(t, func(t *testing.T, where []string) {
+		script := speak + `trap '[ $r != 2 ] || { fail "disk full" -1 1; exit 1; }; echo heard' TERM; echo up; while :; do sleep 1000 & wait; done`
+		job := jobtest.Command(t, sh(append(where, "-n", "3", "-grace", "2s"), script)...).Start()
+		job.Await("up", 3)
+		job.Signal(unix.SIGTERM)
+		job.Wait().Ended(t, 143, "failed: disk full", "ranks 0-1 had not ended, and got SIGKILL (-grace is 2s)")
+	})
+}
+
+func TestASecondSignalCutsTheGraceShort(t *testing.T) {
+	everywhere(t, func(t *testing.T, where []string) {
+		job := jobtest.Command(t, sh(append(where, "-n", "3", "-grace", "1h"), `trap 'echo heard' TERM; echo up; while :; do sleep 1000 & wait; done`)...).Start()
+		job.Await("up", 3)
+		job.Signal(unix.SIGTERM)
+		job.Await("heard", 3)
+		job.Signal(unix.SIGTERM)
+		job.Wait().Ended(t, 143, "got SIGKILL")
+	})
+}
+
+func TestForwardedSignalsLeaveTheJobRunning(t *testing.T) {
+	everywhere(t, func(t *testing.T, where []string) {
+		script := `for s in USR1 USR2 HUP; do trap "echo got $s" $s; done; echo up; while :; do sleep 1000 & wait; done`
+		job := jobtest.Command(t, sh(append(where, "-n", "3", "-forward", "usr1,SIGHUP"), script)...).Start()
+		job.Await("up", 3)
+		for _, name := range []string{"USR1", "USR2", "HUP"} {
+			job.Signal(unix.SignalNum("SIG" + name))
+			job.Await("got "+name, 3)
+		}
+		job.Signal(unix.SIGTERM)
+		result := job.Wait()
+		if result.Ended(t, 143); strings.Contains(result.Stderr, "what the ranks are doing") {
+			t.Error(result)
+		}
+	})
+}
+
+func TestAnIgnoredInterruptStaysIgnored(t *testing.T) {
+	t.Parallel()
+	args := sh(flags("-c", `trap '' INT; exec "$@"`, "sh", jobtest.Shmrun(t), "-n", "2"), "echo up; exec sleep 1000")
+	job := jobtest.Launcher(t, "sh", args...).Start()
+	job.Await("up", 2)
+	job.Signal(unix.SIGINT)
+	job.Signal(unix.SIGTERM) // of the two, SIGINT would be acted on first
+	job.Wait().Ended(t, 143)
+}
+
 func TestOrphansEndWithASuccessfulJob(t *testing.T) {
 	everywhere(t, func(t *testing.T, where []string) {
 		jobtest.Run(t, sh(where, `setsid sleep 1000 &`)...).Succeeded(t)

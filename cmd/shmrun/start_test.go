@@ -88,7 +88,7 @@ func TestThisMachineNeedsNoSSH(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	args := sh(append(rsh(t, "exit 9"), "-H", "LocalHost,127.0.0.1,[::1]", "-H", self+":2", "-n", "4"), `echo $SHMCOMM_LOCAL_SIZE`)
+	args := sh(append(rsh(t, "exit 9"), "-H", "LocalHost,127.0.1.1,[::1]", "-H", self+":2", "-n", "4"), `echo $SHMCOMM_LOCAL_SIZE`)
 	wantLines(t, jobtest.Run(t, args...).Succeeded(t), "4", "4", "4", "4")
 }
 

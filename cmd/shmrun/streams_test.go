@@ -6,6 +6,7 @@ import (
 	"io"
 	"math/rand/v2"
 	"os"
+	"path/filepath"
 	"strconv"
 	"strings"
 	"testing"
@@ -88,6 +89,42 @@ func TestUnreadInputDoesNotHoldTheJob(t *testing.T) {
 		job.Stdin = rand.NewChaCha8([32]byte{})
 		job.Run().Succeeded(t)
 	})
+}
+
+func TestStdinNoneLeavesInputToTheNextCommand(t *testing.T) {
+	everywhere(t, func(t *testing.T, where []string) {
+		loop := flags("-c", `while read x; do "$@" sh -c 'cat; echo $0' $x; done`, "sh", jobtest.Shmrun(t), "-stdin", "none", "-n", "1")
+		job := jobtest.Launcher(t, "sh", append(loop, where...)...)
+		job.Stdin = strings.NewReader("a\nb\nc\n")
+		if got := job.Run().Succeeded(t); got != "a\nb\nc\n" {
+			t.Errorf("got %q", got)
+		}
+		job = jobtest.Command(t, append(where, "-stdin", "none", "cat")...)
+		job.Stdin = strings.NewReader("unread")
+		if got := job.Run().Succeeded(t); got != "" {
+			t.Errorf("rank 0 read %q", got)
+		}
+	})
+}
+
+func TestOutputIsAlsoWrittenForEachRank(t *testing.T) {
+	everywhere(t, func(t *testing.T, where []string) {
+		dir := filepath.Join(t.TempDir(), "new dir")
+		jobtest.Run(t, append(where, "-n", "3", "-output", dir, "echo", "from an earlier job")...).Succeeded(t)
+		result := jobtest.Run(t, sh(append(where, "-n", "3", "-tag-output", "-output", dir), `printf "one\nof $r"; [ $r != 2 ] || echo bad >&2`)...)
+		result.Ended(t, 0, "[2] bad")
+		wantLines(t, result.Stdout, "[0] one", "[1] one", "[2] one", "[0] of 0", "[1] of 1", "[2] of 2")
+		for name, want := range map[string]string{"0.out": "one\nof 0", "0.err": "", "2.out": "one\nof 2", "2.err": "bad\n"} {
+			if got := readFile(t, filepath.Join(dir, name)); got != want {
+				t.Errorf("%s holds %q, want %q", name, got, want)
+			}
+		}
+	})
+}
+
+func TestALostCopyOfTheOutputFailsTheJob(t *testing.T) {
+	dir := t.TempDir()
+	jobtest.Run(t, sh(flags("-n", "1", "-output", dir, "-wdir", dir), "ln -sf /dev/full 0.out; echo result")...).Ended(t, 1, "0.out: no space left")
 }
 
 // startPiped starts a job whose standard output the test reads, or does not.

@@ -1,25 +1,43 @@
 package main
 
-const usage = `usage: shmrun [flags] program [args] | shmrun bench [-h] | shmrun info
+// usage fits a screen.
+const usage = commonUsage + `
+"shmrun -help-all" lists the other flags, and docs/shmrun.md is the manual.
+`
+
+const commonUsage = `usage: shmrun [flags] program [args] | shmrun bench [-h] | shmrun info
   shmrun -n 4 ./solver in.mtx           four ranks on this machine
   shmrun -H a:4,b:4 ./solver            eight ranks on two hosts, over ssh
-  shmrun -timeout 30s -stats ./solver   explain a hang, name a slow rank
+  shmrun -n 1 ./boss : -n 4 ./worker    two programs in one job
 
   -n, -np N            ranks (default: the slots listed, else the usable CPUs)
   -H a:4,b:4           hosts and their slots; -hostfile FILE reads them
   -ppn N               ranks a host, in place of the slots
-  -map-by slot|node    fill each host in turn (default), or deal one at a time
-  -bind-to none|core   tie each rank to a core (default none)
+  -bind-to core        tie each rank to a core, or to an l3, numa or socket
   -simulate            run every host on this machine, with TCP between them
   -dry-run             print each rank's host and start nothing
   -x VAR[=value]       set or pass on a variable; -wdir DIR sets the directory
   -tag-output          start each line with [rank]
-  -iface NAME          the network to use; -ports 7000-7099 the ports to open
+  -output DIR          also write DIR/RANK.out and DIR/RANK.err
   -encrypt             TLS between hosts, with no certificate to make
-  -rsh COMMAND         how to reach a host (default ssh)
-  -remote-shmrun PATH  shmrun on the other hosts (default: the same path)
+  -grace 60s           time to save after SIGTERM or Ctrl-C (default 1s)
+  -restarts N          start a failed job again, up to N times
+  -keep-going          go on when a rank other than 0 dies
   -timeout 30s         show what each rank waits for, end the job, exit 124
   -stats               show calls, bytes and waiting for each rank at the end
+`
+
+const allUsage = commonUsage + `
+  -map-by HOW          slot: fill each host in turn (default); node: deal one
+                       rank at a time; seq: one rank for each entry, in order
+  -cpus-per-rank N     tie each rank to N CPUs, and give it that GOMAXPROCS
+  -iface NAME          the interface or subnet to use between hosts
+  -ports 7000-7099     the only ports to listen on
+  -rsh COMMAND         how to reach a host (default ssh, or srun under Slurm)
+  -remote-shmrun PATH  shmrun on the other hosts (default: the same path)
+  -stdin none          leave standard input unread, as ssh -n does
+  -forward USR1        pass that signal to the ranks; USR2 always is
+  -wrap '1,3=COMMAND'  start those ranks under a command, such as a debugger
   -trace FILE          write a timeline for Perfetto
   -cpuprofile PREFIX   write PREFIX.RANK.pprof; -memprofile does so for the heap
   -profile-ranks LIST  who is profiled: 0 (default), 1,4-7 or all
@@ -38,10 +56,10 @@ var lacking = []struct {
 	{[]string{"wd"}, "use -wdir DIR"},
 	{[]string{"launcher", "launcher-exec", "bootstrap"}, "use -rsh COMMAND"},
 	{[]string{"prefix", "launch-agent"}, "use -remote-shmrun PATH"},
-	{[]string{"rank-by", "bynode", "byslot", "rankfile", "rf"}, "use -map-by slot or -map-by node, and see the result with -dry-run"},
+	{[]string{"rank-by", "bynode", "byslot", "rankfile", "rf"}, "use -map-by slot, node or seq, and see the result with -dry-run"},
 	{[]string{"display-map", "display", "display-allocation"}, "use -dry-run"},
 	{[]string{"report-bindings", "bind-to-core", "cpu-set", "cpu-list", "use-hwthread-cpus"}, "use -bind-to core; taskset limits the CPUs that it picks from"},
-	{[]string{"output", "output-filename", "outfile-pattern"}, `redirect in a shell: sh -c 'program >out.$SHMCOMM_RANK'`},
-	{[]string{"app", "configfile"}, "a job runs one program; choose in it by rank, or in a script by $SHMCOMM_RANK"},
-	{[]string{"stdin"}, "standard input always goes to rank 0"},
+	{[]string{"output-filename", "outfile-pattern"}, "use -output DIR"},
+	{[]string{"app", "configfile"}, "list the programs on the command line: -n 1 a : -n 4 b"},
+	{[]string{"cpus-per-proc", "cpus-per-task"}, "use -cpus-per-rank N"},
 }

@@ -7,33 +7,42 @@
 package launch
 
 import (
-	"fmt"
-	"io"
 	"time"
 
 	"github.com/shmcomm/shmcomm/internal/job"
 	"github.com/shmcomm/shmcomm/internal/launch/hostfile"
-	"github.com/shmcomm/shmcomm/internal/sys"
+	"github.com/shmcomm/shmcomm/internal/launch/wire"
 )
+
+// DefaultGrace is the usual Config.Grace.
+const DefaultGrace = time.Second
 
 // Config describes a job.
 type Config struct {
-	Argv []string // the program and its arguments
-	Env  []string // "NAME=value", for every rank
-	Dir  string   // the ranks' directory, if not the current one
+	Programs []Program // in the order of their ranks
+	Env      []string  // "NAME=value", for every rank
+	Dir      string    // the ranks' directory, if not the current one
+	Wrappers []Wrapper
 
-	Hosts    []hostfile.Host // none means this machine
+	Hosts    hostfile.List // none means this machine, or a scheduler's allocation
 	Layout   hostfile.Layout
 	Simulate bool // run every host on this machine
-	Bind     bool // tie each rank to a core
+	Bind     wire.Binding
 	Iface    string
 	Network  job.Network // what is zero here is left to the variables
 
-	Rsh          []string // the command that reaches another host, as in "ssh host command"
+	Rsh          []string // the command that reaches another host, as in "ssh host command"; nil for the usual
 	RemoteShmrun string   // shmrun's path on other hosts, if not the same as here
 
+	NoStdin   bool
 	TagOutput bool
-	Timeout   time.Duration // 0 means none
+	OutputDir string // where to copy each rank's output, if anywhere
+
+	Timeout   time.Duration // for all attempts together; 0 means none
+	Grace     time.Duration // from an interrupt to SIGKILL
+	Forward   []string      // signals, such as "SIGUSR1", that are only passed on
+	Restarts  int
+	KeepGoing bool // only the death of rank 0 ends the job
 
 	Trace                  string // the file to write, if any
 	Stats                  bool
@@ -41,26 +50,14 @@ type Config struct {
 	ProfileRanks           RankSet // who writes profiles
 }
 
-// place returns the hosts, and for each rank its host's position among them.
-func (c *Config) place() ([]hostfile.Host, []int, error) {
-	hosts := c.Hosts
-	if len(hosts) == 0 {
-		hosts = []hostfile.Host{{Name: "localhost", Slots: min(sys.UsableCPUs(), job.MaxRanksPerHost)}}
-	}
-	placed, err := hostfile.Place(hosts, c.Layout)
-	return hosts, placed, err
+// A Program is what some of the ranks run. Its Env and Dir count over the Config's.
+type Program struct {
+	wire.Program
+	Ranks int // the last program has all that remain, whatever this says
 }
 
-// DryRun writes "rank host" for each rank, and starts nothing.
-func DryRun(c *Config, w io.Writer) error {
-	hosts, placed, err := c.place()
-	if err != nil {
-		return err
-	}
-	var text []byte
-	for rank, h := range placed {
-		text = fmt.Appendf(text, "%d %s\n", rank, hosts[h].Name)
-	}
-	_, err = w.Write(text)
-	return err
+// A Wrapper is a command that some ranks start under.
+type Wrapper struct {
+	Ranks RankSet
+	Argv  []string
 }

@@ -35,8 +35,8 @@ const (
 	killDelay  = 200 * time.Millisecond
 	// After a SIGKILL, often for lack of memory, the rest of the job goes as fast.
 	killDelayAfterKill = 20 * time.Millisecond
-	// An interrupted program may have work to save.
-	killDelayAfterInterrupt = time.Second
+	// After an interrupt, the output's reader gets this long to take the rest.
+	printWait = time.Second
 	// What a successful job left running gets this long to finish.
 	orphanLinger = 200 * time.Millisecond
 	// A failed job gives up on hosts that stay silent for this long while finishing.
@@ -49,10 +49,13 @@ type ending struct {
 	settled   bool // while failing: the rank at fault has no more to say
 	verdict   report.Verdict
 
-	unflushed   map[int]bool
-	stopSignal  unix.Signal
-	stopFor     time.Duration
-	interrupted bool
+	unflushed  map[int]bool
+	stopSignal unix.Signal
+	stopFor    time.Duration
+	interruption
+
+	broke bool // a rank or a host failed the job after it had started
+	final bool // something has happened that starting again would not mend
 }
 
 // enter begins a stage that lasts at most limit.
@@ -97,6 +100,7 @@ func (j *launcher) nextStage() {
 		j.enter(stopping, j.stopFor)
 		j.review()
 	case stopping:
+		j.noteStragglers()
 		j.broadcast(wire.Message{Kind: wire.Finish})
 		j.enter(finishing, finishWait)
 	case finishing:
@@ -106,6 +110,7 @@ func (j *launcher) nextStage() {
 
 func (j *launcher) endForFailure() {
 	verdict, delay := j.ledger.Verdict(), killDelay
+	j.broke = true
 	if verdict.Code == wire.SignalCode(unix.SIGKILL) {
 		delay = killDelayAfterKill
 	}
@@ -140,26 +145,20 @@ func (j *launcher) onHostFailed(h *host, verdict report.Verdict) {
 		verdict = j.ledger.Verdict()
 	}
 	j.verdict = cmp.Or(j.verdict, verdict)
+	j.broke = j.broke || j.unready == 0 && j.stage <= failing
 	for _, r := range h.part.Ranks {
 		j.writeOff(r.Number)
 	}
 	j.end(verdict, unix.SIGTERM, killDelay)
 }
 
-// onInterrupt passes the first signal on. Each further one skips a stage.
-func (j *launcher) onInterrupt(sig unix.Signal) {
-	j.interrupted = true
-	if j.stage != running {
-		j.verdict = cmp.Or(j.verdict, j.ledger.Verdict(), interruptVerdict(sig))
-		j.nextStage()
-		return
-	}
-	j.end(interruptVerdict(sig), sig, killDelayAfterInterrupt)
-}
+// restarts reports whether another attempt is to follow this one.
+func (j *launcher) restarts() bool { return j.broke && !j.final && j.attempt < j.config.Restarts }
 
 // conclude writes the last output and the reports, and returns the exit code.
 func (j *launcher) conclude() int {
-	text := j.verdict.String()
+	text := j.verdict.String() + j.losses.String()
+	j.verdict.Code = cmp.Or(j.losses.code, j.verdict.Code)
 	fileLost := func(why string) {
 		text += report.Verdict{Text: why}.String()
 		j.verdict.Code = cmp.Or(j.verdict.Code, 1)
@@ -176,9 +175,15 @@ func (j *launcher) conclude() int {
 	if j.config.Stats && j.unready == 0 {
 		text += report.Verdict{Text: j.ledger.Stats()}.String()
 	}
+	if j.restarts() {
+		text += fmt.Sprintf("shmrun: starting the job again (restart %d of %d)\n", j.attempt+1, j.config.Restarts)
+	} else if j.broke && !j.final && j.attempt > 0 {
+		text += fmt.Sprintf("shmrun: the job has failed %d times, and has no restart left\n", j.attempt+1)
+	}
 	j.awaitPrinter(text)
 	select {
 	case err := <-j.printer.Failed():
+		j.final = true
 		if j.verdict.Code == 0 {
 			j.verdict = outputVerdict(err)
 			j.awaitPrinter(j.verdict.String())
@@ -194,24 +199,20 @@ func (j *launcher) awaitPrinter(last string) {
 	for {
 		var giveUp <-chan time.Time
 		if j.interrupted {
-			giveUp = time.After(killDelayAfterInterrupt)
+			giveUp = time.After(printWait)
 		}
 		select {
 		case <-printed:
 			return
 		case <-giveUp:
 			return
-		case sig := <-j.signals:
-			if sig == unix.SIGINT || sig == unix.SIGTERM || sig == unix.SIGHUP {
-				j.verdict.Code = cmp.Or(j.verdict.Code, wire.SignalCode(sig.(unix.Signal)))
+		case caught := <-j.signals:
+			if sig := caught.(unix.Signal); sig == unix.SIGINT || sig == unix.SIGTERM || sig == unix.SIGHUP && !j.forwards(sig) {
+				j.verdict.Code, j.final = cmp.Or(j.verdict.Code, wire.SignalCode(sig)), true
 				return
 			}
 		}
 	}
-}
-
-func interruptVerdict(sig unix.Signal) report.Verdict {
-	return report.Verdict{Code: wire.SignalCode(sig), Text: "the job was ended by " + unix.SignalName(sig)}
 }
 
 // outputVerdict is silent about a closed pipe, as any filter is.

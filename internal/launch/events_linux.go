@@ -3,7 +3,11 @@ package launch
 import (
 	"errors"
 	"fmt"
+	"time"
 
+	"golang.org/x/sys/unix"
+
+	"github.com/shmcomm/shmcomm/internal/job"
 	"github.com/shmcomm/shmcomm/internal/job/control"
 	"github.com/shmcomm/shmcomm/internal/job/pmi"
 	"github.com/shmcomm/shmcomm/internal/launch/report"
@@ -14,7 +18,8 @@ func (j *launcher) onEvent(e event) {
 	switch {
 	case e.gone:
 		j.present--
-		if e.err != nil {
+		if e.err != nil && !j.spareHost(e.host, e.err) {
+			j.noteInGrace(e.err.Error())
 			j.onHostFailed(e.host, report.Verdict{Code: 1, Text: e.err.Error()})
 		}
 	case e.message != nil:
@@ -36,8 +41,8 @@ func (j *launcher) onReady(h *host) {
 	for _, h := range j.hosts {
 		h.start()
 	}
-	if first := j.hostOf[0]; first.remote() {
-		go forwardInput(first, j.inputWindow)
+	if first := j.hostOf[0]; first.part.Stdin == wire.RelayedStdin {
+		j.forwarding.Go(func() { forwardInput(first, j.inputWindow) })
 	}
 }
 
@@ -53,7 +58,10 @@ func (j *launcher) onMessage(h *host, m *wire.Message) {
 		j.onControl(m.Rank, m.Control)
 	case wire.Exited:
 		j.onExit(m.Rank, report.Exit{Code: m.Number, Signal: m.Text})
+	case wire.Signalled:
+		j.onHostInterrupt(h, unix.Signal(m.Number))
 	case wire.CannotStart:
+		j.final = true
 		if h.remote() {
 			m.Text = fmt.Sprintf("host %s: %s", h.Name, m.Text)
 		}
@@ -74,16 +82,24 @@ func (j *launcher) onControl(rank int, m *control.Message) {
 	r := &j.ledger.Ranks[rank]
 	switch m.Kind {
 	case control.Joining:
-		r.Joined, r.Left = true, false
+		r.Joined, r.Started, r.Left = true, false, false
+		if !j.absences.anyJoined {
+			j.slowStart = time.After(job.SlowStart)
+		}
 		j.absences.anyJoined = true
 		if j.network.Encrypt && !m.CanEncrypt {
 			j.ledger.Fault(rank, "was built with a release of shmcomm that cannot encrypt: build it again", 1)
 		}
+	case control.Started:
+		r.Started = true
 	case control.Left:
 		r.Left = true
 		j.expectNothingFrom(rank)
 	case control.Failed:
 		j.ledger.Fail(rank, m.Failure)
+		if j.ledger.AtFault(rank) {
+			j.noteInGrace(j.ledger.Fate(rank))
+		}
 	case control.Hindered:
 		r.Hindrance = m.Failure
 	case control.State:
@@ -102,7 +118,14 @@ func (j *launcher) onControl(rank int, m *control.Message) {
 }
 
 func (j *launcher) onExit(rank int, exit report.Exit) {
+	if exit.Code != 0 && j.canSpare(rank) {
+		j.spareRank(rank, exit)
+		return
+	}
 	j.ledger.Exit(rank, exit)
+	if exit.Code != wire.SignalCode(j.stopSignal) && j.ledger.AtFault(rank) {
+		j.noteInGrace(j.ledger.Fate(rank))
+	}
 	j.writeOff(rank)
 	if exit.Code != 0 {
 		return
@@ -112,12 +135,7 @@ func (j *launcher) onExit(rank int, exit report.Exit) {
 		// An MPI program's peers would wait for it for ever.
 		j.ledger.Fault(rank, "exited with code 0 without calling MPI_Finalize", 1)
 	}
-	if !joined {
-		j.absences.neverJoined = append(j.absences.neverJoined, rank)
-	}
-	if phase != pmi.InBarrier {
-		j.absences.outsideBarrier = append(j.absences.outsideBarrier, rank)
-	}
+	j.noteAbsence(rank)
 }
 
 // writeOff stops waiting for a rank, which has exited or whose host is lost.
@@ -144,21 +162,4 @@ func (j *launcher) askAll(request control.Kind) map[int]bool {
 		}
 	}
 	return asked
-}
-
-// absences lists ranks that exited with code 0. That is no failure until another
-// rank needs one of them in order to start.
-type absences struct {
-	anyJoined      bool
-	neverJoined    []int
-	outsideBarrier []int
-}
-
-func (j *launcher) checkAbsences() {
-	const text = "exited with code 0 without joining the job, and other ranks wait for it"
-	if a := &j.absences; a.anyJoined && len(a.neverJoined) > 0 {
-		j.ledger.Fault(a.neverJoined[0], text, 1)
-	} else if j.pmi.Waiting() > 0 && len(a.outsideBarrier) > 0 {
-		j.ledger.Fault(a.outsideBarrier[0], text, 1)
-	}
 }

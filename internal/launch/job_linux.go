@@ -4,7 +4,8 @@ import (
 	"context"
 	"crypto/rand"
 	"os"
-	"os/signal"
+	"slices"
+	"sync"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -16,11 +17,11 @@ import (
 	"github.com/shmcomm/shmcomm/internal/launch/wire"
 )
 
-// A launcher runs one job. Its fields belong to the goroutine that runs its loop,
-// which must never block except to wait for the next event.
+// A launcher runs one attempt at a job. Its fields belong to the goroutine that
+// runs its loop, which must never block except to wait for the next event.
 type launcher struct {
-	config  *Config
-	network job.Network
+	*series
+	attempt int
 	hosts   []*host
 	hostOf  []*host // by rank
 	ledger  *report.Ledger
@@ -28,28 +29,25 @@ type launcher struct {
 	printer *output.Printer
 	trace   *report.Trace // nil unless asked for
 
-	signals     chan os.Signal
 	inputWindow chan struct{}
+	forwarding  sync.WaitGroup // the reader of standard input
 	cutOffAll   context.CancelFunc
+	slowStart   <-chan time.Time // when to say whom start-up waits for
 
 	unready, present int   // hosts that have not yet answered, and not yet gone
 	running          int   // ranks whose exit has not been seen
 	lostProfiles     []int // a rank for each profile that could not be written
 	absences         absences
+	losses           losses
 	query            query
 	ending
 }
 
-// Run runs a job on this process's standard streams, and returns the code to
-// exit with. It reports a failed job itself; an error means that none was started.
-func Run(c *Config) (exitCode int, err error) {
-	j := &launcher{config: c, signals: make(chan os.Signal, 8), inputWindow: make(chan struct{}, wire.Window)}
-	if j.network, err = c.network(); err != nil {
-		return 0, err
-	}
-	j.hosts, j.hostOf, err = plan(c)
-	if err != nil {
-		return 0, err
+func newLauncher(s *series, attempt int) (j *launcher, err error) {
+	c := s.config
+	j = &launcher{series: s, attempt: attempt, inputWindow: make(chan struct{}, wire.Window)}
+	if j.hosts, j.hostOf, err = plan(c, s.placement, attempt); err != nil {
+		return nil, err
 	}
 	names, indexes := make([]string, len(j.hostOf)), make([]int, len(j.hostOf))
 	for rank, h := range j.hostOf {
@@ -61,25 +59,17 @@ func Run(c *Config) (exitCode int, err error) {
 	if c.Trace != "" {
 		j.trace, err = report.CreateTrace(c.Trace, names)
 		if err != nil {
-			return 0, err
+			return nil, err
 		}
 	}
 	j.ledger = report.NewLedger(names)
-	j.printer = output.New(os.Stdout, os.Stderr, c.TagOutput)
+	j.printer = output.New(os.Stdout, os.Stderr, c.TagOutput, s.copies)
 	j.pmi = pmi.NewServer("shmrun_"+rand.Text(), indexes, func(rank int, line string) {
 		j.hostOf[rank].send(wire.Message{Kind: wire.PMI, Rank: rank, Data: []byte(line)})
 	})
+	j.pmi.Programs = c.programOf(len(j.hostOf))
 	j.unready, j.present, j.running = len(j.hosts), len(j.hosts), len(j.hostOf)
-
-	// Catching SIGPIPE turns it into an error from the write.
-	signal.Notify(j.signals, unix.SIGINT, unix.SIGTERM, unix.SIGQUIT, unix.SIGUSR1, unix.SIGTSTP, unix.SIGCONT, unix.SIGPIPE)
-	if !signal.Ignored(unix.SIGHUP) { // as it is under nohup
-		signal.Notify(j.signals, unix.SIGHUP)
-	}
-	defer signal.Stop(j.signals)
-
-	j.loop()
-	return j.conclude(), nil
+	return j, nil
 }
 
 // loop returns once every host has gone.
@@ -91,10 +81,7 @@ func (j *launcher) loop() {
 	for _, h := range j.hosts {
 		go func() { events <- event{host: h, gone: true, err: h.run(ctx, connecting, events)} }()
 	}
-	var timeout <-chan time.Time
-	if j.config.Timeout > 0 {
-		timeout = time.After(j.config.Timeout)
-	}
+	j.slowStart = time.After(job.SlowStart)
 	for j.present > 0 {
 		select {
 		case e := <-events:
@@ -102,8 +89,12 @@ func (j *launcher) loop() {
 		case sig := <-j.signals:
 			j.onSignal(sig.(unix.Signal))
 		case err := <-j.printer.Failed():
+			j.final = true
 			j.end(outputVerdict(err), unix.SIGTERM, killDelay)
-		case <-timeout:
+		case <-j.slowStart:
+			j.sayWhoIsAwaited()
+		case <-j.timeout:
+			j.final = true
 			j.startQuery(true)
 		case <-j.query.deadline:
 			j.finishQuery()
@@ -114,6 +105,10 @@ func (j *launcher) loop() {
 }
 
 func (j *launcher) onSignal(sig unix.Signal) {
+	if j.forwards(sig) {
+		j.broadcast(wire.Message{Kind: wire.Forward, Number: int(sig)})
+		return
+	}
 	switch sig {
 	case unix.SIGINT, unix.SIGTERM, unix.SIGHUP:
 		j.onInterrupt(sig)
@@ -124,6 +119,11 @@ func (j *launcher) onSignal(sig unix.Signal) {
 	case unix.SIGCONT:
 		j.signalRanks(sig)
 	}
+}
+
+// forwards reports whether sig is only the ranks' business.
+func (j *launcher) forwards(sig unix.Signal) bool {
+	return sig == unix.SIGUSR2 || slices.Contains(j.config.Forward, unix.SignalName(sig))
 }
 
 // suspend stops the ranks, which the terminal cannot reach, and then the launcher.

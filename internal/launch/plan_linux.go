@@ -1,6 +1,7 @@
 package launch
 
 import (
+	"cmp"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -11,64 +12,78 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/shmcomm/shmcomm/internal/job"
+	"github.com/shmcomm/shmcomm/internal/launch/hostfile"
 	"github.com/shmcomm/shmcomm/internal/launch/wire"
 )
 
 // tuning lists the user's variables that reach other hosts without -x.
-var tuning = []string{job.EnvSingleCopy, job.EnvAlgorithm, job.EnvLinkTimeout, job.EnvJoinTimeout, job.EnvIface, job.EnvEncrypt, job.EnvPorts, "GOMAXPROCS"}
+var tuning = []string{
+	job.EnvSingleCopy, job.EnvAlgorithm, job.EnvLinkTimeout, job.EnvJoinTimeout, job.EnvIface, job.EnvEncrypt, job.EnvPorts,
+	"GOMAXPROCS", "GOGC", "GOMEMLIMIT", "GODEBUG", "GOTRACEBACK", "GORACE",
+}
 
-// plan divides the job among the hosts that get ranks, and returns each rank's host.
-func plan(c *Config) (hosts []*host, hostOf []*host, err error) {
-	listed, placed, err := c.place()
+// plan divides an attempt among the hosts that get ranks, and returns each rank's host.
+func plan(c *Config, p *placement, attempt int) (hosts []*host, hostOf []*host, err error) {
+	common, err := c.common(len(p.hostOf), attempt)
 	if err != nil {
 		return nil, nil, err
 	}
-	if !c.ProfileRanks.Within(len(placed)) {
-		return nil, nil, fmt.Errorf("-profile-ranks: the job's last rank is %d", len(placed)-1)
-	}
-	common := wire.Job{Argv: c.Argv, Env: c.environment(), Size: len(placed), Bind: c.Bind}
-	common.LaunchDir, err = os.Getwd()
-	if err != nil {
-		return nil, nil, err
-	}
-	if c.Dir != "" {
-		common.Dir = absolute(common.LaunchDir, c.Dir)
-	}
-
-	isLocal := localTest()
+	programOf := c.programOf(len(p.hostOf))
 	byPosition := map[int]*host{}
 	var here *host // all of this machine's names stand for one host
-	for rank, position := range placed {
+	for rank, position := range p.hostOf {
 		h := byPosition[position]
 		if h == nil {
-			local := c.Simulate || isLocal(listed[position])
+			local := c.Simulate || p.isLocal(p.hosts[position])
 			h = here
 			if h == nil || !local {
-				h = &host{Host: listed[position], index: len(hosts), part: common}
+				h = &host{Host: p.hosts[position], index: len(hosts), part: common}
 				h.part.Label = h.Name
 				hosts = append(hosts, h)
 			}
 			if !local {
-				err = h.reachThrough(c)
+				err = h.makeRemote(c, p.allocation)
 			} else if !c.Simulate {
 				here = h
 			}
 			byPosition[position] = h
 		}
 		if err == nil {
-			err = h.add(c, rank)
+			err = h.add(c, rank, programOf[rank])
 		}
 		if err != nil {
 			return nil, nil, err
 		}
 		hostOf = append(hostOf, h)
 	}
+	switch first := hostOf[0]; {
+	case c.NoStdin:
+	case first.remote():
+		first.part.Stdin = wire.RelayedStdin
+	default:
+		first.part.Stdin = wire.InheritedStdin
+	}
 	return hosts, hostOf, nil
 }
 
+// common is what every host is told.
+func (c *Config) common(size, attempt int) (part wire.Job, err error) {
+	part = wire.Job{Env: c.environment(), Size: size, Bind: c.Bind, Attempt: attempt}
+	if part.LaunchDir, err = os.Getwd(); err != nil {
+		return part, err
+	}
+	for _, p := range c.Programs {
+		if dir := cmp.Or(p.Dir, c.Dir); dir != "" {
+			p.Dir = absolute(part.LaunchDir, dir)
+		}
+		part.Programs = append(part.Programs, p.Program)
+	}
+	return part, nil
+}
+
 // add gives the host one more rank.
-func (h *host) add(c *Config, rank int) error {
-	spec := wire.Rank{Number: rank, Seat: len(h.part.Ranks)}
+func (h *host) add(c *Config, rank, program int) error {
+	spec := wire.Rank{Number: rank, Seat: len(h.part.Ranks), Program: program, Wrapper: slices.Concat(c.wrappersOf(rank)...)}
 	if spec.Seat == job.MaxRanksPerHost {
 		return fmt.Errorf("too many ranks for this machine: a host may run at most %d", job.MaxRanksPerHost)
 	}
@@ -90,20 +105,15 @@ func (h *host) add(c *Config, rank int) error {
 	return nil
 }
 
-// reachThrough makes the host a remote one.
-func (h *host) reachThrough(c *Config) (err error) {
-	h.rsh, h.shmrun = c.Rsh, c.RemoteShmrun
-	if h.shmrun == "" {
-		h.shmrun, err = os.Executable()
-		if err != nil {
-			return err
-		}
+func (h *host) makeRemote(c *Config, allocation *hostfile.Allocation) (err error) {
+	if h.route, err = newRoute(c, allocation, h.Host); err != nil {
+		return err
 	}
 	h.part.LinkTimeout, err = timeoutSetting(h.part.Env, job.EnvLinkTimeout)
 	if err != nil {
 		return err
 	}
-	h.connectTimeout, err = timeoutSetting(h.part.Env, job.EnvJoinTimeout)
+	h.route.timeout, err = timeoutSetting(h.part.Env, job.EnvJoinTimeout)
 	return err
 }
 

@@ -9,25 +9,24 @@ import (
 	"github.com/shmcomm/shmcomm/internal/launch/wire"
 )
 
-// foregroundPoll is how often a job in the background looks whether it has been
-// given the terminal. No signal announces that.
-const foregroundPoll = 500 * time.Millisecond
+// inputPoll bounds a wait for input, and is how often a job in the background looks
+// whether it has been given the terminal. No signal announces that.
+const inputPoll = 500 * time.Millisecond
 
 // forwardInput copies standard input to a rank 0 on a remote host. (A local one
 // reads the file itself.) It puts a token in window for each Input that it sends.
 func forwardInput(h *host, window chan<- struct{}) {
 	for {
-		var pause <-chan time.Time
-		reserve := window
-		if inBackground() { // a read would stop the whole launcher
-			pause, reserve = time.After(foregroundPoll), nil
-		}
 		select {
 		case <-h.ctx.Done():
 			return
-		case <-pause:
-			continue
-		case reserve <- struct{}{}:
+		case window <- struct{}{}:
+		}
+		for ready := false; !ready; {
+			ready = awaitInput()
+			if h.ctx.Err() != nil { // what has come is for the next attempt
+				return
+			}
 		}
 		data := make([]byte, wire.ChunkBytes)
 		n, _ := os.Stdin.Read(data) // an error ends the input, as end-of-file does
@@ -36,6 +35,18 @@ func forwardInput(h *host, window chan<- struct{}) {
 			return
 		}
 	}
+}
+
+// awaitInput waits at most inputPoll, and reports whether a read would return at
+// once. No sleep in a system call may be endless, and Go's poller is no way out:
+// it needs the input to be non-blocking, which the shell that shares it would see.
+func awaitInput() bool {
+	n, err := unix.Poll([]unix.PollFd{{Fd: int32(unix.Stdin), Events: unix.POLLIN}}, int(inputPoll.Milliseconds()))
+	if n > 0 && inBackground() { // a read would stop the whole launcher
+		time.Sleep(inputPoll)
+		return false
+	}
+	return n > 0 || err != nil && err != unix.EINTR
 }
 
 func inBackground() bool {

@@ -24,3 +24,20 @@ func affinity() []int {
 	}
 	return list
 }
+
+// BindThread ties the calling thread to cpus until restore is called. A child
+// started meanwhile is bound from its first instruction, and so is every thread
+// that it makes. Precondition: the goroutine is locked to its thread.
+func BindThread(cpus []int) (restore func(), err error) {
+	before, only := unix.NewCPUSet(MaxCPUs), unix.NewCPUSet(MaxCPUs)
+	for _, cpu := range cpus {
+		only.Set(cpu)
+	}
+	if err := unix.SchedGetaffinityDynamic(0, before); err != nil {
+		return nil, os.NewSyscallError("sched_getaffinity", err)
+	}
+	if err := unix.SchedSetaffinityDynamic(0, only); err != nil {
+		return nil, os.NewSyscallError("sched_setaffinity", err)
+	}
+	return func() { _ = unix.SchedSetaffinityDynamic(0, before) }, nil
+}

@@ -1,7 +1,6 @@
 package sys
 
 import (
-	"fmt"
 	"io/fs"
 	"os"
 	"slices"
@@ -15,7 +14,7 @@ func caches(root fs.FS, cpus [][]int) []int {
 	numbers, ofCPU := map[string]int{"": 0}, map[int]int{}
 	cacheOf := func(cpu int) int {
 		if _, known := ofCPU[cpu]; !known {
-			sharers := readFile(root, fmt.Sprintf("sys/devices/system/cpu/cpu%d/cache/index3/shared_cpu_list", cpu))
+			sharers := L3.of(root, cpu)
 			if _, known := numbers[sharers]; !known {
 				numbers[sharers] = len(numbers)
 			}

@@ -55,14 +55,15 @@ func Serve() error {
 	}
 	signal.Notify(a.children, unix.SIGCHLD)
 	signal.Notify(make(chan os.Signal, 1), unix.SIGPIPE) // with signal.Ignore, the ranks would inherit that
-	ctx, stop := signal.NotifyContext(context.Background(), unix.SIGINT, unix.SIGTERM, unix.SIGHUP)
-	defer stop()
+	interrupts := make(chan os.Signal, 2)
+	signal.Notify(interrupts, unix.SIGINT, unix.SIGTERM, unix.SIGHUP)
 	if err := a.link.Greet(); err != nil {
 		return err
 	}
 
-	ctx, lose := context.WithCancelCause(ctx)
+	ctx, lose := context.WithCancelCause(context.Background())
 	defer lose(nil)
+	go func() { lose(a.relayInterrupt(interrupts)) }()
 	err := a.serve(ctx, lose)
 	a.killDescendants()
 	a.plan.removeScratch()
@@ -75,6 +76,13 @@ func Serve() error {
 	case <-ctx.Done():
 		return context.Cause(ctx)
 	}
+}
+
+// relayInterrupt leaves the first signal to the launcher, and returns at the second.
+// A scheduler may signal the agents, and the ranks still need their time to save.
+func (a *agent) relayInterrupt(interrupts <-chan os.Signal) error {
+	a.tell(wire.Message{Kind: wire.Signalled, Number: int((<-interrupts).(unix.Signal))})
+	return fmt.Errorf("the agent got %s", unix.SignalName((<-interrupts).(unix.Signal)))
 }
 
 // serve follows the launcher's orders until Finish, or until ctx ends.
@@ -140,6 +148,8 @@ func (a *agent) obey(m wire.Message) {
 		a.startNext() // at once, so that rank 0 is there to take any Input that follows
 	case wire.Signal:
 		a.signal(unix.Signal(m.Number))
+	case wire.Forward:
+		a.signalRunning(unix.Signal(m.Number))
 	default:
 		if r := a.ranks[m.Rank]; r != nil {
 			r.deliver(m, a.link)
@@ -169,10 +179,15 @@ func (a *agent) giveUp(err error) {
 	a.tell(wire.Message{Kind: wire.CannotStart, Text: err.Error(), Number: code})
 }
 
-func (a *agent) signal(sig unix.Signal) {
+func (a *agent) signalRunning(sig unix.Signal) {
 	for pid := range a.running {
 		_ = unix.Kill(-pid, sig) // it fails only if the group has just emptied
 	}
+}
+
+// signal pauses, resumes or ends the ranks. Those not yet started end too.
+func (a *agent) signal(sig unix.Signal) {
+	a.signalRunning(sig)
 	if sig == unix.SIGSTOP || sig == unix.SIGCONT {
 		a.link.Pause(sig == unix.SIGSTOP)
 		return

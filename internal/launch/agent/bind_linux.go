@@ -1,39 +1,56 @@
 package agent
 
 import (
-	"cmp"
 	"fmt"
-	"os"
+	"io/fs"
 	"slices"
 
-	"golang.org/x/sys/unix"
-
+	"github.com/shmcomm/shmcomm/internal/launch/wire"
 	"github.com/shmcomm/shmcomm/internal/sys"
 )
 
-// coresFirst orders the allowed CPUs so that no two ranks share a core's
-// hardware threads while another core is idle.
-func coresFirst() []int {
-	allowed := slices.Clone(sys.AllowedCPUs())
-	thread := map[int]int{}  // which of its core's threads a CPU is
-	seen := map[string]int{} // threads so far, by core
-	for _, cpu := range allowed {
-		if core, err := os.ReadFile(fmt.Sprintf("/sys/devices/system/cpu/cpu%d/topology/thread_siblings_list", cpu)); err == nil {
-			thread[cpu] = seen[string(core)]
-			seen[string(core)]++
+// divideCPUs returns the CPUs of each of a machine's ranks, by seat. root is the
+// file system's root.
+func divideCPUs(root fs.FS, allowed []int, b wire.Binding, ranks int) ([][]int, error) {
+	seats := make([][]int, ranks)
+	if b.To != sys.Core {
+		// Ranks with near numbers tend to talk most, so they share a domain.
+		domains := b.To.Group(root, allowed)
+		for seat := range seats {
+			seats[seat] = domains[seat*len(domains)/ranks]
+		}
+		return seats, nil
+	}
+	if b.CPUs > len(allowed) {
+		return nil, fmt.Errorf("-cpus-per-rank %d: shmrun may use only %d CPUs here", b.CPUs, len(allowed))
+	}
+	if b.CPUs > 1 { // keep a rank's CPUs near each other, however they are numbered
+		allowed = slices.Concat(sys.L3.Group(root, slices.Concat(sys.Socket.Group(root, allowed)...))...)
+	}
+	cores := sys.Core.Group(root, allowed)
+	order := coresFirst(cores)
+	if b.CPUs > 1 && ranks*b.CPUs > len(cores) { // if cores must be shared, then within a rank
+		order = slices.Concat(cores...)
+	}
+	for seat := range seats {
+		for i := range b.CPUs {
+			seats[seat] = append(seats[seat], order[(seat*b.CPUs+i)%len(order)])
 		}
 	}
-	slices.SortStableFunc(allowed, func(a, b int) int { return cmp.Compare(thread[a], thread[b]) })
-	return allowed
+	return seats, nil
 }
 
-// bindThread ties the calling thread to one CPU. A child started meanwhile is
-// bound from its first instruction, and so is every thread that it makes.
-func bindThread(cpu int) (restore func(), err error) {
-	var before, only unix.CPUSet
-	only.Set(cpu)
-	if err := cmp.Or(unix.SchedGetaffinity(0, &before), unix.SchedSetaffinity(0, &only)); err != nil {
-		return nil, fmt.Errorf("cannot bind to CPU %d: %w", cpu, err)
+// coresFirst lists every core's first thread, then every core's second, and so on.
+func coresFirst(cores [][]int) (order []int) {
+	for thread := 0; ; thread++ {
+		before := len(order)
+		for _, core := range cores {
+			if thread < len(core) {
+				order = append(order, core[thread])
+			}
+		}
+		if len(order) == before {
+			return order
+		}
 	}
-	return func() { _ = unix.SchedSetaffinity(0, &before) }, nil
 }

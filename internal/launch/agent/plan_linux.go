@@ -1,12 +1,10 @@
 package agent
 
 import (
-	"errors"
+	"cmp"
 	"fmt"
-	"io/fs"
 	"maps"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"slices"
 	"strconv"
@@ -29,64 +27,108 @@ var outerJob = []string{
 // minProcs keeps a rank's other goroutines running while one spins in a wait.
 const minProcs = 2
 
-// A plan is what the ranks of a host have in common.
+// A plan is how to start each rank of a host.
 type plan struct {
-	job     *wire.Job
-	program string
-	env     variables
-	cores   []int  // CPUs to bind to, by seat
-	scratch string // a directory to remove at the end, if any
+	job        *wire.Job
+	commands   []command // for each of job.Ranks
+	usableCPUs int
+	cpus       [][]int // to bind to, by seat; nil if the ranks are free
+	scratch    string  // a directory to remove at the end, if any
 }
 
-// newPlan also moves the agent to the ranks' directory and gives it their PATH.
-func newPlan(part *wire.Job) (*plan, error) {
-	p := &plan{job: part, env: variables{}}
-	p.env.set(slices.DeleteFunc(os.Environ(), func(entry string) bool {
-		return slices.ContainsFunc(outerJob, func(start string) bool { return strings.HasPrefix(entry, start) })
-	}))
-	p.env.set(part.Env)
+// A command is ready to run. Ranks of one program share its env.
+type command struct {
+	path string // it may be relative to dir
+	argv []string
+	dir  string
+	env  variables
+}
 
-	if part.Dir != "" {
-		if err := os.Chdir(part.Dir); err != nil {
-			return nil, fmt.Errorf("-wdir: %w", err)
+// newPlan finds every program before any starts. It changes the agent's directory and PATH.
+func newPlan(part *wire.Job) (p *plan, err error) {
+	p = &plan{job: part, usableCPUs: sys.UsableCPUs()}
+	if part.Bind.To != "" {
+		if p.cpus, err = divideCPUs(os.DirFS("/"), sys.AllowedCPUs(), part.Bind, part.MachineRanks); err != nil {
+			return nil, err
 		}
-		p.env["PWD"] = part.Dir
-	} else if os.Chdir(part.LaunchDir) == nil {
-		p.env["PWD"] = part.LaunchDir
 	}
-	if err := p.findProgram(); err != nil {
-		return nil, err
+	defaultDir := part.LaunchDir
+	if os.Chdir(defaultDir) != nil {
+		if defaultDir, err = os.Getwd(); err != nil {
+			return nil, err
+		}
 	}
-
-	usable := sys.UsableCPUs()
-	share := usable / part.MachineRanks
-	if part.Bind {
-		p.cores, share = coresFirst(), 1
-	}
-	if p.env["GOMAXPROCS"] == "" {
-		p.env["GOMAXPROCS"] = strconv.Itoa(max(share, minProcs))
-	}
-	maps.Copy(p.env, variables{
-		job.EnvSize:      strconv.Itoa(part.Size),
-		job.EnvLocalSize: strconv.Itoa(len(part.Ranks)),
-		job.EnvHost:      part.Label,
-		job.EnvCPUs:      fmt.Sprintf("%d,%d", usable, part.MachineRanks),
-		pmi.EnvSize:      strconv.Itoa(part.Size),
-		pmi.EnvFD:        strconv.Itoa(pmiFD),
-		job.EnvControlFD: strconv.Itoa(controlFD),
+	inherited := slices.DeleteFunc(os.Environ(), func(entry string) bool {
+		return slices.ContainsFunc(outerJob, func(start string) bool { return strings.HasPrefix(entry, start) })
 	})
-	p.makeScratch()
+	programs := map[int]command{} // only this host's, since it may lack the others
+	for _, spec := range part.Ranks {
+		c, found := programs[spec.Program]
+		if !found {
+			program := part.Programs[spec.Program]
+			c = command{argv: program.Argv, dir: cmp.Or(program.Dir, defaultDir), env: variables{}}
+			c.env.set(slices.Concat(inherited, part.Env, program.Env, []string{"PWD=" + c.dir}))
+			if err := c.find(part.LaunchDir); err != nil {
+				return nil, err
+			}
+			programs[spec.Program] = c
+		}
+		if len(spec.Wrapper) > 0 {
+			c.argv = slices.Concat(spec.Wrapper, []string{c.path}, c.argv[1:])
+			if err := c.find(part.LaunchDir); err != nil {
+				return nil, err
+			}
+		}
+		p.commands = append(p.commands, c)
+	}
+	for _, c := range programs {
+		p.giveScratch(c)
+	}
 	return p, nil
+}
+
+// find sets c.path.
+func (c *command) find(launchDir string) (err error) {
+	if err := os.Chdir(c.dir); err != nil {
+		return fmt.Errorf("-wdir: %w", err)
+	}
+	if err := os.Setenv("PATH", c.env["PATH"]); err != nil {
+		return err
+	}
+	if c.path, err = findProgram(c.argv[0], launchDir); err != nil {
+		return err
+	}
+	if err := checkLineEnds(c.path); err != nil {
+		return &programError{c.argv[0], err}
+	}
+	return nil
 }
 
 // environment is all that the host's rank at position local gets.
 func (p *plan) environment(local int) []string {
-	spec := p.job.Ranks[local]
-	env := maps.Clone(p.env)
+	part, spec := p.job, p.job.Ranks[local]
+	env := maps.Clone(p.commands[local].env)
 	env.set(spec.Env)
-	env[job.EnvRank] = strconv.Itoa(spec.Number)
-	env[job.EnvLocalRank] = strconv.Itoa(local)
-	env[pmi.EnvRank] = strconv.Itoa(spec.Number)
+	if env["GOMAXPROCS"] == "" {
+		share := p.usableCPUs / part.MachineRanks
+		if p.cpus != nil {
+			share = min(len(p.cpus[spec.Seat]), p.usableCPUs)
+		}
+		env["GOMAXPROCS"] = strconv.Itoa(max(share, minProcs))
+	}
+	maps.Copy(env, variables{
+		job.EnvRank:      strconv.Itoa(spec.Number),
+		job.EnvSize:      strconv.Itoa(part.Size),
+		job.EnvLocalRank: strconv.Itoa(local),
+		job.EnvLocalSize: strconv.Itoa(len(part.Ranks)),
+		job.EnvHost:      part.Label,
+		job.EnvAttempt:   strconv.Itoa(part.Attempt),
+		job.EnvCPUs:      fmt.Sprintf("%d,%d", p.usableCPUs, part.MachineRanks),
+		job.EnvControlFD: strconv.Itoa(controlFD),
+		pmi.EnvRank:      strconv.Itoa(spec.Number),
+		pmi.EnvSize:      strconv.Itoa(part.Size),
+		pmi.EnvFD:        strconv.Itoa(pmiFD),
+	})
 	list := make([]string, 0, len(env))
 	for _, name := range slices.Sorted(maps.Keys(env)) {
 		list = append(list, name+"="+env[name])
@@ -94,38 +136,16 @@ func (p *plan) environment(local int) []string {
 	return list
 }
 
-// findProgram looks as a shell would, then in the ranks' directory as mpirun
-// does, then where the command was typed.
-func (p *plan) findProgram() error {
-	if err := os.Setenv("PATH", p.env["PATH"]); err != nil {
-		return err
-	}
-	name := p.job.Argv[0]
-	candidates := []string{name}
-	if !filepath.IsAbs(name) {
-		candidates = append(candidates, "./"+name, filepath.Join(p.job.LaunchDir, name))
-	}
-	var cause error = errNoProgram
-	for _, candidate := range candidates {
-		path, err := exec.LookPath(candidate)
-		if err == nil || errors.Is(err, exec.ErrDot) {
-			p.program = path
-			return nil
-		}
-		if cause == errNoProgram && !errors.Is(err, exec.ErrNotFound) && !errors.Is(err, fs.ErrNotExist) {
-			cause = errors.Unwrap(err)
-		}
-	}
-	return &programError{name, cause}
-}
-
-// makeScratch gives "go run" a folder for its build directory, which it leaves
+// giveScratch gives "go run" a folder for its build directory, which it leaves
 // behind when it is killed. If that fails, go uses its default.
-func (p *plan) makeScratch() {
-	if filepath.Base(p.program) == "go" && p.env["GOTMPDIR"] == "" {
-		p.scratch, _ = os.MkdirTemp("", "shmrun")
-		p.env["GOTMPDIR"] = p.scratch
+func (p *plan) giveScratch(c command) {
+	if filepath.Base(c.path) != "go" || c.env["GOTMPDIR"] != "" {
+		return
 	}
+	if p.scratch == "" {
+		p.scratch, _ = os.MkdirTemp("", "shmrun")
+	}
+	c.env["GOTMPDIR"] = p.scratch
 }
 
 func (p *plan) removeScratch() {
@@ -141,22 +161,4 @@ func (v variables) set(entries []string) {
 		name, value, _ := strings.Cut(entry, "=")
 		v[name] = value
 	}
-}
-
-var errNoProgram = errors.New("no such program")
-
-// A programError says why the user's program cannot be run.
-type programError struct {
-	name  string
-	cause error
-}
-
-func (e *programError) Error() string { return fmt.Sprintf("cannot run %q: %v", e.name, e.cause) }
-
-// exitCode is the one that a shell would give.
-func (e *programError) exitCode() int {
-	if e.cause == errNoProgram {
-		return wire.CodeNotFound
-	}
-	return wire.CodeCannotRun
 }

@@ -10,6 +10,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/shmcomm/shmcomm/internal/launch/wire"
+	"github.com/shmcomm/shmcomm/internal/sys"
 )
 
 // Where a rank finds its sockets: above the descriptors that wrapper scripts
@@ -21,7 +22,7 @@ const (
 
 // start starts the host's rank at position local, in a process group of its own.
 func (p *plan) start(local int) (*rank, error) {
-	spec := p.job.Ranks[local]
+	spec, c := p.job.Ranks[local], p.commands[local]
 	ends := newInheritance()
 	defer ends.closeTheirs()
 	r := &rank{
@@ -32,9 +33,9 @@ func (p *plan) start(local int) (*rank, error) {
 		control: ends.socket(controlFD),
 	}
 	switch {
-	case spec.Number != 0:
+	case spec.Number != 0 || p.job.Stdin == wire.NoStdin:
 		ends.null(0)
-	case p.job.LinkTimeout > 0:
+	case p.job.Stdin == wire.RelayedStdin:
 		r.stdin = ends.input(0)
 	default:
 		unix.CloseOnExec(wire.StdinFD)
@@ -43,21 +44,23 @@ func (p *plan) start(local int) (*rank, error) {
 	if ends.err != nil {
 		return nil, fmt.Errorf("cannot make pipes for rank %d (see ulimit -n): %w", spec.Number, ends.err)
 	}
-	if p.job.Bind {
-		restore, err := bindThread(p.cores[spec.Seat%len(p.cores)])
+	if p.cpus != nil {
+		restore, err := sys.BindThread(p.cpus[spec.Seat])
 		if err != nil {
-			return nil, err
+			return nil, fmt.Errorf("cannot bind rank %d to CPUs %v: %w", spec.Number, p.cpus[spec.Seat], err)
 		}
 		defer restore()
 	}
 	var err error
-	r.pid, err = syscall.ForkExec(p.program, p.job.Argv, &syscall.ProcAttr{
+	r.pid, err = syscall.ForkExec(c.path, c.argv, &syscall.ProcAttr{
+		Dir:   c.dir,
 		Env:   p.environment(local),
 		Files: ends.theirs,
 		Sys:   &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGKILL},
 	})
 	if err != nil {
-		return nil, &programError{p.job.Argv[0], err}
+		_ = os.Chdir(c.dir) // for a relative path
+		return nil, &programError{c.argv[0], explainExec(c.path, err)}
 	}
 	return r, nil
 }

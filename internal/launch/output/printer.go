@@ -21,6 +21,7 @@ type Printer struct {
 	failed chan error
 
 	tagged  bool
+	copies  *Copies
 	files   [2]io.Writer // standard output, standard error
 	screens [2]*screen   // the same one twice if both lead to one place
 	streams map[source]*stream
@@ -32,11 +33,12 @@ type Printer struct {
 
 type source struct{ rank, file int }
 
-// New returns a Printer. With tagged, each line starts with its rank.
-func New(stdout, stderr *os.File, tagged bool) *Printer {
+// New returns a Printer. With tagged, each line starts with its rank. copies may be nil.
+func New(stdout, stderr *os.File, tagged bool, copies *Copies) *Printer {
 	p := &Printer{
 		failed:  make(chan error, 1),
 		tagged:  tagged,
+		copies:  copies,
 		screens: [2]*screen{{}, {}},
 		streams: map[source]*stream{},
 		started: time.Now(),
@@ -58,6 +60,7 @@ func (p *Printer) Print(rank int, stderr bool, data []byte, taken func()) {
 		from.file = 1
 	}
 	p.queue.Do(func() {
+		p.report(p.copies.write(from, data))
 		st := p.streams[from]
 		if st == nil {
 			st = &stream{to: p.files[from.file]}
@@ -85,6 +88,7 @@ func (p *Printer) Say(text string) {
 // error. The channel is closed when that is done.
 func (p *Printer) Close(last string) <-chan struct{} {
 	p.queue.Do(func() {
+		p.report(p.copies.flush())
 		p.advance(true)
 		if p.tagged {
 			p.screens[0].endLine()
@@ -99,6 +103,15 @@ func (p *Printer) Close(last string) <-chan struct{} {
 
 // Failed delivers an error from writing.
 func (p *Printer) Failed() <-chan error { return p.failed }
+
+func (p *Printer) report(err error) {
+	if err != nil {
+		select {
+		case p.failed <- err:
+		default:
+		}
+	}
+}
 
 func (p *Printer) advance(force bool) {
 	next := min(p.screens[0].advance(p.now(), force), p.screens[1].advance(p.now(), force))
@@ -122,11 +135,6 @@ func (w timedWriter) Write(data []byte) (int, error) {
 	began := time.Now()
 	n, err := w.file.Write(data)
 	w.printer.writing += time.Since(began)
-	if err != nil {
-		select {
-		case w.printer.failed <- err:
-		default:
-		}
-	}
+	w.printer.report(err)
 	return n, err
 }

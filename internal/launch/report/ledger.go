@@ -11,21 +11,23 @@ import (
 
 // Exit is how a process ended.
 type Exit struct {
-	Code   int    // 128+n after signal n
-	Signal string // the name of that signal
+	Code     int    // 128+n after signal n
+	Signal   string // the name of that signal
+	HostLost bool   // nothing more is known of it
 }
 
 // Rank is what is known of one rank.
 type Rank struct {
-	Joined, Left bool
-	Gone         bool // it has exited, or its host is lost
-	Totals       *control.Totals
-	Hindrance    *control.Failure // a call that another rank made fail
+	Joined, Started, Left bool
+	Gone                  bool // it has exited, or its host is lost
+	Totals                *control.Totals
+	Hindrance             *control.Failure // a call that another rank made fail
 
-	host    string
-	exit    *Exit
-	failure *control.Failure // what the rank itself reported
-	fault   *Verdict         // what the launcher holds against it
+	host     string
+	troubled bool // it is in the Ledger's list
+	exit     *Exit
+	failure  *control.Failure // what the rank itself reported
+	fault    *Verdict         // what the launcher holds against it
 }
 
 // A Ledger records a job's ranks, and the order in which they went wrong.
@@ -55,6 +57,18 @@ func (l *Ledger) Exit(rank int, exit Exit) {
 	l.Ranks[rank].exit = &exit
 }
 
+// Excuse records a death that does not fail the job. Others may still blame the rank.
+func (l *Ledger) Excuse(rank int, exit Exit) { l.Ranks[rank].exit = &exit }
+
+// Exited says how a rank ended, as text to follow its name. Precondition: it has.
+func (l *Ledger) Exited(rank int) string { return l.Ranks[rank].exit.String() }
+
+// Fate names a rank and says what went wrong with it.
+func (l *Ledger) Fate(rank int) string {
+	text, _ := l.Ranks[rank].cause()
+	return l.name(rank) + " " + text
+}
+
 // Fail records a rank's own report. Only its first counts.
 func (l *Ledger) Fail(rank int, failure *control.Failure) {
 	if r := &l.Ranks[rank]; r.failure == nil && failure != nil {
@@ -75,9 +89,9 @@ func (l *Ledger) Fault(rank int, text string, code int) {
 func (l *Ledger) Troubled() bool { return len(l.troubled) > 0 }
 
 // trouble puts rank in the order of those that went wrong, unless it is there.
-// Precondition: what has just gone wrong is not yet recorded in l.Ranks.
 func (l *Ledger) trouble(rank int) {
-	if !l.Ranks[rank].wentWrong() {
+	if r := &l.Ranks[rank]; !r.troubled {
+		r.troubled = true
 		l.troubled = append(l.troubled, rank)
 	}
 }
@@ -96,6 +110,9 @@ func rankName(rank int, host string) string {
 }
 
 func (e *Exit) String() string {
+	if e.HostLost {
+		return "was lost with its host"
+	}
 	if e.Signal != "" {
 		return "was killed by " + e.Signal
 	}

@@ -36,7 +36,7 @@ func TestVerdict(t *testing.T) {
 			false, Verdict{1, "rank 2 left the job while other ranks still needed it\nrank 3 then failed: peer gone"}},
 		{func(l *Ledger) { l.Fail(1, blaming(0)); l.Fail(0, blaming(1)) },
 			false, Verdict{1, "rank 1 failed: peer gone\nrank 0 failed as a result"}},
-		{func(l *Ledger) { l.Exit(0, Exit{Code: 1}); l.Exit(3, Exit{137, "SIGKILL"}) },
+		{func(l *Ledger) { l.Exit(0, Exit{Code: 1}); l.Exit(3, Exit{Code: 137, Signal: "SIGKILL"}) },
 			true, Verdict{137, "rank 3 was killed by SIGKILL\nalso, rank 0 exited with code 1"}},
 		{func(l *Ledger) {
 			l.Fail(1, own("no file", 1))

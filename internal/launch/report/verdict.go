@@ -79,6 +79,11 @@ func (l *Ledger) root() (root, witness int) {
 	}
 }
 
+// AtFault reports whether rank has gone wrong, and holds no other responsible.
+func (l *Ledger) AtFault(rank int) bool {
+	return l.Ranks[rank].wentWrong() && l.blamedBy(rank) == fault.Nobody
+}
+
 // blamedBy returns the rank that rank holds responsible for its failure, or Nobody.
 func (l *Ledger) blamedBy(rank int) int {
 	r := &l.Ranks[rank]

@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"context"
 	"encoding/gob"
+	"errors"
 	"fmt"
 	"io"
 	"strings"
@@ -14,7 +15,7 @@ import (
 
 const (
 	greetingPrefix = "shmrun agent, protocol "
-	protocol       = "1" // raise it with any change that an older agent would misread
+	protocol       = "2" // raise it with any change that an older agent would misread
 	maxNoise       = 1 << 20
 
 	pingsPerTimeout = 5
@@ -43,6 +44,9 @@ func (l *Link) Greet() error {
 	return err
 }
 
+// ErrTerminal means that the agent's output passes through a terminal, which changes bytes.
+var ErrTerminal = errors.New("the connection has a terminal, which would garble it: take ssh's -t or RequestTTY away")
+
 // AwaitGreeting skips whatever a login shell prints before the agent starts.
 func (l *Link) AwaitGreeting() error {
 	for skipped := 0; skipped < maxNoise; {
@@ -51,6 +55,9 @@ func (l *Link) AwaitGreeting() error {
 			return err
 		}
 		if _, version, found := strings.Cut(string(line), greetingPrefix); found {
+			if strings.HasSuffix(version, "\r\n") {
+				return ErrTerminal
+			}
 			if version != protocol+"\n" {
 				return fmt.Errorf("its shmrun speaks protocol %.20q and this one %q: install the same version on both", version, protocol)
 			}

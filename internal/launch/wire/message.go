@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/shmcomm/shmcomm/internal/job/control"
+	"github.com/shmcomm/shmcomm/internal/sys"
 )
 
 // AgentFlag, as shmrun's only argument, makes it an agent.
@@ -37,14 +38,16 @@ const (
 	PMI                 // either way: Rank, and a line in Data
 	Control             // either way: Rank, Control
 
-	Start  // to the agent: Job
-	Input  // to the agent: Data for rank 0; none at end-of-file
-	Signal // to the agent: Number, for every rank's process group
-	Finish // to the agent: kill what remains after Linger, and send the last output
+	Start   // to the agent: Job
+	Input   // to the agent: Data for rank 0; none at end-of-file
+	Signal  // to the agent: Number, for every rank's process group, to pause, resume or end it
+	Forward // to the agent: Number, for the same, as the user's own signal
+	Finish  // to the agent: kill what remains after Linger, and send the last output
 
 	Output      // from the agent: Rank, Stderr, Data; no Data at end-of-file
 	Exited      // from the agent: Rank, Number (the exit code), Text (a fatal signal's name)
 	CannotStart // from the agent: Text, Number (an exit code); no more ranks will start
+	Signalled   // from the agent: Number, a signal that asks it to end
 	Done        // from the agent: nothing is left on this host
 )
 
@@ -63,11 +66,10 @@ type Message struct {
 
 // Job is one host's part of a job.
 type Job struct {
-	Argv []string
-	Env  []string // "NAME=value", on top of the agent's own variables
-	// Dir is the ranks' directory, which must exist. If it is empty they start in
-	// LaunchDir, or where the agent started if this host has no such directory.
-	Dir, LaunchDir string
+	Programs  []Program
+	Env       []string // "NAME=value", on top of the agent's own variables
+	LaunchDir string
+	Attempt   int // from 0
 
 	Size  int    // ranks in the whole job
 	Label string // differs from every other host's
@@ -75,18 +77,45 @@ type Job struct {
 	// MachineRanks counts the ranks that share this machine's CPUs. It is more
 	// than len(Ranks) when hosts are simulated.
 	MachineRanks int
-	Bind         bool
+	Bind         Binding
+	Stdin        StdinSource
 
 	// LinkTimeout is how long the link may stay silent. It is 0 on the launcher's
-	// machine, where a link cannot fail silently and the agent inherits StdinFD.
+	// machine, where a link cannot fail silently.
 	LinkTimeout time.Duration
 }
 
+// Program is what some of a job's ranks run.
+type Program struct {
+	Argv []string
+	Env  []string // on top of the Job's
+	// Dir is the ranks' directory, which must exist. If it is empty they start in
+	// LaunchDir, or where the agent started if this host has no such directory.
+	Dir string
+}
+
+// Binding says which CPUs a rank is tied to. The zero value leaves it free.
+type Binding struct {
+	To   sys.Domain
+	CPUs int // for each rank, if To is sys.Core
+}
+
+// StdinSource is where an agent finds the input of rank 0.
+type StdinSource int
+
+const (
+	NoStdin        StdinSource = iota // there is none, or rank 0 is elsewhere
+	InheritedStdin                    // at StdinFD
+	RelayedStdin                      // in Input messages
+)
+
 // Rank is one process to start.
 type Rank struct {
-	Number int
-	Seat   int      // its index among the MachineRanks, which picks its CPU
-	Env    []string // for this rank alone
+	Number  int
+	Seat    int      // its index among the MachineRanks, which picks its CPUs
+	Program int      // its index among the Programs
+	Wrapper []string // the command to put before the program, if any
+	Env     []string // for this rank alone
 }
 
 // The exit codes that a shell gives for a program that it cannot start.

@@ -17,8 +17,8 @@ import (
 const lookupTimeout = 2 * time.Second
 
 // localTest returns a function that reports whether a host is this machine, with
-// this user, and so needs no ssh.
-func localTest() func(hostfile.Host) bool {
+// this user, and so needs no ssh. alias is a further name of this machine, or "".
+func localTest(alias string) func(hostfile.Host) bool {
 	self, _ := os.Hostname()
 	ours := sync.OnceValue(interfaceAddresses)
 	isOurs := func(addr netip.Addr) bool { return slices.Contains(ours(), addr.Unmap().WithZone("")) }
@@ -29,9 +29,9 @@ func localTest() func(hostfile.Host) bool {
 			}
 		}
 		if addr, err := netip.ParseAddr(h.Name); err == nil {
-			return isOurs(addr)
+			return addr.IsLoopback() || isOurs(addr)
 		}
-		for _, name := range []string{"localhost", self, firstLabel(self)} {
+		for _, name := range []string{"localhost", self, firstLabel(self), alias} {
 			if strings.EqualFold(h.Name, name) {
 				return true
 			}
@@ -52,8 +52,7 @@ func firstLabel(name string) string {
 	return label
 }
 
-func interfaceAddresses() []netip.Addr {
-	ours := []netip.Addr{netip.AddrFrom4([4]byte{127, 0, 0, 1}), netip.IPv6Loopback()}
+func interfaceAddresses() (ours []netip.Addr) {
 	addrs, _ := net.InterfaceAddrs()
 	for _, addr := range addrs {
 		if prefix, err := netip.ParsePrefix(addr.String()); err == nil {

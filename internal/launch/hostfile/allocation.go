@@ -1,0 +1,87 @@
+package hostfile
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/shmcomm/shmcomm/internal/job"
+)
+
+// An Allocation is the hosts that a batch scheduler has given this job.
+type Allocation struct {
+	Scheduler string
+	List
+
+	// Under Slurm only.
+	ThisNode string         // this machine's name there, if it is one of the nodes
+	CPUs     map[string]int // the job's share of each node
+}
+
+// schedulers are known by the variable that lists their hosts.
+var schedulers = []struct {
+	name, variable string
+	read           func(a *Allocation, value string, getenv func(string) string) error
+}{
+	{"Slurm", "SLURM_JOB_NODELIST", (*Allocation).readSlurm},
+	{"PBS", "PBS_NODEFILE", (*Allocation).readFile},
+	{"LSF", "LSB_MCPU_HOSTS", (*Allocation).readPairs},
+	{"LSF", "LSB_DJOB_HOSTFILE", (*Allocation).readFile},
+	{"Grid Engine", "PE_HOSTFILE", (*Allocation).readFile},
+}
+
+// ReadAllocation returns nil outside any allocation.
+func ReadAllocation(getenv func(string) string) (*Allocation, error) {
+	for _, s := range schedulers {
+		value := strings.TrimSpace(getenv(s.variable))
+		if value == "" {
+			continue
+		}
+		a := &Allocation{Scheduler: s.name}
+		if err := s.read(a, value, getenv); err != nil {
+			return nil, fmt.Errorf("cannot read the %s allocation in %s: %w", s.name, s.variable, err)
+		}
+		return a, nil
+	}
+	return nil, nil
+}
+
+func (a *Allocation) readFile(path string, _ func(string) string) error { return a.AddFile(path) }
+
+// readPairs reads "a 4 b 4".
+func (a *Allocation) readPairs(text string, _ func(string) string) error {
+	words := strings.Fields(text)
+	if len(words)%2 != 0 {
+		return errors.New("want a number of slots after each host")
+	}
+	for ; len(words) > 0; words = words[2:] {
+		if err := a.Add(words[0] + " slots=" + words[1]); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// readSlurm gives a node a slot for each of its tasks. Inside a step those may be
+// counted for only some nodes, and then it gets one for each CPU.
+func (a *Allocation) readSlurm(nodes string, getenv func(string) string) error {
+	if err := a.Add(nodes); err != nil {
+		return err
+	}
+	const tasksVariable, cpusVariable = "SLURM_TASKS_PER_NODE", "SLURM_JOB_CPUS_PER_NODE"
+	slots, cpus := job.SlurmCounts(getenv(tasksVariable)), job.SlurmCounts(getenv(cpusVariable))
+	if len(slots) != len(a.Hosts) {
+		slots = cpus
+	}
+	if len(slots) != len(a.Hosts) {
+		return fmt.Errorf("neither %s nor %s has a number for each of its %d nodes", tasksVariable, cpusVariable, len(a.Hosts))
+	}
+	if len(cpus) != len(a.Hosts) {
+		cpus = slots
+	}
+	a.ThisNode, a.CPUs = getenv("SLURMD_NODENAME"), map[string]int{}
+	for i := range a.Hosts {
+		a.Hosts[i].Slots, a.CPUs[a.Hosts[i].Name] = slots[i], cpus[i]
+	}
+	return nil
+}

@@ -1,0 +1,80 @@
+package launch
+
+import (
+	"io"
+	"os"
+	"os/signal"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/shmcomm/shmcomm/internal/job"
+	"github.com/shmcomm/shmcomm/internal/launch/output"
+)
+
+// A series is what the attempts at one job have in common. They run one after
+// another, each with agents of its own.
+type series struct {
+	config    *Config
+	network   job.Network
+	placement *placement
+	copies    *output.Copies // nil unless asked for
+
+	signals chan os.Signal
+	timeout <-chan time.Time // nil if there is none
+}
+
+// Run runs a job on this process's standard streams, and returns the code to
+// exit with. It reports a failed job itself; an error means that none was started.
+func Run(c *Config) (exitCode int, err error) {
+	s := &series{config: c, signals: make(chan os.Signal, 8)}
+	if s.network, err = c.network(); err != nil {
+		return 0, err
+	}
+	if s.placement, err = c.place(os.Stderr); err != nil {
+		return 0, err
+	}
+	if err := c.checkRanks(len(s.placement.hostOf)); err != nil {
+		return 0, err
+	}
+	if c.OutputDir != "" {
+		if s.copies, err = output.CreateCopies(c.OutputDir, len(s.placement.hostOf)); err != nil {
+			return 0, err
+		}
+	}
+	if c.Timeout > 0 {
+		s.timeout = time.After(c.Timeout)
+	}
+	s.catchSignals()
+	defer signal.Stop(s.signals)
+
+	inputStart, cannotRewind := os.Stdin.Seek(0, io.SeekCurrent)
+	for attempt := 0; ; attempt++ {
+		j, err := newLauncher(s, attempt)
+		if err != nil {
+			return 0, err
+		}
+		j.loop()
+		if code := j.conclude(); !j.restarts() {
+			return code, nil
+		}
+		if info, err := os.Stdin.Stat(); err == nil && info.Mode().IsRegular() && cannotRewind == nil && !c.NoStdin {
+			j.forwarding.Wait() // not for long, since a read of a file waits for nobody
+			_, _ = os.Stdin.Seek(inputStart, io.SeekStart)
+		}
+	}
+}
+
+func (s *series) catchSignals() {
+	// Catching SIGPIPE turns it into an error from the write.
+	signal.Notify(s.signals, unix.SIGTERM, unix.SIGQUIT, unix.SIGUSR1, unix.SIGUSR2, unix.SIGTSTP, unix.SIGCONT, unix.SIGPIPE)
+	// nohup ignores the first of these for its command, and a script's "&" the second.
+	for _, sig := range []os.Signal{unix.SIGHUP, unix.SIGINT} {
+		if !signal.Ignored(sig) {
+			signal.Notify(s.signals, sig)
+		}
+	}
+	for _, name := range s.config.Forward {
+		signal.Notify(s.signals, unix.SignalNum(name))
+	}
+}
