@@ -3,7 +3,7 @@
 // inside of it while the cells around it arrive from its neighbours.
 //
 // With -checkpoint it goes on from the state in that folder, on any number of
-// ranks, and saves its own there.
+// ranks, and saves its own there. SIGTERM or Ctrl-C then makes it save and stop.
 //
 //	shmrun -n 4 heat [-size 256] [-steps 4000] [-o heat.png] [-checkpoint folder] [-every 1000]
 package main
@@ -15,17 +15,26 @@ import (
 	"fmt"
 	"io/fs"
 	"math"
+	"os"
+	"os/signal"
+	"syscall"
 
 	"github.com/shmcomm/shmcomm/checkpoint"
 	"github.com/shmcomm/shmcomm/comm"
 	"github.com/shmcomm/shmcomm/grid"
+	"github.com/shmcomm/shmcomm/spmd"
 )
 
-const maxSize = 16384
+const (
+	maxSize = 16384
+	// stopEvery is the number of steps between looks for a signal. Each is a collective.
+	stopEvery = 10
+)
 
 type options struct {
 	size, steps, every int
 	picture, folder    string
+	signals            chan os.Signal // holds one once this rank has been asked to stop
 }
 
 func main() {
@@ -36,6 +45,10 @@ func main() {
 	flag.StringVar(&o.folder, "checkpoint", "", "`folder` to resume from and to save in")
 	flag.IntVar(&o.every, "every", 1000, "`steps` between checkpoints")
 	flag.Parse()
+	if o.folder != "" {
+		o.signals = make(chan os.Signal, 1)
+		signal.Notify(o.signals, syscall.SIGTERM, os.Interrupt)
+	}
 	comm.Main(func(ctx context.Context, world *comm.Comm) error { return run(ctx, world, o) })
 }
 
@@ -62,16 +75,32 @@ func run(ctx context.Context, world *comm.Comm, o options) error {
 		if step > o.steps {
 			return fmt.Errorf("the checkpoint is of step %d, which is past -steps", step)
 		}
+		if step > 0 && world.Rank() == 0 {
+			fmt.Println("going on from step", step)
+		}
 	}
 	for step < o.steps {
 		if err := p.advance(ctx); err != nil {
 			return err
 		}
 		step++
-		if o.folder != "" && (step%o.every == 0 || step == o.steps) {
+		if o.folder == "" {
+			continue
+		}
+		// A signal reaches the ranks at different steps, so they agree on one to stop at.
+		stop := false
+		if step%stopEvery == 0 {
+			if stop, err = spmd.Any(ctx, world, len(o.signals) > 0); err != nil {
+				return err
+			}
+		}
+		if stop || step%o.every == 0 || step == o.steps {
 			if err := checkpoint.Save(ctx, world, o.folder, state...); err != nil {
 				return err
 			}
+		}
+		if stop {
+			return spmd.PrintfFrom(ctx, world, 0, "saved step %d and stopped", step)
 		}
 	}
 	return draw(ctx, world, p.now, o)
