@@ -35,6 +35,9 @@ var startSSH = sync.OnceValue(func() error {
 		printf '%s\n' "HostKey $PWD/host-key" "AuthorizedKeysFile $PWD/user-key.pub" \
 			"StrictModes no" "PidFile none" "SetEnv HOME=$PWD" >sshd-config
 		for host; do daemon $host /usr/sbin/sshd -D -e -f "$PWD/sshd-config"; done
+		# Host c is also a jump host that takes few handshakes at once.
+		daemon c /usr/sbin/sshd -D -e -f "$PWD/sshd-config" -p 2200 -o MaxStartups=3
+		eventually ssh -p 2200 c true
 		for host; do eventually ssh $host true; done`, hosts...)
 })
 

@@ -1,7 +1,8 @@
 // Package cluster tests jobs under real launchers, on three hosts made of
 // network namespaces, and gives the documented manifest to a Kubernetes API
 // server. The tests need root on Linux and the programs that .ci/run installs,
-// and fail without them. With those from conda-forge under /opt/conda:
+// and fail without them. With dlv on the PATH, and those from conda-forge under
+// /opt/conda:
 //
 //	SHMCOMM_TEST_CONDA=/opt/conda go test -tags cluster ./internal/testing/cluster
 //

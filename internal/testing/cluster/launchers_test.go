@@ -124,6 +124,8 @@ func TestBatchScripts(t *testing.T) {
 		{"", 1, 1},
 		{"srun --mpi=pmi2", 4, 2},
 		{"shmrun -n 3", 3, 1},
+		{"shmrun -n 4", 4, 2},
+		{"shmrun -n 9", 9, 2},
 		{"mpiexec.hydra", 4, 2},
 	} {
 		t.Run(tc.script, func(t *testing.T) {

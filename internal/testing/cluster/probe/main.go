@@ -10,6 +10,8 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"os/signal"
+	"syscall"
 	"time"
 
 	"github.com/shmcomm/shmcomm/coll"
@@ -19,7 +21,7 @@ import (
 
 func main() {
 	comm.Main(map[string]func(context.Context, *comm.Comm) error{
-		"where": where, "run": run, "reduce": reduce, "wait": wait, "compute": compute, "large": large,
+		"where": where, "run": run, "reduce": reduce, "wait": wait, "compute": compute, "large": large, "save": save,
 	}[os.Args[1]])
 }
 
@@ -82,6 +84,22 @@ func wait(ctx context.Context, world *comm.Comm) error {
 	}
 	_, _, err := comm.RecvValue[int](ctx, world, (world.Rank()+1)%world.Size(), 0)
 	return err
+}
+
+// save waits for SIGTERM, and then needs every rank for longer than the usual grace.
+func save(ctx context.Context, world *comm.Comm) error {
+	signals := make(chan os.Signal, 1)
+	signal.Notify(signals, syscall.SIGTERM)
+	if err := announce(ctx, world); err != nil {
+		return err
+	}
+	<-signals
+	time.Sleep(2 * time.Second)
+	if err := coll.Barrier(ctx, world); err != nil {
+		return err
+	}
+	fmt.Println("saved")
+	return nil
 }
 
 // compute keeps rank 0 out of the library for a time, while rank 1 has more
