@@ -2,6 +2,7 @@ package main
 
 import (
 	"flag"
+	"fmt"
 	"slices"
 	"strings"
 	"testing"
@@ -55,6 +56,19 @@ func TestParsingStopsAtTheProgram(t *testing.T) {
 	o, err := parseFlags(strings.Fields("--np 3 --oversubscribe -allow-run-as-root -timeout 1.5 prog -n 9 --mca"))
 	if err != nil || o.Layout.Ranks != 3 || o.Timeout.Seconds() != 1.5 || !slices.Equal(o.Programs[0].Argv, flags("prog", "-n", "9", "--mca")) {
 		t.Errorf("got %+v, %v", o, err)
+	}
+}
+
+func TestTheFirstReleasesFlagsKeepTheirMeaning(t *testing.T) {
+	o, err := parseFlags(strings.Fields(`-n 2 -np 3 -host a -hosts b:2 -ppn 2 -map-by NODE -bind-to core -bind-to none -x A=1 -wdir d
+		-iface lo -rsh rsh -remote-shmrun s -timeout 5m -simulate -dry-run -tag-output -stats -trace t
+		-cpuprofile c -memprofile m -profile-ranks all -oversubscribe -allow-run-as-root -- prog : -x B=1`))
+	if err != nil {
+		t.Fatal(err)
+	}
+	got := fmt.Sprint(len(o.Hosts.Hosts), o.Layout, o.Bind, o.Env, o.Programs, o.Grace)
+	if want := "2 {3 2 1} { 0} [A=1] [{{[prog : -x B=1] [] d} 3}] 1s"; got != want {
+		t.Errorf("got %s, want %s", got, want)
 	}
 }
 

@@ -8,10 +8,16 @@ import (
 	"syscall"
 )
 
-// sharesProcessGroup reports whether pid is in this process's group.
-func sharesProcessGroup(pid int) bool {
-	group, err := syscall.Getpgid(pid)
-	return pid > 0 && err == nil && group == syscall.Getpgrp()
+// isCommandOfShell reports whether this process has a terminal, and a process group
+// apart from task's. An interactive shell gives a command that; a wrapper does not.
+func isCommandOfShell(task int) bool {
+	terminal, err := os.Open("/dev/tty")
+	if err != nil {
+		return false
+	}
+	terminal.Close()
+	group, err := syscall.Getpgid(task)
+	return err != nil || group != syscall.Getpgrp()
 }
 
 var batchDaemon = regexp.MustCompile(`^slurmstepd: \[\d+\.batch\]`)

@@ -2,5 +2,5 @@
 
 package job
 
-func sharesProcessGroup(int) bool { return false }
-func isBatchScript(int) bool      { return false }
+func isCommandOfShell(int) bool { return false }
+func isBatchScript(int) bool    { return false }

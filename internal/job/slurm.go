@@ -20,8 +20,9 @@ func IsSlurmTask(getenv func(string) string) bool {
 		return true
 	}
 	task, _ := strconv.Atoi(getenv("SLURM_TASK_PID"))
-	// An interactive shell gives each command a process group. A wrapper does not.
-	typedInShell := getenv("SLURM_PTY_PORT") != "" && !sharesProcessGroup(task)
+	// The program that "srun --pty" runs has this variable too, and so has any step
+	// started from its shell.
+	typedInShell := getenv("SLURM_PTY_PORT") != "" && (task == 0 || isCommandOfShell(task))
 	return !typedInShell && !contradictsStep(getenv) && !isBatchScript(task)
 }
 

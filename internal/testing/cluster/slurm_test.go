@@ -102,7 +102,7 @@ func TestAProgramInTheShellOfSrunPtyIsAlone(t *testing.T) {
 		t.Run(plugin, func(t *testing.T) {
 			folder := t.TempDir()
 			job := typed(t, "srun --mpi="+plugin+" -N 2 --ntasks-per-node 2 --pty bash --norc",
-				fmt.Sprintf(`cd %s; %s where >alone; srun --mpi=pmi2 --overlap sh -c '%[2]s where; exit' >step; shmrun -n 4 %[2]s where >shmrun; exit`, folder, probe))
+				fmt.Sprintf(`cd %s; %s where >alone; srun --mpi=pmi2 --overlap sh -c 'timeout 1m %[2]s where; exit' >step; shmrun -n 4 %[2]s where >shmrun; exit`, folder, probe))
 			for name, want := range map[string][2]int{"alone": {1, 1}, "step": {4, 2}, "shmrun": {4, 2}} {
 				output, err := os.ReadFile(filepath.Join(folder, name))
 				if err != nil {
