@@ -143,7 +143,9 @@ func TestKeepGoingOutlivesRanks(t *testing.T) {
 	everywhere(t, func(t *testing.T, where []string) {
 		result := jobtest.Run(t, append(where, "-n", "4", "-iface", "lo", "-keep-going", "-restarts", "1", jobtest.Self(), "survivors", "rank")...)
 		result.Ended(t, 137, "was killed by SIGKILL; the job goes on", "lost ranks 2-3")
-		wantLines(t, result.Stdout, "heard 7")
+		if result.Stdout != "heard 7\n" {
+			t.Error(result)
+		}
 	})
 }
 
@@ -153,6 +155,13 @@ func TestKeepGoingOutlivesAHost(t *testing.T) {
 	result := jobtest.Run(t, args...)
 	result.Ended(t, 1, "lost host far-b", "goes on without ranks 2-3")
 	wantLines(t, result.Stdout, "heard 7")
+}
+
+func TestAHostLostDuringStartUpEndsAJobThatKeepsGoing(t *testing.T) {
+	jobtest.SkipUnlessThorough(t) // it takes ten seconds
+	t.Parallel()
+	args := sh(append(rsh(t, login), "-H", "far-a,far-b", "-keep-going"), speak+`say joining; pmi barrier_in; [ $r = 0 ] || kill -KILL $PPID; exec sleep 1000`)
+	jobtest.Run(t, args...).Ended(t, 1, "rank 1 on far-b was lost with its host")
 }
 
 func TestWhatEndsAJobThatKeepsGoing(t *testing.T) {

@@ -93,6 +93,8 @@ func (j *launcher) loop() {
 			j.end(outputVerdict(err), unix.SIGTERM, killDelay)
 		case <-j.slowStart:
 			j.sayWhoIsAwaited()
+		case <-j.losses.startDue:
+			j.checkLostStart()
 		case <-j.timeout:
 			j.final = true
 			j.startQuery(true)

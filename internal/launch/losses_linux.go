@@ -3,23 +3,30 @@ package launch
 import (
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/shmcomm/shmcomm/internal/job"
 	"github.com/shmcomm/shmcomm/internal/launch/report"
-	"github.com/shmcomm/shmcomm/internal/launch/wire"
 )
 
 // losses are the deaths that a job has gone on from, under Config.KeepGoing.
 type losses struct {
 	ranks []int
 	code  int // the first one's exit code
+	// startDue is when, after the loss of a host, some rank must have finished start-up.
+	startDue <-chan time.Time
 }
 
-// canSpare reports whether the job may go on without rank. The others would not
-// notice a death in the middle of start-up, and would wait for it.
+// keepsGoing reports whether the job is at a point where it may outlive a rank.
+func (j *launcher) keepsGoing() bool {
+	return j.config.KeepGoing && j.stage == running && j.unready == 0
+}
+
+// canSpare reports whether the job may go on without a rank that has exited. The
+// others would not notice a death in the middle of start-up, and would wait for it.
 func (j *launcher) canSpare(rank int) bool {
 	r := &j.ledger.Ranks[rank]
-	return j.config.KeepGoing && j.stage == running && j.unready == 0 && rank != 0 && (r.Started || !r.Joined)
+	return j.keepsGoing() && rank != 0 && (r.Started || !r.Joined)
 }
 
 // spareRank goes on without a rank that has died.
@@ -29,9 +36,9 @@ func (j *launcher) spareRank(rank int, exit report.Exit) {
 }
 
 // spareHost goes on without a host that is lost, and reports whether it could.
+// The news that its ranks had started may be lost with it, so checkLostStart judges that later.
 func (j *launcher) spareHost(h *host, why error) bool {
-	needed := func(r wire.Rank) bool { return !j.canSpare(r.Number) }
-	if slices.ContainsFunc(h.part.Ranks, needed) {
+	if !j.keepsGoing() || h == j.hostOf[0] {
 		return false
 	}
 	var lost []int
@@ -44,9 +51,22 @@ func (j *launcher) spareHost(h *host, why error) bool {
 	text := why.Error()
 	if len(lost) > 0 {
 		text += "\nthe job goes on without " + job.RankPhrase(lost)
+		if j.absences.anyJoined {
+			j.losses.startDue = time.After(job.SlowStart)
+		}
 	}
 	j.printer.Say(report.Verdict{Text: text}.String())
 	return true
+}
+
+// checkLostStart fails a job that lost a host too early to get through start-up.
+// If one rank has got through, the others do too, or fail by themselves.
+func (j *launcher) checkLostStart() {
+	if j.stage == running && !slices.ContainsFunc(j.ledger.Ranks, func(r report.Rank) bool { return r.Started }) {
+		rank := j.losses.ranks[0]
+		j.ledger.Fault(rank, j.ledger.Exited(rank)+" while the job was starting", 1)
+		j.review()
+	}
 }
 
 func (j *launcher) spare(rank int, exit report.Exit) {

@@ -24,6 +24,7 @@ type Rank struct {
 	Hindrance             *control.Failure // a call that another rank made fail
 
 	host     string
+	excused  bool
 	troubled bool // it is in the Ledger's list
 	exit     *Exit
 	failure  *control.Failure // what the rank itself reported
@@ -57,8 +58,8 @@ func (l *Ledger) Exit(rank int, exit Exit) {
 	l.Ranks[rank].exit = &exit
 }
 
-// Excuse records a death that does not fail the job. Others may still blame the rank.
-func (l *Ledger) Excuse(rank int, exit Exit) { l.Ranks[rank].exit = &exit }
+// Excuse records a death that does not fail the job.
+func (l *Ledger) Excuse(rank int, exit Exit) { l.Ranks[rank].exit, l.Ranks[rank].excused = &exit, true }
 
 // Exited says how a rank ended, as text to follow its name. Precondition: it has.
 func (l *Ledger) Exited(rank int) string { return l.Ranks[rank].exit.String() }

@@ -69,7 +69,8 @@ func (l *Ledger) root() (root, witness int) {
 	for {
 		seen[root] = true
 		next := l.blamedBy(root)
-		if next == fault.Nobody {
+		// An excused death did not end the job. What its witness made of it did.
+		if next == fault.Nobody || l.Ranks[next].excused {
 			return root, witness
 		}
 		if seen[next] { // they blame each other, as the two ends of a dead link do
