@@ -90,28 +90,42 @@ func init() {
 			if err := coll.Barrier(ctx, c); err != nil {
 				return err
 			}
-			if c.Rank() != 0 {
-				return awaitFate(ctx, c)
+			var err error
+			if c.Rank() == 0 {
+				err = outlive(ctx, c)
+			} else {
+				err = awaitFate(ctx, c)
 			}
-			for rank := 1; rank < c.Size(); rank++ { // all must be past the barrier before any dies
-				if _, _, err := comm.RecvValue[int](ctx, c, rank, 0); err != nil {
-					return err
-				}
-			}
-			for rank := 2; rank < c.Size(); rank++ {
-				_ = comm.SendValue(ctx, c, 0, rank, 0) // it may have gone with its host
-				if _, _, err := comm.RecvValue[int](ctx, c, rank, 0); !errors.Is(err, comm.ErrPeerGone) {
-					return fmt.Errorf("from rank %d: %w", rank, err)
-				}
-			}
-			if err := comm.SendValue(ctx, c, 0, 1, 0); err != nil {
+			if err != nil {
 				return err
 			}
-			n, _, err := comm.RecvValue[int](ctx, c, 1, 0)
-			fmt.Println("heard", n)
+			// Close reports messages that a dead rank may not have had, which would fail the job.
+			if err = c.Close(); errors.Is(err, comm.ErrPeerGone) {
+				os.Exit(0)
+			}
 			return err
 		})
 	}
+}
+
+func outlive(ctx context.Context, c *comm.Comm) error {
+	for rank := 1; rank < c.Size(); rank++ { // all must be past the barrier before any dies
+		if _, _, err := comm.RecvValue[int](ctx, c, rank, 0); err != nil {
+			return err
+		}
+	}
+	for rank := 2; rank < c.Size(); rank++ {
+		_ = comm.SendValue(ctx, c, 0, rank, 0) // it may have gone with its host
+		if _, _, err := comm.RecvValue[int](ctx, c, rank, 0); !errors.Is(err, comm.ErrPeerGone) {
+			return fmt.Errorf("from rank %d: %w", rank, err)
+		}
+	}
+	if err := comm.SendValue(ctx, c, 0, 1, 0); err != nil {
+		return err
+	}
+	n, _, err := comm.RecvValue[int](ctx, c, 1, 0)
+	fmt.Println("heard", n)
+	return err
 }
 
 func awaitFate(ctx context.Context, c *comm.Comm) error {
