@@ -4,13 +4,13 @@ package promises
 
 import (
 	"fmt"
-	"runtime"
 	"strings"
 	"testing"
 
 	"github.com/shmcomm/shmcomm/coll"
 	"github.com/shmcomm/shmcomm/comm"
 	"github.com/shmcomm/shmcomm/hierarchy"
+	"github.com/shmcomm/shmcomm/internal/sys"
 	"github.com/shmcomm/shmcomm/internal/testing/jobtest"
 	"github.com/shmcomm/shmcomm/rma"
 )
@@ -162,20 +162,19 @@ func TestUsingAPendingCollectivesBufferIsReportedAsARace(t *testing.T) {
 // readUnordered has rank 1 see rank 0's write to buf. Any call of theirs might order the two
 // by chance, so rank 1 makes none from before the write, and rank 0 none after it.
 func readUnordered(t *testing.T, layout string, open func(*rank) (buf []byte, write func())) {
-	idle, seen := make(chan struct{}), make(chan struct{})
+	idle, written, seen := make(chan struct{}), make(chan struct{}), make(chan struct{})
 	isReported(t, layout, "readLastByte", func(r *rank) {
 		buf, write := open(r)
 		if r.id == 0 {
 			<-idle
 			write()
+			sys.RaceCloseUnseen(written) // the detector may miss a read at the very moment of the write
 			<-seen
 			return
 		}
 		close(idle)
-		for readLastByte(buf) == 0 {
-			runtime.Gosched()
-		}
-		readLastByte(buf) // the detector may miss a read at the very moment of the write
+		<-written
+		readLastByte(buf)
 		close(seen)
 	})
 }
