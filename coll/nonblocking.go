@@ -7,6 +7,7 @@ import (
 	"github.com/shmcomm/shmcomm/internal/collective"
 	"github.com/shmcomm/shmcomm/internal/collective/levels"
 	"github.com/shmcomm/shmcomm/internal/collective/typed"
+	"github.com/shmcomm/shmcomm/internal/datatype"
 	"github.com/shmcomm/shmcomm/internal/engine"
 	"github.com/shmcomm/shmcomm/internal/fault"
 	"github.com/shmcomm/shmcomm/internal/reduce"
@@ -74,27 +75,34 @@ func laterBcast(c *collective.Comm, call *collective.Call, guard engine.Guard, b
 // Iallreduce starts an [Allreduce]. Until its result has been reported the program
 // may only read src, and must leave dst alone. Op may be called on another goroutine.
 func Iallreduce[T any](c *comm.Comm, dst, src []T, op Op[T]) comm.Request {
-	core, r, call := (*collective.Comm)(c), op.reducer(), collective.Call(typed.Even(iallreduceKind, src, 0))
-	if core == nil {
+	core, r, info, in, out := (*collective.Comm)(c), op.reducer(), datatype.Of[T](), sys.Bytes(src), sys.Bytes(dst)
+	call := collective.Call{Kind: iallreduceKind, Type: info, Count: len(src), Op: r.Code, Bytes: len(in)}
+	alike := len(dst) == len(src) && (sys.Same(out, in) || !sys.Overlap(out, in))
+	switch {
+	case core == nil:
 		return onNil(iallreduceKind)
-	}
-	call.Op = r.Code
-	if misuse := typed.CheckAlike(dst, src); misuse != nil || r.Code == reduce.None || !call.Type.Plain {
-		return laterFailure(core, &call, misuse) // the call's own check finds the other two
+	case !alike || r.Code == reduce.None || !info.Plain:
+		return laterFailure(core, &call, typed.CheckAlike(dst, src)) // the call's own check finds the other two
 	}
 	var guard engine.Guard
-	out, in := sys.Bytes(dst), sys.Bytes(src)
 	if sys.Race {
 		guard, out, in = core.Group().Guard(out, in)
 	}
-	if core.OneStep(max(len(in), call.Type.Size)) {
-		if early := core.PostEarly(&call, out, in, collective.FromAll); early != nil {
-			r.Bind(&early.Op, call.Type)
+	var early *collective.Early
+	if core.OneStep(max(len(in), info.Size)) {
+		early = core.PostEarly(&call, out, in, collective.FromAll)
+	}
+	if early != nil {
+		if early.Kernel = r.Code.Kernel(info); early.Kernel != nil {
 			return comm.Request(early.Detach(guard))
 		}
 	}
 	bound := new(reduce.Op)
-	r.Bind(bound, call.Type)
+	r.Bind(bound, info)
+	if early != nil {
+		early.Op = bound
+		return comm.Request(early.Detach(guard))
+	}
 	return laterAllreduce(core, &call, guard, out, in, bound)
 }
 

@@ -74,6 +74,9 @@ func (r Request) report(waiter string, s engine.Status, outcome engine.Outcome, 
 // stays pending. Waiting for a spent request is [ErrInvalid].
 func (r Request) Wait(ctx context.Context) (Status, error) {
 	status, outcome, err := r.handle().Wait(ctx, "Wait")
+	if err == nil {
+		return statusOf(status), nil
+	}
 	return r.report("Wait", status, outcome, err)
 }
 

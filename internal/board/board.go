@@ -242,6 +242,15 @@ func (b *Board) TryShare(data []byte, meeting bool) bool {
 	return err == nil
 }
 
+// Anticipate starts to fetch the other members' posts at this one's step, for a Collect that is to come.
+func (b *Board) Anticipate() {
+	for member := range b.seats {
+		if member != b.Rank {
+			sys.Fetch(&b.post(member, b.step).data[0])
+		}
+	}
+}
+
 // HasPosted reports whether a member has posted as many steps as this one.
 func (b *Board) HasPosted(member int) bool { return b.post(member, b.step).stamp.Load() >= b.step }
 

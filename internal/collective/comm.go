@@ -93,6 +93,7 @@ func newComm(group *engine.Group, config *Config, topology Topology) *Comm {
 	}
 	c.oneStepUpTo = c.shape.OneStepUpTo()
 	c.context.comm = c
+	c.context.early.init(c.context)
 	c.context.everyone = Team{Context: c.context, Rank: group.Rank(), Size: group.Size()}
 	return c
 }

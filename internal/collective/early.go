@@ -5,14 +5,16 @@ import (
 
 	"github.com/shmcomm/shmcomm/internal/engine"
 	"github.com/shmcomm/shmcomm/internal/reduce"
+	"github.com/shmcomm/shmcomm/internal/reduce/kernel"
 )
 
 // An Early is a non-blocking collective of one step on the board. It posts in the call
 // that starts it, which is all that its peers need, and reads when it is waited for.
 // Its posts and its result are those of the blocking call, in package flat.
 type Early struct {
-	// Op folds the posts into the result. Between PostEarly and Detach, a reduction binds it.
-	Op reduce.Op
+	// A reduction sets one of these, between PostEarly and Detach.
+	Kernel *kernel.Kernel
+	Op     *reduce.Op
 
 	context  *Context
 	agenda   *engine.Agenda
@@ -24,6 +26,8 @@ type Early struct {
 
 // FromAll stands for a root when every rank's post is read.
 const FromAll = -1
+
+func (e *Early) init(x *Context) { e.context, e.errand.Work, e.errand.Begun = x, e, true }
 
 // PostEarly begins a valid call that is OneStep, and posts src. It returns nil, having
 // done nothing, unless it is the call's turn already. Otherwise the caller must Detach.
@@ -37,18 +41,20 @@ func (c *Comm) PostEarly(call *Call, dst, src []byte, from int) *Early {
 	x.begin(call)
 	e := &x.early
 	e.posted = c.board.TryShare(src, from == FromAll)
-	e.context, e.agenda, e.dst, e.src, e.from = x, c.agenda, dst, src, from
+	e.agenda, e.dst, e.src, e.from, e.Kernel, e.Op = c.agenda, dst, src, from, nil, nil
 	e.errand.Name = call.Kind.Name
 	return e
 }
 
 // Detach returns the collective's request.
 func (e *Early) Detach(guard engine.Guard) engine.Handle {
-	e.errand.Work, e.errand.Guard, e.errand.Early = e, guard, nil
+	e.errand.Guard, e.errand.Tame, e.errand.Early = guard, e.Op == nil, nil
 	if e.posted {
 		e.errand.Early = e
 	}
-	e.errand.Begun = true
+	if e.from == FromAll {
+		e.context.comm.board.Anticipate()
+	}
 	return e.agenda.Add(&e.errand)
 }
 
@@ -68,46 +74,54 @@ func (e *Early) Ready() bool {
 
 // Run is the rest of the collective.
 func (e *Early) Run(ctx context.Context) (err error) {
-	x := e.context
-	err = errPanicked
-	defer func() {
-		if err != engine.ErrInterrupted {
-			e.dst, e.src, e.Op = nil, nil, reduce.Op{} // they would keep the caller's memory alive
-			x.End(err)
-		}
-	}()
+	x, b := e.context, e.context.comm.board
 	if !e.posted {
-		if _, err := x.comm.board.Share(ctx, e.src); err != nil {
-			return err
+		if _, err := b.Share(ctx, e.src); err != nil {
+			return e.end(err)
 		}
 	}
-	if err = e.read(ctx); err != nil && e.posted && err == ctx.Err() {
-		return engine.ErrInterrupted
+	var sources [][]byte
+	switch {
+	case e.from == FromAll:
+		if e.Kernel != nil || e.Op != nil {
+			sources = x.Parts(Sources, b.Size)
+		}
+		err = b.Collect(ctx, e.src, sources)
+	case e.from != b.Rank:
+		var data []byte
+		data, err = b.Read(ctx, e.from, b.Step())
+		copy(e.dst, data)
 	}
-	return err
+	switch {
+	case err != nil && e.posted && err == ctx.Err():
+		return engine.ErrInterrupted
+	case err != nil || sources == nil:
+	case e.Op != nil:
+		return e.foldAndEnd(sources)
+	case len(sources) == 2:
+		e.Kernel.Apply(e.dst, sources[0], sources[1])
+	default:
+		e.Kernel.Fold(e.dst, sources)
+	}
+	return e.end(err)
 }
 
-func (e *Early) read(ctx context.Context) error {
-	b := e.context.comm.board
-	switch {
-	case e.from == b.Rank:
-		return nil
-	case e.from != FromAll:
-		data, err := b.Read(ctx, e.from, b.Step())
-		copy(e.dst, data)
-		return err
-	case e.Op.Code == reduce.None:
-		return b.Collect(ctx, nil, nil)
+// foldAndEnd is for an operator of the program's, which may panic.
+func (e *Early) foldAndEnd(sources [][]byte) (err error) {
+	err = errPanicked
+	defer func() { _ = e.end(err) }()
+	e.Op.Fold(e.dst, sources)
+	return nil
+}
+
+// end returns err.
+func (e *Early) end(err error) error {
+	x := e.context
+	// These would keep the caller's buffers alive.
+	e.dst, e.src = nil, nil
+	if sources := x.parts[Sources]; x.Rank() < len(sources) {
+		sources[x.Rank()] = nil
 	}
-	sources := e.context.Parts(Sources, b.Size)
-	err := b.Collect(ctx, e.src, sources)
-	switch {
-	case err != nil:
-	case len(sources) == 2:
-		e.Op.Apply(e.dst, sources[0], sources[1])
-	default:
-		e.Op.Fold(e.dst, sources)
-	}
-	sources[b.Rank] = nil // it would keep the caller's buffer alive
+	x.End(err)
 	return err
 }

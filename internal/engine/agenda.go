@@ -22,6 +22,7 @@ import (
 type Agenda struct {
 	group   *Group
 	errands list[Errand]
+	spare   *request // still set up for an errand
 	// outer is set once the errand that this agenda was for is over, and takes its calls.
 	outer *Agenda
 	// ctx is nil in a group's own. In another it is that errand's, marked by Within.
@@ -80,9 +81,12 @@ func (a *Agenda) Add(x *Errand) Handle {
 	if !x.Begun && a.errands.empty() && g.history.running() != nil {
 		_ = g.refuseCallLocked() // x will meet the error
 	}
-	r := e.newRequestLocked(g)
-	r.state, r.want, r.status, r.errand, r.check = holding, pattern{NoRank, AnyTag}, noMessage, x, x.Guard.check
-	x.agenda, x.request = a, r
+	r := a.spare
+	if r == nil {
+		r = e.newRequestLocked(g)
+		r.state, r.want, r.status = holding, pattern{NoRank, AnyTag}, noMessage
+	}
+	a.spare, r.errand, r.check, x.agenda, x.request = nil, x, x.Guard.check, a, r
 	a.errands.push(&x.node, x)
 	a.testedAt = 0
 	e.duty.errands++

@@ -19,6 +19,8 @@ type Errand struct {
 	Begun bool
 	// Early is Work itself, if moreover peers need nothing more of it.
 	Early Early
+	// Tame says that Work runs none of the program's code, and so is sure to return.
+	Tame  bool
 	Guard Guard
 
 	// Under the lock.
@@ -81,6 +83,43 @@ func (a *Agenda) runFirstLocked(ctx context.Context) (finished bool) {
 	}()
 	err = x.Work.Run(ctx)
 	return
+}
+
+// isLoneAndEarly reports whether x needs only waitEarlyAndUnlock.
+func (x *Errand) isLoneAndEarly() bool {
+	return x.Early != nil && x.Tame && !x.agenda.taken && x.agenda.errands.last == &x.node
+}
+
+// waitEarlyAndUnlock is Wait for the live handle of such an errand, with nothing
+// being observed. The general way would take as long again as the collective.
+func (x *Errand) waitEarlyAndUnlock(ctx context.Context) (Status, Outcome, error) {
+	a, r := x.agenda, x.request
+	e := a.group.engine
+	a.taken, r.awaited = true, true
+	e.mu.Unlock()
+	err := x.Work.Run(ctx)
+	e.mu.Lock()
+	a.taken, r.awaited = false, false
+	if err == nil && a.errands.last == &x.node && a.advanced == nil && r.sleepers.empty() && r.cancelled == nil {
+		// Nobody else has come to know of r, so it can serve the next errand as it is.
+		a.errands = list[Errand]{}
+		e.duty.errands--
+		r.generation++
+		a.spare = r
+		e.mu.Unlock()
+		return noMessage, Finished, nil
+	}
+	status, outcome := Status{}, Pending
+	if err == ErrInterrupted {
+		err = ctx.Err()
+	} else {
+		a.finishLocked(x, err)
+		status, outcome, err = noMessage, Finished, r.err
+		e.recycleLocked(r)
+	}
+	a.leaveLocked()
+	e.mu.Unlock()
+	return status, outcome, err
 }
 
 // An AgreedError is a failure that all members of a group share, so that it need not break it.

@@ -215,10 +215,15 @@ func (h Handle) Wait(ctx context.Context, name string) (Status, Outcome, error) 
 	e, r := h.group.engine, h.request
 	start := e.clock()
 	e.mu.Lock()
-	e.endBurstsLocked()
+	if len(e.output.bursts) > 0 { // spares the call
+		e.endBurstsLocked()
+	}
 	if !h.liveLocked() {
 		e.mu.Unlock()
 		return Status{}, Spent, errSpent
+	}
+	if r.errand != nil && !e.observed && r.errand.isLoneAndEarly() {
+		return r.errand.waitEarlyAndUnlock(ctx)
 	}
 	want, outcome := r.want, Pending
 	var status Status
