@@ -7,6 +7,7 @@ import (
 
 	"github.com/shmcomm/shmcomm/internal/fault"
 	"github.com/shmcomm/shmcomm/internal/job"
+	"github.com/shmcomm/shmcomm/internal/sys"
 )
 
 // An Agenda is a group's errands, in the order of their calls. They run one at a time,
@@ -138,6 +139,7 @@ func (a *Agenda) tick() {
 func (a *Agenda) summonLocked() {
 	if !a.errands.empty() && !a.summoned {
 		a.summoned = true
+		a.group.engine.duty.runners++
 		go a.run()
 	}
 }
@@ -148,6 +150,7 @@ func (a *Agenda) run() {
 	e.mu.Lock()
 	defer func() {
 		a.summoned = false
+		e.duty.runners--
 		if !a.taken { // the work has ended this goroutine
 			a.summonLocked()
 		}
@@ -223,7 +226,12 @@ func (a *Agenda) followLocked(ctx context.Context) error {
 func (a *Agenda) urgeLocked(polling bool) {
 	a.noteWaitLocked()
 	e, early := a.group.engine, a.errands.first.item.Early
-	if early != nil && !a.taken && early.Ready() {
+	ready := early != nil && !a.taken && early.Ready()
+	for spins := a.group.Spins(); early != nil && !a.taken && !polling && !ready && spins > 0; spins-- {
+		sys.Pause()
+		ready = early.Ready()
+	}
+	if ready {
 		a.runFirstLocked(context.Background())
 	} else if early != nil && polling && a.errands.first == a.errands.last {
 		now := e.now()

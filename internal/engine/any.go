@@ -58,6 +58,7 @@ func (w *waiter) awaitAnyLocked(ctx context.Context, n int, handle func(int) Han
 	s := w.sleeperLocked()
 	w.curious = s.followLiveLocked(n, handle) || w.curious
 	for !s.satisfied {
+		w.deferring = w.group.engine.duty.runners > 0
 		if err := w.pauseLocked(ctx); err != nil {
 			return err
 		}

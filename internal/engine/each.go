@@ -86,6 +86,7 @@ func (x *Each) awaitLocked(ctx context.Context, name string) (err error) {
 	s, w := x.sleeper, x.group.waiter(name, AnySource, AnyTag)
 	w.sleeper, w.curious = s, x.curious
 	for err == nil && x.reported == len(s.finished) {
+		w.deferring = x.group.engine.duty.runners > 0
 		err = w.pauseLocked(ctx)
 		if w.stalled {
 			x.curious = false

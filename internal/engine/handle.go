@@ -3,6 +3,7 @@ package engine
 import (
 	"context"
 	"math"
+	"runtime"
 	"sync"
 
 	"github.com/shmcomm/shmcomm/internal/datatype"
@@ -313,7 +314,8 @@ func (h Handle) Test() (Status, Outcome, error) {
 		}
 		running := r.errand != nil && r.errand.agenda.summoned
 		h.group.notYetAndUnlock(int(r.want.source))
-		if running { // the runner may need this CPU
+		if running { // the runner may need this thread, or this CPU
+			runtime.Gosched()
 			e.yield()
 		}
 		return Status{}, Pending, nil

@@ -31,6 +31,7 @@ type duty struct {
 	pending     int // started requests that are not done
 	bulky       int // those of them that a peer may be waiting on
 	errands     int // on all agendas; they see to their own progress
+	runners     int // goroutines that are running them
 	exposures   int // groups whose members may access this rank
 	keeperArmed bool
 	alerts      uint32 // counts them, under the lock

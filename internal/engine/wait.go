@@ -86,6 +86,9 @@ type waiter struct {
 	// Doing so in between would wake the keeper for work that the call is about to do.
 	chained bool
 
+	// A deferring waiter parks at once, since a runner needs its thread and makes progress for it.
+	deferring bool
+
 	begun     bool
 	rounds    int
 	idleSince time.Duration
@@ -136,7 +139,7 @@ func (w *waiter) pauseLocked(ctx context.Context) error {
 		}
 		return ctx.Err()
 	}
-	if w.rounds < d.spinRounds && d.outside < maxOutside {
+	if w.rounds < d.spinRounds && d.outside < maxOutside && !w.deferring {
 		w.spinLocked(false)
 		return nil
 	}
@@ -147,7 +150,7 @@ func (w *waiter) pauseLocked(ctx context.Context) error {
 	}
 	switch idle := now - w.idleSince; {
 	case w.checkStall(now):
-	case d.outside >= maxOutside:
+	case d.outside >= maxOutside || w.deferring:
 		w.parkLocked(ctx, now)
 	case w.yieldLocked(now, idle):
 	case idle < timing.Nap && !d.napping:

@@ -63,7 +63,11 @@ func (s setting) binding() string {
 // networkEnv keeps UCX and libfabric, which either MPI may be built on, to the
 // setting's transport and to loopback.
 func (s setting) networkEnv() []string {
-	return []string{"UCX_TLS=" + s.transport(), "UCX_NET_DEVICES=lo", "FI_PROVIDER=tcp", "FI_TCP_IFACE=lo"}
+	env := []string{"UCX_TLS=" + s.transport(), "UCX_NET_DEVICES=lo", "FI_PROVIDER=tcp", "FI_TCP_IFACE=lo"}
+	if s.tcp {
+		env = append(env, "TWIN_APART=1") // see openWindow in the twin
+	}
+	return env
 }
 
 // mpirun begins Open MPI's command line.
@@ -91,6 +95,9 @@ func openMPI(m mpi, pml string) contender {
 			// By default it declines to use UCX without a network card.
 			mca("opal_common_ucx_tls", "any")
 			mca("opal_common_ucx_devices", "any")
+		}
+		if s.tcp { // by default its windows would share memory
+			mca("osc", map[string]string{"ob1": "rdma", "ucx": "ucx"}[pml])
 		}
 		if s.crowded {
 			args = append(args, "--oversubscribe")

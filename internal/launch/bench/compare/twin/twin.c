@@ -514,9 +514,14 @@ static void prepareCube(const char *arg) {
 	memset(src, 0, plane * side * wordSize);
 }
 
-// The window is the library's own memory, which lets it use loads and stores.
+// The window is the library's own memory, which lets it use loads and stores. Some do
+// that even when told to use only TCP, so where ranks stand for hosts it is dst.
 static void openWindow(void) {
-	MPI_Win_allocate(bytes, 1, MPI_INFO_NULL, MPI_COMM_WORLD, &exposed, &win);
+	exposed = dst;
+	if (getenv("TWIN_APART"))
+		MPI_Win_create(exposed, bytes, 1, MPI_INFO_NULL, MPI_COMM_WORLD, &win);
+	else
+		MPI_Win_allocate(bytes, 1, MPI_INFO_NULL, MPI_COMM_WORLD, &exposed, &win);
 	MPI_Win_lock_all(MPI_MODE_NOCHECK, win);
 	memset(exposed, 0, bytes);
 	syncWindow();
