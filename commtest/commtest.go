@@ -29,6 +29,7 @@ import (
 
 	"github.com/shmcomm/shmcomm/comm"
 	"github.com/shmcomm/shmcomm/internal/collective"
+	"github.com/shmcomm/shmcomm/internal/job"
 	"github.com/shmcomm/shmcomm/internal/job/inprocess"
 	"github.com/shmcomm/shmcomm/internal/job/session"
 )
@@ -106,5 +107,7 @@ func settings() (collective.Config, error) {
 }
 
 func onWorld(f func(context.Context, *comm.Comm) error) func(context.Context, *collective.Comm) error {
-	return func(ctx context.Context, world *collective.Comm) error { return f(ctx, (*comm.Comm)(world)) }
+	return func(ctx context.Context, world *collective.Comm) error {
+		return f(job.EndingOnAbort(ctx), (*comm.Comm)(world))
+	}
 }

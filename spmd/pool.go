@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/shmcomm/shmcomm/comm"
+	"github.com/shmcomm/shmcomm/internal/collective"
 	"github.com/shmcomm/shmcomm/internal/datatype/codec"
 )
 
@@ -21,8 +22,7 @@ import (
 // running any more, the dealer calls the roll and then sends each worker the
 // ending. A worker that has to leave before that says so in a last reply.
 //
-// Once tasks have begun there is no collective and no wildcard, since a death
-// fails both.
+// Once tasks have begun there is no collective, since a death would fail it.
 //
 // Tasks and results are encoded apart from the messages that carry them, so that
 // a value that cannot be decoded does not take the rest of its message with it.
@@ -77,6 +77,9 @@ func (p *farm[T, R]) run(ctx context.Context, c *comm.Comm, tasks []T) (results 
 	}
 	if p.comm, err = c.Dup(ctx); err != nil {
 		return results, err
+	}
+	if p.hardy {
+		defer (*collective.Comm)(p.comm).Group().Expend()()
 	}
 	defer p.comm.Close()
 	p.ctx = ctx

@@ -9,7 +9,6 @@ import (
 	"runtime"
 	"runtime/debug"
 	"slices"
-	"sync"
 
 	"github.com/shmcomm/shmcomm/comm"
 	"github.com/shmcomm/shmcomm/internal/datatype"
@@ -24,15 +23,12 @@ type dealer[T, R any] struct {
 	waiting queue
 	deaths  map[int][]int // by task, the ranks that died with it
 
-	// Each worker is idle, has an errand, or has gone.
+	// Each worker is idle, has a trip, or has gone.
 	idle      []int
-	errands   int
+	trips     *trips[T, R]
 	gone      map[int]error // why it died or quit
 	cancelled map[int]error // why its context has ended
 	someQuit  bool
-
-	finished   chan *errand[T, R] // has room for an errand to every worker
-	delivering sync.WaitGroup     // errands that have yet to send another rank its order
 
 	// rethrow repeats a panic or Goexit of the program's on the dealer's goroutine,
 	// where the caller could not have recovered it.
@@ -44,7 +40,7 @@ func (p *farm[T, R]) dealAndWork(tasks []T, results []Result[R]) (*ending, error
 	d := &dealer[T, R]{
 		farm: p, tasks: tasks, results: results, waiting: queue{end: len(tasks)},
 		deaths: map[int][]int{}, gone: map[int]error{}, cancelled: map[int]error{},
-		finished: make(chan *errand[T, R], p.comm.Size()),
+		trips: newTrips[T, R](p.comm),
 	}
 	for rank := range p.comm.Size() {
 		d.idle = append(d.idle, rank)
@@ -60,8 +56,8 @@ func (p *farm[T, R]) dealAndWork(tasks []T, results []Result[R]) (*ending, error
 			d.abandon(cause)
 		}
 		p.comm.Close()
-		for range d.errands {
-			<-d.finished
+		for d.trips.count > 0 {
+			d.trips.next()
 		}
 	}()
 	end, err := p.work()
@@ -75,6 +71,7 @@ func (p *farm[T, R]) dealAndWork(tasks []T, results []Result[R]) (*ending, error
 func (d *dealer[T, R]) run() {
 	returned := false
 	defer func() {
+		d.trips.disperse() // so that no worker waits to give its reply
 		if !returned {
 			d.unwound(recover())
 		}
@@ -82,7 +79,7 @@ func (d *dealer[T, R]) run() {
 	if err := d.deal(); err != nil {
 		d.farm.giveUp(err)
 		d.farm.comm.Close()
-		for d.errands > 0 { // some may have a result already
+		for d.trips.count > 0 { // some may have a result already
 			_ = d.collect() // the rest only fail because of err
 		}
 	}
@@ -109,7 +106,7 @@ func (d *dealer[T, R]) deal() error {
 			return err
 		}
 	}
-	for d.supply(); d.errands > 0; d.supply() {
+	for d.supply(); d.trips.count > 0; d.supply() {
 		if err := d.collect(); err != nil || d.gone[0] != nil {
 			return err
 		}
@@ -123,10 +120,10 @@ func (d *dealer[T, R]) deal() error {
 // callRoll learns which of the idle workers are still there, and which are cancelled.
 func (d *dealer[T, R]) callRoll() error {
 	for _, rank := range d.idle {
-		d.start(&errand[T, R]{rank: rank, index: noTask})
+		d.trips.start(&trip[T, R]{rank: rank, index: noTask})
 	}
 	d.idle = nil
-	for d.errands > 0 {
+	for d.trips.count > 0 {
 		if err := d.collect(); err != nil {
 			return err
 		}
@@ -144,7 +141,7 @@ func (d *dealer[T, R]) supply() {
 		if at < 0 {
 			return
 		}
-		e := &errand[T, R]{rank: d.idle[at]}
+		e := &trip[T, R]{rank: d.idle[at]}
 		e.index, e.wary = d.waiting.take(e.rank == 0)
 		err := p.guard(func() (err error) {
 			e.task, err = datatype.Encode(d.tasks[e.index])
@@ -156,27 +153,13 @@ func (d *dealer[T, R]) supply() {
 		}
 		d.idle[at] = d.idle[0] // only rank 0 is ever passed over
 		d.idle = d.idle[1:]
-		d.start(e)
+		d.trips.start(e)
 	}
 }
 
-func (d *dealer[T, R]) start(e *errand[T, R]) {
-	d.errands++
-	delivered := func() {}
-	if e.rank != 0 { // rank 0's own worker may have left by the time that anybody waits
-		d.delivering.Add(1)
-		delivered = d.delivering.Done
-	}
-	go func() {
-		e.run(d.farm.comm, delivered)
-		d.finished <- e
-	}()
-}
-
-// collect waits for an errand to finish and acts on it. An error ends the call.
+// collect waits for a trip to finish and acts on it. An error ends the call.
 func (d *dealer[T, R]) collect() error {
-	e := <-d.finished
-	d.errands--
+	e := d.trips.next()
 	switch {
 	case e.err == nil:
 		d.record(e)
@@ -192,8 +175,8 @@ func (d *dealer[T, R]) collect() error {
 	return nil
 }
 
-// record is for an errand that has brought a reply.
-func (d *dealer[T, R]) record(e *errand[T, R]) {
+// record is for a trip that has brought a reply.
+func (d *dealer[T, R]) record(e *trip[T, R]) {
 	r := &e.reply
 	if r.Cancelled != nil {
 		d.cancelled[e.rank] = r.Cancelled
@@ -219,7 +202,7 @@ func (d *dealer[T, R]) record(e *errand[T, R]) {
 }
 
 // retry puts back the task of a worker that has gone, unless it has had all its tries.
-func (d *dealer[T, R]) retry(e *errand[T, R]) {
+func (d *dealer[T, R]) retry(e *trip[T, R]) {
 	if e.index == noTask {
 		return
 	}
@@ -233,7 +216,7 @@ func (d *dealer[T, R]) retry(e *errand[T, R]) {
 	}
 }
 
-func (d *dealer[T, R]) finish(e *errand[T, R], result Result[R]) {
+func (d *dealer[T, R]) finish(e *trip[T, R], result Result[R]) {
 	result.Rank = e.rank
 	d.results[e.index] = result
 	if d.farm.Done != nil {
@@ -256,7 +239,7 @@ func (d *dealer[T, R]) ending() *ending {
 // tasks, which would hold up the panic. A worker that it fails to reach in time
 // gets an error when rank 0 closes the communicator.
 func (d *dealer[T, R]) abandon(cause error) {
-	d.delivering.Wait() // an order that is cut short would be a worker's error instead
+	d.trips.delivering.Wait() // an order that is cut short would be a worker's error instead
 	ctx, cancel := context.WithTimeout(context.Background(), panicGrace/2)
 	defer cancel()
 	_ = d.sendEnding(ctx, &ending{SomeQuit: true, Failure: &Failure{Ranks: []int{0}, Err: cause}})

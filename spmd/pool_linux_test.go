@@ -52,7 +52,11 @@ func killedFarm(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	defer world.Close() // it may report the messages that dead ranks never took
+	defer func() {
+		if err := world.Close(); err != nil {
+			t.Error(err)
+		}
+	}()
 	const deadly = 999
 	results, err := spmd.Pool[int, int]{Retries: 3}.Map(t.Context(), world, upTo(1000), func(_ context.Context, task int) (int, error) {
 		if task == deadly || os.Getenv(job.EnvHost) == "B" {

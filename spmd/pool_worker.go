@@ -70,7 +70,7 @@ func (p *farm[T, R]) runTask(encoded []byte) ([]byte, error) {
 func (p *farm[T, R]) quit(cause error) {
 	if err := p.sendReply(reply[R]{Err: cause, Quit: true}); err != nil {
 		p.giveUp(cause)
-		p.comm.Close() // on rank 0, that ends the dealer's errands
+		p.comm.Close() // on rank 0, that ends the dealer's trips
 	}
 }
 

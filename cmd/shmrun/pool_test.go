@@ -2,10 +2,12 @@ package main
 
 import (
 	"context"
+	"fmt"
 	"os"
 	"strconv"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/shmcomm/shmcomm/comm"
 	"github.com/shmcomm/shmcomm/internal/testing/jobtest"
@@ -24,6 +26,57 @@ func init() {
 			}
 			return err
 		})
+	}
+}
+
+func init() {
+	// Ranks 1 and 2 die in their tenth task. Then rank 4 kills its host's agent, and so rank 5 too.
+	programs["farm"] = func() {
+		comm.Main(func(ctx context.Context, c *comm.Comm) error {
+			taken := 0
+			results, err := spmd.Pool[int, int]{Retries: 4}.Map(ctx, c, make([]int, 1000), func(context.Context, int) (int, error) {
+				switch taken++; {
+				case taken == 10 && (c.Rank() == 1 || c.Rank() == 2):
+					kill(os.Getpid())
+				case taken == 20 && c.Rank() == 4:
+					kill(os.Getppid())
+				}
+				time.Sleep(time.Millisecond)
+				return 1, nil
+			})
+			if c.Rank() == 0 {
+				sum := 0
+				for _, r := range results {
+					sum += r.Value
+				}
+				fmt.Println(sum, "results")
+			}
+			return err
+		})
+	}
+}
+
+// kill does not return, since the caller dies with that process.
+func kill(pid int) {
+	process, err := os.FindProcess(pid)
+	if err == nil {
+		err = process.Kill()
+	}
+	if err != nil {
+		panic(err)
+	}
+	time.Sleep(time.Hour)
+}
+
+func TestAFarmOutlivesWorkersAndAHost(t *testing.T) {
+	t.Parallel()
+	for range jobtest.Rounds(1, 10) {
+		args := append(rsh(t, login), "-H", "far-a:4,far-b:2", "-iface", "lo", "-keep-going", jobtest.Self(), "farm")
+		result := jobtest.Run(t, args...)
+		result.Ended(t, 137, "the job goes on", "lost host far-b", "lost ranks 1-2")
+		if result.Stdout != "1000 results\n" || strings.Contains(result.Stderr, "comm.Close") {
+			t.Error(result)
+		}
 	}
 }
 

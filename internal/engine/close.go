@@ -180,7 +180,23 @@ func (e *Engine) awaitEachLocked(limit time.Duration, unfinished func(*peer) boo
 
 // noteLossLocked records, for Close to report, that p went before it had all that was sent to it.
 func (e *Engine) noteLossLocked(p *peer) {
-	e.recordLossLocked(p, "went before it had every message sent to it")
+	if p.expendable == 0 && !p.excused {
+		e.recordLossLocked(p, "went before it had every message sent to it")
+	}
+}
+
+// Expend is for a caller that copes with the death of any member. Close will not report
+// that one went before it had a message that was sent before the call of end.
+func (g *Group) Expend() (end func()) {
+	change := func(by int) {
+		g.engine.mu.Lock()
+		defer g.engine.mu.Unlock()
+		for _, p := range g.members {
+			p.expendable, p.excused = p.expendable+by, true
+		}
+	}
+	change(1)
+	return func() { change(-1) }
 }
 
 // errLoss marks the error of Close. The peer's end may follow from this rank's

@@ -24,6 +24,9 @@ type peer struct {
 	lastCall    Signature // on the world, once it has left
 	deathSpread bool      // this rank has passed on its death
 	sentTo      bool      // a message has gone to it
+	// Its going is no loss while expendable is above 0, nor afterwards until another message goes to it.
+	expendable int
+	excused    bool
 	// activity counts its frames and the pieces moved to or from it, so that a
 	// cancelled call can tell a busy peer from a stopped one.
 	activity uint32
@@ -163,7 +166,7 @@ func (r *request) body() []byte {
 // charge notes that an eager message to p takes room there.
 func (p *peer) charge(t traffic, size int) {
 	p.owed[t] += size + messageOverhead
-	p.sentTo = true
+	p.sentTo, p.excused = true, false
 }
 
 // creditLocked notes that an eager message from p no longer takes room here.

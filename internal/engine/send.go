@@ -36,7 +36,7 @@ func (g *Group) startSendLocked(call *Signature, b *Buffer, to, tag int, blockin
 		}
 	}
 
-	p.sentTo = true
+	p.sentTo, p.excused = true, false
 	if eager && e.config.Sizes.affords(p.owed[h.traffic], size) {
 		h.count = uint32(b.Count)
 		p.charge(h.traffic, size)
