@@ -26,7 +26,7 @@ func TestPoolOutlivesSIGKILL(t *testing.T) {
 		t.Skip("needs real processes")
 	}
 	const hosts = "AAAAAABBB"
-	env := []string{fmt.Sprint(job.EnvSize, "=", len(hosts)), job.EnvAddr + "=" + heldAddress(t), job.EnvSecret + "=" + rand.Text(), job.EnvIface + "=127.0.0.0/8"}
+	env := []string{fmt.Sprint(job.EnvSize, "=", len(hosts)), job.EnvAddr + "=" + jobtest.ReservePort(t), job.EnvSecret + "=" + rand.Text(), job.EnvIface + "=127.0.0.0/8"}
 	var ranks []*jobtest.Job
 	for rank, host := range hosts {
 		process := jobtest.Launcher(t, jobtest.Self(), "-test.run=^"+t.Name()+"$")
@@ -72,20 +72,4 @@ func killedFarm(t *testing.T) {
 			t.Errorf("task %d gave %+v", i, r)
 		}
 	}
-}
-
-// heldAddress is one where rank 0 may listen, and that the kernel gives to nobody else.
-func heldAddress(t *testing.T) string {
-	socket, err := syscall.Socket(syscall.AF_INET, syscall.SOCK_STREAM|syscall.SOCK_CLOEXEC, 0)
-	if err != nil {
-		t.Fatal(err)
-	}
-	t.Cleanup(func() { syscall.Close(socket) })
-	reuse := syscall.SetsockoptInt(socket, syscall.SOL_SOCKET, syscall.SO_REUSEADDR, 1)
-	bind := syscall.Bind(socket, &syscall.SockaddrInet4{Addr: [4]byte{127, 0, 0, 1}})
-	name, err := syscall.Getsockname(socket)
-	if err := errors.Join(reuse, bind, err); err != nil {
-		t.Fatal(err)
-	}
-	return fmt.Sprint("127.0.0.1:", name.(*syscall.SockaddrInet4).Port)
 }

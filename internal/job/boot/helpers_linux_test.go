@@ -13,6 +13,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/shmcomm/shmcomm/internal/job/pmi"
+	"github.com/shmcomm/shmcomm/internal/testing/jobtest"
 )
 
 func pageEach(localRanks int) int { return 4096 * localRanks }
@@ -90,14 +91,8 @@ type handJob struct {
 	env     string
 }
 
-// newHandJob reserves a port by binding it without listening, which still lets
-// rank 0 listen there.
 func newHandJob(t testing.TB, size int) *handJob {
-	fd := must(unix.Socket(unix.AF_INET, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0))
-	t.Cleanup(func() { unix.Close(fd) })
-	must(0, unix.SetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_REUSEADDR, 1))
-	must(0, unix.Bind(fd, &unix.SockaddrInet4{Addr: [4]byte{127, 0, 0, 1}}))
-	address := fmt.Sprintf("127.0.0.1:%d", must(unix.Getsockname(fd)).(*unix.SockaddrInet4).Port)
+	address := jobtest.ReservePort(t)
 	return &handJob{t, address, fmt.Sprintf("SHMCOMM_SIZE=%d SHMCOMM_ADDR=%s SHMCOMM_SECRET=%s", size, address, rand.Text())}
 }
 

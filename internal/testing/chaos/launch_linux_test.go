@@ -2,12 +2,9 @@ package chaos
 
 import (
 	"crypto/rand"
-	"fmt"
 	"strconv"
 	"strings"
 	"testing"
-
-	"golang.org/x/sys/unix"
 
 	"github.com/shmcomm/shmcomm/internal/job"
 	"github.com/shmcomm/shmcomm/internal/testing/jobtest"
@@ -42,24 +39,11 @@ func (p plan) start(t *testing.T, program ...string) (jobs []*jobtest.Job) {
 		add(jobtest.Command(t, append(append(args, jobtest.Self()), program...)...))
 		return jobs
 	}
-	env = append(env, job.EnvSize+"="+size, job.EnvAddr+"="+reservePort(t), job.EnvSecret+"="+rand.Text(), job.EnvIface+"=127.0.0.0/8")
+	env = append(env, job.EnvSize+"="+size, job.EnvAddr+"="+jobtest.ReservePort(t), job.EnvSecret+"="+rand.Text(), job.EnvIface+"=127.0.0.0/8")
 	for rank, host := range hosts {
 		add(jobtest.Launcher(t, jobtest.Self(), program...), job.EnvRank+"="+strconv.Itoa(rank), job.EnvHost+"="+host)
 	}
 	return jobs
-}
-
-// reservePort binds a port without listening, so that rank 0 may listen there
-// but the kernel gives it to nobody else.
-func reservePort(t *testing.T) string {
-	fd, err := unix.Socket(unix.AF_INET, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
-	require(t, err)
-	t.Cleanup(func() { unix.Close(fd) })
-	require(t, unix.SetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_REUSEADDR, 1))
-	require(t, unix.Bind(fd, &unix.SockaddrInet4{Addr: [4]byte{127, 0, 0, 1}}))
-	bound, err := unix.Getsockname(fd)
-	require(t, err)
-	return fmt.Sprintf("127.0.0.1:%d", bound.(*unix.SockaddrInet4).Port)
 }
 
 func require(t *testing.T, err error) {

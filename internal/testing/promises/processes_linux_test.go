@@ -123,7 +123,7 @@ func (p processes) startShmrun(t testing.TB) []*jobtest.Job {
 
 func (p processes) startByHand(t testing.TB) (started []*jobtest.Job) {
 	for job, layout := range strings.Fields(p.layout) {
-		labels, address, secret := []rune(layout), reservePort(t), rand.Text()
+		labels, address, secret := []rune(layout), jobtest.ReservePort(t), rand.Text()
 		for id, label := range labels {
 			started = append(started, p.start(t, nil,
 				fmt.Sprint(envJob, "=", job), "SHMCOMM_ADDR="+address, "SHMCOMM_SECRET="+secret,
@@ -142,14 +142,4 @@ func (p processes) start(t testing.TB, launcher []string, env ...string) *jobtes
 	job := jobtest.Launcher(t, command[0], command[1:]...)
 	job.Env = slices.Concat(job.Env, p.env, env)
 	return job.Start()
-}
-
-// reservePort binds a port without listening, so that rank 0 may listen there
-// but the kernel gives it to nobody else.
-func reservePort(t testing.TB) string {
-	fd := must(unix.Socket(unix.AF_INET, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0))
-	t.Cleanup(func() { unix.Close(fd) })
-	ok(unix.SetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_REUSEADDR, 1))
-	ok(unix.Bind(fd, &unix.SockaddrInet4{Addr: [4]byte{127, 0, 0, 1}}))
-	return fmt.Sprint("127.0.0.1:", must(unix.Getsockname(fd)).(*unix.SockaddrInet4).Port)
 }
