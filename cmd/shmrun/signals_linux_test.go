@@ -7,9 +7,11 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"golang.org/x/sys/unix"
 
+	"github.com/shmcomm/shmcomm/internal/launch/wire"
 	"github.com/shmcomm/shmcomm/internal/sys"
 	"github.com/shmcomm/shmcomm/internal/testing/jobtest"
 )
@@ -109,6 +111,29 @@ func TestASignalToAnAgentAndThenTheLauncherIsOneRequest(t *testing.T) {
 	})
 }
 
+// timeout(1) signals its command and then its group, and systemd follows SIGTERM with SIGHUP.
+func TestTwoSignalsAtOnceAreOneRequest(t *testing.T) {
+	everywhere(t, func(t *testing.T, where []string) {
+		const script = `trap 'trap "" INT TERM; sleep 0.5; echo saved; exit 0' INT TERM; echo up $PPID; while :; do sleep 1000 & wait; done`
+		for _, toAgent := range []bool{false, true} {
+			job := jobtest.Command(t, sh(append(where, "-n", "1", "-grace", "1h"), script)...).Start()
+			job.Await("\n", 1)
+			target := job.Process.Pid
+			if toAgent {
+				if _, err := fmt.Sscanf(job.Output().Stdout, "up %d", &target); err != nil {
+					t.Fatal(err)
+				}
+			}
+			// The kernel could merge two of one kind.
+			unix.Kill(target, unix.SIGINT)
+			unix.Kill(target, unix.SIGTERM)
+			if result := job.Wait(); !strings.Contains(result.Stdout, "saved") {
+				t.Errorf("to the agent: %v\n%v", toAgent, result)
+			}
+		}
+	})
+}
+
 func TestWhatGoesWrongInTheGraceIsReported(t *testing.T) {
 	everywhere(t, func(t *testing.T, where []string) {
 		script := speak + `trap '[ $r != 2 ] || { fail "disk full" -1 1; exit 1; }; echo heard' TERM; echo up; while :; do sleep 1000 & wait; done`
@@ -125,6 +150,7 @@ func TestASecondSignalCutsTheGraceShort(t *testing.T) {
 		job.Await("up", 3)
 		job.Signal(unix.SIGTERM)
 		job.Await("heard", 3)
+		time.Sleep(wire.SignalEcho)
 		job.Signal(unix.SIGTERM)
 		job.Wait().Ended(t, 143, "got SIGKILL")
 	})

@@ -3,6 +3,7 @@ package launch
 import (
 	"cmp"
 	"fmt"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -14,13 +15,18 @@ import (
 // An interruption is a job's end by SIGINT, SIGTERM or SIGHUP. The ranks get the
 // signal too, and Config.Grace in which to save their work.
 type interruption struct {
-	interrupted bool // the launcher itself has had such a signal
-	inGrace     bool // it or an agent had one while the job was running
+	interrupted bool      // the launcher itself has had such a signal
+	echoUntil   time.Time // one that comes before this only repeats the last
+	inGrace     bool      // it or an agent had one while the job was running
 	mishapNoted bool
 }
 
 // onInterrupt passes the first signal on. Each further one skips a stage.
 func (j *launcher) onInterrupt(sig unix.Signal) {
+	if time.Now().Before(j.echoUntil) {
+		return
+	}
+	j.echoUntil = time.Now().Add(wire.SignalEcho)
 	// A scheduler may signal the agents and the launcher alike, which is one request.
 	echo := j.inGrace && !j.interrupted
 	j.interrupted, j.final = true, true

@@ -82,7 +82,11 @@ func Serve() error {
 // A scheduler may signal the agents, and the ranks still need their time to save.
 func (a *agent) relayInterrupt(interrupts <-chan os.Signal) error {
 	a.tell(wire.Message{Kind: wire.Signalled, Number: int((<-interrupts).(unix.Signal))})
-	return fmt.Errorf("the agent got %s", unix.SignalName((<-interrupts).(unix.Signal)))
+	for first := time.Now(); ; {
+		if sig := <-interrupts; time.Since(first) > wire.SignalEcho {
+			return fmt.Errorf("the agent got %s", unix.SignalName(sig.(unix.Signal)))
+		}
+	}
 }
 
 // serve follows the launcher's orders until Finish, or until ctx ends.
