@@ -171,6 +171,20 @@ func TestKeepGoingOutlivesAHost(t *testing.T) {
 	wantLines(t, result.Stdout, "heard 7")
 }
 
+func TestKeepGoingCountsAHostLostAfterItsRanksHaveExited(t *testing.T) {
+	t.Parallel()
+	// The host is lost once its agent has reaped rank 1, and has had time to say so.
+	script := `[ $r != 0 ] || exec cat; (while kill -0 $$ 2>/dev/null; do sleep 0.01; done; sleep 0.2; kill -KILL $PPID) &`
+	job := jobtest.Command(t, sh(flags("-simulate", "-H", "a,b", "-keep-going"), script)...)
+	input, err := job.StdinPipe()
+	if err != nil {
+		t.Fatal(err)
+	}
+	job.Start().Await("lost host b", 1)
+	input.Close()
+	job.Wait().Ended(t, 1)
+}
+
 func TestAHostLostDuringStartUpEndsAJobThatKeepsGoing(t *testing.T) {
 	jobtest.SkipUnlessThorough(t) // it takes ten seconds
 	t.Parallel()

@@ -1,6 +1,7 @@
 package launch
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"time"
@@ -41,6 +42,7 @@ func (j *launcher) spareHost(h *host, why error) bool {
 	if !j.keepsGoing() || h == j.hostOf[0] {
 		return false
 	}
+	j.losses.code = cmp.Or(j.losses.code, 1) // even if its ranks have exited, since their last output may be lost
 	var lost []int
 	for _, r := range h.part.Ranks {
 		if !j.ledger.Ranks[r.Number].Gone {
@@ -70,9 +72,7 @@ func (j *launcher) checkLostStart() {
 }
 
 func (j *launcher) spare(rank int, exit report.Exit) {
-	if len(j.losses.ranks) == 0 {
-		j.losses.code = exit.Code
-	}
+	j.losses.code = cmp.Or(j.losses.code, exit.Code)
 	j.losses.ranks = append(j.losses.ranks, rank)
 	j.ledger.Excuse(rank, exit)
 	j.writeOff(rank)
