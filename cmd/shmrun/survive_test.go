@@ -62,6 +62,14 @@ func TestRestartsRunOutAndRereadAFile(t *testing.T) {
 	})
 }
 
+func TestARestartBeginsANewLine(t *testing.T) {
+	t.Parallel()
+	result := jobtest.Run(t, sh(flags("-n", "1", "-restarts", "1"), `printf "attempt $SHMCOMM_ATTEMPT"; exit 3`)...)
+	if result.Ended(t, 3); result.Stdout != "attempt 0\nattempt 1" {
+		t.Error(result)
+	}
+}
+
 func TestALostHostIsWorthARestart(t *testing.T) {
 	everywhere(t, func(t *testing.T, where []string) {
 		args := sh(append(where, "-n", "3", "-restarts", "1"), `[ $r$SHMCOMM_ATTEMPT != 20 ] || { kill -KILL $PPID; sleep 1000; }`)

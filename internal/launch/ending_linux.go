@@ -195,7 +195,7 @@ func (j *launcher) conclude() int {
 
 // awaitPrinter waits as long as the output's reader takes, unless interrupted.
 func (j *launcher) awaitPrinter(last string) {
-	printed := j.printer.Close(last)
+	printed := j.printer.Close(last, j.restarts())
 	for {
 		var giveUp <-chan time.Time
 		if j.interrupted {

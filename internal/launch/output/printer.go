@@ -85,12 +85,13 @@ func (p *Printer) Say(text string) {
 }
 
 // Close writes all that was kept back, then last, if there is any, to standard
-// error. The channel is closed when that is done.
-func (p *Printer) Close(last string) <-chan struct{} {
+// error. The channel is closed when that is done. With followed, another Printer
+// comes after this one, and must not find a line unfinished.
+func (p *Printer) Close(last string, followed bool) <-chan struct{} {
 	p.queue.Do(func() {
 		p.report(p.copies.flush())
 		p.advance(true)
-		if p.tagged {
+		if p.tagged || followed {
 			p.screens[0].endLine()
 			p.screens[1].endLine()
 		}
