@@ -47,6 +47,8 @@ func TestAScriptThatCannotRunSaysWhy(t *testing.T) {
 	for text, want := range map[string]string{
 		"#!/bin/sh\r\necho\r\n":         "(CRLF)",
 		"#!/usr/bin/env sh\r\necho\r\n": "(CRLF)",
+		"#!/bin/sh -e\r\necho\r\n":      "(CRLF)",
+		"#!/bin/sh \r\necho\r\n":        "(CRLF)",
 		"echo\n":                        "starts with #!",
 		"\ufeff#!/bin/sh\necho\n":       "byte order mark",
 		"#! /no/such/shell -e\n":        `its interpreter "/no/such/shell" does not exist`,

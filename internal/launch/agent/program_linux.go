@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 
@@ -58,12 +59,19 @@ func interpreter(line string) []string {
 	return strings.FieldsFunc(command, func(r rune) bool { return r == ' ' || r == '\t' })
 }
 
-// checkLineEnds refuses a script whose interpreter's name ends in a carriage
-// return. Trying it would not do, since env starts, and then fails obscurely.
+// shells take a carriage return for part of an option, where perl would drop it.
+var shells = []string{"sh", "bash", "dash", "ksh", "zsh"}
+
+// checkLineEnds refuses a script whose interpreter's name, or whose shell's options,
+// end in a carriage return. Trying it would not do, since env or the shell starts,
+// and then fails obscurely.
 func checkLineEnds(path string) error {
 	words := interpreter(firstLine(path))
 	if len(words) > 1 && filepath.Base(words[0]) == "env" {
 		words = words[1:]
+	}
+	if len(words) > 1 && slices.Contains(shells, filepath.Base(words[0])) {
+		words = words[len(words)-1:]
 	}
 	if len(words) == 1 && strings.HasSuffix(words[0], "\r") {
 		return errors.New("the script has Windows line ends (CRLF): save it with LF, or run dos2unix on it")
