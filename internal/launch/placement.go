@@ -85,6 +85,9 @@ func insideRank() bool {
 // DryRun writes "rank host" for each rank, and starts nothing.
 func DryRun(c *Config, w io.Writer) error {
 	p, err := c.place(os.Stderr)
+	if err == nil {
+		err = c.checkRanks(len(p.hostOf))
+	}
 	if err != nil {
 		return err
 	}

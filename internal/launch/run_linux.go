@@ -1,6 +1,7 @@
 package launch
 
 import (
+	"fmt"
 	"io"
 	"os"
 	"os/signal"
@@ -51,6 +52,10 @@ func Run(c *Config) (exitCode int, err error) {
 	inputStart, cannotRewind := os.Stdin.Seek(0, io.SeekCurrent)
 	for attempt := 0; ; attempt++ {
 		j, err := newLauncher(s, attempt)
+		if err != nil && attempt > 0 {
+			fmt.Fprintln(os.Stderr, "shmrun: cannot start the job again:", err)
+			return 1, nil
+		}
 		if err != nil {
 			return 0, err
 		}
