@@ -123,8 +123,9 @@ func laterFailure(c *collective.Comm, call *collective.Call, err error) comm.Req
 // there is over. The context that f is given ends if c is closed or broken.
 //
 // If f fails or panics, that is the request's result, and it breaks c so that no rank
-// waits for ever. An error that a call gives on every rank by design, such as that of
-// loading a checkpoint which is not there, leaves c usable.
+// waits for ever. The exception is an error with which a single call on c has refused
+// on every rank, such as that of loading a checkpoint which is not there. That of
+// spmd.Agree is not one: to keep c usable, f must store it and return nil.
 func Start(c *comm.Comm, f func(ctx context.Context, c *comm.Comm) error) comm.Request {
 	core, call := (*collective.Comm)(c), collective.Call{Kind: startKind}
 	switch {

@@ -161,7 +161,7 @@ func TestMapReportsACancellationBesideAPanic(t *testing.T) {
 	})
 }
 
-func TestMapDoesNotHangWhenRanksDifferInTheirTypes(t *testing.T) {
+func TestMapFailsOnAllWhenRanksDifferInTheirTypes(t *testing.T) {
 	t.Parallel()
 	commtest.Run(t, 2, func(ctx context.Context, c *comm.Comm) error {
 		if c.Rank() == 1 {
@@ -172,7 +172,7 @@ func TestMapDoesNotHangWhenRanksDifferInTheirTypes(t *testing.T) {
 			return coll.Barrier(ctx, c)
 		}
 		results, err := spmd.Map(ctx, c, upTo(2), func(context.Context, int) (int, error) { return 0, nil })
-		if err != nil || results[0].Err != nil || results[1].Err == nil {
+		if !errors.Is(err, comm.ErrMismatch) {
 			t.Errorf("rank 0 got %v, %v", results, err)
 		}
 		return coll.Barrier(ctx, c)
@@ -189,6 +189,19 @@ func TestMapFailsWhenAWorkerLeavesWithATask(t *testing.T) {
 		})
 		if err == nil {
 			return errors.New("Map succeeded")
+		}
+		return nil
+	})
+}
+
+func TestAnAbortLeavesAPoolsTasksUnrun(t *testing.T) {
+	commtest.Try(t, "A", func(ctx context.Context, c *comm.Comm) error {
+		results, err := spmd.Pool[int, int]{}.Map(context.WithoutCancel(ctx), c, upTo(100), func(context.Context, int) (int, error) {
+			c.Abort(comm.ErrInvalid)
+			return 0, nil
+		})
+		if !errors.Is(err, comm.ErrAborted) || results[99].Err != spmd.ErrNotRun {
+			t.Errorf("got %v, and for the last task %v", err, results[99].Err)
 		}
 		return nil
 	})

@@ -27,7 +27,7 @@ type dealer[T, R any] struct {
 	idle      []int
 	trips     *trips[T, R]
 	gone      map[int]error // why it died or quit
-	cancelled map[int]error // why its context has ended
+	cancelled map[int]error // why its context has ended, or why it can take no task
 	someQuit  bool
 
 	// rethrow repeats a panic or Goexit of the program's on the dealer's goroutine,
@@ -166,7 +166,7 @@ func (d *dealer[T, R]) collect() error {
 	case isGone(e.err) && d.farm.hardy:
 		d.gone[e.rank] = e.err
 		d.retry(e)
-	case errors.Is(e.err, comm.ErrInvalid) && e.index != noTask: // the task is too large
+	case errors.Is(e.err, comm.ErrInvalid) && !errors.Is(e.err, comm.ErrAborted) && e.index != noTask: // the task is too large
 		d.idle = append(d.idle, e.rank)
 		d.finish(e, Result[R]{Err: e.err})
 	default:
@@ -180,6 +180,9 @@ func (d *dealer[T, R]) record(e *trip[T, R]) {
 	r := &e.reply
 	if r.Cancelled != nil {
 		d.cancelled[e.rank] = r.Cancelled
+	}
+	if r.Quit && errors.Is(r.Err, comm.ErrMismatch) { // no task's fault, so it fails the call on all
+		d.cancelled[e.rank] = r.Err
 	}
 	if r.Quit {
 		d.gone[e.rank], d.someQuit = r.Err, true

@@ -34,7 +34,7 @@ func (e *trip[T, R]) run(c *comm.Comm, delivered func()) {
 		if e.send(c, nil) {
 			e.receive(c)
 		}
-		if e.err != nil || e.reply.Quit {
+		if e.err != nil || e.reply.Quit || e.reply.Cancelled != nil {
 			delivered()
 			return
 		}

@@ -53,8 +53,8 @@ func (a *Agenda) Retire(outer *Agenda, err error) error {
 	e := a.group.engine
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	if a.group.err != nil && errors.Is(err, context.Canceled) { // that is what ended its context
-		err = a.group.err
+	if cause := a.group.err; cause != nil && errors.Is(err, context.Canceled) { // that may be what ended its context
+		err = fault.New(cause, "%v", cause).Also(err).Blaming(fault.Blamed(cause))
 	}
 	a.group.breakUnlessAgreedLocked(err)
 	_ = a.awaitLocked(context.Background(), nil) // the context cannot end

@@ -85,7 +85,7 @@ func (a *Agenda) runFirstLocked(ctx context.Context) (finished bool) {
 	return
 }
 
-// isLoneAndEarly reports whether x needs only waitEarlyAndUnlock.
+// isLoneAndEarly reports whether x needs only waitEarlyAndUnlock. An Early errand is always the first.
 func (x *Errand) isLoneAndEarly() bool {
 	return x.Early != nil && x.Tame && !x.agenda.taken && x.agenda.errands.last == &x.node
 }
@@ -129,7 +129,8 @@ type AgreedError interface {
 }
 
 func (g *Group) breakUnlessAgreedLocked(err error) {
-	if agreed, ok := errors.AsType[AgreedError](err); err != nil && !(ok && agreed.AgreedBy().SameMembers(g)) {
+	agreed, ok := errors.AsType[AgreedError](err)
+	if err != nil && !(ok && agreed.AgreedBy() != nil && agreed.AgreedBy().SameMembers(g)) {
 		g.breakOffLocked(err)
 	}
 }

@@ -86,7 +86,7 @@ type waiter struct {
 	// Doing so in between would wake the keeper for work that the call is about to do.
 	chained bool
 
-	// A deferring waiter parks at once, since a runner needs its thread and makes progress for it.
+	// A deferring waiter parks at once, since a runner may need its thread.
 	deferring bool
 
 	begun     bool
