@@ -26,10 +26,18 @@ func (s Shape) MaxBody() int { return ring.Shape(s).MaxBody() }
 // A Writer is the writing end of a ring, for one goroutine at a time.
 type Writer ring.Writer
 
-// NewWriter lays the writing end of an unused ring over mem.
+// NewWriter lays the writing end of a ring over mem. If the ring has been used, it goes
+// on after the last record. It fails if the ring's other end has another shape.
 func NewWriter(mem []byte, s Shape) (*Writer, error) {
 	w, err := ring.NewWriter(mem, ring.Shape(s))
-	return (*Writer)(w), err
+	if err == nil {
+		err = ring.Shape(s).Declare(mem)
+	}
+	if err != nil {
+		return nil, err
+	}
+	w.CatchUp()
+	return (*Writer)(w), nil
 }
 
 // TryWrite appends one record, or reports false if the ring has no room for it
@@ -61,10 +69,16 @@ func (w *Writer) Resume(p Position) { (*ring.Writer)(w).Resume(ring.Position(p))
 // goroutine at a time; any may call Ready.
 type Reader ring.Reader
 
-// NewReader lays the reading end of a ring over mem.
+// NewReader lays the reading end of a ring over mem. It fails if the other end has another shape.
 func NewReader(mem []byte, s Shape) (*Reader, error) {
 	r, err := ring.NewReader(mem, ring.Shape(s))
-	return (*Reader)(r), err
+	if err == nil {
+		err = ring.Shape(s).Declare(mem)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return (*Reader)(r), nil
 }
 
 // Ready reports whether a record is waiting. Polling it touches no memory that

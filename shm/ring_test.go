@@ -1,7 +1,9 @@
 package shm
 
 import (
+	"bytes"
 	"runtime"
+	"strings"
 	"testing"
 
 	"github.com/shmcomm/shmcomm/internal/sys"
@@ -38,5 +40,49 @@ func TestASleepingReaderGetsEveryRecord(t *testing.T) {
 			t.Fatalf("record %d has head %v and %d bytes (ok %v, error %v)", i, head, len(body), ok, err)
 		}
 		r.Release()
+	}
+}
+
+func TestANewWriterCarriesOn(t *testing.T) {
+	shape := Shape{Records: 8, BodyBytes: 1024}
+	mem := sys.Aligned(shape.Size())
+	r, err := NewReader(mem, shape)
+	if err != nil {
+		t.Fatal(err)
+	}
+	// Each writer adds three records, of which the last is still unread when the next begins.
+	for written, read := 0, 0; written < 60; {
+		w, err := NewWriter(mem, shape)
+		if err != nil {
+			t.Fatal(err)
+		}
+		for range 3 {
+			if !w.TryWrite([]byte{byte(written)}, bytes.Repeat([]byte{byte(written)}, written*3)) {
+				t.Fatalf("record %d does not fit", written)
+			}
+			written++
+		}
+		for ; read < written-1; read++ {
+			head, body, ok, err := r.Peek()
+			if !ok || err != nil || head[0] != byte(read) || !bytes.Equal(body, bytes.Repeat(head, read*3)) {
+				t.Fatalf("record %d is %v, %v (ok %v, error %v)", read, head, body, ok, err)
+			}
+			r.Release()
+		}
+	}
+}
+
+func TestEndsOfDifferentShapesAreRefused(t *testing.T) {
+	one, other := Shape{Records: 8, BodyBytes: 1024}, Shape{Records: 4, BodyBytes: 1024}
+	mem := sys.Aligned(one.Size())
+	if _, err := NewWriter(mem, one); err != nil {
+		t.Fatal(err)
+	}
+	_, readerErr := NewReader(mem, other)
+	_, writerErr := NewWriter(mem, other)
+	for _, err := range []error{readerErr, writerErr} {
+		if err == nil || !strings.Contains(err.Error(), "in use with shape {Records:8 BodyBytes:1024}") {
+			t.Errorf("got %v", err)
+		}
 	}
 }

@@ -12,6 +12,7 @@ import (
 	"context"
 	"errors"
 
+	"github.com/shmcomm/shmcomm/internal/copier"
 	"github.com/shmcomm/shmcomm/internal/hostmem"
 	"github.com/shmcomm/shmcomm/internal/sys"
 )
@@ -53,7 +54,7 @@ type Board struct {
 	staged    [stages]uint64 // the step that last used each of this member's
 	reserved  [stages]int    // how much of each has its memory
 
-	copier         hostmem.Copier
+	copier         copier.Copier
 	lent, borrowed bool // since the last Settle
 }
 

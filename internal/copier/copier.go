@@ -1,4 +1,5 @@
-package hostmem
+// Package copier finds and uses the quickest way to copy into memory that another core is to read.
+package copier
 
 import (
 	"math/bits"
@@ -8,7 +9,7 @@ import (
 	"github.com/shmcomm/shmcomm/internal/sys"
 )
 
-// A Copier copies into shared memory that another rank is about to read.
+// A Copier copies into shared memory that another process is about to read.
 //
 // An ordinary store must first take its line back from the last reader's
 // cache. Between cores that share a cache that is cheap, but between dies or
@@ -21,9 +22,9 @@ type Copier struct {
 	// large message and its chunks, whose copies make the trials that Near asks for.
 	classes [3]sizeClass
 	fence   atomic.Uint32
-	// reluctant has it stream only where that wins by far. It is for memory that this rank
+	// Reluctant has it stream only where that wins by far. It is for memory that this rank
 	// has just read, which on many processors it then owns.
-	reluctant bool
+	Reluctant bool
 }
 
 // A sizeClass is what is known of copies of about one size.
@@ -51,6 +52,7 @@ const (
 	// bypassesPerCopy is how much longer bytes that are not copied put off a trial.
 	bypassesPerCopy = 16
 	trialPart       = 8 << 10 // the most that a trial copies each way
+	linePair        = 128     // which each of those parts fills whole
 )
 
 var epoch = time.Now()
@@ -74,6 +76,9 @@ func (c *Copier) Bypass(size int) bool { return c.within(owningWins, size) }
 // shares a cache with this rank.
 func (c *Copier) Near(size int) bool { return c.within(streamingWins, size) }
 
+// Streams reports whether a copy of that size would now go to memory, past the caches.
+func (c *Copier) Streams(size int) bool { return size >= streamFrom && c.classOf(size).streaming() }
+
 func (c *Copier) within(worst verdict, size int) bool {
 	if size < streamFrom || !sys.CanStream {
 		return true
@@ -94,7 +99,7 @@ func (c *Copier) copyLarge(dst, src []byte) {
 	}
 	class := c.classOf(len(src))
 	if !class.spend(len(src)) {
-		part := min(len(src)/2, trialPart) &^ (LineSize - 1)
+		part := min(len(src)/2, trialPart) &^ (linePair - 1)
 		class.judge(c.verdictOf(c.try(dst, src, part)))
 		dst, src = dst[2*part:], src[2*part:]
 	}
@@ -134,7 +139,7 @@ func (c *Copier) verdictOf(owning, streaming time.Duration) verdict {
 	switch {
 	case 2*owning > 7*streaming:
 		return far
-	case 8*owning > 9*streaming && !c.reluctant:
+	case 8*owning > 9*streaming && !c.Reluctant:
 		return streamingWins
 	}
 	return owningWins

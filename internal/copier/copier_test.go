@@ -1,4 +1,4 @@
-package hostmem
+package copier
 
 import (
 	"bytes"
@@ -56,7 +56,7 @@ func TestCopierIgnoresOneSlowTrial(t *testing.T) {
 }
 
 func TestAReluctantCopierStreamsOnlyToAFarReader(t *testing.T) {
-	c := Copier{reluctant: true}
+	c := Copier{Reluctant: true}
 	if clearly, byFar := c.verdictOf(500, 200), c.verdictOf(1500, 200); clearly != owningWins || byFar != far {
 		t.Errorf("its verdicts are %d and %d", clearly, byFar)
 	}
@@ -100,8 +100,11 @@ func TestARefusedBypassLeadsToTheTrialThatIsDue(t *testing.T) {
 }
 
 func TestEveryMethodCopiesExactly(t *testing.T) {
-	const largest, margin = streamFrom<<8 + 3, 2 * LineSize
-	source, memory, zeros := pattern(largest+margin), sys.Aligned(largest+2*margin), make([]byte, margin)
+	const largest, margin = streamFrom<<8 + 3, 2 * linePair
+	source, memory, zeros := sys.Aligned(largest+margin), sys.Aligned(largest+2*margin), make([]byte, margin)
+	for i := range source {
+		source[i] = byte(i%251 + 1)
+	}
 	for _, state := range []sizeClass{{}, {verdict: far}, {spent: trialEvery}, {spent: trialEvery, verdict: far}} {
 		for _, size := range []int{0, 1, streamFrom - 1, streamFrom, streamFrom + 1, 3*streamFrom + 63, largest} {
 			for _, shift := range [][2]int{{0, 0}, {1, 0}, {0, 7}, {63, 33}} {
@@ -109,11 +112,11 @@ func TestEveryMethodCopiesExactly(t *testing.T) {
 				for i := range c.classes {
 					c.classes[i] = state
 				}
-				around := memory[shift[0]:][:size+margin+LineSize]
+				around := memory[shift[0]:][:size+margin+linePair]
 				clear(around)
-				dst, src := around[LineSize:], source[shift[1]:][:size]
+				dst, src := around[linePair:], source[shift[1]:][:size]
 				c.Copy(dst[:size], src)
-				if !bytes.Equal(dst[:size], src) || !bytes.Equal(dst[size:], zeros) || !bytes.Equal(around[:LineSize], zeros[:LineSize]) {
+				if !bytes.Equal(dst[:size], src) || !bytes.Equal(dst[size:], zeros) || !bytes.Equal(around[:linePair], zeros[:linePair]) {
 					t.Errorf("%+v is wrong for %d bytes at offsets %v", state, size, shift)
 				}
 			}

@@ -4,7 +4,7 @@ import (
 	"os"
 	"testing"
 
-	"github.com/shmcomm/shmcomm/internal/hostmem"
+	"github.com/shmcomm/shmcomm/internal/copier"
 	"github.com/shmcomm/shmcomm/internal/sys"
 )
 
@@ -66,7 +66,7 @@ func TestRankThatIsLastIntoAnExchangeLearnsToAskForChunks(t *testing.T) {
 		sends bool
 		want  requestState
 	}{{true, pulling}, {true, receiving}, {false, receiving}, {false, pulling}} {
-		early.locked(func(e *Engine) { e.world.members[1].neighbor.Out.Copier = hostmem.Copier{} }) // so that it asks for no trial
+		early.locked(func(e *Engine) { e.world.members[1].neighbor.Out.Copier = copier.Copier{} }) // so that it asks for no trial
 		theirs := []Handle{early.isendBytes(offeredSize, 1, 0)}
 		var ours []Handle
 		late.locked(func(e *Engine) { // the lock keeps the keeper from finishing the receive first

@@ -1,6 +1,7 @@
 package hostmem
 
 import (
+	"github.com/shmcomm/shmcomm/internal/copier"
 	"github.com/shmcomm/shmcomm/internal/job"
 	"github.com/shmcomm/shmcomm/internal/ring"
 	"github.com/shmcomm/shmcomm/internal/sys"
@@ -10,7 +11,7 @@ import (
 // goroutine at a time.
 type Lane struct {
 	Shape  ring.Shape
-	Copier Copier // for the bodies of its records
+	Copier copier.Copier // for the bodies of its records
 
 	to     *Neighbor
 	writer *ring.Writer
@@ -23,14 +24,14 @@ type Lane struct {
 	tray Ticket
 	warm bool
 	// warmCopier is for trays that this rank has just read, whose lines it mostly owns.
-	warmCopier Copier
+	warmCopier copier.Copier
 }
 
 func (l *Lane) open(to *Neighbor, index int, shared bool) {
 	layout := &to.host.layout
 	lock, memory := layout.lane(to.host.segment, to.Rank, index)
 	*l = Lane{Shape: layout.shape, to: to, writer: must(ring.NewWriter(memory, layout.shape)), unused: 1 << index}
-	l.warmCopier.reluctant = true
+	l.warmCopier.Reluctant = true
 	if shared {
 		l.lock = lock
 	}
@@ -122,7 +123,7 @@ const expectUpTo = 4 << 10
 // Expect starts to fetch, for writing, the room for a next body of that size. It
 // is for a rank that has nothing to read meanwhile.
 func (l *Lane) Expect(size int) {
-	if l.own != nil && !l.OnTray() && (size < streamFrom || !l.Copier.classOf(size).streaming()) {
+	if l.own != nil && !l.OnTray() && !l.Copier.Streams(size) {
 		sys.OwnAll(l.own.NextBody(min(size, expectUpTo)))
 	}
 }

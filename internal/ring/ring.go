@@ -14,10 +14,10 @@ import (
 
 // A ring's memory:
 //
-//	+----------------+----------------------+----------------------+
-//	| consumed       | cells                | bodies               |
-//	| 128 bytes      | Records × 128 bytes  | BodyBytes            |
-//	+----------------+----------------------+----------------------+
+//	+-----------------+---------------------+----------------------+
+//	| consumed, shape | cells               | bodies               |
+//	| 128 bytes       | Records × 128 bytes | BodyBytes            |
+//	+-----------------+---------------------+----------------------+
 //
 // A record takes one cell. If its head and body fit in the cell they both go
 // there, so a small record is one cache line, ready flag included. Otherwise
@@ -71,6 +71,17 @@ func (s Shape) Size() int { return cellSize + s.Records*cellSize + s.BodyBytes }
 
 // MaxBody is the longest body that a record may have.
 func (s Shape) MaxBody() int { return s.BodyBytes / 2 }
+
+// Declare notes the shape in a ring's memory, unless another is noted there. It is for
+// ends that have no other way to compare. An end must have been laid over mem.
+func (s Shape) Declare(mem []byte) error {
+	noted, own := sys.At[atomic.Uint64](mem[8:]), uint64(s.Records)<<32|uint64(s.BodyBytes)
+	if noted.CompareAndSwap(0, own) || noted.Load() == own {
+		return nil
+	}
+	other := Shape{int(noted.Load() >> 32), int(uint32(noted.Load()))}
+	return fmt.Errorf("shm: this end of the ring has shape %+v, but its memory is in use with shape %+v", s, other)
+}
 
 type ring struct {
 	// consumed is how far the reader has got. Only the reader writes it; the

@@ -102,6 +102,9 @@ func (w *Writer) Resume(p Position) {
 	}
 }
 
+// CatchUp goes on from wherever the ring's last writer stopped.
+func (w *Writer) CatchUp() { w.Resume(Position(w.consumed.Load())) }
+
 // NextBody is as much as is known to be free of where a body of that size would go next.
 func (w *Writer) NextBody(size int) []byte {
 	index, free := int(w.next.bodyBytes())&(len(w.bodies)-1), len(w.bodies)-int(w.next.bodyBytes()-w.seen.bodyBytes())

@@ -3,6 +3,7 @@
 package sys
 
 import (
+	"net"
 	"os"
 	"syscall"
 )
@@ -21,6 +22,11 @@ func WriteProcess(int, uintptr, []byte) error { return ErrUnsupported }
 func AllowDescendantsOf(int)                  {}
 func ProbeSingleCopy() error                  { return ErrUnsupported }
 func PeerOf(syscall.Conn) (int, int, error)   { return 0, 0, ErrUnsupported }
+
+func SendFiles(*net.UnixConn, byte, ...*os.File) error          { return ErrUnsupported }
+func ReceiveFiles(*net.UnixConn, int) (byte, []*os.File, error) { return 0, nil, ErrUnsupported }
+func CheckSocketName(string) error                              { return ErrUnsupported }
+func Nudge(syscall.RawConn)                                     {}
 
 func HasNUMA() bool         { return false }
 func MoveHere([]byte) error { return ErrUnsupported }

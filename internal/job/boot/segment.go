@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net"
 	"syscall"
 
 	"github.com/shmcomm/shmcomm/internal/sys"
@@ -50,7 +51,7 @@ func (j *joiner) giveSegment(placed *layout) (err error) {
 		return err
 	}
 	for _, l := range followers {
-		err := sendFiles(l.conn, j.job.Segment.File(), j.job.Annex)
+		err := sys.SendFiles(l.conn.(*net.UnixConn), 0, j.job.Segment.File(), j.job.Annex)
 		if hungUp(err) {
 			return l.blame(err)
 		}
@@ -81,9 +82,9 @@ func (j *joiner) takeSegment() error {
 	if err != nil {
 		return err
 	}
-	files, err := receiveFiles(j.toHost.conn, 2)
-	if instead, ok := errors.AsType[noteInstead](err); ok {
-		_, err := receiveRest(j.toHost, instead.start, func(note) *struct{} { return nil }) // only a failure may come now
+	first, files, err := sys.ReceiveFiles(j.toHost.conn.(*net.UnixConn), 2)
+	if err == nil && files == nil {
+		_, err := receiveRest(j.toHost, []byte{first}, func(note) *struct{} { return nil }) // only a failure may come now
 		return err
 	}
 	if hungUp(err) {
@@ -106,11 +107,6 @@ func (j *joiner) takeSegment() error {
 	}
 	return nil
 }
-
-// A noteInstead is the start of a note that came where files were due.
-type noteInstead struct{ start []byte }
-
-func (noteInstead) Error() string { return "a message came in place of the files" }
 
 func hungUp(err error) bool {
 	return errors.Is(err, io.EOF) || errors.Is(err, syscall.EPIPE) || errors.Is(err, syscall.ECONNRESET)

@@ -3,16 +3,13 @@
 package boot
 
 import (
-	"net"
 	"os"
 	"syscall"
 
 	"github.com/shmcomm/shmcomm/internal/sys"
 )
 
-func sendFiles(net.Conn, ...*os.File) error          { return sys.ErrUnsupported }
-func receiveFiles(net.Conn, int) ([]*os.File, error) { return nil, sys.ErrUnsupported }
-func awaitReadable(syscall.Conn) error               { return sys.ErrUnsupported }
+func awaitReadable(syscall.Conn) error { return sys.ErrUnsupported }
 
 func claimSocket(string) *os.File { return nil }
 func peerPID(*os.File) int        { return 0 }

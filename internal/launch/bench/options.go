@@ -21,6 +21,7 @@ With no benchmark named, it prints a summary of the main ones.
 
   two ranks    latency wildcard bw window bibw rate backlog
   one-sided    put get add
+  net.Conn     conntrip connstream, and over a unix socket sockettrip socketstream
   a ring       sendrecv halo facefast faceslow
   collectives  barrier bcast reduce allreduce scan exscan reducescatter gather
                allgather scatter alltoall gatherv allgatherv scatterv alltoallv
@@ -148,7 +149,9 @@ func expand(words []string) ([]string, error) {
 	}
 	for _, op := range measure.Operations {
 		groups[op.Name] = append(groups[op.Name], op.Name)
-		groups["all"] = append(groups["all"], op.Name)
+		if !op.OneHost {
+			groups["all"] = append(groups["all"], op.Name)
+		}
 		if !op.Pairwise {
 			groups["collectives"] = append(groups["collectives"], op.Name)
 		}

@@ -13,6 +13,8 @@ type Operation struct {
 	Name string
 	// Pairwise operations are messages between two ranks, and not collectives.
 	Pairwise bool
+	// OneHost operations need their ranks on one machine, so no group has them.
+	OneHost bool
 	// RunsAhead says that a rank may finish a call before others begin it. Calls
 	// back to back would then overlap, so they must be timed in lockstep.
 	RunsAhead bool
@@ -32,7 +34,7 @@ type Operation struct {
 }
 
 // Operations lists everything that can be timed.
-var Operations = slices.Concat(pairwise, neighbourly, faces, oneSided, collectives, narrow, values)
+var Operations = slices.Concat(pairwise, neighbourly, faces, oneSided, conns, collectives, narrow, values)
 
 // Find looks an operation up by name.
 func Find(name string) (*Operation, error) {

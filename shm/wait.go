@@ -1,0 +1,161 @@
+package shm
+
+import (
+	"os"
+	"runtime"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/shmcomm/shmcomm/internal/sys"
+)
+
+// A half is one direction of a conn.
+type half struct {
+	mu         sync.Mutex // held throughout a Read or a Write
+	own, other *endSignals
+	shut       atomic.Bool // by CloseRead or CloseWrite
+	deadline   deadline
+	// woken holds a token after anything that may end a wait. One that is stale only costs a look.
+	woken chan struct{}
+
+	// Under mu. After spinning in vain, the next waits sleep at once: twice as many each time.
+	skips, penalty int
+
+	_ [64]byte // the halves are used by different goroutines
+}
+
+func (h *half) init(own, other *endSignals) {
+	h.own, h.other, h.woken = own, other, make(chan struct{}, 1)
+	h.deadline.wake = h.wake
+}
+
+func (h *half) wake() {
+	select {
+	case h.woken <- struct{}{}:
+	default:
+	}
+}
+
+// A wait goes through these stages, with a look by its caller after each pause:
+//
+//	spin    PAUSE, for about as long as a prompt answer takes
+//	yield   letting other goroutines and threads run, the peer perhaps among them
+//	arm     telling the peer that it is about to sleep
+//	sleep   until it is woken; then it arms again
+const (
+	spins      = 128
+	yieldLimit = 50 * time.Microsecond
+	maxPenalty = 64
+)
+
+// spinners counts the process's waits that are yielding. Many would keep the rest of the program from its CPUs.
+var spinners atomic.Int32
+
+type wait struct {
+	half     *half
+	pauses   int
+	since    time.Time // of the first yield
+	sleeping bool      // it has stopped spinning
+	armed    bool
+}
+
+func (w *wait) pause() {
+	h := w.half
+	if w.pauses++; w.pauses == 1 && h.skips > 0 {
+		h.skips--
+		w.sleeping = true
+	}
+	switch {
+	case w.sleeping:
+		if w.armed = !w.armed; w.armed {
+			h.own.asleep.Store(true)
+		} else {
+			<-h.woken
+		}
+	case w.pauses <= spins:
+		sys.Pause()
+	case !w.yield():
+		h.penalty = min(2*h.penalty+1, maxPenalty)
+		h.skips, w.sleeping = h.penalty, true
+	}
+}
+
+// yield reports false if that stage is over.
+func (w *wait) yield() bool {
+	if w.since.IsZero() {
+		w.since = time.Now()
+	}
+	defer spinners.Add(-1)
+	if int(spinners.Add(1)) > max(runtime.GOMAXPROCS(0)/2, 1) || time.Since(w.since) > yieldLimit {
+		return false
+	}
+	runtime.Gosched()
+	sys.Yield()
+	return true
+}
+
+// succeeded ends a wait, which need not have paused, and readies w for another.
+func (w *wait) succeeded() {
+	switch h := w.half; {
+	case w.pauses == 0:
+		return
+	case !w.sleeping:
+		h.penalty = 0
+	case w.armed:
+		h.own.asleep.Store(false)
+	}
+	*w = wait{half: w.half}
+}
+
+// A deadline costs a call one load, and no look at the clock.
+type deadline struct {
+	passed atomic.Bool
+	wake   func()
+
+	mu    sync.Mutex
+	at    time.Time
+	timer *time.Timer // made on first use
+}
+
+func (d *deadline) err() error {
+	if d.passed.Load() {
+		return os.ErrDeadlineExceeded
+	}
+	return nil
+}
+
+// set takes the zero time for none.
+func (d *deadline) set(at time.Time) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.at = at
+	d.judgeLocked()
+}
+
+// judgeLocked goes by the time that is set now, so a timer that fires late for an earlier one does no harm.
+func (d *deadline) judgeLocked() {
+	var left time.Duration
+	if !d.at.IsZero() {
+		left = time.Until(d.at)
+	}
+	passed := !d.at.IsZero() && left <= 0
+	d.passed.Store(passed)
+	switch {
+	case left > 0 && d.timer == nil:
+		d.timer = time.AfterFunc(left, d.fire)
+	case left > 0:
+		d.timer.Reset(left)
+	case d.timer != nil:
+		d.timer.Stop()
+	}
+	if passed {
+		d.wake()
+	}
+}
+
+func (d *deadline) fire() {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.judgeLocked()
+}
