@@ -15,6 +15,9 @@
 // share the program's global variables. [Try] and [Kill] are for testing what a
 // program does when ranks fail or die.
 //
+// When ranks have waited for each other for 10 s, the test's log gets a table of what
+// each is doing. Go test -v shows it at once; otherwise it comes when the test ends.
+//
 // The race detector also reports the use of a pending request's buffer. Its
 // memory is bounded: it loses track of a request once about 250 later requests
 // or goroutines have come and gone, or after millions of lock operations.
@@ -53,7 +56,11 @@ func RunHosts(t testing.TB, layout string, f func(ctx context.Context, c *comm.C
 	t.Helper()
 	config, err := settings()
 	if err == nil {
-		err = inprocess.Run(t.Context(), []rune(layout), config, onWorld(f))
+		var ranks inprocess.Watch
+		watched := ranks.Over(onWorld(f))
+		ctx, stop := watch(t, &ranks)
+		err = inprocess.Run(ctx, []rune(layout), config, watched)
+		stop()
 	}
 	if errors.Is(err, inprocess.ErrExited) && t.Skipped() {
 		t.SkipNow()
@@ -74,7 +81,11 @@ func Try(t testing.TB, layout string, f func(ctx context.Context, c *comm.Comm) 
 	var errs []error
 	config, err := settings()
 	if err == nil {
-		errs, err = inprocess.Try(t.Context(), []rune(layout), config, onWorld(f))
+		var ranks inprocess.Watch
+		watched := ranks.Over(onWorld(f))
+		ctx, stop := watch(t, &ranks)
+		errs, err = inprocess.Try(ctx, []rune(layout), config, watched)
+		stop()
 	}
 	if errors.Is(errors.Join(errs...), inprocess.ErrExited) && t.Skipped() {
 		t.SkipNow()

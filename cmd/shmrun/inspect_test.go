@@ -11,6 +11,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -22,6 +23,13 @@ import (
 func init() {
 	programs["slow-3"] = func() {
 		comm.Main(func(ctx context.Context, c *comm.Comm) error {
+			if len(os.Args) > 1 { // a listener that hears nothing until the end
+				idle, stop := context.WithCancel(ctx)
+				var listening sync.WaitGroup
+				listening.Go(func() { _, _, _ = comm.RecvValue[int](idle, c, comm.AnySource, 0) })
+				defer listening.Wait()
+				defer stop()
+			}
 			for range 10 {
 				if c.Rank() == 3 {
 					time.Sleep(50 * time.Millisecond)
@@ -61,7 +69,7 @@ func wantCalls(t *testing.T, path, call string, ranks ...int) {
 	}
 	called := map[int]bool{}
 	for _, e := range trace.TraceEvents {
-		called[e.Pid] = called[e.Pid] || e.Name == call && e.Args.Bytes > 0
+		called[e.Pid-1] = called[e.Pid-1] || e.Name == call && e.Args.Bytes > 0
 	}
 	for _, rank := range ranks {
 		if !called[rank] {
@@ -88,6 +96,7 @@ func TestTraceOfAFailedJob(t *testing.T) {
 func TestStatsNameTheSlowRank(t *testing.T) {
 	for _, layout := range layouts {
 		jobtest.Run(t, append(layout, "-stats", jobtest.Self(), "slow-3")...).Ended(t, 0, "straggler: rank 3 ")
+		jobtest.Run(t, append(layout, "-stats", jobtest.Self(), "slow-3", "listening")...).Ended(t, 0, "straggler: rank 3 ")
 	}
 }
 

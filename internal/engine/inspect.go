@@ -2,8 +2,12 @@ package engine
 
 import (
 	"cmp"
+	"fmt"
+	"maps"
+	"slices"
 	"time"
 
+	"github.com/shmcomm/shmcomm/internal/datatype"
 	"github.com/shmcomm/shmcomm/internal/fault"
 )
 
@@ -24,6 +28,7 @@ type Wait struct {
 	Peer    int // a world rank, or fault.Nobody
 	Tag     int
 	For     time.Duration
+	Guests  bool // the group has ranks of another job
 
 	// Of a collective only.
 	Seq     uint64
@@ -41,7 +46,7 @@ func (g *Group) State() (waits []Wait, entered map[uint64]uint64) {
 		entered[id] = group.history.seq
 	}
 	for s := range e.duty.listed.all {
-		wait := Wait{Call: s.describe(), Group: s.group.name, GroupID: s.group.id, Peer: s.worldPeer(), Tag: s.tag, For: e.now() - s.since}
+		wait := Wait{Call: s.describe(), Group: s.group.name, GroupID: s.group.id, Peer: s.worldPeer(), Tag: s.tag, For: e.now() - s.since, Guests: s.group.mixed}
 		if s.name == "" {
 			latest := s.group.history.latest()
 			wait.Call, wait.Seq = e.config.Narrator.Describe(latest.Call), latest.Seq
@@ -54,6 +59,46 @@ func (g *Group) State() (waits []Wait, entered map[uint64]uint64) {
 		waits = append(waits, wait)
 	}
 	return waits, entered
+}
+
+// Activity returns a number that changes when the rank takes a message or begins a collective,
+// and whether any call is asleep.
+func (g *Group) Activity() (activity uint64, waiting bool) {
+	e := g.engine
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if e.duty.listed.empty() {
+		return 0, false
+	}
+	for _, p := range e.peers {
+		activity += uint64(p.activity) + uint64(p.owed[userTraffic])<<32 // what it sends shows in what it owes
+	}
+	for _, group := range e.groups.open {
+		activity += group.history.seq
+	}
+	return activity, true
+}
+
+// Unreceived describes the first messages, up to limit, that no receive has matched, and counts the rest.
+func (g *Group) Unreceived(limit int) (first []string, more int) {
+	e := g.engine
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	e.progressLocked(nil) // a rank that is in no call leaves them in its lanes
+	e.handOverLocked()
+	for _, id := range slices.Sorted(maps.Keys(e.groups.open)) {
+		group := e.groups.open[id]
+		for m := range group.queues[userTraffic].arrivals.list.all {
+			if len(first) == limit {
+				more++
+				continue
+			}
+			count, _ := m.head.extent(nil)
+			first = append(first, fmt.Sprintf("%d × %s from %s with tag %d on %s",
+				count, datatype.Name(m.head.typeID|notNil), e.nameOf(m.from), m.head.tag, group.name))
+		}
+	}
+	return first, more
 }
 
 // describe is the name of the call, with that of the task or errand that it waits for.

@@ -80,6 +80,9 @@ func (j *launcher) onPMI(rank int, line string) {
 
 func (j *launcher) onControl(rank int, m *control.Message) {
 	r := &j.ledger.Ranks[rank]
+	if h := j.hostOf[rank]; j.trace != nil && h.remote() && m.Sent != 0 {
+		j.trace.Heard(h.Name, m.Sent, time.Now().UnixNano())
+	}
 	switch m.Kind {
 	case control.Joining:
 		r.Joined, r.Started, r.Left = true, false, false
@@ -104,6 +107,8 @@ func (j *launcher) onControl(rank int, m *control.Message) {
 		r.Hindrance = m.Failure
 	case control.State:
 		j.query.record(rank, m)
+	case control.Stillness:
+		j.stillness.note(rank, m)
 	case control.Stats:
 		r.Totals = m.Totals
 	case control.Trace:
@@ -150,6 +155,7 @@ func (j *launcher) writeOff(rank int) {
 func (j *launcher) expectNothingFrom(rank int) {
 	delete(j.unflushed, rank)
 	delete(j.query.awaited, rank)
+	j.stillness.note(rank, nil) // those that are left may now have only each other
 }
 
 // askAll sends a request to each rank that can answer, and returns those ranks.

@@ -40,6 +40,7 @@ type launcher struct {
 	absences         absences
 	losses           losses
 	query            query
+	stillness        stillness
 	ending
 }
 
@@ -98,6 +99,8 @@ func (j *launcher) loop() {
 		case <-j.timeout:
 			j.final = true
 			j.startQuery(true)
+		case <-j.stillness.due:
+			j.checkStillness()
 		case <-j.query.deadline:
 			j.finishQuery()
 		case <-j.stageOver:

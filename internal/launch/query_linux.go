@@ -8,6 +8,7 @@ import (
 
 	"github.com/shmcomm/shmcomm/internal/job/control"
 	"github.com/shmcomm/shmcomm/internal/job/pmi"
+	"github.com/shmcomm/shmcomm/internal/job/stuck"
 	"github.com/shmcomm/shmcomm/internal/launch/report"
 )
 
@@ -24,6 +25,7 @@ type query struct {
 	awaited  map[int]bool
 	answers  map[int]*control.Message
 	thenEnd  bool
+	unasked  bool // nobody wants the table unless it shows a deadlock
 }
 
 // startQuery asks the ranks, unless that is under way. With thenEnd, the job has
@@ -33,10 +35,49 @@ func (j *launcher) startQuery(thenEnd bool) {
 		return
 	}
 	if j.query.deadline == nil {
-		j.query = query{deadline: time.After(answerWait), awaited: j.askAll(control.Query), answers: map[int]*control.Message{}}
+		j.query = j.newQuery()
 	}
-	j.query.thenEnd = j.query.thenEnd || thenEnd
+	j.query.thenEnd, j.query.unasked = j.query.thenEnd || thenEnd, false
 	j.review()
+}
+
+func (j *launcher) newQuery() query {
+	return query{deadline: time.After(answerWait), awaited: j.askAll(control.Query), answers: map[int]*control.Message{}}
+}
+
+// stillness is what ranks have said, unasked, of standing still.
+type stillness struct {
+	states map[int]*control.Message // of those that do
+	due    <-chan time.Time         // nil unless they have changed since the last check
+	told   bool                     // the user has had the table
+}
+
+// note takes nil for a rank that has gone.
+func (s *stillness) note(rank int, state *control.Message) {
+	delete(s.states, rank)
+	if state != nil && state.Still {
+		if s.states == nil {
+			s.states = map[int]*control.Message{}
+		}
+		s.states[rank] = state
+	}
+	if s.due == nil && !s.told && len(s.states) > 0 {
+		s.due = time.After(answerWait) // the others' news is about to come
+	}
+}
+
+// checkStillness asks the ranks for the table if they seem deadlocked. Their answers decide.
+func (j *launcher) checkStillness() {
+	j.stillness.due = nil
+	switch {
+	case j.stage != running || j.stillness.told || !j.ledger.Deadlocked(j.stillness.states):
+	case j.query.deadline != nil:
+		j.stillness.due = time.After(answerWait)
+	default:
+		j.query = j.newQuery()
+		j.query.unasked = true
+		j.review()
+	}
 }
 
 func (q *query) record(rank int, answer *control.Message) {
@@ -50,6 +91,12 @@ func (j *launcher) finishQuery() {
 	q := j.query
 	j.query = query{}
 	table := j.ledger.Waits(q.answers, func(rank int) bool { return j.pmi.Phase(rank) == pmi.InBarrier })
+	if q.unasked {
+		if j.stillness.told = j.ledger.Deadlocked(q.answers); j.stillness.told {
+			j.printer.Say(report.Verdict{Text: stuck.Notice() + "\n" + table}.String())
+		}
+		return
+	}
 	if !q.thenEnd {
 		j.printer.Say(report.Verdict{Text: "what the ranks are doing\n" + table}.String())
 		return

@@ -18,14 +18,15 @@ type Kind string
 
 // From a rank.
 const (
-	Joining Kind = "joining" // it now needs every other rank to join
-	Started Kind = "started" // start-up is over, so the others would notice its death
-	Left    Kind = "left"    // it closed the world
-	Failed  Kind = "failed"  // the job must end; see Message.Failure
-	State   Kind = "state"   // the answer to Query; see Message.Waits
-	Stats   Kind = "stats"   // totals so far; each replaces the one before
-	Trace   Kind = "trace"   // further events
-	Flushed Kind = "flushed" // the answer to Flush
+	Joining   Kind = "joining"   // it now needs every other rank to join
+	Started   Kind = "started"   // start-up is over, so the others would notice its death
+	Left      Kind = "left"      // it closed the world
+	Failed    Kind = "failed"    // the job must end; see Message.Failure
+	State     Kind = "state"     // the answer to Query; see Message.Waits
+	Stillness Kind = "stillness" // a State, unasked, since Message.Still has changed
+	Stats     Kind = "stats"     // totals so far; each replaces the one before
+	Trace     Kind = "trace"     // further events
+	Flushed   Kind = "flushed"   // the answer to Flush
 	// Hindered says that a call has failed because of Failure.Blame. The program
 	// may cope with that; if it exits non-zero instead, it is not the cause.
 	Hindered Kind = "hindered"
@@ -47,8 +48,20 @@ type Message struct {
 	Waits   []Wait   `json:"waits,omitempty"`
 	// Entered counts the collectives that the rank has begun, by Wait.CommID.
 	Entered map[uint64]uint64 `json:"entered,omitempty"`
-	Totals  *Totals           `json:"totals,omitempty"`
-	Events  []Event           `json:"events,omitempty"`
+	// Still says that the rank has long been waiting, with nothing moving and no computing.
+	Still bool `json:"still,omitempty"`
+
+	// These come only with a State.
+	Unreceived     []string `json:"unreceived,omitempty"` // the first messages that no receive has matched, in words
+	MoreUnreceived int      `json:"moreUnreceived,omitempty"`
+	Places         []string `json:"places,omitempty"` // in the program
+	Host           string   `json:"host,omitempty"`
+	Process        int      `json:"process,omitempty"`
+
+	// Sent is when, in Unix nanoseconds on the sender's host.
+	Sent   int64   `json:"sent,omitempty"`
+	Totals *Totals `json:"totals,omitempty"`
+	Events []Event `json:"events,omitempty"`
 	// CanEncrypt comes with Joining. A release that lacks it ignores SHMCOMM_ENCRYPT.
 	CanEncrypt bool `json:"canEncrypt,omitempty"`
 }
@@ -75,6 +88,7 @@ type Wait struct {
 	Collective uint64        `json:"collective,omitempty"`
 	Members    []int         `json:"members,omitempty"` // world ranks, for a collective
 	For        time.Duration `json:"for"`
+	Guests     bool          `json:"guests,omitempty"` // the communicator has ranks of another job
 }
 
 // Totals sums up a rank's calls.
@@ -118,6 +132,7 @@ func NewConn(stream io.ReadWriteCloser) *Conn {
 func (c *Conn) Send(m Message) error {
 	c.sending.Lock()
 	defer c.sending.Unlock()
+	m.Sent = time.Now().UnixNano()
 	return json.NewEncoder(c.stream).Encode(m)
 }
 

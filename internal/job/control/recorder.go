@@ -21,6 +21,7 @@ type Recorder struct {
 	events   []Event
 	totals   Totals
 	changed  bool
+	lastCall time.Time // when it ended
 }
 
 // NewRecorder returns a recorder that reports through send.
@@ -33,6 +34,7 @@ func (r *Recorder) Call(start time.Time, name, comm string, peer, tag, size int)
 	event := Event{Name: name, Comm: comm, Start: start.UnixNano(), Duration: time.Since(start), Peer: peer, Tag: tag, Bytes: int64(size)}
 	r.mu.Lock()
 	r.changed = true
+	r.lastCall = start.Add(event.Duration)
 	r.totals.Calls++
 	r.totals.Bytes += event.Bytes
 	if r.trace {
@@ -45,11 +47,13 @@ func (r *Recorder) Call(start time.Time, name, comm string, peer, tag, size int)
 	}
 }
 
-// Waited records time spent waiting for a world rank, or for fault.Nobody.
+// Waited records time spent waiting for a world rank, or for fault.Nobody. Only what follows
+// the rank's last call counts: before that another goroutine was at work, and this one only listening.
 func (r *Recorder) Waited(rank int, d time.Duration) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.changed = true
+	d = min(d, time.Since(r.lastCall))
 	r.totals.Waiting += d
 	if rank != fault.Nobody {
 		r.totals.WaitedFor[rank] += d

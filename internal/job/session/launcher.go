@@ -2,13 +2,13 @@ package session
 
 import (
 	"os"
-	"strconv"
 	"sync"
 	"time"
 
 	"github.com/shmcomm/shmcomm/internal/engine"
 	"github.com/shmcomm/shmcomm/internal/job"
 	"github.com/shmcomm/shmcomm/internal/job/control"
+	"github.com/shmcomm/shmcomm/internal/job/stuck"
 )
 
 // flushEvery bounds what a trace loses when its rank is killed.
@@ -77,10 +77,13 @@ func (l *launcher) stopRecording() {
 }
 
 // serve answers shmrun for as long as the process lives, and calls gone if shmrun ends first.
+// It is called on the goroutine that runs the program.
 func (l *launcher) serve(world *engine.Group, gone func()) {
 	if l == nil {
 		return
 	}
+	rank := stuck.NewRank(world, true)
+	go l.watch(rank)
 	go func() {
 		for {
 			switch m, err := l.conn.Receive(); {
@@ -88,7 +91,7 @@ func (l *launcher) serve(world *engine.Group, gone func()) {
 				gone()
 				return
 			case m.Kind == control.Query:
-				l.send(stateOf(world))
+				l.send(rank.FullState(stuck.TakeStacks()))
 			case m.Kind == control.Flush:
 				world.RecordUnfinished()
 				l.stopRecording()
@@ -98,20 +101,18 @@ func (l *launcher) serve(world *engine.Group, gone func()) {
 	}()
 }
 
-// stateOf says what the rank's calls are waiting for.
-func stateOf(world *engine.Group) control.Message {
-	waits, entered := world.State()
-	state := control.Message{Kind: control.State, Entered: entered}
-	for _, w := range waits {
-		wait := control.Wait{Call: w.Call, Comm: w.Group, CommID: w.GroupID, Peer: w.Peer, For: w.For, Collective: w.Seq, Members: w.Members}
-		switch {
-		case w.Seq > 0:
-		case w.Tag == engine.AnyTag:
-			wait.Tag = "any"
-		default:
-			wait.Tag = strconv.Itoa(w.Tag)
+// watch tells shmrun when the rank has become still, and when it moves again, until it leaves.
+func (l *launcher) watch(rank *stuck.Rank) {
+	looks := stuck.Looks()
+	defer looks.Stop()
+	for {
+		select {
+		case <-looks.C:
+		case <-l.stop:
+			return
 		}
-		state.Waits = append(state.Waits, wait)
+		if rank.Look() {
+			l.send(rank.State(control.Stillness))
+		}
 	}
-	return state
 }

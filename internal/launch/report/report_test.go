@@ -111,13 +111,17 @@ func TestStragglerIsNotTheRelay(t *testing.T) {
 	}
 }
 
-func TestTraceKeepsOverlappingCallsApart(t *testing.T) {
+func TestTraceAlignsClocksAndKeepsOverlappingCallsApart(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "trace.json")
 	trace, err := CreateTrace(path, []string{"a", "b"})
 	if err != nil {
 		t.Fatal(err)
 	}
-	at := trace.began
+	const behind = int64(2 * time.Second) // is the clock of rank 1's host
+	at := trace.began - behind
+	for _, journey := range []int64{5e6, 0, 9e6} {
+		trace.Heard("b", at, trace.began+journey)
+	}
 	trace.Add(1, []control.Event{
 		{Name: "Send", Comm: `"w"`, Start: at + 1000, Duration: 2000, Peer: 0, Tag: 0, Bytes: 8},
 		{Name: "Recv", Start: at + 2000, Duration: 2000, Peer: -1, Tag: -1},
@@ -132,7 +136,7 @@ func TestTraceKeepsOverlappingCallsApart(t *testing.T) {
 		t.Fatalf("%v\n%s", err, data)
 	}
 	send, recv, barrier := file.TraceEvents[2], file.TraceEvents[3], file.TraceEvents[4]
-	if send.Start != 1 || send.Duration != 2 || send.Process != 1 || send.Thread == recv.Thread || send.Thread != barrier.Thread ||
+	if send.Start != 1 || send.Duration != 2 || send.Process != 2 || send.Thread == recv.Thread || send.Thread != barrier.Thread ||
 		!strings.Contains(string(data), `"peer":0,"tag":0,"bytes":8`) {
 		t.Errorf("got\n%s", data)
 	}

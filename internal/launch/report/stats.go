@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"slices"
 	"time"
+
+	"github.com/shmcomm/shmcomm/internal/job/stuck"
 )
 
 // A rank is called a straggler if it caused at least this much waiting, and at
@@ -21,20 +23,20 @@ func (l *Ledger) Stats() string {
 	for rank, r := range l.Ranks {
 		if t := r.Totals; t != nil {
 			reported = true
-			lines = append(lines, fmt.Sprintf("%d\t%d\t%d\t%v\t%v", rank, t.Calls, t.Bytes, rounded(t.Waiting), rounded(waitedFor[rank])))
+			lines = append(lines, fmt.Sprintf("%d\t%d\t%d\t%v\t%v", rank, t.Calls, t.Bytes, stuck.Rounded(t.Waiting), stuck.Rounded(waitedFor[rank])))
 		} else {
-			lines = append(lines, fmt.Sprintf("%d\t-\t-\t-\t%v", rank, rounded(waitedFor[rank])))
+			lines = append(lines, fmt.Sprintf("%d\t-\t-\t-\t%v", rank, stuck.Rounded(waitedFor[rank])))
 		}
 	}
 	if !reported {
 		return "no statistics: no rank sent any"
 	}
-	text := "statistics\n" + table(lines)
+	text := "statistics\n" + stuck.Align(lines)
 	worst := slices.Index(caused, slices.Max(caused))
 	if caused[worst] < minDelay || caused[worst].Seconds() < minDelayPart*longest.Seconds() {
 		return text + "no rank held the others up"
 	}
-	return text + fmt.Sprintf("straggler: %s (the others waited %v for it in all)", l.name(worst), rounded(waitedFor[worst]))
+	return text + fmt.Sprintf("straggler: %s (the others waited %v for it in all)", l.name(worst), stuck.Rounded(waitedFor[worst]))
 }
 
 // delays sums up, for each rank, how long the others waited for it, and how much

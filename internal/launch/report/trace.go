@@ -16,7 +16,7 @@ import (
 const maxTracks = 64
 
 // A Trace writes calls to a file as they arrive, in Chrome's trace-event format.
-// Each rank is a process. Times count from the Trace's creation.
+// Each rank is a process, numbered from 1 since viewers treat 0 specially. Times count from the Trace's creation.
 type Trace struct {
 	file    *os.File
 	out     *bufio.Writer // it keeps its first error for Close
@@ -24,6 +24,9 @@ type Trace struct {
 	began   int64
 	written bool
 	tracks  [][]int64 // for each rank, when the last call on each track ended
+	hosts   []string  // by rank
+	// lags has, by host, the least by which its clock has been behind this one when a message came.
+	lags map[string]int64
 }
 
 type traceEvent struct {
@@ -50,12 +53,21 @@ func CreateTrace(path string, hosts []string) (*Trace, error) {
 		return nil, fmt.Errorf("cannot write the trace: %w", err)
 	}
 	out := bufio.NewWriterSize(file, 64<<10)
-	t := &Trace{file: file, out: out, encoder: json.NewEncoder(out), began: time.Now().UnixNano(), tracks: make([][]int64, len(hosts))}
+	t := &Trace{file: file, out: out, encoder: json.NewEncoder(out), began: time.Now().UnixNano(), tracks: make([][]int64, len(hosts)),
+		hosts: hosts, lags: map[string]int64{}}
 	out.WriteString(`{"displayTimeUnit":"ns","traceEvents":[` + "\n")
 	for rank, host := range hosts {
-		t.write(traceEvent{Name: "process_name", Phase: "M", Process: rank, Args: map[string]string{"name": rankName(rank, host)}})
+		t.write(traceEvent{Name: "process_name", Phase: "M", Process: rank + 1, Args: map[string]string{"name": rankName(rank, host)}})
 	}
 	return t, nil
+}
+
+// Heard aligns another host's clock with this one, to within the quickest message's journey.
+// The times, in Unix nanoseconds, are those of one message on each.
+func (t *Trace) Heard(host string, sent, came int64) {
+	if lag, known := t.lags[host]; !known || came-sent < lag {
+		t.lags[host] = came - sent
+	}
 }
 
 // Add writes a rank's finished calls.
@@ -69,8 +81,8 @@ func (t *Trace) Add(rank int, events []control.Event) {
 			args.Tag = &e.Tag
 		}
 		t.write(traceEvent{
-			Name: e.Name, Phase: "X", Process: rank, Thread: t.track(rank, e),
-			Start: float64(e.Start-t.began) / 1e3, Duration: float64(e.Duration) / 1e3, Args: args,
+			Name: e.Name, Phase: "X", Process: rank + 1, Thread: t.track(rank, e),
+			Start: float64(e.Start+t.lags[t.hosts[rank]]-t.began) / 1e3, Duration: float64(e.Duration) / 1e3, Args: args,
 		})
 	}
 }
@@ -87,7 +99,7 @@ func (t *Trace) track(rank int, e control.Event) int {
 	track = max(track, 0)
 	ends[track] = e.Start + int64(e.Duration)
 	t.tracks[rank] = ends
-	return rank + track*len(t.tracks)
+	return 1 + rank + track*len(t.tracks)
 }
 
 func (t *Trace) write(e traceEvent) {

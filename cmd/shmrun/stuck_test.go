@@ -1,0 +1,100 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"regexp"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/shmcomm/shmcomm/coll"
+	"github.com/shmcomm/shmcomm/comm"
+	"github.com/shmcomm/shmcomm/internal/job/stuck"
+	"github.com/shmcomm/shmcomm/internal/testing/jobtest"
+)
+
+// impatiently is comm.Main for ranks that soon take themselves to be still.
+func impatiently(run func(context.Context, *comm.Comm) error) func() {
+	return func() {
+		stuck.After, stuck.IdleCPU = 400*time.Millisecond, 10*time.Millisecond
+		comm.Main(run)
+	}
+}
+
+func init() {
+	programs["both-send"] = impatiently(bothSend)
+	programs["on-a-mutex"] = impatiently(onAMutex)
+	// Every rank has a listener, and the rest wait for rank 0 while it computes.
+	programs["only-slow"] = impatiently(func(ctx context.Context, c *comm.Comm) error {
+		go comm.RecvValue[int](ctx, c, comm.AnySource, 0)
+		for start := time.Now(); c.Rank() == 0 && time.Since(start) < 2*time.Second; {
+		}
+		return coll.Barrier(ctx, c)
+	})
+}
+
+func bothSend(ctx context.Context, c *comm.Comm) error {
+	fmt.Printf("rank %d is pid %d\n", c.Rank(), os.Getpid())
+	return comm.Send(ctx, c, make([]float64, 1<<17), 1-c.Rank(), 7)
+}
+
+func onAMutex(ctx context.Context, c *comm.Comm) error {
+	if c.Rank() == 0 {
+		var mu sync.Mutex
+		mu.Lock()
+		defer mu.Unlock()
+		for tag := 8; tag < 13; tag++ {
+			if err := comm.Send(ctx, c, []int32{1, 2}, 1, tag); err != nil {
+				return err
+			}
+		}
+		mu.Lock()
+	}
+	_, err := comm.Recv(ctx, c, make([]int32, 2), 0, 7)
+	return err
+}
+
+func wantMatches(t *testing.T, result jobtest.Result, patterns ...string) {
+	t.Helper()
+	for _, pattern := range patterns {
+		if !regexp.MustCompile(pattern).MatchString(result.Stderr) {
+			t.Errorf("nothing matches %s\n%v", pattern, result)
+		}
+	}
+}
+
+func TestADeadlockExplainsItselfOnceAndIsLeftRunning(t *testing.T) {
+	everywhere(t, func(t *testing.T, where []string) {
+		const notice = "ranks have waited for each other"
+		job := jobtest.Command(t, append(where, "-n", "2", "-iface", "lo", jobtest.Self(), "both-send")...).Start()
+		job.Await("rank 1 (pid", 1)
+		job.Signal(os.Interrupt)
+		result := job.Wait()
+		result.Ended(t, 130, notice, "0 -> 1 -> 0", "rank 0 has not received 131072 × float64 from rank 1 with tag 7 on world")
+		pid := regexp.MustCompile(`rank 1 is pid (\d+)`).FindStringSubmatch(result.Stdout)[1]
+		wantMatches(t, result, `0 +Send +world +1 +7 `, `rank 1 \(pid `+pid+` on \S+\): at \S+/stuck_test.go:\d+, in \w+.bothSend\n`)
+		if strings.Count(result.Stderr, notice) != 1 {
+			t.Error(result)
+		}
+	})
+}
+
+func TestTheTableShowsARankOnAMutexAndMessagesWithTheWrongTag(t *testing.T) {
+	t.Parallel()
+	result := jobtest.Run(t, "-n", "2", "-timeout", "2500ms", jobtest.Self(), "on-a-mutex")
+	result.Ended(t, 124, "rank 1 has not received 2 × int32 from rank 0 with tag 8 on world", "rank 1 has not received 2 more")
+	wantMatches(t, result, `rank 0 \(pid .*stuck_test.go:\d+, in \w+.onAMutex \(sync.Mutex.Lock\)\n`, `rank 1 \(pid .*in \w+.onAMutex\n`)
+	if strings.Contains(result.Stderr, "left running") {
+		t.Errorf("a rank that is in no call was taken for deadlocked\n%v", result)
+	}
+}
+
+// It is not parallel, since its slow rank must get a CPU.
+func TestWaitingForARankThatComputesPrintsNothing(t *testing.T) {
+	if result := jobtest.Run(t, "-n", "3", jobtest.Self(), "only-slow"); result.Code != 0 || result.Stderr != "" {
+		t.Error(result)
+	}
+}

@@ -1,0 +1,105 @@
+// Package stuck finds out whether a job's ranks are waiting for each other, and says
+// what each is doing. It serves shmrun and ranks that are goroutines alike.
+package stuck
+
+import (
+	"os"
+	"strconv"
+	"sync"
+	"time"
+
+	"github.com/shmcomm/shmcomm/internal/engine"
+	"github.com/shmcomm/shmcomm/internal/job/control"
+	"github.com/shmcomm/shmcomm/internal/sys"
+)
+
+// Only tests change these, before ranks start.
+var (
+	// After is how long a rank must have stood still to count as stuck.
+	After = 10 * time.Second
+	// IdleCPU is the most that a process uses between two looks without counting as one that computes.
+	IdleCPU = 100 * time.Millisecond
+)
+
+const (
+	looksInAfter = 4
+	// maxUnreceived is how many of a rank's messages are listed.
+	maxUnreceived = 3
+)
+
+// A Rank watches one rank from its own process. It costs its calls nothing: it only looks, now and then.
+type Rank struct {
+	world     *engine.Group
+	goroutine string // that runs the program
+	alone     bool   // the process has no other rank
+
+	mu       sync.Mutex
+	activity uint64        // at the last look
+	cpuTime  time.Duration // the same
+	looks    int           // in a row that found it waiting, with nothing moved
+}
+
+// NewRank is called on the goroutine that runs the rank's program.
+func NewRank(world *engine.Group, alone bool) *Rank {
+	return &Rank{world: world, goroutine: ownGoroutine(), alone: alone}
+}
+
+// Looks ticks when Look is due.
+func Looks() *time.Ticker { return time.NewTicker(After / looksInAfter) }
+
+// Look reports whether the rank has become still, or has stopped being so.
+func (r *Rank) Look() (changed bool) {
+	activity, waiting := r.world.Activity()
+	cpuTime := sys.CPUTime()
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	was := r.looks > looksInAfter
+	switch {
+	case !waiting:
+		r.looks = 0
+	case activity != r.activity || cpuTime-r.cpuTime > IdleCPU:
+		r.looks = 1
+	default:
+		r.looks++
+	}
+	r.activity, r.cpuTime = activity, cpuTime
+	return was != (r.looks > looksInAfter)
+}
+
+// Still reports whether the looks have found the rank waiting, with nothing moving, for long enough.
+func (r *Rank) Still() bool {
+	activity, _ := r.world.Activity()
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.looks > looksInAfter && activity == r.activity
+}
+
+// State says what the rank's calls are waiting for.
+func (r *Rank) State(kind control.Kind) control.Message {
+	waits, entered := r.world.State()
+	state := control.Message{Kind: kind, Entered: entered, Still: r.Still()}
+	for _, w := range waits {
+		wait := control.Wait{Call: w.Call, Comm: w.Group, CommID: w.GroupID, Peer: w.Peer, For: w.For, Collective: w.Seq, Members: w.Members, Guests: w.Guests}
+		switch {
+		case w.Seq > 0:
+		case w.Tag == engine.AnyTag:
+			wait.Tag = "any"
+		default:
+			wait.Tag = strconv.Itoa(w.Tag)
+		}
+		state.Waits = append(state.Waits, wait)
+	}
+	return state
+}
+
+// FullState adds where the rank is, and what lies unreceived.
+func (r *Rank) FullState(stacks Stacks) control.Message {
+	state := r.State(control.State)
+	state.Unreceived, state.MoreUnreceived = r.world.Unreceived(maxUnreceived)
+	state.Places = stacks.places(r.goroutine, r.alone)
+	if r.alone {
+		state.Host, _ = os.Hostname() // without it there is still the process's number
+		state.Process = os.Getpid()
+	}
+	return state
+}
