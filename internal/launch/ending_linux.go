@@ -207,6 +207,9 @@ func (j *launcher) awaitPrinter(last string) {
 		case <-giveUp:
 			return
 		case caught := <-j.signals:
+			if time.Now().Before(j.echoUntil) {
+				continue
+			}
 			if sig := caught.(unix.Signal); sig == unix.SIGINT || sig == unix.SIGTERM || sig == unix.SIGHUP && !j.forwards(sig) {
 				j.verdict.Code, j.final = cmp.Or(j.verdict.Code, wire.SignalCode(sig)), true
 				return

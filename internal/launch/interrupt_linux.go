@@ -33,6 +33,7 @@ func (j *launcher) onInterrupt(sig unix.Signal) {
 	switch {
 	case echo:
 	case j.stage == running:
+		sig = wire.MeantBy(sig, j.signals, j.onSignal)
 		j.beginGrace(interruptVerdict(sig), sig)
 	default:
 		j.verdict = cmp.Or(j.verdict, j.ledger.Verdict(), interruptVerdict(sig))

@@ -81,7 +81,8 @@ func Serve() error {
 // relayInterrupt leaves the first signal to the launcher, and returns at the second.
 // A scheduler may signal the agents, and the ranks still need their time to save.
 func (a *agent) relayInterrupt(interrupts <-chan os.Signal) error {
-	a.tell(wire.Message{Kind: wire.Signalled, Number: int((<-interrupts).(unix.Signal))})
+	meant := wire.MeantBy((<-interrupts).(unix.Signal), interrupts, nil) // nothing else comes on it
+	a.tell(wire.Message{Kind: wire.Signalled, Number: int(meant)})
 	for first := time.Now(); ; {
 		if sig := <-interrupts; time.Since(first) > wire.SignalEcho {
 			return fmt.Errorf("the agent got %s", unix.SignalName(sig.(unix.Signal)))

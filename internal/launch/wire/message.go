@@ -29,10 +29,6 @@ const Window = 32
 // ChunkBytes is the usual size limit of Message.Data.
 const ChunkBytes = 32 << 10
 
-// SignalEcho is how long after an interrupt a further one is taken for the same
-// request. timeout(1) sends each signal twice, and systemd adds SIGHUP to SIGTERM.
-const SignalEcho = 200 * time.Millisecond
-
 // Kind says what a Message means, and which of its fields are set.
 type Kind int
 
