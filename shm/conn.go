@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io"
 	"net"
+	"runtime"
 	"sync"
 	"sync/atomic"
 	"syscall"
@@ -26,6 +27,7 @@ type conn struct {
 	socket        *net.UnixConn
 	raw           syscall.RawConn
 	mapping       mmap.MMap
+	dropped       runtime.Cleanup // unmaps a conn that is never closed, once its peer has gone
 
 	closed   atomic.Bool
 	peerGone atomic.Bool
@@ -45,10 +47,10 @@ type conn struct {
 const anyConn = 0
 
 // newConn takes over socket and segment, if it succeeds.
-func newConn(socket *net.UnixConn, segment *Segment, local, remote addr) (*conn, error) {
-	inward := 0
-	if local == "" {
-		inward = 1
+func newConn(socket *net.UnixConn, segment *Segment, name addr, own side) (*conn, error) {
+	local, remote, inward := name, addr(""), int(own)
+	if own == dialling {
+		local, remote = remote, local
 	}
 	inSignals, inRing := layPipe(segment, inward)
 	outSignals, outRing := layPipe(segment, 1-inward)
@@ -62,6 +64,7 @@ func newConn(socket *net.UnixConn, segment *Segment, local, remote addr) (*conn,
 	c := &conn{local: local, remote: remote, socket: socket, raw: raw, mapping: segment.mapping, reader: reader, writer: writer}
 	c.in.init(&inSignals.reader, &inSignals.writer)
 	c.out.init(&outSignals.writer, &outSignals.reader)
+	c.dropped = runtime.AddCleanup(c, func(m mmap.MMap) { _ = m.Unmap() }, c.mapping)
 	c.watching.Go(c.watch)
 	return c, nil
 }
@@ -222,6 +225,7 @@ func (c *conn) Close() error {
 		h.mu.Unlock()
 		h.deadline.set(time.Time{})
 	}
+	c.dropped.Stop()
 	err := errors.Join(c.socket.Close(), c.mapping.Unmap())
 	c.watching.Wait()
 	if err != nil {

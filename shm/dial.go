@@ -7,12 +7,14 @@ import (
 	"io"
 	"net"
 	"os"
+	"syscall"
 	"time"
 
 	"github.com/shmcomm/shmcomm/internal/sys"
 )
 
-// Dial connects to a [Listen] of the same user. The context covers only the connecting.
+// Dial connects to a [Listen] of the same user. The context covers only the connecting,
+// which waits while the listener has 128 connections that it has not accepted.
 //
 // The connection is a stream of bytes, like a unix socket, so net/http and the like run
 // over it unchanged. It has deadlines, and CloseWrite and CloseRead methods. When the
@@ -38,15 +40,18 @@ func dial(ctx context.Context, name string) (*conn, error) {
 	if err != nil {
 		return nil, err
 	}
-	return shakeHands(ctx, socket.(*net.UnixConn), "", addr(name), call)
+	return shakeHands(ctx, socket.(*net.UnixConn), addr(name), dialling)
 }
 
-// The handshake. The dialler makes the segment, so that its failure to get memory is its own error:
+// The handshake. The dialler makes the segment, so that its failure to get memory is its own error.
+// The listener speaks first, so that no segment lies in a socket that nobody reads:
 //
 //	dialler                         listener
+//	           <------------------  connVersion
 //	connVersion, and the segment -->
-//	           <------------------  welcome; or refusal, and why, up to the end of the stream
+//	           <------------------  welcome
 //
+// For either of its bytes the listener may send refusal, and why, up to the end of the stream.
 // After that the socket carries only bytes that wake the other end, and its end says that that has gone.
 const (
 	// connVersion covers the handshake and the layout in pipe.go.
@@ -57,16 +62,28 @@ const (
 	maxReason = 1 << 10
 )
 
-// shakeHands takes over socket, and runs one side of the handshake. The end with no local name is the dialler.
-func shakeHands(ctx context.Context, socket *net.UnixConn, local, remote addr, side func(*net.UnixConn) (*Segment, error)) (*conn, error) {
+// A side is one of the two ends. Its value is the number of the pipe that it reads.
+type side int
+
+const (
+	listening side = iota
+	dialling
+)
+
+// shakeHands takes over socket, and runs one side of the handshake with the listener at name.
+func shakeHands(ctx context.Context, socket *net.UnixConn, name addr, own side) (*conn, error) {
+	greet := admit
+	if own == dialling {
+		greet = call
+	}
 	stop := context.AfterFunc(ctx, func() { socket.SetDeadline(time.Unix(1, 0)) })
-	segment, err := side(socket)
+	segment, err := greet(socket)
 	if !stop() {
 		err = ctx.Err()
 	}
 	var c *conn
 	if err == nil {
-		c, err = newConn(socket, segment, local, remote)
+		c, err = newConn(socket, segment, name, own)
 	}
 	if err != nil {
 		if segment != nil {
@@ -95,22 +112,34 @@ func call(socket *net.UnixConn) (*Segment, error) {
 	if err := checkUser(socket); err != nil {
 		return nil, err
 	}
+	if err := expect(socket, connVersion); err != nil {
+		return nil, err
+	}
 	segment, err := Create(connSize)
 	if err != nil {
 		return nil, err
 	}
-	_ = sys.SendFiles(socket, connVersion, segment.File()) // if the listener has hung up, the read says why
+	// If the listener has hung up, its answer says why.
+	err = sys.SendFiles(socket, connVersion, segment.File())
+	if err != nil && !errors.Is(err, syscall.EPIPE) && !errors.Is(err, syscall.ECONNRESET) {
+		return segment, fmt.Errorf("cannot pass the segment: %w", cause(err))
+	}
+	return segment, expect(socket, welcome)
+}
+
+// expect reads the listener's next byte.
+func expect(socket *net.UnixConn, want byte) error {
 	answer := make([]byte, 1)
 	switch _, err := socket.Read(answer); {
 	case err != nil:
-		return segment, fmt.Errorf("the listener did not answer: %w", cause(err))
+		return fmt.Errorf("the listener did not answer: %w", cause(err))
 	case answer[0] == refusal:
 		reason, _ := io.ReadAll(io.LimitReader(socket, maxReason))
-		return segment, fmt.Errorf("the listener refused: %s", reason)
-	case answer[0] != welcome:
-		return segment, errStranger
+		return fmt.Errorf("the listener refused: %s", reason)
+	case answer[0] != want:
+		return errStranger
 	}
-	return segment, nil
+	return nil
 }
 
 // admit is the listener's side. It may return a segment with an error.
@@ -126,6 +155,9 @@ func admit(socket *net.UnixConn) (*Segment, error) {
 
 func receiveSegment(socket *net.UnixConn) (*Segment, error) {
 	if err := checkUser(socket); err != nil {
+		return nil, err
+	}
+	if _, err := socket.Write([]byte{connVersion}); err != nil {
 		return nil, err
 	}
 	version, files, err := sys.ReceiveFiles(socket, 1)

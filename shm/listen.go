@@ -33,7 +33,8 @@ const (
 // name is a unix socket's: a path, or @ and an abstract name. Only processes of
 // this user are accepted. See [Dial] for what the connections are like.
 //
-// Closing the listener removes the path. One that a killed process has left behind is replaced.
+// Closing the listener removes the path. One that a killed process has left behind is replaced;
+// of two calls that find such a path at the same moment, both may succeed and only one be reached.
 func Listen(name string) (net.Listener, error) {
 	socket, err := listenUnix(name)
 	if err != nil {
@@ -118,8 +119,8 @@ func (l *listener) serve() {
 			defer func() { <-places }()
 			ctx, cancel := context.WithTimeout(l.ctx, greetingLimit)
 			defer cancel()
-			// A caller that is refused has been told why, and is no fault of the listener's.
-			if c, err := shakeHands(ctx, socket, l.name, "", admit); err == nil && !l.offer(caller{conn: c}) {
+			// A caller that is refused, or too slow, is no fault of the listener's.
+			if c, err := shakeHands(ctx, socket, l.name, listening); err == nil && !l.offer(caller{conn: c}) {
 				c.Close()
 			}
 		})

@@ -24,7 +24,19 @@ func (s Shape) Size() int { return ring.Shape(s).Size() }
 func (s Shape) MaxBody() int { return ring.Shape(s).MaxBody() }
 
 // A Writer is the writing end of a ring, for one goroutine at a time.
-type Writer ring.Writer
+type Writer struct {
+	end    ring.Writer
+	placed bool // it has found the end of what the ring held
+}
+
+// inPlace catches up at first use. NewWriter cannot, since its caller need not hold the writers' lock.
+func (w *Writer) inPlace() *ring.Writer {
+	if !w.placed {
+		w.placed = true
+		w.end.CatchUp()
+	}
+	return &w.end
+}
 
 // NewWriter lays the writing end of a ring over mem. If the ring has been used, it goes
 // on after the last record. It fails if the ring's other end has another shape.
@@ -36,34 +48,36 @@ func NewWriter(mem []byte, s Shape) (*Writer, error) {
 	if err != nil {
 		return nil, err
 	}
-	w.CatchUp()
-	return (*Writer)(w), nil
+	return &Writer{end: *w}, nil
 }
 
 // TryWrite appends one record, or reports false if the ring has no room for it
 // now. It panics if head is longer than MaxHead or body than Shape.MaxBody.
-func (w *Writer) TryWrite(head, body []byte) bool { return (*ring.Writer)(w).TryWrite(head, body) }
+func (w *Writer) TryWrite(head, body []byte) bool { return w.inPlace().TryWrite(head, body) }
 
 // Reserve is the first half of TryWrite, for a record that is built in place.
 // The head is aligned to 8 bytes. The reader polls its cache line, so fill it
 // last. Both slices are valid until Commit.
 func (w *Writer) Reserve(headLen, bodyLen int) (head, body []byte, ok bool) {
-	return (*ring.Writer)(w).Reserve(headLen, bodyLen)
+	return w.inPlace().Reserve(headLen, bodyLen)
 }
 
 // Commit publishes the record from the last Reserve, which must have succeeded.
-func (w *Writer) Commit() { (*ring.Writer)(w).Commit() }
+func (w *Writer) Commit() { w.end.Commit() }
 
 // Drained reports whether the reader has released all that this end wrote.
-func (w *Writer) Drained() bool { return (*ring.Writer)(w).Drained() }
+func (w *Writer) Drained() bool { return !w.placed || w.end.Drained() }
 
 // Position is where the next record will go.
-func (w *Writer) Position() Position { return Position((*ring.Writer)(w).Position()) }
+func (w *Writer) Position() Position { return Position(w.inPlace().Position()) }
 
 // Resume lets several writers take turns at one ring, under a lock of the
 // caller's: it continues from the Position at which the last one stopped. If
 // that one died before it could note its last record, Resume steps over it.
-func (w *Writer) Resume(p Position) { (*ring.Writer)(w).Resume(ring.Position(p)) }
+func (w *Writer) Resume(p Position) {
+	w.placed = true
+	w.end.Resume(ring.Position(p))
+}
 
 // A Reader is the reading end of a ring. Peek and Release are for one
 // goroutine at a time; any may call Ready.

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"runtime"
 	"strings"
+	"sync"
 	"testing"
 
 	"github.com/shmcomm/shmcomm/internal/sys"
@@ -85,4 +86,49 @@ func TestEndsOfDifferentShapesAreRefused(t *testing.T) {
 			t.Errorf("got %v", err)
 		}
 	}
+}
+
+// NewWriter is called outside the writers' lock, so it must not read what the others are writing.
+func TestAWriterMayJoinWhileOthersTakeTurns(t *testing.T) {
+	const writers, each = 4, 50
+	shape := Shape{Records: 8, BodyBytes: 1024}
+	mem := make([]byte, shape.Size())
+	reader, err := NewReader(mem, shape)
+	if err != nil {
+		t.Fatal(err)
+	}
+	var (
+		lock    sync.Mutex
+		at      Position
+		writing sync.WaitGroup
+	)
+	write := func() {
+		w, err := NewWriter(mem, shape)
+		if err != nil {
+			panic(err)
+		}
+		if !w.Drained() {
+			t.Error("a writer that has written nothing is not drained")
+		}
+		for n := 0; n < each; runtime.Gosched() {
+			lock.Lock()
+			if w.Resume(at); w.TryWrite([]byte{1}, make([]byte, 200)) {
+				n++
+			}
+			at = w.Position()
+			lock.Unlock()
+		}
+	}
+	writing.Go(write)
+	for n := 0; n < writers*each; runtime.Gosched() {
+		if _, _, ok, err := reader.Peek(); err != nil {
+			t.Fatal(err)
+		} else if ok {
+			reader.Release()
+			if n++; n < writers {
+				writing.Go(write)
+			}
+		}
+	}
+	writing.Wait()
 }

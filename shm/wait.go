@@ -47,6 +47,9 @@ const (
 	spins      = 128
 	yieldLimit = 50 * time.Microsecond
 	maxPenalty = 64
+	// A yield that takes this long has given a time slice to some busy thread, whereas a
+	// sleeper is woken at once. That costs as much as thousands of sleeps, so as many follow.
+	lostSlice, lostSlicePenalty = 500 * time.Microsecond, 4096
 )
 
 // spinners counts the process's waits that are yielding. Many would keep the rest of the program from its CPUs.
@@ -78,6 +81,9 @@ func (w *wait) pause() {
 	case !w.yield():
 		h.penalty = min(2*h.penalty+1, maxPenalty)
 		h.skips, w.sleeping = h.penalty, true
+		if time.Since(w.since) > lostSlice {
+			h.skips = lostSlicePenalty
+		}
 	}
 }
 
@@ -87,12 +93,13 @@ func (w *wait) yield() bool {
 		w.since = time.Now()
 	}
 	defer spinners.Add(-1)
-	if int(spinners.Add(1)) > max(runtime.GOMAXPROCS(0)/2, 1) || time.Since(w.since) > yieldLimit {
+	if int(spinners.Add(1)) > max(runtime.GOMAXPROCS(0)/2, 1) {
 		return false
 	}
 	runtime.Gosched()
 	sys.Yield()
-	return true
+	// Judged afterwards, since a yield that lost the CPU has not paid even if the answer has come meanwhile.
+	return time.Since(w.since) <= yieldLimit
 }
 
 // succeeded ends a wait, which need not have paused, and readies w for another.
