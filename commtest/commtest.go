@@ -58,8 +58,8 @@ func RunHosts(t testing.TB, layout string, f func(ctx context.Context, c *comm.C
 	if err == nil {
 		var ranks inprocess.Watch
 		watched := ranks.Over(onWorld(f))
-		ctx, stop := watch(t, &ranks)
-		err = inprocess.Run(ctx, []rune(layout), config, watched)
+		stop := watch(t, &ranks)
+		err = inprocess.Run(t.Context(), []rune(layout), config, watched)
 		stop()
 	}
 	if errors.Is(err, inprocess.ErrExited) && t.Skipped() {
@@ -83,8 +83,8 @@ func Try(t testing.TB, layout string, f func(ctx context.Context, c *comm.Comm) 
 	if err == nil {
 		var ranks inprocess.Watch
 		watched := ranks.Over(onWorld(f))
-		ctx, stop := watch(t, &ranks)
-		errs, err = inprocess.Try(ctx, []rune(layout), config, watched)
+		stop := watch(t, &ranks)
+		errs, err = inprocess.Try(t.Context(), []rune(layout), config, watched)
 		stop()
 	}
 	if errors.Is(errors.Join(errs...), inprocess.ErrExited) && t.Skipped() {

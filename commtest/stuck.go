@@ -2,7 +2,8 @@ package commtest
 
 import (
 	"context"
-	"errors"
+	"fmt"
+	"os"
 	"sync"
 	"testing"
 	"time"
@@ -11,17 +12,13 @@ import (
 	"github.com/shmcomm/shmcomm/internal/job/stuck"
 )
 
-// watch logs what the ranks are doing, once, if they deadlock. The context is for the job.
+// watch logs what the ranks are doing, once, if they deadlock. It leaves them
+// running, since another goroutine may yet send.
 //
-// A test that runs out of time loses its log. So a job that is still deadlocked
-// shortly before then has its context ended, and fails in the ordinary way.
-func watch(t testing.TB, ranks *inprocess.Watch) (_ context.Context, stop func()) {
-	ctx, cancel := context.WithCancelCause(t.Context())
-	var deadline time.Time
-	if limited, ok := t.(interface{ Deadline() (time.Time, bool) }); ok {
-		deadline, _ = limited.Deadline()
-	}
-	looks, margin := stuck.Looks(), stuck.After/2
+// A test that runs out of time loses its log, so shortly before then the table goes to standard error too.
+func watch(t testing.TB, ranks *inprocess.Watch) (stop func()) {
+	ctx, cancel := context.WithCancel(context.Background())
+	deadline, looks, margin := deadlineOf(t), stuck.Looks(), stuck.After/2
 	var watching sync.WaitGroup
 	watching.Go(func() {
 		for logged := false; ; {
@@ -33,21 +30,29 @@ func watch(t testing.TB, ranks *inprocess.Watch) (_ context.Context, stop func()
 			if !ranks.Look() {
 				continue
 			}
+			table := stuck.Notice() + "\n" + ranks.Table()
 			if !logged {
 				logged = true
-				t.Logf("%s\n%s", stuck.Notice(), ranks.Table())
+				t.Logf("%s", table)
 			}
 			if !deadline.IsZero() && time.Until(deadline) < margin {
-				t.Error(errDeadlocked)
-				cancel(errDeadlocked)
+				fmt.Fprintf(os.Stderr, "%s: %s\n", t.Name(), table)
+				return
 			}
 		}
 	})
-	return ctx, func() {
-		cancel(nil)
+	return func() {
+		cancel()
 		looks.Stop()
 		watching.Wait()
 	}
 }
 
-var errDeadlocked = errors.New("the ranks are still waiting for each other, and the test is almost out of time")
+// deadlineOf returns the zero time if there is none.
+func deadlineOf(t testing.TB) (deadline time.Time) {
+	defer func() { _ = recover() }() // Deadline panics in a synctest bubble, and nothing tells of one
+	if limited, ok := t.(interface{ Deadline() (time.Time, bool) }); ok {
+		deadline, _ = limited.Deadline()
+	}
+	return deadline
+}

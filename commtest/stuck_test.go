@@ -2,12 +2,15 @@ package commtest_test
 
 import (
 	"context"
-	"errors"
 	"fmt"
+	"io"
+	"os"
 	"regexp"
 	"testing"
+	"testing/synctest"
 	"time"
 
+	"github.com/shmcomm/shmcomm/coll"
 	"github.com/shmcomm/shmcomm/comm"
 	"github.com/shmcomm/shmcomm/commtest"
 	"github.com/shmcomm/shmcomm/internal/job/stuck"
@@ -16,29 +19,77 @@ import (
 // A lateTest keeps what is logged, and is almost out of time.
 type lateTest struct {
 	testing.TB
-	logs   []string
-	failed bool
+	logs  []string
+	onLog func()
 }
 
 func (t *lateTest) Deadline() (time.Time, bool) { return time.Now(), true }
 func (t *lateTest) Logf(format string, args ...any) {
 	t.logs = append(t.logs, fmt.Sprintf(format, args...))
+	t.onLog()
 }
-func (t *lateTest) Error(...any) { t.failed = true }
 
-func TestADeadlockGoesToTheLogAndFailsBeforeTimeRunsOut(t *testing.T) {
+func hurry(t *testing.T) {
 	after := stuck.After
 	stuck.After = 40 * time.Millisecond
-	defer func() { stuck.After = after }()
-	late := &lateTest{TB: t}
-	errs := commtest.Try(late, "AAB", func(ctx context.Context, c *comm.Comm) error {
+	t.Cleanup(func() { stuck.After = after })
+}
+
+func TestADeadlockIsLoggedAndAlsoPrintedBeforeTimeRunsOut(t *testing.T) {
+	hurry(t)
+	printed, stderr, err := os.Pipe()
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer printed.Close()
+	defer func(usual *os.File) { os.Stderr = usual }(os.Stderr)
+	os.Stderr = stderr
+	untilLogged, logged := context.WithCancel(t.Context())
+	defer logged()
+	late := &lateTest{TB: t, onLog: logged}
+	commtest.Try(late, "AAB", func(_ context.Context, c *comm.Comm) error {
 		if c.Rank() == 1 {
 			return nil
 		}
-		return comm.Ssend(ctx, c, []byte{1}, 2-c.Rank(), 4)
+		return comm.Ssend(untilLogged, c, []byte{1}, 2-c.Rank(), 4)
 	})
+	stderr.Close()
 	want := regexp.MustCompile(`(?s)waited for each other.*0 +Ssend +world +2 +4 .*1 +\(has returned\).*0 -> 2 -> 0.*rank 2: at \S+/stuck_test.go:\d+, in commtest_test.TestADeadlock`)
-	if len(late.logs) != 1 || !want.MatchString(late.logs[0]) || !late.failed || !errors.Is(errors.Join(errs...), context.Canceled) {
-		t.Errorf("failed: %v; errors: %v; log: %s", late.failed, errs, late.logs)
+	if len(late.logs) != 1 || !want.MatchString(late.logs[0]) {
+		t.Fatalf("log: %s", late.logs)
 	}
+	if text, _ := io.ReadAll(printed); string(text) != t.Name()+": "+late.logs[0]+"\n" {
+		t.Errorf("printed: %s", text)
+	}
+}
+
+func TestARankThatWorksDuringItsCollectiveIsNotDeadlocked(t *testing.T) {
+	hurry(t)
+	late := &lateTest{TB: t, onLog: func() {}}
+	commtest.RunHosts(late, "AB", func(ctx context.Context, c *comm.Comm) error {
+		if c.Rank() == 0 {
+			if _, err := comm.Recv(ctx, c, []byte{0}, 1, 0); err != nil {
+				return err
+			}
+			return comm.WaitAll(ctx, coll.Ibarrier(c))
+		}
+		barrier := coll.Ibarrier(c)
+		time.Sleep(5 * stuck.After)
+		return comm.WaitAll(ctx, comm.Isend(c, []byte{1}, 0, 0), barrier)
+	})
+	if len(late.logs) > 0 {
+		t.Error(late.logs)
+	}
+}
+
+func TestAJobRunsInASynctestBubble(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		commtest.Run(t, 2, func(ctx context.Context, c *comm.Comm) error {
+			if c.Rank() == 0 {
+				return comm.Send(ctx, c, []byte{1}, 1, 0)
+			}
+			_, err := comm.Recv(ctx, c, []byte{0}, 0, 0)
+			return err
+		})
+	})
 }

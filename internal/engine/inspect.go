@@ -134,6 +134,8 @@ func (g *Group) RecordUnfinished() {
 	e.mu.Unlock()
 	for _, w := range waits {
 		e.config.Recorder.Waited(w.worldPeer(), e.now()-w.since)
+	}
+	for _, w := range waits { // afterwards, since a wait counts only from the last recorded call
 		w.group.record(e.born.Add(w.since), w.name, w.peer, w.tag, 0)
 	}
 }

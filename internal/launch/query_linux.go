@@ -94,6 +94,8 @@ func (j *launcher) finishQuery() {
 	if q.unasked {
 		if j.stillness.told = j.ledger.Deadlocked(q.answers); j.stillness.told {
 			j.printer.Say(report.Verdict{Text: stuck.Notice() + "\n" + table}.String())
+		} else if j.stillness.due == nil {
+			j.stillness.due = time.After(stuck.After) // a rank that was busy may get stuck with no news
 		}
 		return
 	}

@@ -46,7 +46,15 @@ func (w *Watch) Look() bool {
 			states[number] = new(rank.State(control.State))
 		}
 	}
-	return stuck.Deadlocked(w.size, states, func(rank int) bool { return w.finished[rank] })
+	gone := func(rank int) bool { return w.finished[rank] }
+	if !stuck.Deadlocked(w.size, states, gone) {
+		return false
+	}
+	stacks := stuck.TakeStacks()
+	for number := range states {
+		states[number] = new(w.ranks[number].FullState(stacks))
+	}
+	return stuck.Deadlocked(w.size, states, gone)
 }
 
 // Table says what each rank is doing.

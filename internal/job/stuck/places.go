@@ -65,6 +65,22 @@ func (stacks Stacks) places(goroutine string, others bool) (found []string) {
 	return found[:min(len(found), maxPlaces)]
 }
 
+// busy reports whether a goroutine will go on with no other goroutine's help.
+func (stacks Stacks) busy(goroutine string) bool {
+	return slices.ContainsFunc(stacks, func(stack string) bool {
+		if !strings.HasPrefix(stack, goroutine) {
+			return false
+		}
+		switch stateOf(stack) {
+		case "running", "runnable":
+			return true
+		case "sleep", "IO wait", "syscall": // which is also how a call waits
+			return !strings.Contains(stack, library+"internal/engine.")
+		}
+		return false
+	})
+}
+
 func stateOf(stack string) string {
 	_, state, _ := strings.Cut(stack, "[")
 	return state[:max(strings.IndexAny(state, ",]"), 0)]

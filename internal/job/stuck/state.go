@@ -95,6 +95,7 @@ func (r *Rank) State(kind control.Kind) control.Message {
 // FullState adds where the rank is, and what lies unreceived.
 func (r *Rank) FullState(stacks Stacks) control.Message {
 	state := r.State(control.State)
+	state.Still = state.Still && !stacks.busy(r.goroutine)
 	state.Unreceived, state.MoreUnreceived = r.world.Unreceived(maxUnreceived)
 	state.Places = stacks.places(r.goroutine, r.alone)
 	if r.alone {

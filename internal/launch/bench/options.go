@@ -21,7 +21,7 @@ With no benchmark named, it prints a summary of the main ones.
 
   two ranks    latency wildcard bw window bibw rate backlog
   one-sided    put get add
-  net.Conn     conntrip connstream, and over a unix socket sockettrip socketstream
+  net.Conn     conntrip connstream sockettrip socketstream
   a ring       sendrecv halo facefast faceslow
   collectives  barrier bcast reduce allreduce scan exscan reducescatter gather
                allgather scatter alltoall gatherv allgatherv scatterv alltoallv

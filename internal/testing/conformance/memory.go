@@ -19,7 +19,7 @@ func (r *run[T]) share() error {
 		return err
 	}
 	if len(shared.Data) != r.Count {
-		return fmt.Errorf("Data has %d elements", len(shared.Data))
+		return fmt.Errorf("the shared array has %d elements", len(shared.Data))
 	}
 	return cmp.Or(r.expect("Data", shared.Data, r.input(0)), shared.Close())
 }
