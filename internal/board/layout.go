@@ -30,7 +30,7 @@ const (
 )
 
 type header struct {
-	recalled atomic.Bool   // a member has failed, and what it lent may have changed
+	recalled atomic.Int32  // 1 + a member that has failed, whose loan may have changed; or 0
 	staged   atomic.Bool   // some stage has been given memory
 	users    atomic.Uint64 // see userBits
 }

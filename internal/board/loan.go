@@ -1,10 +1,12 @@
 package board
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 
 	"github.com/shmcomm/shmcomm/internal/fault"
+	"github.com/shmcomm/shmcomm/internal/hostmem"
 	"github.com/shmcomm/shmcomm/internal/sys"
 )
 
@@ -43,15 +45,17 @@ func (b *Board) borrow(member int, address uintptr, size int) ([]byte, error) {
 	return data, nil
 }
 
-// ErrRecalled means that a loan may have changed while this member read it.
-var ErrRecalled error = fault.New(fault.ErrAborted, "another rank gave up the collective while this one was reading its buffer")
+// errRecalled means that a loan may have changed while this member read it.
+var errRecalled error = fault.New(fault.ErrAborted, "another rank gave up the collective while this one was reading its buffer")
 
 // Settle is one more step, which a member posts when it has finished reading.
 // A lender waits for all those posts, and so gets its buffer back.
 func (b *Board) Settle(ctx context.Context) error {
 	// On arm64 the reads of the loan could happen after a plain load, but not after this swap.
-	if b.borrowed && !b.header.recalled.CompareAndSwap(false, false) {
-		return ErrRecalled
+	if b.borrowed && !b.header.recalled.CompareAndSwap(0, 0) {
+		// The lender is about to say why it failed, and that ends a wait for it.
+		lender := int(b.header.recalled.Load()) - 1
+		return cmp.Or(b.config.Waiter.Await(ctx, lender, hostmem.Flag{}), errRecalled)
 	}
 	step, err := b.Share(ctx, nil)
 	for member := 0; b.lent && err == nil && member < b.Size; member++ {
@@ -67,6 +71,6 @@ func (b *Board) Settle(ctx context.Context) error {
 // now change a buffer that others are reading, so they must not succeed.
 func (b *Board) RecallLoans() {
 	if b.lent {
-		b.header.recalled.Store(true)
+		b.header.recalled.Store(int32(b.Rank) + 1)
 	}
 }

@@ -45,11 +45,11 @@ func TestLenderWaitsForEveryMemberToSettle(t *testing.T) {
 	expectError(t, boards[0].Settle(t.Context()), wouldWait{2, 2})
 }
 
-func TestRecalledLoanFailsOnlyItsBorrowers(t *testing.T) {
+func TestRecalledLoanFailsOnlyItsBorrowersWithTheLendersReason(t *testing.T) {
 	boards, _ := lentBoards(t, 3)
 	expectPost(t, boards[1], 0, 1, loanSize)
 	boards[0].RecallLoans()
-	expectError(t, boards[1].Settle(t.Context()), ErrRecalled)
+	expectError(t, boards[1].Settle(t.Context()), wouldWait{0, 0})
 	expectError(t, boards[2].Settle(t.Context()), nil)
 }
 
@@ -73,7 +73,7 @@ func TestLoanThatCannotBeMappedIsCopied(t *testing.T) {
 	expectPost(t, boards[1], 0, 1, loanSize)
 
 	boards[0].RecallLoans() // the copy may have been made too late
-	expectError(t, boards[1].Settle(t.Context()), ErrRecalled)
+	expectError(t, boards[1].Settle(t.Context()), wouldWait{0, 0})
 
 	store.readError = errShort
 	_, err := boards[1].Read(t.Context(), 0, 1)

@@ -110,7 +110,7 @@ func (b *Board) returnRange() {
 	if b.header.staged.Swap(false) {
 		_ = host.Annex.Discard(b.stages) // here and below, only memory is at stake
 	}
-	b.header.recalled.Store(false)
+	b.header.recalled.Store(0)
 	clear(b.seats)
 	if !host.KeepRangeWarm(class, b.offset) {
 		_ = host.Annex.Discard(b.memory[:stagesOffset(b.Size)])

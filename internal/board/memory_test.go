@@ -134,9 +134,9 @@ func TestReusedBoardForgetsARecall(t *testing.T) {
 	configs, _ := faultyPair()
 	old := create(t, configs[0], 1)
 	offset := old.Offset()
-	old.header.recalled.Store(true)
+	old.header.recalled.Store(1)
 	old.Close()
-	if b := create(t, configs[0], 2); b.Offset() != offset || b.header.recalled.Load() {
+	if b := create(t, configs[0], 2); b.Offset() != offset || b.header.recalled.Load() != 0 {
 		t.Errorf("the next board is at %d, not %d, or its loans are recalled", b.Offset(), offset)
 	}
 }

@@ -147,7 +147,7 @@ func churn(ctx context.Context, parent *comm.Comm, seed uint64) error {
 // explained returns err unless it names a cause that the test gave.
 func explained(err error) error {
 	if err == nil || !errors.Is(err, comm.ErrPeerGone) && !errors.Is(err, comm.ErrMismatch) &&
-		slices.ContainsFunc([]string{injected, "deadline exceeded", "gave up the collective"}, func(cause string) bool { return strings.Contains(err.Error(), cause) }) {
+		slices.ContainsFunc([]string{injected, "deadline exceeded"}, func(cause string) bool { return strings.Contains(err.Error(), cause) }) {
 		return nil
 	}
 	return err
