@@ -2,9 +2,9 @@ package collective
 
 import (
 	"errors"
+	"strings"
 	"testing"
 
-	"github.com/shmcomm/shmcomm/internal/board"
 	"github.com/shmcomm/shmcomm/internal/fault"
 )
 
@@ -34,7 +34,7 @@ func TestFailedCollectiveRecallsItsLoans(t *testing.T) {
 		}
 		return x.Everyone().Board.Settle(t.Context())
 	})
-	if err != board.ErrRecalled {
+	if !errors.Is(err, fault.ErrAborted) || !strings.Contains(err.Error(), errTest.Error()) {
 		t.Errorf("the borrower got %v", err)
 	}
 }

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"time"
@@ -225,17 +226,22 @@ func (c *Collective) dropBatchLocked() {
 	c.batch = c.batch[:0]
 }
 
-// Await waits until a flag that member writes is raised.
+// Await waits until a flag that member writes is raised. With the zero flag it waits
+// to hear why member has failed, which may have been in a later call.
 func (c *Collective) Await(ctx context.Context, member int, flag hostmem.Flag) error {
 	g := c.group
 	g.engine.mu.Lock()
 	defer g.engine.mu.Unlock()
 	w := g.waiter("", member, AnyTag)
 	w.flag = flag
-	if err := c.awaitLocked(ctx, &w); err != nil {
+	switch err := c.awaitLocked(ctx, &w); {
+	case err == nil:
+		return nil
+	case flag.Word == nil: // member is not missed in this call, so its being ahead is no mismatch
+		return cmp.Or(c.failure, err)
+	default:
 		return c.explainLocked(err)
 	}
-	return nil
 }
 
 // awaitLocked waits for one member's part in the collective.

@@ -91,11 +91,12 @@ func (j *launcher) finishQuery() {
 	q := j.query
 	j.query = query{}
 	table := j.ledger.Waits(q.answers, func(rank int) bool { return j.pmi.Phase(rank) == pmi.InBarrier })
+	if j.stillness.due == nil && len(j.stillness.states) > 0 {
+		j.stillness.due = time.After(stuck.After) // a rank that was busy may get stuck with no news
+	}
 	if q.unasked {
 		if j.stillness.told = j.ledger.Deadlocked(q.answers); j.stillness.told {
 			j.printer.Say(report.Verdict{Text: stuck.Notice() + "\n" + table}.String())
-		} else if j.stillness.due == nil {
-			j.stillness.due = time.After(stuck.After) // a rank that was busy may get stuck with no news
 		}
 		return
 	}
