@@ -13,7 +13,7 @@ import (
 
 // The rows cover every operation of the C twin, and both transports.
 func TestTwinUnderMPICH(t *testing.T) {
-	wantRows(t, "-rounds 1 -peers mpich ^bound/(barrier|split|allgather/|alltoall/|halo/1K|inplace/1K|face..../8K) ^(bound|tcp)/.*/(8|64)B", 24, "mpich")
+	wantRows(t, "-rounds 1 -peers mpich ^bound/(barrier|split|allgather/|alltoall/|halo/1K|inplace/1K|face..../8K) ^(bound|tcp)/.*/(8|64)B", 32, "mpich")
 }
 
 func TestTwinUnderOpenMPIAcrossHosts(t *testing.T) {

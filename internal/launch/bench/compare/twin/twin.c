@@ -520,8 +520,8 @@ static void openWindow(void) {
 	exposed = dst;
 	if (getenv("TWIN_APART"))
 		MPI_Win_create(exposed, bytes, 1, MPI_INFO_NULL, MPI_COMM_WORLD, &win);
-	else
-		MPI_Win_allocate(bytes, 1, MPI_INFO_NULL, MPI_COMM_WORLD, &exposed, &win);
+	else // in whole cache lines: under MPICH 4.0, a put to a window of 8 bytes goes astray
+		MPI_Win_allocate(((MPI_Aint)bytes + 63) / 64 * 64, 1, MPI_INFO_NULL, MPI_COMM_WORLD, &exposed, &win);
 	MPI_Win_lock_all(MPI_MODE_NOCHECK, win);
 	memset(exposed, 0, bytes);
 	syncWindow();
