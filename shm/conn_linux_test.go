@@ -111,6 +111,9 @@ const envDial = "SHM_TEST_DIAL"
 
 // The peer is this test again. It writes a count until it is killed.
 func TestAPeerThatDiesInMidWriteLeavesOnlyGoodBytes(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it starts a process, which an emulator cannot")
+	}
 	const period = 251
 	if name := os.Getenv(envDial); name != "" {
 		c, text := must(Dial(t.Context(), name)), make([]byte, period*4000)
