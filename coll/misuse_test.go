@@ -286,3 +286,22 @@ func TestErrorsKeepADeepCommunicatorsNameShort(t *testing.T) {
 		return wantError(err, comm.ErrInvalid, "...", ".dup.dup")
 	})
 }
+
+func TestARowAndAColumnDifferInName(t *testing.T) {
+	conformance.Job{Layout: "A"}.Test(t, func(ctx context.Context, c *comm.Comm) error {
+		split := func(ctx context.Context) (*comm.Comm, error) { return c.Split(ctx, 0, 0) }
+		for _, next := range []struct {
+			derive func(context.Context) (*comm.Comm, error)
+			name   string
+		}{{split, "world.split(0)"}, {c.Dup, "world.dup"}, {split, "world.split2(0)"}, {c.Dup, "world.dup2"}} {
+			derived, err := next.derive(ctx)
+			if err == nil {
+				err = wantError(coll.Bcast(ctx, derived, ints(1), 1), comm.ErrInvalid, next.name+",")
+			}
+			if err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}

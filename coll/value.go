@@ -22,7 +22,7 @@ type valueCall[T any] struct {
 // runValue runs body as a value collective, and returns the zero R with an error.
 func runValue[T, R any](ctx context.Context, c *comm.Comm, call typed.Call, body func(valueCall[T]) (R, error)) (R, error) {
 	var result, none R
-	call.Type, call.Count = datatype.Of[T](), collective.NoCount
+	call.Type, call.Count, call.Helper = datatype.Of[T](), collective.NoCount, collective.HelperOf(ctx)
 	if call.Type.Plain { // else pack counts the bytes
 		call.Bytes = call.Type.Size
 	}

@@ -1,8 +1,9 @@
 package comm
 
 import (
+	"cmp"
 	"context"
-	"fmt"
+	"strconv"
 
 	"github.com/shmcomm/shmcomm/internal/collective"
 	"github.com/shmcomm/shmcomm/internal/collective/derive"
@@ -47,23 +48,27 @@ func (c *Comm) Size() int { return c.group().Size() }
 // Split is a collective that divides c: ranks that give the same color form a
 // new communicator, ordered by key and then by their rank in c. A rank that
 // gives a negative color gets nil.
+//
+// Errors and reports name it by its color, as in "world.split(3)". One from the
+// second Split of the world is "world.split2(3)", and so on.
 func (c *Comm) Split(ctx context.Context, color, key int) (*Comm, error) {
-	return c.split(ctx, splitKind, color, key, fmt.Sprintf("split(%d)", color))
+	return c.split(ctx, splitKind, color, key, "split", "("+strconv.Itoa(color)+")")
 }
 
 // Dup is a collective that makes a new communicator of the same ranks, so that
 // a library or a goroutine can have its messages and collectives to itself.
 func (c *Comm) Dup(ctx context.Context) (*Comm, error) {
-	return c.split(ctx, dupKind, 0, 0, "dup")
+	return c.split(ctx, dupKind, 0, 0, "dup", "")
 }
 
-func (c *Comm) split(ctx context.Context, kind *collective.Kind, color, key int, label string) (*Comm, error) {
+func (c *Comm) split(ctx context.Context, kind *collective.Kind, color, key int, stem, detail string) (*Comm, error) {
+	call := collective.Call{Kind: kind, Helper: collective.HelperOf(ctx)}
 	var derived *collective.Comm
-	err := (*collective.Comm)(c).Run(ctx, &collective.Call{Kind: kind}, func(x *collective.Context) (err error) {
-		derived, err = derive.Split(ctx, x, color, key, label)
+	err := (*collective.Comm)(c).Run(ctx, &call, func(x *collective.Context) (err error) {
+		derived, err = derive.Split(ctx, x, color, key, cmp.Or(call.Helper.String(), stem), detail)
 		return err
 	})
-	return (*Comm)(derived), c.wrap(kind.String(), NoRank, err)
+	return (*Comm)(derived), c.wrap(call.Name(), NoRank, err)
 }
 
 // Abort ends the whole job, whichever communicator c is: on every rank, calls

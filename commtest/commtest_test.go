@@ -17,6 +17,7 @@ import (
 	"github.com/shmcomm/shmcomm/comm"
 	"github.com/shmcomm/shmcomm/commtest"
 	"github.com/shmcomm/shmcomm/hierarchy"
+	"github.com/shmcomm/shmcomm/spmd"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
@@ -140,6 +141,35 @@ func TestImpossibleJobIsRefused(t *testing.T) {
 	} {
 		if report := failuresOf(start); !strings.Contains(report, "from 1 to") {
 			t.Errorf("job %d: the report is %q; want the limits", i, report)
+		}
+	}
+}
+
+func TestAnAgreedFailureIsReportedOnce(t *testing.T) {
+	failOn := func(c *comm.Comm) error {
+		if c.Rank() == 1 {
+			return errors.New("no input")
+		}
+		return nil
+	}
+	for want, f := range map[string]func(context.Context, *comm.Comm) error{
+		"rank 1: no input": func(ctx context.Context, c *comm.Comm) error { return spmd.Agree(ctx, c, failOn(c)) },
+		"rank 1: loading: rank 1 failed: no input": func(ctx context.Context, c *comm.Comm) error {
+			return fmt.Errorf("loading: %w", spmd.Agree(ctx, c, failOn(c)))
+		},
+		"rank 0: rank 1 failed: no input": func(ctx context.Context, c *comm.Comm) error { // its owner keeps it to itself
+			if err := spmd.Agree(ctx, c, failOn(c)); c.Rank() == 0 {
+				return err
+			}
+			return nil
+		},
+		"rank 1: hierarchy.Share: rank 1: no input": func(ctx context.Context, c *comm.Comm) error {
+			_, err := hierarchy.Share(ctx, c, 1, func([]int) error { return failOn(c) })
+			return err
+		},
+	} {
+		if got := failuresOf(func(t testing.TB) { commtest.RunHosts(t, "ABBA", f) }); got != want {
+			t.Errorf("got %q, want %q", got, want)
 		}
 	}
 }

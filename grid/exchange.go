@@ -47,7 +47,7 @@ func (f *Field[T]) Exchange(ctx context.Context, reach Reach) error {
 	})
 }
 
-// Iexchange starts an [Field.Exchange], whose messages move while the program computes.
+// Iexchange starts a [Field.Exchange], whose messages move while the program computes.
 // Until its result has been reported, the program must not touch the ghosts within
 // reach, nor write the cells that are some block's ghosts. It may read the whole block.
 //

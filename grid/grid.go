@@ -49,7 +49,7 @@ func New(ctx context.Context, c *comm.Comm, config Config) (*Grid, error) {
 		if err := array.AgreeOn(ctx, x, fmt.Sprint(layout), err); err != nil {
 			return err
 		}
-		own, err := derive.Split(ctx, x, 0, 0, "grid")
+		own, err := derive.Split(ctx, x, 0, 0, "grid", "")
 		if err == nil {
 			g = &Grid{comm: (*comm.Comm)(own), layout: layout}
 		}
@@ -144,7 +144,7 @@ func (g *Grid) Along(ctx context.Context, axes ...int) (*comm.Comm, error) {
 			return err
 		}
 		color := g.layout.RankAt(first)
-		along, err = derive.Split(ctx, x, color, 0, fmt.Sprintf("along%v(%d)", sorted, color))
+		along, err = derive.Split(ctx, x, color, 0, "along", fmt.Sprintf("%v(%d)", sorted, color))
 		return err
 	})
 	return (*comm.Comm)(along), err

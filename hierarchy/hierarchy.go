@@ -22,6 +22,7 @@ import (
 var (
 	allreduceKind = collective.Declare(collective.Kind{Name: "hierarchy.Allreduce", Reduces: true, ForValues: "coll.AllreduceValue"})
 	bcastKind     = collective.Declare(collective.Kind{Name: "hierarchy.Bcast", Rooted: true, ForValues: "coll.BcastValue"})
+	splitHelper   = collective.DeclareHelper(10, "hierarchy.Split")
 )
 
 // Levels are the two communicators that Split makes. Both keep the order of ranks.
@@ -40,6 +41,7 @@ func Split(ctx context.Context, c *comm.Comm) (Levels, error) {
 	if c != nil {
 		host = (*collective.Comm)(c).Topology().Host
 	}
+	ctx = splitHelper.Within(ctx)
 	within, err := c.Split(ctx, host, 0)
 	if err != nil {
 		return Levels{}, err

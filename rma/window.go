@@ -72,7 +72,7 @@ func (w *window) open(ctx context.Context, x *collective.Context, element *datat
 	if err := w.mapHost(ctx, x); err != nil {
 		return err
 	}
-	derived, err := derive.Split(ctx, x, 0, 0, "window")
+	derived, err := derive.Split(ctx, x, 0, 0, "window", "")
 	if err != nil {
 		return err
 	}

@@ -8,17 +8,19 @@ import (
 
 	"github.com/shmcomm/shmcomm/coll"
 	"github.com/shmcomm/shmcomm/comm"
+	"github.com/shmcomm/shmcomm/internal/collective"
 	"github.com/shmcomm/shmcomm/internal/datatype/codec"
+	"github.com/shmcomm/shmcomm/internal/engine"
 )
 
 // Any reports whether cond is true on at least one rank.
 func Any(ctx context.Context, c *comm.Comm, cond bool) (bool, error) {
-	return coll.AllreduceValue(ctx, c, cond, coll.LOr)
+	return coll.AllreduceValue(anyHelper.Within(ctx), c, cond, coll.LOr)
 }
 
 // All reports whether cond is true on every rank.
 func All(ctx context.Context, c *comm.Comm, cond bool) (bool, error) {
-	return coll.AllreduceValue(ctx, c, cond, coll.LAnd)
+	return coll.AllreduceValue(allHelper.Within(ctx), c, cond, coll.LAnd)
 }
 
 // Same reports whether all ranks hold exactly the same v, which may be any value
@@ -29,6 +31,7 @@ func Same[T any](ctx context.Context, c *comm.Comm, v T) (bool, error) {
 		Type [0]T // so that ranks that differ in T get ErrMismatch
 		Data []byte
 	}
+	ctx = sameHelper.Within(ctx)
 	mine, err := codec.Canonical(v)
 	if err != nil {
 		err = fmt.Errorf("spmd.Same: %w: %w", comm.ErrInvalid, err)
@@ -58,17 +61,29 @@ func (f *Failure) Error() string {
 
 func (f *Failure) Unwrap() error { return f.Err }
 
+// agreedOn returns f, which every rank of c has got. Should they all end with it, only its owner reports it.
+func (f *Failure) agreedOn(c *comm.Comm) *Failure {
+	agreed := engine.Agreed{Owner: f.Ranks[0], Err: f}
+	if len(f.Ranks) == 1 {
+		agreed.Cause = f.Err
+	}
+	(*collective.Comm)(c).Group().NoteAgreed(agreed)
+	return f
+}
+
 // Agree lets ranks stop together after a step that may fail on only some of them.
 // It returns nil if err is nil on every rank, and otherwise a [*Failure] on every
 // rank; c stays usable. If the ranks cannot be reached, it returns that error,
 // joined to err.
+//
+// If the ranks return the Failure to [comm.Main], it is reported once, by the rank that failed.
 func Agree(ctx context.Context, c *comm.Comm, err error) error {
-	failure, commErr := findFailure(ctx, c, err)
+	failure, commErr := findFailure(agreeHelper.Within(ctx), c, err)
 	switch {
 	case commErr != nil:
 		return errors.Join(err, commErr)
 	case failure != nil:
-		return failure
+		return failure.agreedOn(c)
 	}
 	return nil
 }

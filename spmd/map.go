@@ -32,7 +32,7 @@ var ErrNotRun = errors.New("the task was not run")
 // remaining tasks, and the panic's text is that task's error. On rank 0 it leaves
 // nobody to return the results to, so the other ranks get a [*Failure].
 func Map[T, R any](ctx context.Context, c *comm.Comm, tasks []T, f func(context.Context, T) (R, error)) ([]Result[R], error) {
-	results, err := (&farm[T, R]{name: "spmd.Map", f: f}).run(ctx, c, tasks)
+	results, err := (&farm[T, R]{helper: mapHelper, f: f}).run(ctx, c, tasks)
 	if err != nil {
 		return nil, err
 	}
@@ -67,5 +67,5 @@ type Pool[T, R any] struct {
 // another Map among them. Closing the world does not report messages that a dead
 // rank never took, unless they were sent after Map.
 func (p Pool[T, R]) Map(ctx context.Context, c *comm.Comm, tasks []T, f func(context.Context, T) (R, error)) ([]Result[R], error) {
-	return (&farm[T, R]{Pool: p, name: "spmd.Pool.Map", hardy: true, f: f}).run(ctx, c, tasks)
+	return (&farm[T, R]{Pool: p, helper: poolHelper, hardy: true, f: f}).run(ctx, c, tasks)
 }

@@ -28,9 +28,9 @@ import (
 // a value that cannot be decoded does not take the rest of its message with it.
 type farm[T, R any] struct {
 	Pool[T, R]
-	name  string
-	hardy bool // it outlives panics and deaths
-	f     func(context.Context, T) (R, error)
+	helper collective.Helper
+	hardy  bool // it outlives panics and deaths
+	f      func(context.Context, T) (R, error)
 
 	comm *comm.Comm
 	ctx  context.Context // the caller's
@@ -75,7 +75,7 @@ func (p *farm[T, R]) run(ctx context.Context, c *comm.Comm, tasks []T) (results 
 			results[i] = Result[R]{Err: ErrNotRun, Rank: comm.NoRank}
 		}
 	}
-	if p.comm, err = c.Dup(ctx); err != nil {
+	if p.comm, err = c.Dup(p.helper.Within(ctx)); err != nil {
 		return results, err
 	}
 	if p.hardy {
@@ -88,7 +88,7 @@ func (p *farm[T, R]) run(ctx context.Context, c *comm.Comm, tasks []T) (results 
 
 	// Ranks may differ here, in their fields or in what they have registered.
 	invalid := p.check()
-	if err := Agree(p.messages, p.comm, invalid); err != nil {
+	if err := Agree(p.helper.Within(p.messages), p.comm, invalid); err != nil {
 		return results, cmp.Or(invalid, err)
 	}
 	var end *ending
@@ -113,7 +113,7 @@ func (p *farm[T, R]) check() error {
 	case err == nil:
 		return nil
 	}
-	return fmt.Errorf("%s: %w: %w", p.name, comm.ErrInvalid, err)
+	return fmt.Errorf("%s: %w: %w", p.helper, comm.ErrInvalid, err)
 }
 
 // panicGrace is how long the other ranks stay after one has quit. A panic that is
@@ -138,7 +138,7 @@ func (p *farm[T, R]) conclude(end *ending) error {
 	case end.Failure.Ranks[0] == p.comm.Rank() && own != nil:
 		end.Failure.Err = own
 	}
-	return end.Failure
+	return end.Failure.agreedOn(p.comm)
 }
 
 // guard runs the program's code for one task. In a hardy farm, a panic is its error.

@@ -33,12 +33,13 @@ func PrintfFrom(ctx context.Context, c *comm.Comm, rank int, format string, args
 // final newline if it lacks one. No rank returns before all has been written, and
 // a failed write is a [*Failure] on all of them.
 func (p Printer) Printf(ctx context.Context, c *comm.Comm, format string, args ...any) error {
-	return p.print(ctx, c, fmt.Sprintf(format, args...), nil)
+	return p.print(printfHelper.Within(ctx), c, fmt.Sprintf(format, args...), nil)
 }
 
 // PrintfFrom is like Printf, but prints only the text of the given rank. All
 // ranks call it, which keeps it in order with their other printing.
 func (p Printer) PrintfFrom(ctx context.Context, c *comm.Comm, rank int, format string, args ...any) error {
+	ctx = printfFromHelper.Within(ctx)
 	switch {
 	case rank < 0 || rank >= c.Size():
 		return p.print(ctx, c, "", fmt.Errorf("spmd.PrintfFrom: %w: there is no rank %d among %d", comm.ErrInvalid, rank, c.Size()))

@@ -22,7 +22,7 @@ func (t Timing) String() string {
 
 // Times returns, on every rank, the least, mean and greatest of the ranks' elapsed.
 func Times(ctx context.Context, c *comm.Comm, elapsed time.Duration) (Timing, error) {
-	all, err := coll.AllgatherValue(ctx, c, elapsed)
+	all, err := coll.AllgatherValue(timesHelper.Within(ctx), c, elapsed)
 	if err != nil {
 		return Timing{}, err
 	}

@@ -14,15 +14,19 @@ import (
 	"github.com/shmcomm/shmcomm/internal/reduce"
 )
 
-// A Call is a collective as the user made it. All ranks must agree on it, but for Bytes.
+// A Call is a collective as the user made it. All ranks must agree on it, but for Bytes and Helper.
 type Call struct {
-	Kind  *Kind
-	Type  *datatype.Info // of the elements; nil if it moves no data
-	Count int            // of elements, or NoCount, or from CountOfParts
-	Root  int            // if its kind is rooted
-	Op    reduce.Code
-	Bytes int // for -trace and -stats
+	Kind   *Kind
+	Type   *datatype.Info // of the elements; nil if it moves no data
+	Count  int            // of elements, or NoCount, or from CountOfParts
+	Root   int            // if its kind is rooted
+	Op     reduce.Code
+	Bytes  int    // for -trace and -stats
+	Helper Helper // that makes the call for the user
 }
+
+// Name is the one that the user called, as in an OpError.
+func (c *Call) Name() string { return cmp.Or(c.Helper.String(), c.Kind.Name) }
 
 // NoCount is the Count of a call in which ranks' counts may differ.
 const NoCount = -1
@@ -37,17 +41,19 @@ func CountOfParts(n int, length func(i int) int) int {
 }
 
 // The third word of an engine.Call holds, from its lowest bit: the kind, the
-// forced algorithms, the operator and the root. A root that needs more bits is
-// no rank, and fails the call before any other rank compares it.
+// forced algorithms, the operator, the helper and the root. A root that needs more
+// bits is no rank, and fails the call before any other rank compares it.
 const (
 	forcedShift = 16
 	opShift     = 32
-	rootShift   = 40
+	helperShift = 40 // so it is the engine's Remark
+	helperBits  = 4
+	rootShift   = helperShift + helperBits
 )
 
 // pack includes forced, since ranks that force different algorithms cannot work together.
 func (c *Call) pack(words *engine.Call, forced choose.Set) {
-	rest := uint64(c.Kind.id) | uint64(forced)<<forcedShift | uint64(c.Op)<<opShift
+	rest := uint64(c.Kind.id) | uint64(forced)<<forcedShift | uint64(c.Op)<<opShift | uint64(c.Helper)<<helperShift
 	if c.Kind.Rooted {
 		rest |= uint64(c.Root) << rootShift
 	}
@@ -62,6 +68,7 @@ func unpack(words engine.Call) (call Call, fingerprint uint64, forced choose.Set
 	rest := words[2]
 	kind := cmp.Or(kinds[uint16(rest)], unknownKind)
 	call = Call{Kind: kind, Count: int(words[1]), Root: int(int64(rest) >> rootShift), Op: reduce.Code(rest >> opShift)}
+	call.Helper = Helper(rest & engine.Remark >> helperShift)
 	return call, words[0], choose.Set(rest >> forcedShift)
 }
 
@@ -85,11 +92,28 @@ type narrator struct{}
 
 func (narrator) Name(words engine.Call) string {
 	c, _, _ := unpack(words)
-	return c.Kind.String()
+	return cmp.Or(c.Helper.String(), c.Kind.String())
 }
 
-// Describe gives a call as in "Reduce(1024 × float64, Sum, root 0)".
+// Describe gives a helper by its name, and any other call with its arguments.
 func (narrator) Describe(words engine.Call) string {
+	if c, _, _ := unpack(words); c.Helper.String() != "" {
+		return c.Helper.String()
+	}
+	return spell(words)
+}
+
+// describeBoth adds the collectives that a helper was making, where its name alone would show no difference.
+func (n narrator) describeBoth(a, b engine.Call) (string, string) {
+	first, second := n.Describe(a), n.Describe(b)
+	if first != second || spell(a) == spell(b) {
+		return first, second
+	}
+	return first + ", which made " + spell(a), second + ", which made " + spell(b)
+}
+
+// spell gives a call as in "Reduce(1024 × float64, Sum, root 0)".
+func spell(words engine.Call) string {
 	c, fingerprint, forced := unpack(words)
 	var arguments []string
 	switch name := datatype.Name(fingerprint); {
@@ -115,7 +139,8 @@ func (narrator) Describe(words engine.Call) string {
 }
 
 func (n narrator) Explain(d engine.Disagreement) error {
-	where, theirs := "at or before", "called "+n.Describe(d.Theirs.Call)
+	mine, theirs := n.describeBoth(d.Mine.Call, d.Theirs.Call)
+	where, theirs := "at or before", "called "+theirs
 	switch {
 	case d.First:
 		where = "at"
@@ -124,7 +149,7 @@ func (n narrator) Explain(d engine.Disagreement) error {
 	case d.Theirs.Seq != d.Mine.Seq:
 		theirs = fmt.Sprintf("did not take part, and %s as collective %d", theirs, d.Theirs.Seq)
 	}
-	return sideBySide(d, where, "called "+n.Describe(d.Mine.Call), theirs)
+	return sideBySide(d, where, "called "+mine, theirs)
 }
 
 // LengthMismatch is the error of an uneven collective in which a rank sent

@@ -28,7 +28,7 @@ func TestUnpackUndoesPack(t *testing.T) {
 	for _, call := range []Call{
 		{Kind: plainKind},
 		{Kind: plainKind, Type: &datatype.Info{ID: math.MaxUint64}, Count: NoCount, Op: math.MaxUint8},
-		{Kind: rootedKind, Type: float64s, Count: math.MaxInt, Root: 1<<23 - 1, Op: reduce.NonCommutative},
+		{Kind: rootedKind, Type: float64s, Count: math.MaxInt, Root: 1<<19 - 1, Op: reduce.NonCommutative, Helper: 1<<helperBits - 1},
 		{Kind: rootedKind, Root: -1},
 	} {
 		for _, forced := range []choose.Set{0, choose.Direct | choose.Messages, math.MaxUint16} {
@@ -51,7 +51,7 @@ func TestDescribe(t *testing.T) {
 		"test.Plain()":                        packed(Call{Kind: plainKind}, 0),
 		"test.Plain(float64)":                 packed(Call{Kind: plainKind, Type: float64s, Count: NoCount}, 0),
 		"test.Plain(0 × float64)":             packed(Call{Kind: plainKind, Type: float64s}, 0),
-		"Rooted(1024 × float64, Sum, root 2)": packed(Call{rootedKind, float64s, 1024, 2, reduce.Sum, 0}, 0),
+		"Rooted(1024 × float64, Sum, root 2)": packed(Call{rootedKind, float64s, 1024, 2, reduce.Sum, 0, 0}, 0),
 		"an unknown collective()":             {},
 
 		"test.Plain() with SHMCOMM_ALGORITHM set (ring,flat)": packed(Call{Kind: plainKind}, choose.Ring|choose.Flat),

@@ -6,6 +6,7 @@ package collective
 import (
 	"errors"
 	"fmt"
+	"strconv"
 
 	"github.com/shmcomm/shmcomm/internal/board"
 	"github.com/shmcomm/shmcomm/internal/collective/choose"
@@ -47,6 +48,9 @@ type Comm struct {
 		group    *engine.Group
 		topology Topology
 	}
+
+	// children counts those that were made from it, by the stem of their names.
+	children map[string]int
 
 	// One collective runs at a time, so each reuses this.
 	context *Context
@@ -145,6 +149,19 @@ func (c *Comm) Child(group *engine.Group) *Comm {
 		last.group, last.topology = group, topologyOf(group, c.config.Above)
 	}
 	return newComm(group, c.config, c.lastChild.topology)
+}
+
+// Numbered returns stem for the first child that is named by it, then stem2 and so on.
+// So a row and a column differ in name. Every member must call it, within the same collective.
+func (c *Comm) Numbered(stem string) string {
+	if c.children == nil {
+		c.children = map[string]int{}
+	}
+	c.children[stem]++
+	if n := c.children[stem]; n > 1 {
+		stem += strconv.Itoa(n)
+	}
+	return stem
 }
 
 // NoBoard is the offset that CreateBoard returns if it made none.

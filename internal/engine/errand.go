@@ -157,7 +157,11 @@ func (a *Agenda) contextLocked() context.Context {
 	if a.ctx != nil {
 		return a.ctx
 	}
-	g := a.group
+	return a.group.contextLocked()
+}
+
+// contextLocked returns one that ends when g is closed or broken.
+func (g *Group) contextLocked() context.Context {
 	if g.ctx == nil {
 		g.ctx, g.cancel = context.WithCancelCause(context.Background())
 		if g.err != nil {

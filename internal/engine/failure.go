@@ -40,6 +40,8 @@ type news struct {
 	relays      map[uint64]*relay
 	aborted     error
 	abortNotice []byte
+	agreed      Agreed
+	ownsAgreed  bool
 }
 
 // absence is which members of a group have gone.

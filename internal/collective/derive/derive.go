@@ -26,9 +26,9 @@ type bid struct {
 const maxName = 120
 
 // Split makes a communicator of the ranks with this color, ordered by key and
-// then by rank, or returns nil for a negative color. Label is added to its name.
-func Split(ctx context.Context, x *collective.Context, color, key int, label string) (*collective.Comm, error) {
-	parent := x.Comm().Group()
+// then by rank, or returns nil for a negative color. Stem and detail go into its name.
+func Split(ctx context.Context, x *collective.Context, color, key int, stem, detail string) (*collective.Comm, error) {
+	parent, label := x.Comm().Group(), x.Comm().Numbered(stem)+detail
 	parent.Host().ListSpareRanges()
 	mine, bids := bid{int64(color), int64(key), engine.RandomID()}, make([]bid, x.Size())
 	if err := levels.Allgather(ctx, x, sys.Bytes(bids), sys.BytesOf(&mine)); err != nil {
@@ -105,6 +105,15 @@ var agreedKinds = []error{fault.ErrInvalid, fault.ErrPeerGone, fault.ErrAborted,
 
 // Agree returns nil on all ranks, or on all a Refusal with the lowest rank's failure.
 func Agree(ctx context.Context, x *collective.Context, failure error) error {
+	owner, err := agree(ctx, x, failure)
+	if refusal, agreed := err.(collective.Refusal); agreed {
+		x.Comm().Group().NoteAgreed(engine.Agreed{Owner: owner, Err: refusal.Err})
+	}
+	return err
+}
+
+// agree also returns the rank whose failure a Refusal is.
+func agree(ctx context.Context, x *collective.Context, failure error) (first int, err error) {
 	const firstKind = 2 // 0 is success, and 1 a failure of no kind
 	var mine byte
 	var text []byte
@@ -114,21 +123,21 @@ func Agree(ctx context.Context, x *collective.Context, failure error) error {
 	}
 	all := make([]byte, x.Size())
 	if err := levels.Allgather(ctx, x, all, []byte{mine}); err != nil {
-		return err
+		return 0, err
 	}
-	first := slices.IndexFunc(all, func(b byte) bool { return b != 0 })
+	first = slices.IndexFunc(all, func(b byte) bool { return b != 0 })
 	if first < 0 {
-		return nil
+		return 0, nil
 	}
-	text, err := levels.BcastBlob(ctx, x, text, first)
+	text, err = levels.BcastBlob(ctx, x, text, first)
 	switch kind := int(all[first]) - firstKind; {
 	case err != nil:
-		return err
+		return 0, err
 	case first == x.Rank():
-		return collective.Refusal{Err: failure}
+		return first, collective.Refusal{Err: failure}
 	case kind >= 0:
-		return collective.Refusal{Err: fault.New(agreedKinds[kind], "%s", text)}
+		return first, collective.Refusal{Err: fault.New(agreedKinds[kind], "%s", text)}
 	default:
-		return collective.Refusal{Err: errors.New(string(text))}
+		return first, collective.Refusal{Err: errors.New(string(text))}
 	}
 }

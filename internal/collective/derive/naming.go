@@ -9,6 +9,7 @@ import (
 	"syscall"
 
 	"github.com/shmcomm/shmcomm/internal/collective"
+	"github.com/shmcomm/shmcomm/internal/engine"
 	"github.com/shmcomm/shmcomm/internal/fault"
 )
 
@@ -32,7 +33,7 @@ func AgreeNaming(ctx context.Context, x *collective.Context, failure error) erro
 		}
 		failure = fmt.Errorf("%srank %d: %v", &kinds, x.Rank(), failure)
 	}
-	err := Agree(ctx, x, failure)
+	owner, err := agree(ctx, x, failure)
 	if _, agreed := err.(collective.Refusal); !agreed {
 		return err
 	}
@@ -42,6 +43,7 @@ func AgreeNaming(ctx context.Context, x *collective.Context, failure error) erro
 			shared.kinds = append(shared.kinds, kind)
 		}
 	}
+	x.Comm().Group().NoteAgreed(engine.Agreed{Owner: owner, Err: shared})
 	return collective.Refusal{Err: shared}
 }
 

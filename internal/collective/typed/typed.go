@@ -20,7 +20,7 @@ type Call collective.Call
 // Run runs body as call. Body checks the arguments that are its own.
 func (call *Call) Run(ctx context.Context, c *comm.Comm, body func(*collective.Context) error) error {
 	if err := (*collective.Comm)(c).Run(ctx, (*collective.Call)(call), body); err != nil {
-		return opError(c, call.Kind, err)
+		return opError(c, (*collective.Call)(call).Name(), err)
 	}
 	return nil
 }
@@ -30,12 +30,12 @@ func Wrap(c *comm.Comm, kind *collective.Kind, err error) error {
 	if err == nil {
 		return nil
 	}
-	return opError(c, kind, err)
+	return opError(c, kind.Name, err)
 }
 
-func opError(c *comm.Comm, kind *collective.Kind, err error) error {
+func opError(c *comm.Comm, name string, err error) error {
 	rank, peer := (*collective.Comm)(c).Group().Parties(err, comm.NoRank)
-	return &comm.OpError{Op: kind.Name, Rank: rank, Peer: peer, Err: err}
+	return &comm.OpError{Op: name, Rank: rank, Peer: peer, Err: err}
 }
 
 // Invalid returns an ErrInvalid.

@@ -35,6 +35,7 @@ func Run(ctx context.Context, layout []rune, config collective.Config, f func(co
 		ranks.Go(func() {
 			call(ctx, world, f, func(err error) {
 				if err != nil {
+					err = world.Group().Account(err)
 					world.Group().Abort(err)
 				}
 				failures[rank] = cmp.Or(err, world.Group().Close())

@@ -1,0 +1,30 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"testing"
+
+	"github.com/shmcomm/shmcomm/comm"
+	"github.com/shmcomm/shmcomm/internal/testing/jobtest"
+	"github.com/shmcomm/shmcomm/spmd"
+)
+
+func init() {
+	programs["agree-to-fail"] = func() {
+		comm.Main(func(ctx context.Context, c *comm.Comm) (err error) {
+			if c.Rank() == 2 {
+				err = errors.New("no input")
+			}
+			return spmd.Agree(ctx, c, err)
+		})
+	}
+}
+
+func TestAnAgreedFailureHasOneAccount(t *testing.T) {
+	everywhere(t, func(t *testing.T, where []string) {
+		result := jobtest.Run(t, append(where, "-n", "4", jobtest.Self(), "agree-to-fail")...)
+		result.Ended(t, 1)
+		wantMatches(t, result, `(?m)^shmrun: rank 2( on far-b)? failed: no input\n(  ranks? [-,0-9]+ failed as a result\n)?\z`)
+	})
+}
