@@ -54,19 +54,10 @@ func Run(t testing.TB, n int, f func(ctx context.Context, c *comm.Comm) error) {
 // one host, and ranks 2 and 4 on one each.
 func RunHosts(t testing.TB, layout string, f func(ctx context.Context, c *comm.Comm) error) {
 	t.Helper()
-	config, err := settings()
-	if err == nil {
-		var ranks inprocess.Watch
-		watched := ranks.Over(onWorld(f))
-		stop := watch(t, &ranks)
-		err = inprocess.Run(t.Context(), []rune(layout), config, watched)
-		stop()
-	}
-	if errors.Is(err, inprocess.ErrExited) && t.Skipped() {
-		t.SkipNow()
-	} else if err != nil {
-		t.Fatal(err)
-	}
+	runWatched(t, f, func(config collective.Config, f rankFunc) ([]error, error) {
+		err := inprocess.Run(t.Context(), []rune(layout), config, f)
+		return []error{err}, err
+	})
 }
 
 // Try is [RunHosts] for a test of failure. It returns each rank's error, and
@@ -78,21 +69,9 @@ func RunHosts(t testing.TB, layout string, f func(ctx context.Context, c *comm.C
 // messages that a killed rank never took.
 func Try(t testing.TB, layout string, f func(ctx context.Context, c *comm.Comm) error) []error {
 	t.Helper()
-	var errs []error
-	config, err := settings()
-	if err == nil {
-		var ranks inprocess.Watch
-		watched := ranks.Over(onWorld(f))
-		stop := watch(t, &ranks)
-		errs, err = inprocess.Try(t.Context(), []rune(layout), config, watched)
-		stop()
-	}
-	if errors.Is(errors.Join(errs...), inprocess.ErrExited) && t.Skipped() {
-		t.SkipNow()
-	} else if err != nil {
-		t.Fatal(err)
-	}
-	return errs
+	return runWatched(t, f, func(config collective.Config, f rankFunc) ([]error, error) {
+		return inprocess.Try(t.Context(), []rune(layout), config, f)
+	})
 }
 
 // Kill ends the rank that c belongs to, which must be running under [Try]. To
@@ -109,16 +88,32 @@ func Kill(c *comm.Comm) {
 	runtime.Goexit()
 }
 
-func settings() (collective.Config, error) {
+type rankFunc = func(context.Context, *collective.Comm) error
+
+// runWatched has run make a job of f, and watches it for a deadlock. Run returns
+// the ranks' errors, which are passed on, and one that fails the test.
+func runWatched(t testing.TB, f func(context.Context, *comm.Comm) error, run func(collective.Config, rankFunc) ([]error, error)) []error {
+	t.Helper()
 	config, err := session.Settings()
+	if err != nil {
+		t.Fatal(err)
+		return nil
+	}
 	// Smaller buffers keep many ranks and communicators cheap on the heap.
 	config.Sizes.StageSlot /= 8
 	config.CheckBuffers = true
-	return config, err
-}
 
-func onWorld(f func(context.Context, *comm.Comm) error) func(context.Context, *collective.Comm) error {
-	return func(ctx context.Context, world *collective.Comm) error {
+	var ranks inprocess.Watch
+	watched := ranks.Over(func(ctx context.Context, world *collective.Comm) error {
 		return f(job.EndingOnAbort(ctx), (*comm.Comm)(world))
+	})
+	stop := watch(t, &ranks)
+	errs, err := run(config, watched)
+	stop()
+	if errors.Is(errors.Join(errs...), inprocess.ErrExited) && t.Skipped() {
+		t.SkipNow()
+	} else if err != nil {
+		t.Fatal(err)
 	}
+	return errs
 }

@@ -27,10 +27,11 @@ func watch(t testing.TB, ranks *inprocess.Watch) (stop func()) {
 				return
 			case <-looks.C:
 			}
-			if !ranks.Look() {
+			table, deadlocked := ranks.Look()
+			if !deadlocked {
 				continue
 			}
-			table := stuck.Notice() + "\n" + ranks.Table()
+			table = stuck.Notice() + "\n" + table
 			if !logged {
 				logged = true
 				t.Logf("%s", table)

@@ -35,40 +35,35 @@ func (w *Watch) Over(f func(context.Context, *collective.Comm) error) func(conte
 	}
 }
 
-// Look is due at each tick of stuck.Looks. It reports whether there is a deadlock.
-func (w *Watch) Look() bool {
+// Look is due at each tick of stuck.Looks. If there is a deadlock, it returns a table of what each rank is doing.
+func (w *Watch) Look() (table string, deadlocked bool) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	states := map[int]*control.Message{}
+	still := map[int]*control.Message{}
 	for number, rank := range w.ranks {
 		rank.Look()
 		if rank.Still() {
-			states[number] = new(rank.State(control.State))
+			still[number] = new(rank.State(control.State))
 		}
 	}
 	gone := func(rank int) bool { return w.finished[rank] }
-	if !stuck.Deadlocked(w.size, states, gone) {
-		return false
+	if !stuck.Deadlocked(w.size, still, gone) { // it seldom is, and taking stacks stops the world
+		return "", false
 	}
-	stacks := stuck.TakeStacks()
-	for number := range states {
-		states[number] = new(w.ranks[number].FullState(stacks))
-	}
-	return stuck.Deadlocked(w.size, states, gone)
-}
-
-// Table says what each rank is doing.
-func (w *Watch) Table() string {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	states, stacks := map[int]*control.Message{}, stuck.TakeStacks()
+	all, stacks := map[int]*control.Message{}, stuck.TakeStacks()
 	for number, rank := range w.ranks {
-		states[number] = new(rank.FullState(stacks))
+		all[number] = new(rank.FullState(stacks))
 	}
-	return stuck.Table(w.size, states, func(rank int) string {
+	for number := range still {
+		still[number] = all[number]
+	}
+	if !stuck.Deadlocked(w.size, still, gone) {
+		return "", false
+	}
+	return stuck.Table(w.size, all, func(rank int) string {
 		if w.finished[rank] {
 			return "has returned"
 		}
 		return stuck.NotInACall
-	})
+	}), true
 }

@@ -1,6 +1,7 @@
 package wire
 
 import (
+	"context"
 	"os"
 	"syscall"
 	"time"
@@ -17,13 +18,12 @@ const hangUpWait = 50 * time.Millisecond
 // together come in the order of their numbers, so SIGHUP overtakes the SIGTERM for which
 // ranks save their work. Other signals that come on rest meanwhile go to other.
 func MeantBy(first syscall.Signal, rest <-chan os.Signal, other func(syscall.Signal)) syscall.Signal {
-	for over := time.After(hangUpWait); first == syscall.SIGHUP; {
+	wait, cancel := context.WithTimeout(context.Background(), hangUpWait)
+	defer cancel()
+	// A signal that has come counts, even if this goroutine was held up past the wait.
+	for first == syscall.SIGHUP && (wait.Err() == nil || len(rest) > 0) {
 		select {
-		case <-over:
-			if len(rest) == 0 {
-				return first
-			}
-			over = time.After(0) // this goroutine was held up, and both are ready
+		case <-wait.Done():
 		case caught := <-rest:
 			switch sig := caught.(syscall.Signal); sig {
 			case syscall.SIGHUP, syscall.SIGINT, syscall.SIGTERM:
