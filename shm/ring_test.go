@@ -2,6 +2,7 @@ package shm
 
 import (
 	"bytes"
+	"errors"
 	"runtime"
 	"strings"
 	"sync"
@@ -131,4 +132,24 @@ func TestAWriterMayJoinWhileOthersTakeTurns(t *testing.T) {
 		}
 	}
 	writing.Wait()
+}
+
+func TestARecordBuiltInPlaceAppearsAtCommit(t *testing.T) {
+	shape := Shape{Records: 8, BodyBytes: 1024}
+	mem := sys.Aligned(shape.Size())
+	w, writerErr := NewWriter(mem, shape)
+	r, readerErr := NewReader(mem, shape)
+	if err := errors.Join(writerErr, readerErr); err != nil {
+		t.Fatal(err)
+	}
+	head, body, ok := w.Reserve(1, 4)
+	copy(body, "body")
+	copy(head, "h")
+	if !ok || r.Ready() {
+		t.Fatalf("Reserve gave %v, and the record is ready: %v", ok, r.Ready())
+	}
+	w.Commit()
+	if head, body, _, err := r.Peek(); string(head) != "h" || string(body) != "body" {
+		t.Errorf("got %q and %q: %v", head, body, err)
+	}
 }

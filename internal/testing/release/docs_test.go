@@ -42,13 +42,8 @@ func pages(t *testing.T) []string {
 // belongs to the block before it. The thorough run also vets them all and runs the
 // tests, without cgo, which means compiling the library a second time.
 func TestGoCodeInTheDocsBuildsInAnotherModule(t *testing.T) {
-	checkout, err := filepath.Abs(root)
-	if err != nil {
-		t.Fatal(err)
-	}
-	dir, programs := t.TempDir(), 0
-	write(t, filepath.Join(dir, "go.mod"), "module newcomer\n\ngo 1.26.0\n")
-	write(t, filepath.Join(dir, "go.work"), fmt.Sprintf("go 1.26.0\n\nuse .\nuse %q\n", checkout))
+	dir, env := otherModule(t)
+	programs := 0
 	for _, page := range pages(t) {
 		for _, block := range regexp.MustCompile("(?s)```go\n(.*?)```").FindAllStringSubmatch(read(t, page), -1) {
 			name := "main_test.go"
@@ -59,7 +54,6 @@ func TestGoCodeInTheDocsBuildsInAnotherModule(t *testing.T) {
 			write(t, filepath.Join(dir, fmt.Sprint(strings.TrimSuffix(filepath.Base(page), ".md"), programs), name), block[1])
 		}
 	}
-	env := []string{"GOWORK=" + filepath.Join(dir, "go.work"), "GOFLAGS=-buildvcs=false"}
 	if !jobtest.Thorough() {
 		goCommand(t, dir, env, "list", "-export", "./...") // it compiles, but does not link
 		return
