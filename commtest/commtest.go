@@ -16,7 +16,7 @@
 // program does when ranks fail or die.
 //
 // When ranks have waited for each other for 10 s, the test's log gets a table of what
-// each is doing. Go test -v shows it at once; otherwise it comes when the test ends.
+// each is doing. Without go test -v, so does standard error. The test is left running.
 //
 // The race detector also reports the use of a pending request's buffer. Its
 // memory is bounded: it loses track of a request once about 250 later requests

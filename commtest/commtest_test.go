@@ -154,16 +154,22 @@ func TestAnAgreedFailureIsReportedOnce(t *testing.T) {
 	}
 	for want, f := range map[string]func(context.Context, *comm.Comm) error{
 		"rank 1: no input": func(ctx context.Context, c *comm.Comm) error { return spmd.Agree(ctx, c, failOn(c)) },
-		"rank 1: loading: rank 1 failed: no input": func(ctx context.Context, c *comm.Comm) error {
+		"rank 1: loading: no input": func(ctx context.Context, c *comm.Comm) error {
 			return fmt.Errorf("loading: %w", spmd.Agree(ctx, c, failOn(c)))
 		},
-		"rank 0: rank 1 failed: no input": func(ctx context.Context, c *comm.Comm) error { // its owner keeps it to itself
+		"rank 1: rank 0 gives up: no input": func(ctx context.Context, c *comm.Comm) error { // its owner keeps it to itself
 			if err := spmd.Agree(ctx, c, failOn(c)); c.Rank() == 0 {
-				return err
+				return fmt.Errorf("rank 0 gives up: %w", err)
 			}
 			return nil
 		},
-		"rank 1: hierarchy.Share: rank 1: no input": func(ctx context.Context, c *comm.Comm) error {
+		"rank 0: rank 1 failed: no input\ndisk full": func(ctx context.Context, c *comm.Comm) error {
+			if err := spmd.Agree(ctx, c, failOn(c)); c.Rank() == 0 {
+				return errors.Join(err, errors.New("disk full"))
+			}
+			return nil
+		},
+		"rank 1: hierarchy.Share: no input": func(ctx context.Context, c *comm.Comm) error {
 			_, err := hierarchy.Share(ctx, c, 1, func([]int) error { return failOn(c) })
 			return err
 		},
@@ -171,5 +177,38 @@ func TestAnAgreedFailureIsReportedOnce(t *testing.T) {
 		if got := failuresOf(func(t testing.TB) { commtest.RunHosts(t, "ABBA", f) }); got != want {
 			t.Errorf("got %q, want %q", got, want)
 		}
+	}
+}
+
+func TestARankThatLeftIsReportedWithTheLikelyMistake(t *testing.T) {
+	for want, f := range map[string]func(context.Context, *comm.Comm) error{
+		"rank 1: comm.Recv: rank 0 has left; this receive is for tag 7, and 3 × float64 from rank 0 with tag 8 on world lies unreceived": func(ctx context.Context, c *comm.Comm) error {
+			if c.Rank() == 0 {
+				return comm.Send(ctx, c, make([]float64, 3), 1, 8)
+			}
+			_, err := comm.Recv(ctx, c, make([]float64, 3), 0, 7)
+			return err
+		},
+		"rank 1: coll.Barrier: rank 0 has left without making collective 2 of world, which every rank must make": func(ctx context.Context, c *comm.Comm) error {
+			if err := coll.Barrier(ctx, c); err != nil || c.Rank() == 0 {
+				return err
+			}
+			return coll.Barrier(ctx, c)
+		},
+	} {
+		for _, layout := range []string{"AA", "AB"} {
+			if got := failuresOf(func(t testing.TB) { commtest.RunHosts(t, layout, f) }); got != want {
+				t.Errorf("%s: got %q, want %q", layout, got, want)
+			}
+		}
+	}
+}
+
+func TestRanksThatFailAlikeAreReportedTogether(t *testing.T) {
+	got := failuresOf(func(t testing.TB) {
+		commtest.Run(t, 4, func(_ context.Context, c *comm.Comm) error { return fmt.Errorf("no input %d", c.Rank()/3) })
+	})
+	if want := "ranks 0-2: no input 0\nrank 3: no input 1"; got != want {
+		t.Errorf("got %q, want %q", got, want)
 	}
 }

@@ -6,7 +6,6 @@ import (
 	"os"
 	"sync"
 	"testing"
-	"time"
 
 	"github.com/shmcomm/shmcomm/internal/job/inprocess"
 	"github.com/shmcomm/shmcomm/internal/job/stuck"
@@ -15,29 +14,25 @@ import (
 // watch logs what the ranks are doing, once, if they deadlock. It leaves them
 // running, since another goroutine may yet send.
 //
-// A test that runs out of time loses its log, so shortly before then the table goes to standard error too.
+// Without -v the log shows only when the test ends, and is lost if that runs out
+// of time. So then the table goes to standard error too.
 func watch(t testing.TB, ranks *inprocess.Watch) (stop func()) {
 	ctx, cancel := context.WithCancel(context.Background())
-	deadline, looks, margin := deadlineOf(t), stuck.Looks(), stuck.After/2
+	looks := stuck.Looks()
 	var watching sync.WaitGroup
 	watching.Go(func() {
-		for logged := false; ; {
+		for {
 			select {
 			case <-ctx.Done():
 				return
 			case <-looks.C:
 			}
-			table, deadlocked := ranks.Look()
-			if !deadlocked {
-				continue
-			}
-			table = stuck.Notice() + "\n" + table
-			if !logged {
-				logged = true
+			if table, deadlocked := ranks.Look(); deadlocked {
+				table = stuck.Notice() + "\n" + table
+				if !logShowsAtOnce() {
+					fmt.Fprintf(os.Stderr, "%s: %s\n", t.Name(), table)
+				}
 				t.Logf("%s", table)
-			}
-			if !deadline.IsZero() && time.Until(deadline) < margin {
-				fmt.Fprintf(os.Stderr, "%s: %s\n", t.Name(), table)
 				return
 			}
 		}
@@ -49,11 +44,5 @@ func watch(t testing.TB, ranks *inprocess.Watch) (stop func()) {
 	}
 }
 
-// deadlineOf returns the zero time if there is none.
-func deadlineOf(t testing.TB) (deadline time.Time) {
-	defer func() { _ = recover() }() // Deadline panics in a synctest bubble, and nothing tells of one
-	if limited, ok := t.(interface{ Deadline() (time.Time, bool) }); ok {
-		deadline, _ = limited.Deadline()
-	}
-	return deadline
-}
+// logShowsAtOnce is testing.Verbose, which would panic outside a test binary.
+func logShowsAtOnce() bool { return testing.Testing() && testing.Verbose() }

@@ -16,15 +16,14 @@ import (
 	"github.com/shmcomm/shmcomm/internal/job/stuck"
 )
 
-// A lateTest keeps what is logged, and is almost out of time.
-type lateTest struct {
+// A loggedTest keeps what is logged.
+type loggedTest struct {
 	testing.TB
 	logs  []string
 	onLog func()
 }
 
-func (t *lateTest) Deadline() (time.Time, bool) { return time.Now(), true }
-func (t *lateTest) Logf(format string, args ...any) {
+func (t *loggedTest) Logf(format string, args ...any) {
 	t.logs = append(t.logs, fmt.Sprintf(format, args...))
 	t.onLog()
 }
@@ -35,7 +34,7 @@ func hurry(t *testing.T) {
 	t.Cleanup(func() { stuck.After = after })
 }
 
-func TestADeadlockIsLoggedAndAlsoPrintedBeforeTimeRunsOut(t *testing.T) {
+func TestADeadlockIsLoggedAndShownAtOnce(t *testing.T) {
 	hurry(t)
 	printed, stderr, err := os.Pipe()
 	if err != nil {
@@ -46,8 +45,8 @@ func TestADeadlockIsLoggedAndAlsoPrintedBeforeTimeRunsOut(t *testing.T) {
 	os.Stderr = stderr
 	untilLogged, logged := context.WithCancel(t.Context())
 	defer logged()
-	late := &lateTest{TB: t, onLog: logged}
-	commtest.Try(late, "AAB", func(_ context.Context, c *comm.Comm) error {
+	test := &loggedTest{TB: t, onLog: logged}
+	commtest.Try(test, "AAB", func(_ context.Context, c *comm.Comm) error {
 		if c.Rank() == 1 {
 			return nil
 		}
@@ -55,18 +54,22 @@ func TestADeadlockIsLoggedAndAlsoPrintedBeforeTimeRunsOut(t *testing.T) {
 	})
 	stderr.Close()
 	want := regexp.MustCompile(`(?s)waited for each other.*0 +Ssend +world +2 +4 .*1 +\(has returned\).*0 -> 2 -> 0.*rank 2: at \S+/stuck_test.go:\d+, in commtest_test.TestADeadlock`)
-	if len(late.logs) != 1 || !want.MatchString(late.logs[0]) {
-		t.Fatalf("log: %s", late.logs)
+	if len(test.logs) != 1 || !want.MatchString(test.logs[0]) {
+		t.Fatalf("log: %s", test.logs)
 	}
-	if text, _ := io.ReadAll(printed); string(text) != t.Name()+": "+late.logs[0]+"\n" {
+	wantPrinted := t.Name() + ": " + test.logs[0] + "\n"
+	if testing.Verbose() {
+		wantPrinted = ""
+	}
+	if text, _ := io.ReadAll(printed); string(text) != wantPrinted {
 		t.Errorf("printed: %s", text)
 	}
 }
 
 func TestARankThatWorksDuringItsCollectiveIsNotDeadlocked(t *testing.T) {
 	hurry(t)
-	late := &lateTest{TB: t, onLog: func() {}}
-	commtest.RunHosts(late, "AB", func(ctx context.Context, c *comm.Comm) error {
+	test := &loggedTest{TB: t, onLog: func() {}}
+	commtest.RunHosts(test, "AB", func(ctx context.Context, c *comm.Comm) error {
 		if c.Rank() == 0 {
 			if _, err := comm.Recv(ctx, c, []byte{0}, 1, 0); err != nil {
 				return err
@@ -77,8 +80,8 @@ func TestARankThatWorksDuringItsCollectiveIsNotDeadlocked(t *testing.T) {
 		time.Sleep(5 * stuck.After)
 		return comm.WaitAll(ctx, comm.Isend(c, []byte{1}, 0, 0), barrier)
 	})
-	if len(late.logs) > 0 {
-		t.Error(late.logs)
+	if len(test.logs) > 0 {
+		t.Error(test.logs)
 	}
 }
 

@@ -10,7 +10,6 @@ import (
 	"github.com/shmcomm/shmcomm/comm"
 	"github.com/shmcomm/shmcomm/internal/collective"
 	"github.com/shmcomm/shmcomm/internal/datatype/codec"
-	"github.com/shmcomm/shmcomm/internal/engine"
 )
 
 // Any reports whether cond is true on at least one rank.
@@ -61,13 +60,11 @@ func (f *Failure) Error() string {
 
 func (f *Failure) Unwrap() error { return f.Err }
 
-// agreedOn returns f, which every rank of c has got. Should they all end with it, only its owner reports it.
+// agreedOn returns f, which every rank of c has got, and notes whose it is for the job's report.
 func (f *Failure) agreedOn(c *comm.Comm) *Failure {
-	agreed := engine.Agreed{Owner: f.Ranks[0], Err: f}
 	if len(f.Ranks) == 1 {
-		agreed.Cause = f.Err
+		(*collective.Comm)(c).Group().NoteAgreed(f, f.Ranks[0], fmt.Sprint(f.Err))
 	}
-	(*collective.Comm)(c).Group().NoteAgreed(agreed)
 	return f
 }
 
@@ -76,7 +73,7 @@ func (f *Failure) agreedOn(c *comm.Comm) *Failure {
 // rank; c stays usable. If the ranks cannot be reached, it returns that error,
 // joined to err.
 //
-// If the ranks return the Failure to [comm.Main], it is reported once, by the rank that failed.
+// If the ranks return the Failure, shmrun and package commtest report it once.
 func Agree(ctx context.Context, c *comm.Comm, err error) error {
 	failure, commErr := findFailure(agreeHelper.Within(ctx), c, err)
 	switch {

@@ -1,53 +1,38 @@
 package engine
 
 import (
-	"cmp"
 	"errors"
-	"time"
+	"strings"
+
+	"github.com/shmcomm/shmcomm/internal/fault"
 )
 
-// An Agreed is one member's failure, which a collective has handed to them all.
-type Agreed struct {
-	Owner int   // the member that failed
-	Err   error // what this rank's program was given
-	Cause error // if not nil, the owner's own error, to which Err adds only the owner's rank
+// An agreedFailure is one rank's failure, which a collective has handed to all its members.
+type agreedFailure struct {
+	err   error // as this rank's program got it
+	owner int   // the rank of the world that failed, or fault.Nobody
+	cause string
 }
 
-// ownerGrace is how long a rank gives the owner of an agreed failure to end the job with it.
-const ownerGrace = 500 * time.Millisecond
-
-// NoteAgreed keeps the rank's latest agreed failure for Account.
-func (g *Group) NoteAgreed(a Agreed) {
+// NoteAgreed records that every member has got an error like err, which no other
+// error equals, because one of them failed. Cause is err's text without that member's rank.
+func (g *Group) NoteAgreed(err error, member int, cause string) {
 	e := g.engine
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	e.news.agreed, e.news.ownsAgreed = a, a.Owner == g.rank
+	e.news.agreed.Store(&agreedFailure{err, e.worldRank(g.members[member]), cause})
 }
 
-// Account returns what to report of the error that a rank's program has ended with.
-//
-// An agreed failure is for its owner to report, or the user would read it once for
-// each rank. So the others wait for the owner to abort the job, and return the abort.
-// If none comes, the owner has dealt with its failure, and err stands.
-func (g *Group) Account(err error) error {
-	e := g.engine
-	e.mu.Lock()
-	agreed, owns, ended := e.news.agreed, e.news.ownsAgreed, e.world.contextLocked().Done()
-	e.mu.Unlock()
-	switch {
-	case !errors.Is(err, agreed.Err):
-		return err
-	case owns && err == agreed.Err:
-		return cmp.Or(agreed.Cause, err)
-	case owns:
-		return err
+// OwnerOf takes the error that a rank's program has ended with. If that only passes on
+// the latest agreed failure, it says which rank of the world failed, and how. A report
+// can then give one account, under that rank's name, and not one from each rank.
+func (g *Group) OwnerOf(err error) (owner int, cause string, ok bool) {
+	agreed := g.engine.news.agreed.Load()
+	if agreed == nil || agreed.owner == fault.Nobody || !errors.Is(err, agreed.err) {
+		return fault.Nobody, "", false
 	}
-	select {
-	case <-ended:
-	case <-time.After(ownerGrace):
+	// What it is wrapped in may stay, but an error joined to it is this rank's own.
+	wrapping, last := strings.CutSuffix(err.Error(), agreed.err.Error())
+	if !last || strings.Contains(wrapping, "\n") {
+		return fault.Nobody, "", false
 	}
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	e.pollLocked()
-	return cmp.Or(e.news.aborted, err)
+	return agreed.owner, wrapping + agreed.cause, true
 }

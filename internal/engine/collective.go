@@ -367,6 +367,9 @@ func (c *Collective) explainLocked(err error) error {
 		if _, differ := g.judgeLocked(member, last); differ || last.Seq > c.signature.Seq {
 			return c.disagreementLocked(member, last)
 		}
+		if g.members[member].fate == left && last.Seq < c.signature.Seq && g == g.engine.world {
+			return fault.Amplified(err, " without making collective %d of %s, which every rank must make", c.signature.Seq, g.name)
+		}
 	}
 	return err
 }

@@ -157,11 +157,7 @@ func (a *Agenda) contextLocked() context.Context {
 	if a.ctx != nil {
 		return a.ctx
 	}
-	return a.group.contextLocked()
-}
-
-// contextLocked returns one that ends when g is closed or broken.
-func (g *Group) contextLocked() context.Context {
+	g := a.group
 	if g.ctx == nil {
 		g.ctx, g.cancel = context.WithCancelCause(context.Background())
 		if g.err != nil {

@@ -3,6 +3,7 @@ package engine
 import (
 	"cmp"
 	"errors"
+	"sync/atomic"
 
 	"github.com/shmcomm/shmcomm/internal/fault"
 	"github.com/shmcomm/shmcomm/internal/hostmem"
@@ -21,7 +22,7 @@ const (
 	unreachable // from this rank, which need not be so from others
 )
 
-var farewells = [...]string{left: "has left", dead: "has died", unanswering: "has left or died"}
+var farewells = [...]string{left: "has left", dead: "has died", unanswering: "has left or died", unreachable: "cannot be reached"}
 
 func fateOf(n *hostmem.Neighbor) fate {
 	switch n.Fate() {
@@ -40,8 +41,7 @@ type news struct {
 	relays      map[uint64]*relay
 	aborted     error
 	abortNotice []byte
-	agreed      Agreed
-	ownsAgreed  bool
+	agreed      atomic.Pointer[agreedFailure] // not under the lock, which a rank that has panicked may hold
 }
 
 // absence is which members of a group have gone.
@@ -194,7 +194,22 @@ func (r *request) goneErrorLocked() error {
 	if r.receive && r.state != posted {
 		return r.group.goneErrorLocked(int(r.head.source))
 	}
-	return r.group.goneErrorLocked(int(r.want.source))
+	return r.unmatchedErrorLocked()
+}
+
+// unmatchedErrorLocked is goneErrorLocked for a request that has no match. If a receive's
+// sender has left a message of another tag behind, that is the likely mistake, so it says so.
+func (r *request) unmatchedErrorLocked() error {
+	g := r.group
+	err := g.goneErrorLocked(int(r.want.source))
+	if err == nil || !r.receive || r.traffic != userTraffic || g.absence.firstDead != 0 {
+		return err
+	}
+	m := r.queue().arrivals.find(pattern{r.want.source, AnyTag})
+	if m == nil {
+		return err
+	}
+	return fault.Amplified(err, "; this receive is for tag %d, and %s lies unreceived", r.want.tag, g.describeArrival(m))
 }
 
 // goneErrorLocked is why nothing more can come from a member, or nil if it can.

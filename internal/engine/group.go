@@ -41,7 +41,7 @@ type Group struct {
 	causeTold bool   // to every member that can be reached without dialling
 	onRelease func()
 
-	// ctx ends with err. It is nil until something needs it.
+	// ctx ends with err. It is nil until an errand needs it.
 	ctx    context.Context
 	cancel context.CancelCauseFunc
 }

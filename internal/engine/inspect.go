@@ -93,12 +93,15 @@ func (g *Group) Unreceived(limit int) (first []string, more int) {
 				more++
 				continue
 			}
-			count, _ := m.head.extent(nil)
-			first = append(first, fmt.Sprintf("%d × %s from %s with tag %d on %s",
-				count, datatype.Name(m.head.typeID|notNil), e.nameOf(m.from), m.head.tag, group.name))
+			first = append(first, group.describeArrival(m))
 		}
 	}
 	return first, more
+}
+
+func (g *Group) describeArrival(m *message) string {
+	count, _ := m.head.extent(nil)
+	return fmt.Sprintf("%d × %s from %s with tag %d on %s", count, datatype.Name(m.head.typeID|notNil), g.engine.nameOf(m.from), m.head.tag, g.name)
 }
 
 // describe is the name of the call, with that of the task or errand that it waits for.

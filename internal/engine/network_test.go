@@ -2,10 +2,13 @@ package engine
 
 import (
 	"context"
+	"errors"
 	"net"
 	"syscall"
 	"testing"
 	"time"
+
+	"github.com/shmcomm/shmcomm/internal/fault"
 )
 
 func TestSleepingCallEndsPortersRest(t *testing.T) {
@@ -43,4 +46,16 @@ func TestRankThatCannotDialAcceptsItsPeersCall(t *testing.T) {
 	ranks[0].until(func(e *Engine) bool { return e.world.members[1].remote.state == dialling })
 	check(t, ranks[1].send(eagerSize, 0, 0))
 	check(t, <-sent)
+}
+
+func TestPeerWithNoRouteIsNamedWithTheCause(t *testing.T) {
+	noRoute := func(c *Config) {
+		c.Dial = func(context.Context, string, time.Duration) (net.Conn, error) { return nil, syscall.EHOSTUNREACH }
+	}
+	r := startRanks(t, "ab", UntimedWaits, noRoute)[0]
+	for _, err := range []error{r.send(eagerSize, 1, 0), <-r.startRecv(1, 0), r.send(hugeSize, 1, 0)} {
+		if want := "rank 1 cannot be reached: " + syscall.EHOSTUNREACH.Error(); !errors.Is(err, fault.ErrPeerGone) || err.Error() != want {
+			t.Errorf("got %v, want %s", err, want)
+		}
+	}
 }

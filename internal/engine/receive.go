@@ -64,7 +64,7 @@ func (e *Engine) seekLocked(r *request) {
 		}
 	}
 	if g.absence.count > 0 {
-		if err := g.goneErrorLocked(int(r.want.source)); err != nil {
+		if err := r.unmatchedErrorLocked(); err != nil {
 			e.completeLocked(r, err)
 			return
 		}

@@ -53,6 +53,11 @@ func (e *Error) Blaming(culprit *Culprit) *Error {
 	return e
 }
 
+// Amplified is err, of the same kinds and culprit, with more text at its end.
+func Amplified(err error, format string, args ...any) *Error {
+	return New(err, "%v%s", err, fmt.Sprintf(format, args...)).Blaming(Blamed(err))
+}
+
 // Blamed returns the rank that err follows from, or nil.
 func Blamed(err error) *Culprit {
 	if e, ok := errors.AsType[*Error](err); ok {

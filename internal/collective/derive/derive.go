@@ -105,10 +105,7 @@ var agreedKinds = []error{fault.ErrInvalid, fault.ErrPeerGone, fault.ErrAborted,
 
 // Agree returns nil on all ranks, or on all a Refusal with the lowest rank's failure.
 func Agree(ctx context.Context, x *collective.Context, failure error) error {
-	owner, err := agree(ctx, x, failure)
-	if refusal, agreed := err.(collective.Refusal); agreed {
-		x.Comm().Group().NoteAgreed(engine.Agreed{Owner: owner, Err: refusal.Err})
-	}
+	_, err := agree(ctx, x, failure)
 	return err
 }
 

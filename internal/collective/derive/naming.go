@@ -9,7 +9,6 @@ import (
 	"syscall"
 
 	"github.com/shmcomm/shmcomm/internal/collective"
-	"github.com/shmcomm/shmcomm/internal/engine"
 	"github.com/shmcomm/shmcomm/internal/fault"
 )
 
@@ -31,19 +30,20 @@ func AgreeNaming(ctx context.Context, x *collective.Context, failure error) erro
 				kinds.WriteByte('0')
 			}
 		}
-		failure = fmt.Errorf("%srank %d: %v", &kinds, x.Rank(), failure)
+		failure = fmt.Errorf("%s%v", &kinds, failure)
 	}
 	owner, err := agree(ctx, x, failure)
 	if _, agreed := err.(collective.Refusal); !agreed {
 		return err
 	}
-	shared := &sharedError{text: err.Error()[len(sharedKinds):]}
+	cause := err.Error()[len(sharedKinds):]
+	shared := &sharedError{text: fmt.Sprintf("rank %d: %s", owner, cause)}
 	for i, kind := range sharedKinds {
 		if err.Error()[i] == '1' {
 			shared.kinds = append(shared.kinds, kind)
 		}
 	}
-	x.Comm().Group().NoteAgreed(engine.Agreed{Owner: owner, Err: shared})
+	x.Comm().Group().NoteAgreed(shared, owner, cause)
 	return collective.Refusal{Err: shared}
 }
 

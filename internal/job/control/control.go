@@ -73,6 +73,10 @@ type Failure struct {
 	// Nobody if the failure is the rank's own.
 	Blame int `json:"blame"`
 	Code  int `json:"code"` // the exit code that stands for it; never 0
+	// Owner, if not nil, is the rank whose failure this one only passes on, as from
+	// spmd.Agree. OwnersCause is then Cause as that rank would give it.
+	Owner       *int   `json:"owner,omitempty"`
+	OwnersCause string `json:"ownersCause,omitempty"`
 }
 
 // Wait is one blocked call.

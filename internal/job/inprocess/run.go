@@ -6,11 +6,13 @@ import (
 	"errors"
 	"fmt"
 	"runtime/debug"
+	"slices"
 	"sync"
 	"time"
 
 	"github.com/shmcomm/shmcomm/internal/collective"
 	"github.com/shmcomm/shmcomm/internal/fault"
+	"github.com/shmcomm/shmcomm/internal/job"
 )
 
 // ErrExited is the failure of a rank that called runtime.Goexit, as t.Fatal does.
@@ -35,7 +37,6 @@ func Run(ctx context.Context, layout []rune, config collective.Config, f func(co
 		ranks.Go(func() {
 			call(ctx, world, f, func(err error) {
 				if err != nil {
-					err = world.Group().Account(err)
 					world.Group().Abort(err)
 				}
 				failures[rank] = cmp.Or(err, world.Group().Close())
@@ -43,7 +44,7 @@ func Run(ctx context.Context, layout []rune, config collective.Config, f func(co
 		})
 	}
 	ranks.Wait()
-	return cmp.Or(rootCauses(ctx, worlds[0].Group().JobID(), failures), abort.err)
+	return cmp.Or(rootCauses(ctx, worlds, failures), abort.err)
 }
 
 // call runs f and then ended, even if f panics or its goroutine exits.
@@ -75,22 +76,49 @@ func (w *abortWatch) note(err error, _ bool) {
 	})
 }
 
-func rootCauses(ctx context.Context, id uint64, failures []error) error {
-	var causes, all []error
+func rootCauses(ctx context.Context, worlds []*collective.Comm, failures []error) error {
+	var causes, all []int
 	for rank, err := range failures {
 		if err == nil {
 			continue
 		}
-		named := fmt.Errorf("rank %d: %w", rank, err)
-		all = append(all, named)
-		blame := fault.BlamedIn(id, err)
+		all = append(all, rank)
+		blame := fault.BlamedIn(worlds[rank].Group().JobID(), err)
 		follows := blame != fault.Nobody && failures[blame] != nil || ctx.Err() != nil && errors.Is(err, ctx.Err())
 		if !follows {
-			causes = append(causes, named)
+			causes = append(causes, rank)
 		}
 	}
 	if causes == nil {
 		causes = all
 	}
-	return errors.Join(causes...)
+	return account(worlds, failures, causes)
+}
+
+// account gives the failures of some ranks. Each text stands once, with the ranks that
+// had it, and a failure that a rank only passes on is put down to its owner.
+func account(worlds []*collective.Comm, failures []error, ranks []int) error {
+	type shared struct {
+		err   error
+		ranks []int
+	}
+	var accounts []*shared
+	for _, rank := range ranks {
+		err := failures[rank]
+		if owner, cause, ok := worlds[rank].Group().OwnerOf(err); ok {
+			rank, err = owner, fault.New(err, "%s", cause)
+		}
+		i := slices.IndexFunc(accounts, func(s *shared) bool { return s.err.Error() == err.Error() })
+		if i < 0 {
+			accounts = append(accounts, &shared{err, []int{rank}})
+		} else if !slices.Contains(accounts[i].ranks, rank) {
+			accounts[i].ranks = append(accounts[i].ranks, rank)
+		}
+	}
+	var named []error
+	for _, s := range accounts {
+		slices.Sort(s.ranks)
+		named = append(named, fmt.Errorf("%s: %w", job.RankPhrase(s.ranks), s.err))
+	}
+	return errors.Join(named...)
 }
