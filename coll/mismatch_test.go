@@ -148,7 +148,7 @@ func TestCollectivesDisagree(t *testing.T) {
 			everywhere(t, named(kind), named(conformance.Allreduce))
 		}
 	}
-	everywhere(t, named(conformance.Barrier), call{"called Split(", func(ctx context.Context, c *comm.Comm) error {
+	everywhere(t, named(conformance.Barrier), call{"called hierarchy.Split(", func(ctx context.Context, c *comm.Comm) error {
 		return errorOf(hierarchy.Split(ctx, c))
 	}})
 }

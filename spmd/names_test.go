@@ -38,7 +38,7 @@ func TestAMismatchNamesTheCallThatWasMade(t *testing.T) {
 				return coll.Barrier(ctx, c)
 			})
 			for rank, err := range errs {
-				if !errors.Is(err, comm.ErrMismatch) || !strings.Contains(err.Error(), "rank 0 called "+name+"\n") {
+				if !errors.Is(err, comm.ErrMismatch) || !strings.Contains(err.Error(), "rank 0 called "+name+"()\n") {
 					t.Errorf("%s on %s: rank %d got %v", name, layout, rank, err)
 				}
 			}
@@ -56,7 +56,7 @@ func TestAMismatchWithinOneCallShowsWhatDiffers(t *testing.T) {
 		}
 		return errorOf(spmd.Same(ctx, c, "1"))
 	})
-	if !errors.Is(errs[1], comm.ErrMismatch) || !strings.Contains(errs[1].Error(), "rank 1 called spmd.Same, which made BcastValue(spmd.encoded[string]") {
+	if !errors.Is(errs[1], comm.ErrMismatch) || !strings.Contains(errs[1].Error(), "rank 1 called spmd.Same(), which made BcastValue(spmd.encoded[string]") {
 		t.Errorf("got %v", errs[1])
 	}
 }

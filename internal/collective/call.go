@@ -98,7 +98,7 @@ func (narrator) Name(words engine.Call) string {
 // Describe gives a helper by its name, and any other call with its arguments.
 func (narrator) Describe(words engine.Call) string {
 	if c, _, _ := unpack(words); c.Helper.String() != "" {
-		return c.Helper.String()
+		return c.Helper.String() + "()"
 	}
 	return spell(words)
 }
