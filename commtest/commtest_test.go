@@ -157,15 +157,9 @@ func TestAnAgreedFailureIsReportedOnce(t *testing.T) {
 		"rank 1: loading: no input": func(ctx context.Context, c *comm.Comm) error {
 			return fmt.Errorf("loading: %w", spmd.Agree(ctx, c, failOn(c)))
 		},
-		"rank 1: rank 0 gives up: no input": func(ctx context.Context, c *comm.Comm) error { // its owner keeps it to itself
+		"rank 0: giving up: rank 1 failed: no input": func(ctx context.Context, c *comm.Comm) error { // its owner keeps it to itself
 			if err := spmd.Agree(ctx, c, failOn(c)); c.Rank() == 0 {
-				return fmt.Errorf("rank 0 gives up: %w", err)
-			}
-			return nil
-		},
-		"rank 0: rank 1 failed: no input\ndisk full": func(ctx context.Context, c *comm.Comm) error {
-			if err := spmd.Agree(ctx, c, failOn(c)); c.Rank() == 0 {
-				return errors.Join(err, errors.New("disk full"))
+				return fmt.Errorf("giving up: %w", err)
 			}
 			return nil
 		},
@@ -174,7 +168,11 @@ func TestAnAgreedFailureIsReportedOnce(t *testing.T) {
 			return err
 		},
 	} {
-		if got := failuresOf(func(t testing.TB) { commtest.RunHosts(t, "ABBA", f) }); got != want {
+		together := func(ctx context.Context, c *comm.Comm) error {
+			defer coll.Barrier(ctx, c) // so that no abort finds a rank still agreeing
+			return f(ctx, c)
+		}
+		if got := failuresOf(func(t testing.TB) { commtest.RunHosts(t, "ABBA", together) }); got != want {
 			t.Errorf("got %q, want %q", got, want)
 		}
 	}

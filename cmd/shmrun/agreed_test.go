@@ -5,6 +5,7 @@ import (
 	"errors"
 	"testing"
 
+	"github.com/shmcomm/shmcomm/coll"
 	"github.com/shmcomm/shmcomm/comm"
 	"github.com/shmcomm/shmcomm/internal/testing/jobtest"
 	"github.com/shmcomm/shmcomm/spmd"
@@ -16,7 +17,12 @@ func init() {
 			if c.Rank() == 2 {
 				err = errors.New("no input")
 			}
-			return spmd.Agree(ctx, c, err)
+			err = spmd.Agree(ctx, c, err)
+			_ = coll.Barrier(ctx, c) // so that no abort finds a rank still agreeing
+			if c.Rank() != 2 {
+				<-ctx.Done() // a rank that is slow to report may be killed first
+			}
+			return err
 		})
 	}
 }

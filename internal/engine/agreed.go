@@ -21,18 +21,15 @@ func (g *Group) NoteAgreed(err error, member int, cause string) {
 	e.news.agreed.Store(&agreedFailure{err, e.worldRank(g.members[member]), cause})
 }
 
-// OwnerOf takes the error that a rank's program has ended with. If that only passes on
-// the latest agreed failure, it says which rank of the world failed, and how. A report
-// can then give one account, under that rank's name, and not one from each rank.
-func (g *Group) OwnerOf(err error) (owner int, cause string, ok bool) {
+// OwnerOf takes the error that a rank's program has ended with. If that holds the latest
+// agreed failure, it says which rank of the world failed, and gives the text without that rank.
+//
+// Where the owner has ended with the same text, a report can give one account under its
+// name. Nobody speaks for an owner that has not: it may have something else to say.
+func (g *Group) OwnerOf(err error) (owner int, text string, ok bool) {
 	agreed := g.engine.news.agreed.Load()
 	if agreed == nil || agreed.owner == fault.Nobody || !errors.Is(err, agreed.err) {
 		return fault.Nobody, "", false
 	}
-	// What it is wrapped in may stay, but an error joined to it is this rank's own.
-	wrapping, last := strings.CutSuffix(err.Error(), agreed.err.Error())
-	if !last || strings.Contains(wrapping, "\n") {
-		return fault.Nobody, "", false
-	}
-	return agreed.owner, wrapping + agreed.cause, true
+	return agreed.owner, strings.Replace(err.Error(), agreed.err.Error(), agreed.cause, 1), true
 }

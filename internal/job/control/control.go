@@ -73,8 +73,8 @@ type Failure struct {
 	// Nobody if the failure is the rank's own.
 	Blame int `json:"blame"`
 	Code  int `json:"code"` // the exit code that stands for it; never 0
-	// Owner, if not nil, is the rank whose failure this one only passes on, as from
-	// spmd.Agree. OwnersCause is then Cause as that rank would give it.
+	// Owner, if not nil, is the rank whose failure the ranks have agreed on, as through
+	// spmd.Agree. OwnersCause is then Cause without the words that name that rank.
 	Owner       *int   `json:"owner,omitempty"`
 	OwnersCause string `json:"ownersCause,omitempty"`
 }

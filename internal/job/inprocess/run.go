@@ -96,7 +96,7 @@ func rootCauses(ctx context.Context, worlds []*collective.Comm, failures []error
 }
 
 // account gives the failures of some ranks. Each text stands once, with the ranks that
-// had it, and a failure that a rank only passes on is put down to its owner.
+// had it, and an agreed failure stands under its owner if that ended with it too.
 func account(worlds []*collective.Comm, failures []error, ranks []int) error {
 	type shared struct {
 		err   error
@@ -105,8 +105,9 @@ func account(worlds []*collective.Comm, failures []error, ranks []int) error {
 	var accounts []*shared
 	for _, rank := range ranks {
 		err := failures[rank]
-		if owner, cause, ok := worlds[rank].Group().OwnerOf(err); ok {
-			rank, err = owner, fault.New(err, "%s", cause)
+		owner, text, agreed := worlds[rank].Group().OwnerOf(err)
+		if agreed && failures[owner] != nil && failures[owner].Error() == err.Error() {
+			rank, err = owner, fault.New(err, "%s", text)
 		}
 		i := slices.IndexFunc(accounts, func(s *shared) bool { return s.err.Error() == err.Error() })
 		if i < 0 {

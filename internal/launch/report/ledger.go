@@ -70,24 +70,15 @@ func (l *Ledger) Fate(rank int) string {
 	return l.name(rank) + " " + text
 }
 
-// Fail records a rank's own report. Only its first counts. A failure that
-// the rank only passes on is put down to its owner.
+// Fail records a rank's own report. Only its first counts.
 func (l *Ledger) Fail(rank int, failure *control.Failure) {
-	r := &l.Ranks[rank]
-	if r.failure != nil || failure == nil {
-		return
+	if r := &l.Ranks[rank]; r.failure == nil && failure != nil {
+		l.trouble(rank)
+		r.failure = new(*failure)
+		if failure.Owner != nil && *failure.Owner == rank {
+			r.failure.Cause = failure.OwnersCause
+		}
 	}
-	own := *failure
-	switch owner := failure.Owner; {
-	case owner == nil || *owner < 0 || *owner >= len(l.Ranks):
-	case *owner == rank:
-		own.Cause = failure.OwnersCause
-	default:
-		l.Fail(*owner, &control.Failure{Cause: failure.OwnersCause, Blame: fault.Nobody, Code: failure.Code})
-		own.Blame = *owner
-	}
-	l.trouble(rank)
-	r.failure = &own
 }
 
 // Fault records what the launcher holds against a rank, as text to follow its name.

@@ -20,6 +20,13 @@ func blaming(rank int) *control.Failure {
 	return &control.Failure{Cause: "peer gone", Blame: rank, Code: 1}
 }
 
+// agreed is rank 1's failure, as every rank gets it.
+func agreed(wrapping string) *control.Failure {
+	f := own(wrapping+"rank 1 failed: no file", 1)
+	f.Owner, f.OwnersCause = new(1), wrapping+"no file"
+	return f
+}
+
 func TestVerdict(t *testing.T) {
 	for _, c := range []struct {
 		events  func(l *Ledger)
@@ -46,6 +53,14 @@ func TestVerdict(t *testing.T) {
 			false, Verdict{1, "rank 1 failed: no file\nranks 0,3 ended the same way"}},
 		{func(l *Ledger) { l.Ranks[0].Hindrance = blaming(2); l.Exit(0, Exit{Code: 9}); l.Exit(2, Exit{Code: 2}) },
 			true, Verdict{2, "rank 2 exited with code 2\nrank 0 failed as a result"}},
+		{func(l *Ledger) { l.Fail(0, agreed("")); l.Fail(1, agreed("")); l.Fail(2, agreed("")) },
+			false, Verdict{1, "rank 1 failed: no file\nranks 0,2 failed as a result"}},
+		{func(l *Ledger) { l.Fail(0, agreed("a: ")); l.Fail(1, agreed("b: ")) },
+			false, Verdict{1, "rank 0 failed: a: rank 1 failed: no file\nalso, rank 1 failed: b: no file"}},
+		{func(l *Ledger) { l.Fail(0, agreed("")); l.Fail(1, own("panic: x", 2)) },
+			false, Verdict{1, "rank 0 failed: rank 1 failed: no file\nalso, rank 1 failed: panic: x"}},
+		{func(l *Ledger) { l.Fail(1, blaming(0)); l.Fail(0, agreed("")) },
+			false, Verdict{1, "rank 0 failed: rank 1 failed: no file\nrank 1 failed as a result"}},
 		{func(l *Ledger) { l.Fault(1, "aborted", 256) }, true, Verdict{1, "rank 1 aborted"}},
 		{func(l *Ledger) { l.Fail(1, blaming(99)); l.Exit(1, Exit{}) }, true, Verdict{1, "rank 1 failed: peer gone"}},
 	} {

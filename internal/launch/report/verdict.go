@@ -89,6 +89,9 @@ func (l *Ledger) AtFault(rank int) bool {
 func (l *Ledger) blamedBy(rank int) int {
 	r := &l.Ranks[rank]
 	f := r.failure
+	if l.repeatsOwner(rank) {
+		return *f.Owner
+	}
 	if f == nil && r.wentWrong() && rank != l.killed {
 		f = r.Hindrance
 	}
@@ -96,6 +99,16 @@ func (l *Ledger) blamedBy(rank int) int {
 		return f.Blame
 	}
 	return fault.Nobody
+}
+
+// repeatsOwner reports whether rank has failed with another's agreed failure, in that rank's very words.
+func (l *Ledger) repeatsOwner(rank int) bool {
+	f := l.Ranks[rank].failure
+	if f == nil || f.Owner == nil || *f.Owner == rank || *f.Owner < 0 || *f.Owner >= len(l.Ranks) {
+		return false
+	}
+	owners := l.Ranks[*f.Owner].failure
+	return owners != nil && owners.Cause == f.OwnersCause
 }
 
 // cause says what became of a rank that went wrong or was blamed.
