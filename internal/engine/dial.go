@@ -73,7 +73,8 @@ const (
 	verdictAccepted byte = iota + 1
 	verdictCrossed       // both dialled at once, and the acceptor's call is the one that counts
 	verdictLeaving
-	verdictShort // it is out of descriptors or memory
+	verdictShort   // it is out of descriptors or memory
+	verdictGivenUp // it could not reach the caller, or has heard that another could not
 )
 
 // redialAfter spaces out attempts that ended without an answer either way.
@@ -180,6 +181,8 @@ func (e *Engine) onVerdictLocked(p *peer, conn net.Conn, verdict byte, err error
 		return err
 	case verdict == verdictLeaving:
 		e.peerGoneLocked(p, left, "")
+	case verdict == verdictGivenUp:
+		e.peerGoneLocked(p, unreachable, "has given this rank up as out of reach: look for a firewall or a fault in the network")
 	case errors.Is(err, syscall.ECONNREFUSED) || errors.Is(err, link.ErrStranger):
 		e.peerGoneLocked(p, unanswering, "")
 	case conn == nil && !errors.Is(err, syscall.ECONNRESET) || link.TurnedAway(err):
@@ -231,6 +234,9 @@ func (e *Engine) admit(conn net.Conn, caller link.Identity) {
 }
 
 func (e *Engine) judgeCallerLocked(p *peer, conn net.Conn) byte {
+	if p != nil && p.fate != present && p.fate != left && !e.closing.left { // yet it calls, so only the network can have failed
+		return verdictGivenUp
+	}
 	if p == nil || p.remote.state == down || e.closing.announced {
 		return verdictLeaving
 	}

@@ -59,3 +59,19 @@ func TestPeerWithNoRouteIsNamedWithTheCause(t *testing.T) {
 		}
 	}
 }
+
+func TestRankThatWasGivenUpIsNotToldThatItsPeerHasLeft(t *testing.T) {
+	for _, failure := range []error{syscall.EHOSTUNREACH, syscall.ECONNREFUSED} {
+		ranks := startRanks(t, "ab", UntimedWaits)
+		ranks[0].locked(func(e *Engine) {
+			e.config.Dial = func(context.Context, string, time.Duration) (net.Conn, error) { return nil, failure }
+		})
+		if err := ranks[0].send(eagerSize, 1, 0); !errors.Is(err, fault.ErrPeerGone) {
+			t.Fatalf("got %v", err)
+		}
+		want := "rank 0 has given this rank up as out of reach: look for a firewall or a fault in the network"
+		if err := ranks[1].send(eagerSize, 0, 0); !errors.Is(err, fault.ErrPeerGone) || err.Error() != want {
+			t.Errorf("after %v: got %v, want %s", failure, err, want)
+		}
+	}
+}
