@@ -234,6 +234,11 @@ func (g *Group) allGoneErrorLocked() error {
 	if err := g.deathErrorLocked(); err != nil || g.absence.count < len(g.members)-1 {
 		return err
 	}
+	for rank, p := range g.members {
+		if p.fate == unreachable { // it has not left
+			return g.goneErrorLocked(rank)
+		}
+	}
 	last := len(g.members) - 1
 	if last == g.rank {
 		last--

@@ -75,3 +75,14 @@ func TestRankThatWasGivenUpIsNotToldThatItsPeerHasLeft(t *testing.T) {
 		}
 	}
 }
+
+func TestWildcardNamesARankWithNoRoute(t *testing.T) {
+	noRoute := func(c *Config) {
+		c.Dial = func(context.Context, string, time.Duration) (net.Conn, error) { return nil, syscall.EHOSTUNREACH }
+	}
+	r := startRanks(t, "abc", UntimedWaits, noRoute)[0]
+	r.locked((*Engine).keepInTouchLocked)
+	if err, want := <-r.startRecv(AnySource, 0), "rank 1 cannot be reached: "+syscall.EHOSTUNREACH.Error(); !errors.Is(err, fault.ErrPeerGone) || err.Error() != want {
+		t.Errorf("got %v, want %s", err, want)
+	}
+}
