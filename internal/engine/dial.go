@@ -89,6 +89,14 @@ func isShortage(err error) bool {
 
 var errPeerShort = errors.New("it has too many open files, or too little memory, to accept a connection")
 
+// errCutShort counts as a shortage at the far end, where a crowded listener hangs up on slow callers.
+var errCutShort = errors.New("its connections end during the handshake, as behind a proxy or a firewall")
+
+// isOwn reports whether a shortage, which may be nil, is this rank's.
+func isOwn(shortage error) bool {
+	return shortage != nil && shortage != errPeerShort && !errors.Is(shortage, errCutShort)
+}
+
 // connectLocked dials p in the background, unless there is no need.
 func (e *Engine) connectLocked(p *peer) {
 	r := p.remote
@@ -119,7 +127,7 @@ func (e *Engine) dial(ctx context.Context, p *peer, attempt int) {
 		var shortage error
 		if current() {
 			shortage = e.onVerdictLocked(p, conn, verdict, err)
-			r.short = shortage != nil && shortage != errPeerShort
+			r.short = isOwn(shortage)
 		}
 		if conn != nil {
 			e.network.poller.Release(conn)
@@ -187,6 +195,8 @@ func (e *Engine) onVerdictLocked(p *peer, conn net.Conn, verdict byte, err error
 		e.peerGoneLocked(p, unanswering, "")
 	case conn == nil && !errors.Is(err, syscall.ECONNRESET) || link.TurnedAway(err):
 		e.peerGoneLocked(p, unreachable, fmt.Sprintf("cannot be reached: %v", err))
+	case err != nil:
+		return fmt.Errorf("%w: %v", errCutShort, err)
 	}
 	return nil
 }
@@ -198,7 +208,7 @@ func (e *Engine) failForShortageLocked(p *peer, shortage error) {
 		switch source := int(r.want.source); {
 		case source != AnySource && r.group.members[source] == p:
 			return err
-		case source == AnySource && shortage != errPeerShort && r.group.rankOf(p) != NoRank:
+		case source == AnySource && isOwn(shortage) && r.group.rankOf(p) != NoRank:
 			return err // this rank can accept no link either
 		}
 		return nil

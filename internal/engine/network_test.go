@@ -4,11 +4,14 @@ import (
 	"context"
 	"errors"
 	"net"
+	"strings"
+	"sync/atomic"
 	"syscall"
 	"testing"
 	"time"
 
 	"github.com/shmcomm/shmcomm/internal/fault"
+	"github.com/shmcomm/shmcomm/internal/link"
 )
 
 func TestSleepingCallEndsPortersRest(t *testing.T) {
@@ -85,4 +88,25 @@ func TestWildcardNamesARankWithNoRoute(t *testing.T) {
 	if err, want := <-r.startRecv(AnySource, 0), "rank 1 cannot be reached: "+syscall.EHOSTUNREACH.Error(); !errors.Is(err, fault.ErrPeerGone) || err.Error() != want {
 		t.Errorf("got %v, want %s", err, want)
 	}
+}
+
+// A proxy or a tunnel with nothing behind it accepts each connection, and then hangs up.
+func TestCallFailsWhenEveryHandshakeIsCutShort(t *testing.T) {
+	ranks := startRanks(t, "ab", UntimedWaits, func(c *Config) { c.LinkTimeout = 100 * time.Millisecond })
+	var mended atomic.Bool
+	ranks[0].locked(func(e *Engine) {
+		e.config.Dial = func(ctx context.Context, address string, _ time.Duration) (net.Conn, error) {
+			if mended.Load() {
+				return link.Dial(ctx, address, never)
+			}
+			near, far := net.Pipe()
+			return near, far.Close()
+		}
+	})
+	if err := ranks[0].send(eagerSize, 1, 0); err == nil || !strings.Contains(err.Error(), "rank 0 has had no link to rank 1 for 100ms: its connections end during the handshake") {
+		t.Errorf("got %v", err)
+	}
+	mended.Store(true)
+	ranks[0].until(func(e *Engine) bool { return e.world.members[1].remote.state == up })
+	check(t, ranks[0].send(eagerSize, 1, 0))
 }
