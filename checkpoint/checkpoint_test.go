@@ -393,6 +393,10 @@ func TestAFieldThatJSONHidesIsRefused(t *testing.T) {
 		Step  int
 		Other int `json:"Step,omitempty"`
 	}
+	type dated struct {
+		moment // unexported, yet its methods are promoted
+		Step   int
+	}
 	type apart struct {
 		counter `json:"inner"`
 		Step    int
@@ -403,6 +407,8 @@ func TestAFieldThatJSONHidesIsRefused(t *testing.T) {
 		for _, item := range []checkpoint.Item{
 			checkpoint.Value("v", &stamped{Step: 1}),
 			checkpoint.Value("v", &map[int]wrapped{1: {}}),
+			checkpoint.Value("v", &dated{Step: 1}),
+			checkpoint.Value("v", &map[int]dated{1: {Step: 1}}),
 			checkpoint.Value("v", &shadowing{counter{1}, 2}),
 			checkpoint.Value("v", &renamed{1, 2}),
 		} {

@@ -112,8 +112,19 @@ func findEclipsed(v reflect.Value) error {
 	if v = reflect.Indirect(v); v.Kind() != reflect.Struct {
 		return nil
 	}
+	if !v.CanAddr() && v.CanInterface() {
+		original := v
+		v = reflect.New(v.Type()).Elem()
+		v.Set(original)
+	}
 	for source, inner := range v.Fields() {
-		if !source.Anonymous || !marshalsItself(source.Type) && !marshalsItself(reflect.PointerTo(source.Type)) || !sameJSON(v, inner) {
+		if !source.Anonymous || !marshalsItself(source.Type) && !marshalsItself(reflect.PointerTo(source.Type)) {
+			continue
+		}
+		if inner.CanAddr() { // reflect calls no method of an unexported field, but Go promotes them
+			inner = reflect.NewAt(source.Type, inner.Addr().UnsafePointer()).Elem()
+		}
+		if !sameJSON(v, inner) {
 			continue
 		}
 		for field := range v.Type().Fields() {
