@@ -1,6 +1,7 @@
 package join
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"fmt"
@@ -146,7 +147,7 @@ func call(ctx context.Context, address string, encrypt bool, linkTimeout time.Du
 	for {
 		conn, err := link.Dial(ctx, hostPort, linkTimeout)
 		if err != nil {
-			return nil, fault.New(fault.ErrPeerGone, "no server at %s: %v", hostPort, err)
+			return nil, cmp.Or[error](ctx.Err(), fault.New(fault.ErrPeerGone, "no server at %s: %v", hostPort, err))
 		}
 		l := newLine(ctx, conn, secret)
 		err = l.introduce(encrypt)

@@ -58,3 +58,11 @@ func TestAClientGivesUpOnAPortThatAlwaysHangsUp(t *testing.T) {
 		t.Errorf("got %v", err)
 	}
 }
+
+func TestAClientWhoseContextEndsAsItDialsSaysSo(t *testing.T) {
+	ctx, cancel := context.WithCancel(t.Context())
+	cancel()
+	if _, err := call(ctx, crowdedPort(t, 0), false, time.Minute); !errors.Is(err, context.Canceled) || errors.Is(err, fault.ErrPeerGone) {
+		t.Errorf("got %v", err)
+	}
+}
