@@ -22,6 +22,7 @@ type Port struct {
 	address, secret string
 	callers         chan net.Conn // past the handshake
 	closed          chan struct{}
+	linkTimeout     time.Duration
 
 	mu        sync.Mutex
 	listeners []net.Listener // its own, then one for each name; nil once closed
@@ -48,7 +49,7 @@ func Open(c *comm.Comm) (*Port, error) {
 		return nil, fmt.Errorf("join.Open: %w", err)
 	}
 	p := &Port{secret: rand.Text(), callers: make(chan net.Conn), closed: make(chan struct{}), listeners: []net.Listener{listener}}
-	p.address = listener.Addr().String() + "/" + p.secret
+	p.address, p.linkTimeout = listener.Addr().String()+"/"+p.secret, group.LinkTimeout()
 	secret := link.Secret{Text: p.secret, Encrypt: group.Network().Encrypt}
 	s := link.Server{
 		Self:     server,
@@ -61,6 +62,10 @@ func Open(c *comm.Comm) (*Port, error) {
 
 // hold keeps a caller waiting until Accept takes it or the port closes.
 func (p *Port) hold(conn net.Conn, _ link.Identity) {
+	if link.Tune(conn, p.linkTimeout) != nil { // so that a host that falls silent is noticed
+		conn.Close()
+		return
+	}
 	select {
 	case p.callers <- conn:
 	case <-p.closed:
