@@ -154,6 +154,21 @@ func TestClosedOutputEndsTheJobQuietly(t *testing.T) {
 	})
 }
 
+func TestClosedOutputDoesNotHideAnEarlierFailure(t *testing.T) {
+	everywhere(t, func(t *testing.T, where []string) {
+		r, w, err := os.Pipe()
+		if err != nil {
+			t.Fatal(err)
+		}
+		defer w.Close()
+		r.Close()
+		// The answer to the second request shows that shmrun has had the first.
+		job := jobtest.Command(t, sh(append(where, "-n", "1"), speak+`echo cmd=abort exitcode=3 >&7; pmi get_maxes; echo late; exec sleep 1000`)...)
+		job.Stdout = w
+		job.Run().Ended(t, 3, "aborted the job with code 3")
+	})
+}
+
 func TestStalledReaderDoesNotDelayASignal(t *testing.T) {
 	everywhere(t, func(t *testing.T, where []string) {
 		job, _ := startPiped(t, append(where, "-n", "3", "head", "-c", "1G", "/dev/urandom"))

@@ -91,7 +91,9 @@ func (j *launcher) loop() {
 			j.onSignal(sig.(unix.Signal))
 		case err := <-j.printer.Failed():
 			j.final = true
-			j.end(outputVerdict(err), unix.SIGTERM, killDelay)
+			if j.stage != failing { // a rank's failure came first, and is about to end the job
+				j.end(outputVerdict(err), unix.SIGTERM, killDelay)
+			}
 		case <-j.slowStart:
 			j.sayWhoIsAwaited()
 		case <-j.losses.startDue:
