@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"io"
 	"os"
 	"slices"
 	"strings"
@@ -273,6 +274,22 @@ func TestTerminalKeys(t *testing.T) {
 			t.Error(result)
 		}
 	})
+}
+
+// In "shmrun ... | less", the shell gives no prompt until both have stopped.
+func TestCtrlZStopsALauncherThatWaitsForItsReader(t *testing.T) {
+	t.Parallel()
+	const size = 100_000 // more than a pipe holds, and less than the launcher does
+	script := fmt.Sprint("yes | head -c ", size)
+	job, output := startPiped(t, sh(flags("-n", "1"), script))
+	job.Until("the agent to go", func() bool { return len(job.Processes()) == 1 })
+	job.Signal(unix.SIGTSTP)
+	job.Until("the launcher to stop", func() bool { return job.Processes()[0].State == 'T' })
+	job.Signal(unix.SIGCONT)
+	if rest, err := io.ReadAll(output); err != nil || len(rest) != size-100 {
+		t.Errorf("%d more bytes, and %v", len(rest), err)
+	}
+	job.Wait().Succeeded(t)
 }
 
 func TestAskingWhatRanksDoLeavesTheJobRunning(t *testing.T) {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"os"
 	"slices"
 	"time"
 
@@ -207,6 +208,9 @@ func (j *launcher) awaitPrinter(last string) {
 		case <-giveUp:
 			return
 		case caught := <-j.signals:
+			if caught == unix.SIGTSTP {
+				_ = unix.Kill(os.Getpid(), unix.SIGSTOP)
+			}
 			if time.Now().Before(j.echoUntil) {
 				continue
 			}
