@@ -3,6 +3,8 @@ package main
 import (
 	"context"
 	"errors"
+	"fmt"
+	"os"
 	"testing"
 
 	"github.com/shmcomm/shmcomm/coll"
@@ -14,12 +16,13 @@ import (
 func init() {
 	programs["agree-to-fail"] = func() {
 		comm.Main(func(ctx context.Context, c *comm.Comm) (err error) {
-			if c.Rank() == 2 {
+			owns := fmt.Sprint(c.Rank()) == os.Args[1]
+			if owns {
 				err = errors.New("no input")
 			}
 			err = spmd.Agree(ctx, c, err)
 			_ = coll.Barrier(ctx, c) // so that no abort finds a rank still agreeing
-			if c.Rank() != 2 {
+			if !owns {
 				<-ctx.Done() // a rank that is slow to report may be killed first
 			}
 			return err
@@ -29,8 +32,10 @@ func init() {
 
 func TestAnAgreedFailureHasOneAccount(t *testing.T) {
 	everywhere(t, func(t *testing.T, where []string) {
-		result := jobtest.Run(t, append(where, "-n", "4", jobtest.Self(), "agree-to-fail")...)
-		result.Ended(t, 1)
-		wantMatches(t, result, `(?m)^shmrun: rank 2( on far-b)? failed: no input\n(  ranks? [-,0-9]+ failed as a result\n)?\z`)
+		for _, owner := range []string{"0", "2"} {
+			result := jobtest.Run(t, append(where, "-n", "4", jobtest.Self(), "agree-to-fail", owner)...)
+			result.Ended(t, 1)
+			wantMatches(t, result, `(?m)^shmrun: rank `+owner+`( on far-.)? failed: no input\n(  ranks? [-,0-9]+ failed as a result\n)?\z`)
+		}
 	})
 }

@@ -73,10 +73,14 @@ type Failure struct {
 	// Nobody if the failure is the rank's own.
 	Blame int `json:"blame"`
 	Code  int `json:"code"` // the exit code that stands for it; never 0
-	// Owner, if not nil, is the rank whose failure the ranks have agreed on, as through
-	// spmd.Agree. OwnersCause is then Cause without the words that name that rank.
-	Owner       *int   `json:"owner,omitempty"`
-	OwnersCause string `json:"ownersCause,omitempty"`
+	// Agreed is nil unless all the ranks of a communicator were given the failure, as by spmd.Agree.
+	Agreed *Agreed `json:"agreed,omitempty"`
+}
+
+// Agreed says whose a Failure is.
+type Agreed struct {
+	Owner int    `json:"owner"`
+	Cause string `json:"cause"` // without the words that name the owner
 }
 
 // Wait is one blocked call.
@@ -120,13 +124,13 @@ const maxLine = 64 << 20
 
 // Conn is one end of the conversation. Any goroutine may Send; one may Receive.
 type Conn struct {
-	stream  io.ReadWriteCloser
+	stream  io.ReadWriter
 	lines   *bufio.Scanner
 	sending sync.Mutex
 }
 
-// NewConn takes over stream.
-func NewConn(stream io.ReadWriteCloser) *Conn {
+// NewConn leaves the closing of stream to its caller.
+func NewConn(stream io.ReadWriter) *Conn {
 	lines := bufio.NewScanner(stream)
 	lines.Buffer(nil, maxLine)
 	return &Conn{stream: stream, lines: lines}
@@ -152,6 +156,3 @@ func (c *Conn) Receive() (Message, error) {
 	err := json.Unmarshal(c.lines.Bytes(), &m)
 	return m, err
 }
-
-// Close closes the stream.
-func (c *Conn) Close() error { return c.stream.Close() }

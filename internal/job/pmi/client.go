@@ -82,11 +82,6 @@ func (c *Client) Finalize() error {
 	return cmp.Or(err, c.conn.Close())
 }
 
-// Abort asks the launcher to end the job with an exit code. No reply follows.
-func (c *Client) Abort(code int) error {
-	return c.send("abort", " exitcode="+strconv.Itoa(code))
-}
-
 func (c *Client) call(cmd, words, wantReply string) (message, error) {
 	if err := c.send(cmd, words); err != nil {
 		return nil, err

@@ -75,8 +75,8 @@ func (l *Ledger) Fail(rank int, failure *control.Failure) {
 	if r := &l.Ranks[rank]; r.failure == nil && failure != nil {
 		l.trouble(rank)
 		r.failure = new(*failure)
-		if failure.Owner != nil && *failure.Owner == rank {
-			r.failure.Cause = failure.OwnersCause
+		if agreed := failure.Agreed; agreed != nil && agreed.Owner == rank {
+			r.failure.Cause = agreed.Cause
 		}
 	}
 }

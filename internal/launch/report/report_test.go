@@ -23,7 +23,7 @@ func blaming(rank int) *control.Failure {
 // agreed is rank 1's failure, as every rank gets it.
 func agreed(wrapping string) *control.Failure {
 	f := own(wrapping+"rank 1 failed: no file", 1)
-	f.Owner, f.OwnersCause = new(1), wrapping+"no file"
+	f.Agreed = &control.Agreed{Owner: 1, Cause: wrapping + "no file"}
 	return f
 }
 

@@ -90,7 +90,7 @@ func (l *Ledger) blamedBy(rank int) int {
 	r := &l.Ranks[rank]
 	f := r.failure
 	if l.repeatsOwner(rank) {
-		return *f.Owner
+		return f.Agreed.Owner
 	}
 	if f == nil && r.wentWrong() && rank != l.killed {
 		f = r.Hindrance
@@ -104,11 +104,11 @@ func (l *Ledger) blamedBy(rank int) int {
 // repeatsOwner reports whether rank has failed with another's agreed failure, in that rank's very words.
 func (l *Ledger) repeatsOwner(rank int) bool {
 	f := l.Ranks[rank].failure
-	if f == nil || f.Owner == nil || *f.Owner == rank || *f.Owner < 0 || *f.Owner >= len(l.Ranks) {
+	if f == nil || f.Agreed == nil || f.Agreed.Owner == rank || uint(f.Agreed.Owner) >= uint(len(l.Ranks)) {
 		return false
 	}
-	owners := l.Ranks[*f.Owner].failure
-	return owners != nil && owners.Cause == f.OwnersCause
+	owners := l.Ranks[f.Agreed.Owner].failure
+	return owners != nil && owners.Cause == f.Agreed.Cause
 }
 
 // cause says what became of a rank that went wrong or was blamed.
