@@ -62,8 +62,8 @@ func newConn(socket *net.UnixConn, segment *Segment, name addr, own side) (*conn
 	}
 	segment.file.Close() // the mapping keeps the memory
 	c := &conn{local: local, remote: remote, socket: socket, raw: raw, mapping: segment.mapping, reader: reader, writer: writer}
-	c.in.init(&inSignals.reader, &inSignals.writer)
-	c.out.init(&outSignals.writer, &outSignals.reader)
+	c.in.init(&inSignals.reader, &inSignals.writer, &outSignals.reader)
+	c.out.init(&outSignals.writer, &outSignals.reader, &inSignals.writer)
 	c.dropped = runtime.AddCleanup(c, func(m mmap.MMap) { _ = m.Unmap() }, c.mapping)
 	c.watching.Go(c.watch)
 	return c, nil
@@ -82,7 +82,7 @@ func (c *conn) watch() {
 
 // rouse follows anything that the other end of h may be waiting for.
 func (c *conn) rouse(h *half) {
-	if h.other.asleep.Load() && h.other.asleep.Swap(false) {
+	if h.other.rest.Load() == asleep && h.other.rest.CompareAndSwap(asleep, waking) {
 		sys.Nudge(c.raw)
 	}
 }

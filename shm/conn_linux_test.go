@@ -56,7 +56,7 @@ func TestConn(t *testing.T) {
 
 // untilAsleep returns once a call in h has told its peer that it sleeps.
 func untilAsleep(h *half) {
-	for !h.own.asleep.Load() {
+	for h.own.rest.Load() != asleep {
 		time.Sleep(100 * time.Microsecond)
 	}
 }

@@ -21,9 +21,10 @@ import (
 // peer closes or dies, Read returns what it had written and then [io.EOF], and Write fails.
 // A peer that damages the shared memory can spoil the data, or cause [ErrCorrupt], but no more.
 //
-// A call that must wait spins for up to 50 µs, if that has been paying, and then sleeps
-// without holding a thread. A connection takes one descriptor at each end, and about
-// half a MiB of shared memory, which goes when both ends have closed or died.
+// A call that must wait spins, if that has been paying: for up to 50 µs, and up to 400 more
+// while the peer wakes. Then it sleeps without holding a thread. So it beats a socket only
+// if each end has a CPU to spin on. A connection takes one descriptor at each end, and
+// about half a MiB of shared memory, which goes when both ends have closed or died.
 func Dial(ctx context.Context, name string) (net.Conn, error) {
 	c, err := dial(ctx, name)
 	if err != nil {

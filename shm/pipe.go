@@ -33,11 +33,18 @@ var (
 type signals struct{ reader, writer endSignals }
 
 type endSignals struct {
-	// asleep is set before an end's last look. The other end publishes, then clears it and sends a byte.
-	asleep atomic.Bool
+	// rest is set to asleep before an end's last look. The other end publishes, then
+	// changes it to waking and sends a byte. The end itself sets it back once it runs.
+	rest atomic.Uint32
 	// done says that an end has closed. A writer sets it after its last record.
 	done atomic.Bool
 }
+
+const (
+	awake uint32 = iota
+	asleep
+	waking
+)
 
 // layPipe returns the signals and the ring's memory of one of a segment's pipes.
 func layPipe(segment *Segment, index int) (*signals, []byte) {

@@ -14,6 +14,7 @@ import (
 type half struct {
 	mu         sync.Mutex // held throughout a Read or a Write
 	own, other *endSignals
+	opposite   *endSignals // the peer's in the other direction
 	shut       atomic.Bool // by CloseRead or CloseWrite
 	deadline   deadline
 	// woken holds a token after anything that may end a wait. One that is stale only costs a look.
@@ -21,12 +22,13 @@ type half struct {
 
 	// Under mu. After spinning in vain, the next waits sleep at once: twice as many each time.
 	skips, penalty int
+	losses         int // rises with each lost time slice, and falls with each spin that pays
 
 	_ [64]byte // the halves are used by different goroutines
 }
 
-func (h *half) init(own, other *endSignals) {
-	h.own, h.other, h.woken = own, other, make(chan struct{}, 1)
+func (h *half) init(own, other, opposite *endSignals) {
+	h.own, h.other, h.opposite, h.woken = own, other, opposite, make(chan struct{}, 1)
 	h.deadline.wake = h.wake
 }
 
@@ -47,9 +49,15 @@ const (
 	spins      = 128
 	yieldLimit = 50 * time.Microsecond
 	maxPenalty = 64
+	// The time that the peer takes to wake does not count, up to wakeLimit. Otherwise, where
+	// waking is slow, two ends that had once slept would never again spin with success.
+	wakeLimit = 400 * time.Microsecond
+
 	// A yield that takes this long has given a time slice to some busy thread, whereas a
-	// sleeper is woken at once. That costs as much as thousands of sleeps, so as many follow.
-	lostSlice, lostSlicePenalty = 500 * time.Microsecond, 4096
+	// sleeper is woken at once. That costs as much as thousands of sleeps, so if it
+	// happens again within lossMemory waits, more and more of them follow.
+	lostSlice                = 500 * time.Microsecond
+	lossMemory, maxLossSkips = 256, 4096
 )
 
 // spinners counts the process's waits that are yielding. Many would keep the rest of the program from its CPUs.
@@ -58,8 +66,10 @@ var spinners atomic.Int32
 type wait struct {
 	half     *half
 	pauses   int
-	since    time.Time // of the first yield
-	sleeping bool      // it has stopped spinning
+	since    time.Time     // of the first yield
+	yielded  time.Duration // in all
+	excused  time.Duration // of that, while the peer was waking
+	sleeping bool          // it has stopped spinning
 	armed    bool
 }
 
@@ -72,23 +82,22 @@ func (w *wait) pause() {
 	switch {
 	case w.sleeping:
 		if w.armed = !w.armed; w.armed {
-			h.own.asleep.Store(true)
+			h.own.rest.Store(asleep)
 		} else {
 			<-h.woken
+			h.own.rest.Store(awake)
 		}
 	case w.pauses <= spins:
 		sys.Pause()
 	case !w.yield():
 		h.penalty = min(2*h.penalty+1, maxPenalty)
-		h.skips, w.sleeping = h.penalty, true
-		if time.Since(w.since) > lostSlice {
-			h.skips = lostSlicePenalty
-		}
+		h.skips, w.sleeping = max(h.skips, h.penalty), true
 	}
 }
 
 // yield reports false if that stage is over.
 func (w *wait) yield() bool {
+	h := w.half
 	if w.since.IsZero() {
 		w.since = time.Now()
 	}
@@ -96,10 +105,26 @@ func (w *wait) yield() bool {
 	if int(spinners.Add(1)) > max(runtime.GOMAXPROCS(0)/2, 1) {
 		return false
 	}
+	peerWaking := h.other.rest.Load() == waking || h.opposite.rest.Load() == waking
 	runtime.Gosched()
 	sys.Yield()
 	// Judged afterwards, since a yield that lost the CPU has not paid even if the answer has come meanwhile.
-	return time.Since(w.since) <= yieldLimit
+	return w.mayGoOn(time.Since(w.since), peerWaking)
+}
+
+// mayGoOn takes the time in all of w's yields so far.
+func (w *wait) mayGoOn(yielded time.Duration, peerWaking bool) bool {
+	last := yielded - w.yielded
+	w.yielded = yielded
+	if h := w.half; last > lostSlice {
+		h.skips = min(4*h.losses, maxLossSkips)
+		h.losses = h.skips + lossMemory
+		return false
+	}
+	if peerWaking {
+		w.excused = min(w.yielded, wakeLimit)
+	}
+	return w.yielded-w.excused <= yieldLimit
 }
 
 // succeeded ends a wait, which need not have paused, and readies w for another.
@@ -108,9 +133,9 @@ func (w *wait) succeeded() {
 	case w.pauses == 0:
 		return
 	case !w.sleeping:
-		h.penalty = 0
+		h.penalty, h.losses = 0, max(h.losses-1, 0)
 	case w.armed:
-		h.own.asleep.Store(false)
+		h.own.rest.Store(awake)
 	}
 	*w = wait{half: w.half}
 }
