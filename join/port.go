@@ -152,6 +152,9 @@ func call(ctx context.Context, address string, encrypt bool, linkTimeout time.Du
 	for {
 		conn, err := link.Dial(ctx, hostPort, linkTimeout)
 		if err != nil {
+			if deadline, ok := ctx.Deadline(); ok && !time.Now().Before(deadline) {
+				<-ctx.Done() // the dial has its own timer, which may be the first to fire
+			}
 			return nil, cmp.Or[error](ctx.Err(), fault.New(fault.ErrPeerGone, "no server at %s: %v", hostPort, err))
 		}
 		l := newLine(ctx, conn, secret)

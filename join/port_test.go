@@ -66,3 +66,16 @@ func TestAClientWhoseContextEndsAsItDialsSaysSo(t *testing.T) {
 		t.Errorf("got %v", err)
 	}
 }
+
+// A lateContext is past its deadline, but its timer has yet to fire.
+type lateContext struct{ context.Context }
+
+func (lateContext) Deadline() (time.Time, bool) { return time.Unix(1, 0), true }
+
+func TestAClientWhoseDialNoticesTheDeadlineFirstSaysSo(t *testing.T) {
+	ctx, cancel := context.WithTimeout(t.Context(), 50*time.Millisecond)
+	defer cancel()
+	if _, err := call(lateContext{ctx}, crowdedPort(t, 0), false, time.Minute); !errors.Is(err, context.DeadlineExceeded) || errors.Is(err, fault.ErrPeerGone) {
+		t.Errorf("got %v", err)
+	}
+}

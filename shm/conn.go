@@ -95,10 +95,20 @@ func (c *conn) check(h *half) error {
 	return h.deadline.err()
 }
 
+// stopResting is for a call that has failed, perhaps just as it armed. The peer would take it to be for ever waking.
+func (c *conn) stopResting(h *half) {
+	if !c.closed.Load() {
+		h.own.rest.Store(awake)
+	}
+}
+
 func (c *conn) Read(p []byte) (int, error) {
 	h := &c.in
 	h.mu.Lock()
 	n, err := c.read(h, p)
+	if err != nil {
+		c.stopResting(h)
+	}
 	sys.RaceReceive(anyConn)
 	h.mu.Unlock()
 	if err != nil && err != io.EOF {
@@ -158,6 +168,9 @@ func (c *conn) Write(p []byte) (int, error) {
 	h.mu.Lock()
 	sys.RaceSend(anyConn)
 	n, err := c.write(h, p)
+	if err != nil {
+		c.stopResting(h)
+	}
 	h.mu.Unlock()
 	if err != nil {
 		err = c.opError("write", err)

@@ -289,3 +289,14 @@ func TestIdleConnectionsNeedNoThreadsAndLeaveNothing(t *testing.T) {
 		t.Errorf("the path gives %v; %d mappings and %d descriptors are left", err, mappings()-maps, descriptors()-fds)
 	}
 }
+
+func TestACallThatFailsAsItArmsIsNotLeftAsleep(t *testing.T) {
+	a, _ := connect(t, listen(t))
+	must(0, a.SetDeadline(time.Unix(1, 0)))
+	for h, call := range map[*half]func([]byte) (int, error){&a.in: a.Read, &a.out: a.Write} {
+		h.own.rest.Store(asleep)
+		if _, err := call([]byte{0}); !errors.Is(err, os.ErrDeadlineExceeded) || h.own.rest.Load() != awake {
+			t.Errorf("got %v, and the state %d", err, h.own.rest.Load())
+		}
+	}
+}
