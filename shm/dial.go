@@ -56,7 +56,7 @@ func dial(ctx context.Context, name string) (*conn, error) {
 // After that the socket carries only bytes that wake the other end, and its end says that that has gone.
 const (
 	// connVersion covers the handshake and the layout in pipe.go.
-	connVersion = 0xc1
+	connVersion = 0xc4
 	welcome     = 0xc2
 	refusal     = 0xc3
 
