@@ -26,32 +26,44 @@ func lone(t *testing.T, network job.Network, r *relay.Relay, f func(context.Cont
 	conformance.Job{Layout: "A", Options: []inprocess.Option{set}}.Test(t, f)
 }
 
+// acceptFrom opens a port, runs clients beside it, and gives the first bridge to use. It
+// closes the port before it waits for clients, which may still be calling.
+func acceptFrom(ctx context.Context, c *comm.Comm, clients func(address string), use func(*join.Port, *join.Bridge) error) error {
+	port, err := join.Open(c)
+	if err != nil {
+		return err
+	}
+	var calling sync.WaitGroup
+	defer calling.Wait()
+	defer port.Close()
+	calling.Go(func() { clients(port.Address()) })
+	b, err := join.Accept(ctx, c, port, 0)
+	if err != nil {
+		return err
+	}
+	return use(port, b)
+}
+
 const marker = "for the other job's eyes only"
 
 // serve runs a server that tells its one client the marker, and meanwhile calls
 // clients with an address that leads through r.
 func serve(t *testing.T, network job.Network, r *relay.Relay, clients func(address string)) {
+	relayed := func(address string) {
+		hostPort, secret, _ := strings.Cut(address, "/")
+		clients(r.Before(hostPort) + "/" + secret)
+	}
 	lone(t, network, r, func(ctx context.Context, c *comm.Comm) error {
-		port, err := join.Open(c)
-		if err != nil {
-			return err
-		}
-		var calling sync.WaitGroup
-		defer calling.Wait()
-		defer port.Close()
-		hostPort, secret, _ := strings.Cut(port.Address(), "/")
-		calling.Go(func() { clients(r.Before(hostPort) + "/" + secret) })
-		b, err := join.Accept(ctx, c, port, 0)
-		if err != nil {
-			return err
-		}
-		contact, err := (*collective.Comm)(c).Group().Contact("")
-		for _, address := range []string{hostPort, contact.Address} {
-			if err == nil && !network.Ports.Allows(int(netip.MustParseAddrPort(address).Port())) {
-				err = fmt.Errorf("it listens at %s", address)
+		return acceptFrom(ctx, c, relayed, func(port *join.Port, b *join.Bridge) error {
+			hostPort, _, _ := strings.Cut(port.Address(), "/")
+			contact, err := (*collective.Comm)(c).Group().Contact("")
+			for _, address := range []string{hostPort, contact.Address} {
+				if err == nil && !network.Ports.Allows(int(netip.MustParseAddrPort(address).Port())) {
+					err = fmt.Errorf("it listens at %s", address)
+				}
 			}
-		}
-		return errors.Join(err, coll.Bcast(ctx, b.Comm, []byte(marker), 0), b.Comm.Close())
+			return errors.Join(err, coll.Bcast(ctx, b.Comm, []byte(marker), 0), b.Comm.Close())
+		})
 	})
 }
 

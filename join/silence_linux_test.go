@@ -4,7 +4,6 @@ import (
 	"context"
 	"net"
 	"strings"
-	"sync"
 	"testing"
 	"time"
 
@@ -45,24 +44,16 @@ func callAndFallSilent(t *testing.T, address string) error {
 func TestAServerPassesOverAClientWhoseHostFallsSilent(t *testing.T) {
 	hurry := func(c *collective.Config) { c.LinkTimeout = 4 * time.Second }
 	job := conformance.Job{Layout: "A", Options: []inprocess.Option{hurry}}
-	job.Test(t, func(ctx context.Context, c *comm.Comm) error {
-		port, err := join.Open(c)
-		if err != nil {
-			return err
-		}
-		var calling sync.WaitGroup
-		defer calling.Wait()
-		defer port.Close()
-		calling.Go(func() {
-			job.Test(t, func(ctx context.Context, c *comm.Comm) error {
-				if err := callAndFallSilent(t, port.Address()); err != nil {
-					return err
-				}
-				_, err := join.Connect(ctx, c, port.Address(), 0)
+	clients := func(address string) {
+		job.Test(t, func(ctx context.Context, c *comm.Comm) error {
+			if err := callAndFallSilent(t, address); err != nil {
 				return err
-			})
+			}
+			_, err := join.Connect(ctx, c, address, 0)
+			return err
 		})
-		_, err = join.Accept(ctx, c, port, 0)
-		return err
+	}
+	job.Test(t, func(ctx context.Context, c *comm.Comm) error {
+		return acceptFrom(ctx, c, clients, func(*join.Port, *join.Bridge) error { return nil })
 	})
 }

@@ -51,11 +51,14 @@ func TestRankThatCannotDialAcceptsItsPeersCall(t *testing.T) {
 	check(t, <-sent)
 }
 
-func TestPeerWithNoRouteIsNamedWithTheCause(t *testing.T) {
-	noRoute := func(c *Config) {
-		c.Dial = func(context.Context, string, time.Duration) (net.Conn, error) { return nil, syscall.EHOSTUNREACH }
+func dialsFail(cause error) func(*Config) {
+	return func(c *Config) {
+		c.Dial = func(context.Context, string, time.Duration) (net.Conn, error) { return nil, cause }
 	}
-	r := startRanks(t, "ab", UntimedWaits, noRoute)[0]
+}
+
+func TestPeerWithNoRouteIsNamedWithTheCause(t *testing.T) {
+	r := startRanks(t, "ab", UntimedWaits, dialsFail(syscall.EHOSTUNREACH))[0]
 	for _, err := range []error{r.send(eagerSize, 1, 0), <-r.startRecv(1, 0), r.send(hugeSize, 1, 0)} {
 		if want := "rank 1 cannot be reached: " + syscall.EHOSTUNREACH.Error(); !errors.Is(err, fault.ErrPeerGone) || err.Error() != want {
 			t.Errorf("got %v, want %s", err, want)
@@ -66,9 +69,7 @@ func TestPeerWithNoRouteIsNamedWithTheCause(t *testing.T) {
 func TestRankThatWasGivenUpIsNotToldThatItsPeerHasLeft(t *testing.T) {
 	for _, failure := range []error{syscall.EHOSTUNREACH, syscall.ECONNREFUSED} {
 		ranks := startRanks(t, "ab", UntimedWaits)
-		ranks[0].locked(func(e *Engine) {
-			e.config.Dial = func(context.Context, string, time.Duration) (net.Conn, error) { return nil, failure }
-		})
+		ranks[0].locked(func(e *Engine) { dialsFail(failure)(&e.config) })
 		if err := ranks[0].send(eagerSize, 1, 0); !errors.Is(err, fault.ErrPeerGone) {
 			t.Fatalf("got %v", err)
 		}
@@ -80,10 +81,7 @@ func TestRankThatWasGivenUpIsNotToldThatItsPeerHasLeft(t *testing.T) {
 }
 
 func TestWildcardNamesARankWithNoRoute(t *testing.T) {
-	noRoute := func(c *Config) {
-		c.Dial = func(context.Context, string, time.Duration) (net.Conn, error) { return nil, syscall.EHOSTUNREACH }
-	}
-	r := startRanks(t, "abc", UntimedWaits, noRoute)[0]
+	r := startRanks(t, "abc", UntimedWaits, dialsFail(syscall.EHOSTUNREACH))[0]
 	r.locked((*Engine).keepInTouchLocked)
 	if err, want := <-r.startRecv(AnySource, 0), "rank 1 cannot be reached: "+syscall.EHOSTUNREACH.Error(); !errors.Is(err, fault.ErrPeerGone) || err.Error() != want {
 		t.Errorf("got %v, want %s", err, want)
