@@ -17,7 +17,7 @@ import (
 
 const root = "../../.."
 
-var update = flag.Bool("update", false, "add new names to api.txt")
+var update = flag.Bool("update", false, "write api.txt afresh")
 
 func goCommand(t *testing.T, dir string, env []string, args ...string) string {
 	t.Helper()
@@ -94,33 +94,37 @@ func declarations(p *types.Package) (lines []string) {
 	return lines
 }
 
-// A released name is kept for good, so -update only ever adds lines.
+const apiHeader = `# Every exported name, so that a change to one shows in review.
+#
+# A program that follows the user docs of the last release keeps working. A break is made
+# only where users gain, with the upgrade step in CHANGELOG.md. Everything else changes freely.
+#
+# Written by: go test ./internal/testing/release -run ExportedAPI -update
+`
+
 func TestExportedAPIIsAsRecorded(t *testing.T) {
 	var current []string
 	for _, p := range publicPackages(t) {
 		current = append(current, declarations(p)...)
 	}
+	slices.Sort(current)
 	path := filepath.Join(root, "api.txt")
-	data, err := os.ReadFile(path)
-	if err != nil {
-		t.Fatal(err)
+	if *update {
+		write(t, path, apiHeader+strings.Join(current, "\n")+"\n")
 	}
-	recorded := strings.FieldsFunc(string(data), func(r rune) bool { return r == '\n' || r == '\r' })
+	names, ok := strings.CutPrefix(read(t, path), apiHeader)
+	if !ok {
+		t.Fatal("api.txt lacks its header; run this test with -update")
+	}
+	recorded := strings.Split(strings.TrimSpace(names), "\n")
 	for _, line := range recorded {
 		if !slices.Contains(current, line) {
-			t.Errorf("gone or changed, which breaks users' programs: %s", line)
+			t.Errorf("gone or changed; if users gain by that, give the upgrade step in CHANGELOG.md and run this test with -update: %s", line)
 		}
-	}
-	if *update && !t.Failed() {
-		slices.Sort(current)
-		if err := os.WriteFile(path, []byte(strings.Join(current, "\n")+"\n"), 0o666); err != nil {
-			t.Fatal(err)
-		}
-		return
 	}
 	for _, line := range current {
 		if !slices.Contains(recorded, line) {
-			t.Errorf("new; if it is to be kept for good, run this test with -update: %s", line)
+			t.Errorf("new; if users need it, run this test with -update: %s", line)
 		}
 	}
 }
