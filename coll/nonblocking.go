@@ -82,7 +82,7 @@ func Iallreduce[T any](c *comm.Comm, dst, src []T, op Op[T]) comm.Request {
 	case core == nil:
 		return onNil(iallreduceKind)
 	case !alike || r.Code == reduce.None || !info.Plain:
-		return laterFailure(core, &call, typed.CheckAlike(dst, src)) // the call's own check finds the other two
+		return comm.Request(core.Refuse(&call, typed.CheckAlike(dst, src))) // the call's own check finds the other two
 	}
 	var guard engine.Guard
 	if sys.Race {
@@ -112,11 +112,6 @@ func laterAllreduce(c *collective.Comm, call *collective.Call, guard engine.Guar
 	}))
 }
 
-// laterFailure is a call that takes its turn only to fail, so that no rank waits for it.
-func laterFailure(c *collective.Comm, call *collective.Call, err error) comm.Request {
-	return comm.Request(c.Later(call, engine.Guard{}, func(context.Context, *collective.Context) error { return err }))
-}
-
 // Start makes any collectives non-blocking. When its turn comes it calls f, on any
 // goroutine, and f makes them on the communicator that it is given, which has c's
 // ranks and messages. The request finishes when f has returned and all that f started
@@ -132,7 +127,7 @@ func Start(c *comm.Comm, f func(ctx context.Context, c *comm.Comm) error) comm.R
 	case core == nil:
 		return onNil(startKind)
 	case f == nil:
-		return laterFailure(core, &call, typed.Invalid("the function is nil"))
+		return comm.Request(core.Refuse(&call, typed.Invalid("the function is nil")))
 	}
 	return comm.Request(core.Start(&call, func(ctx context.Context, inner *collective.Comm) error {
 		return f(ctx, (*comm.Comm)(inner))

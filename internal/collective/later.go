@@ -1,6 +1,7 @@
 package collective
 
 import (
+	"cmp"
 	"context"
 
 	"github.com/shmcomm/shmcomm/internal/engine"
@@ -16,8 +17,18 @@ type later struct {
 
 // Later is Run for a call that returns at once. Its body runs on any goroutine.
 func (c *Comm) Later(call *Call, guard engine.Guard, body func(context.Context, *Context) error) engine.Handle {
+	return c.later(call, guard, nil, body)
+}
+
+// Refuse is Later for a call that takes its turn only to fail, so that no rank waits for it.
+// If mistake is nil, the call's own check must find one.
+func (c *Comm) Refuse(call *Call, mistake error) engine.Handle {
+	return c.later(call, engine.Guard{}, mistake, func(context.Context, *Context) error { return mistake })
+}
+
+func (c *Comm) later(call *Call, guard engine.Guard, mistake error, body func(context.Context, *Context) error) engine.Handle {
 	l := &later{comm: c, call: *call, body: body}
-	l.errand = engine.Errand{Name: call.Kind.Name, Work: l, Guard: guard}
+	l.errand = engine.Errand{Name: call.Kind.Name, Work: l, Guard: guard, CutShort: cmp.Or(l.call.check(c.group), mistake)}
 	return c.agenda.Add(&l.errand)
 }
 
@@ -48,7 +59,7 @@ func (s *series) Run(ctx context.Context) (err error) {
 	}
 	inner := *s.comm
 	ctx = s.errand.Within(ctx)
-	inner.agenda = s.comm.agenda.Inner(ctx)
+	inner.agenda = s.errand.Inner(ctx)
 	err = engine.ErrExited
 	defer func() { err = inner.agenda.Retire(s.comm.agenda, engine.Recovered(recover(), err)) }()
 	return s.f(ctx, &inner)

@@ -28,6 +28,12 @@ type Agenda struct {
 	outer *Agenda
 	// ctx is nil in a group's own. In another it is that errand's, marked by Within.
 	ctx context.Context
+	// owner is that errand.
+	owner *Errand
+
+	// failures is used only in the world's, and is for all of the rank's errands.
+	failures list[errandFailure]
+	broken   bool // a failure has broken the group, and those of later errands only follow from it
 
 	taken    bool          // a goroutine is running the first errand
 	summoned bool          // the runner exists
@@ -43,9 +49,11 @@ type Agenda struct {
 // Agenda is the group's own. The lock may be held or not.
 func (g *Group) Agenda() *Agenda { return &g.agenda }
 
-// Inner returns an agenda for the calls that an errand of a's makes while it has the turn.
-// Ctx is from that errand's Within. The errand must Retire it.
-func (a *Agenda) Inner(ctx context.Context) *Agenda { return &Agenda{group: a.group, ctx: ctx} }
+// Inner returns an agenda for the calls that x makes while it has the turn.
+// Ctx is from Within. X must Retire it.
+func (x *Errand) Inner(ctx context.Context) *Agenda {
+	return &Agenda{group: x.agenda.group, ctx: ctx, owner: x}
+}
 
 // Retire waits for a's errands, and sends later calls to outer. Err is the errand's
 // result, after which those others may be waiting in vain. It returns the result to report.
@@ -57,6 +65,11 @@ func (a *Agenda) Retire(outer *Agenda, err error) error {
 		err = fault.New(cause, "%v", cause).Also(err).Blaming(fault.Blamed(cause))
 	}
 	a.group.breakUnlessAgreedLocked(err)
+	if err != nil { // it stands for the failures of a's errands
+		a.broken = true
+		e.dropFailuresLocked(func(f *errandFailure) bool { return f.agenda == a })
+		a.owner.setFailureLocked(a.owner.failureOfLocked(err)) // the world may close before its turn ends
+	}
 	_ = a.awaitLocked(context.Background(), nil) // the context cannot end
 	a.outer = outer
 	return err
@@ -91,6 +104,9 @@ func (a *Agenda) Add(x *Errand) Handle {
 	a.errands.push(&x.node, x)
 	a.testedAt = 0
 	e.duty.errands++
+	if x.CutShort != nil {
+		x.setFailureLocked(x.CutShort)
+	}
 	if g.err != nil {
 		a.summonLocked()
 	} else if x.Early == nil {
@@ -183,6 +199,11 @@ func (a *Agenda) awaitLocked(ctx context.Context, r *request) (err error) {
 	if r.isDone() || r == nil && a.errands.empty() {
 		return nil
 	}
+	if r != nil {
+		r.errand.watchLocked()
+	} else {
+		a.errands.last.item.watchLocked()
+	}
 	return err
 }
 
@@ -225,6 +246,7 @@ func (a *Agenda) followLocked(ctx context.Context) error {
 // Polling says that the call will be repeated, so that an Early errand need not have the runner yet.
 func (a *Agenda) urgeLocked(polling bool) {
 	a.noteWaitLocked()
+	a.errands.last.item.watchLocked()
 	e, early := a.group.engine, a.errands.first.item.Early
 	ready := early != nil && !a.taken && early.Ready()
 	for spins := a.group.Spins(); early != nil && !a.taken && !polling && !ready && spins > 0; spins-- {

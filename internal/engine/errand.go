@@ -22,11 +22,15 @@ type Errand struct {
 	// Tame says that Work runs none of the program's code, and so is sure to return.
 	Tame  bool
 	Guard Guard
+	// CutShort, if not nil, is its failure if its group closes first and nothing has waited for it.
+	CutShort error
 
 	// Under the lock.
 	agenda  *Agenda
 	request *request
 	node    node[Errand]
+	failure *errandFailure
+	watched bool // a call has waited for it or tested it
 }
 
 // Work is what an errand does.
@@ -102,7 +106,7 @@ func (x *Errand) waitEarlyAndUnlock(ctx context.Context) (Status, Outcome, error
 	a.taken, r.awaited = false, false
 	if err == nil && a.errands.last == &x.node && a.advanced == nil && r.sleepers.empty() && r.cancelled == nil {
 		// Nobody else has come to know of r, so it can serve the next errand as it is.
-		a.errands = list[Errand]{}
+		a.errands, x.watched = list[Errand]{}, false
 		e.duty.errands--
 		r.generation++
 		a.spare = r
@@ -111,6 +115,7 @@ func (x *Errand) waitEarlyAndUnlock(ctx context.Context) (Status, Outcome, error
 	}
 	status, outcome := Status{}, Pending
 	if err == ErrInterrupted {
+		x.watchLocked()
 		err = ctx.Err()
 	} else {
 		a.finishLocked(x, err)
@@ -139,9 +144,12 @@ func (g *Group) breakUnlessAgreedLocked(err error) {
 func (a *Agenda) finishLocked(x *Errand, err error) {
 	r := x.request
 	a.errands.remove(&x.node)
-	x.agenda, x.request, r.errand = nil, nil, nil
 	if err != nil {
 		a.group.breakUnlessAgreedLocked(err)
+	}
+	x.noteResultLocked(err)
+	x.agenda, x.request, r.errand = nil, nil, nil
+	if err != nil {
 		err = &TaskError{x.Name, err}
 	}
 	a.group.engine.duty.errands--
