@@ -1,7 +1,8 @@
 package link
 
 import (
-	"crypto/ed25519"
+	"crypto/ecdsa"
+	"crypto/elliptic"
 	"crypto/rand"
 	"crypto/tls"
 	"crypto/x509"
@@ -11,21 +12,26 @@ import (
 	"sync"
 )
 
-// ErrTampered means that TLS refused what came.
-var ErrTampered = errors.New("encrypted traffic was changed, lost or repeated on the way")
+var (
+	// ErrTLS means that no session was set up, as when the two sides allow no algorithm in common.
+	ErrTLS = errors.New("the TLS handshake failed")
+	// ErrTampered means that a session refused what came.
+	ErrTampered = errors.New("encrypted traffic was changed, lost or repeated on the way")
+)
 
 // tlsConfig serves both ends. Its certificate is thrown away with the process,
 // and nobody checks it: the handshake's proofs say who holds the session.
+// The key is ECDSA P-256 because each of Go's FIPS modes allows that.
 var tlsConfig = sync.OnceValues(func() (*tls.Config, error) {
-	public, private, err := ed25519.GenerateKey(nil)
+	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
 	if err != nil {
 		return nil, err
 	}
 	blank := new(x509.Certificate)
-	certificate, err := x509.CreateCertificate(rand.Reader, blank, blank, public, private)
+	certificate, err := x509.CreateCertificate(rand.Reader, blank, blank, key.Public(), key)
 	return &tls.Config{
 		MinVersion:                  tls.VersionTLS13,
-		Certificates:                []tls.Certificate{{Certificate: [][]byte{certificate}, PrivateKey: private}},
+		Certificates:                []tls.Certificate{{Certificate: [][]byte{certificate}, PrivateKey: key}},
 		InsecureSkipVerify:          true,
 		SessionTicketsDisabled:      true,
 		DynamicRecordSizingDisabled: true,
@@ -45,26 +51,26 @@ type encryptedConn struct {
 func encrypt(conn net.Conn, side func(net.Conn, *tls.Config) *tls.Conn) (_ net.Conn, binding []byte, err error) {
 	config, err := tlsConfig()
 	if err != nil {
-		return nil, nil, err
+		return nil, nil, causeOf(err, ErrTLS)
 	}
 	c := &encryptedConn{Conn: conn, carrier: &carrier{Conn: conn, source: conn.Read}}
 	c.session = side(c.carrier, config)
 	if err := c.session.Handshake(); err != nil {
-		return nil, nil, causeOf(err)
+		return nil, nil, causeOf(err, ErrTLS)
 	}
 	state := c.session.ConnectionState()
 	binding, err = state.ExportKeyingMaterial("EXPERIMENTAL shmcomm proof", nil, 32)
-	return c, binding, err
+	return c, binding, causeOf(err, ErrTLS)
 }
 
 func (c *encryptedConn) Read(p []byte) (int, error) {
 	n, err := c.session.Read(p)
-	return n, causeOf(err)
+	return n, causeOf(err, ErrTampered)
 }
 
 func (c *encryptedConn) Write(p []byte) (int, error) {
 	n, err := c.session.Write(p)
-	return n, causeOf(err)
+	return n, causeOf(err, ErrTampered)
 }
 
 // beneath returns the connection that conn encrypts, or else conn.
@@ -120,13 +126,13 @@ func (c *carrier) collectIn(room []byte) (collected []byte) {
 // A carrierError takes an error of the connection through the session unchanged.
 type carrierError struct{ error }
 
-// causeOf turns a session's error into the connection's, or else into ErrTampered.
-func causeOf(err error) error {
+// causeOf turns a session's error into the connection's, or else into one of the given kind.
+func causeOf(err, kind error) error {
 	if err == nil {
 		return nil
 	}
 	if broken, ok := errors.AsType[carrierError](err); ok {
 		return broken.error
 	}
-	return fmt.Errorf("%w (%v)", ErrTampered, err)
+	return fmt.Errorf("%w (%v)", kind, err)
 }

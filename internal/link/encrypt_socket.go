@@ -73,7 +73,7 @@ func (s *encryptedSocket) read(p []byte) (n int, err error) {
 	if n > 0 || err == errNothingYet {
 		return n, nil // the session repeats any other error at the next read
 	}
-	return 0, causeOf(err)
+	return 0, causeOf(err, ErrTampered)
 }
 
 // nextRecords is the session's source. It reads ahead, since the session would
@@ -133,5 +133,5 @@ func (s *encryptedSocket) encryptBatch(first, second []byte) error {
 		_, err = s.session.Write(second)
 	}
 	s.unsent = s.carrier.collectIn(nil)
-	return causeOf(err)
+	return causeOf(err, ErrTampered)
 }

@@ -49,7 +49,8 @@ var (
 
 // TurnedAway reports whether a handshake failed in a way that dialling again would not mend.
 func TurnedAway(err error) bool {
-	return errors.Is(err, ErrStranger) || errors.Is(err, ErrVersion) || errors.Is(err, ErrEncryption) || errors.Is(err, ErrTampered)
+	return errors.Is(err, ErrStranger) || errors.Is(err, ErrVersion) || errors.Is(err, ErrEncryption) ||
+		errors.Is(err, ErrTLS) || errors.Is(err, ErrTampered)
 }
 
 // CheckEncryption returns ErrEncryption, with advice, unless the two sides' settings are the same.
@@ -164,7 +165,8 @@ func (t *transcript) encryptIfAgreed(conn net.Conn, side func(net.Conn, *tls.Con
 
 // proof includes the role, so that one side's cannot be echoed as the other's.
 func (t *transcript) proof(secret Secret, role string) []byte {
-	mac := hmac.New(sha256.New, []byte(secret.Text))
+	key := sha256.Sum256([]byte(secret.Text)) // in FIPS-only mode, HMAC panics on a short key
+	mac := hmac.New(sha256.New, key[:])
 	mac.Write([]byte(role))
 	mac.Write(t.dialler[:])
 	mac.Write(t.acceptor[:])

@@ -107,7 +107,7 @@ func (m *meeting) noteRefusal(claimed link.Identity, err error) {
 	switch {
 	case errors.Is(err, link.ErrEncryption):
 		m.failUnlessComplete(err)
-	case errors.Is(err, link.ErrSecret) || errors.Is(err, link.ErrVersion) || errors.Is(err, link.ErrTampered):
+	case errors.Is(err, link.ErrSecret), errors.Is(err, link.ErrVersion), errors.Is(err, link.ErrTLS), errors.Is(err, link.ErrTampered):
 		m.update(func() { m.refused = fmt.Sprintf("; refused a process that claimed rank %d: %v", claimed.Rank, err) })
 	}
 }
