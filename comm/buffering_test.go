@@ -122,6 +122,7 @@ func TestNoAllocationOnReusedBuffers(t *testing.T) {
 	if jobtest.Race {
 		t.Skip("the race detector allocates")
 	}
+	t.Setenv("SHMCOMM_ENCRYPT", "off") // crypto/tls allocates
 	// Idle ranks stay to the end, since hearing of a departure allocates.
 	together := func(t *testing.T, via transport, f func(*rank)) {
 		processes(t, via, func(r *rank) {

@@ -234,6 +234,7 @@ func TestRepeatedCallsDoNotAllocate(t *testing.T) {
 	if jobtest.Race {
 		t.Skip("the race detector allocates")
 	}
+	t.Setenv("SHMCOMM_ENCRYPT", "off") // crypto/tls allocates
 	const rounds = 200
 	for _, hosts := range []string{"AA", "AB"} {
 		commtest.RunHosts(t, hosts, func(ctx context.Context, c *comm.Comm) error {

@@ -5,7 +5,7 @@
 // client's call [Connect]. Both get a [Bridge], whose communicator holds the
 // ranks of both sides and takes every message and collective.
 //
-// The two jobs talk over TCP, even on one host, which is encrypted only if both
-// have SHMCOMM_ENCRYPT=on. If just one has, Connect fails and Accept waits on.
+// The two jobs talk over TCP, even on one host, under TLS unless both have
+// SHMCOMM_ENCRYPT=off. If just one has, Connect fails and Accept waits on.
 // An abort stays within its own job: the other sees its ranks go.
 package join

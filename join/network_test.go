@@ -98,7 +98,7 @@ func TestAClientThatDisagreesOnEncryptionIsRefusedAndTheServerGoesOn(t *testing.
 		network, r := job.Network{Encrypt: encrypt}, relay.New(t, nil)
 		serve(t, network, r, func(address string) {
 			lone(t, job.Network{Encrypt: !encrypt}, r, func(ctx context.Context, c *comm.Comm) error {
-				if err := visit(address)(ctx, c); err == nil || !strings.Contains(err.Error(), "SHMCOMM_ENCRYPT=on") {
+				if err := visit(address)(ctx, c); err == nil || !strings.Contains(err.Error(), "SHMCOMM_ENCRYPT=off") {
 					t.Errorf("got %v", err)
 				}
 				return nil

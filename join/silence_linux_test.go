@@ -25,10 +25,11 @@ func callAndFallSilent(t *testing.T, address string) error {
 		return err
 	}
 	t.Cleanup(func() { conn.Close() })
-	if _, err := link.Introduce(conn, link.Secret{Text: secret}, link.Identity{Rank: 1}, link.Identity{Rank: 0}); err != nil {
+	session, err := link.Introduce(conn, link.Secret{Text: secret, Encrypt: true}, link.Identity{Rank: 1}, link.Identity{Rank: 0})
+	if err != nil {
 		return err
 	}
-	if _, err := conn.Read(make([]byte, 1)); err != nil {
+	if _, err := session.Read(make([]byte, 1)); err != nil {
 		return err
 	}
 	raw, err := conn.(*net.TCPConn).SyscallConn()

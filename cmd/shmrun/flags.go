@@ -16,7 +16,8 @@ import (
 
 type options struct {
 	launch.Config
-	dryRun bool
+	dryRun  bool
+	encrypt bool // only if the flag is given
 }
 
 // A parser words a bad flag's error itself, since the flag package would bury the cause.
@@ -52,6 +53,9 @@ func parseFlags(args []string) (*options, error) {
 	if err := o.readPrograms(first, p.Args()); err != nil {
 		return nil, err
 	}
+	if p.given("encrypt") {
+		o.Env = append(o.Env, job.EnvEncrypt+"="+job.Switch(o.encrypt))
+	}
 	if o.Bind.CPUs > 0 && !p.given("bind-to") {
 		o.Bind.To = sys.Core
 	}
@@ -84,7 +88,7 @@ func (p *parser) placementFlags(o *options) {
 	p.value(func(s string) (err error) { o.Network.Ports, err = job.ParsePorts(s); return }, "ports")
 	p.StringVar(&o.Iface, "iface", "", "")
 	p.StringVar(&o.RemoteShmrun, "remote-shmrun", "", "")
-	p.BoolVar(&o.Network.Encrypt, "encrypt", false, "")
+	p.BoolVar(&o.encrypt, "encrypt", true, "")
 	p.BoolVar(&o.Simulate, "simulate", false, "")
 	p.BoolVar(&o.dryRun, "dry-run", false, "")
 }

@@ -109,7 +109,7 @@ func TestHelpAllListsTheOtherFlags(t *testing.T) {
 	p.runningFlags(o)
 	aliases := flags("host", "hosts", "machinefile", "f")
 	p.VisitAll(func(f *flag.Flag) {
-		if !strings.Contains(all, " -"+f.Name+" ") && !slices.Contains(aliases, f.Name) {
+		if !strings.Contains(strings.ReplaceAll(all, "=", " "), " -"+f.Name+" ") && !slices.Contains(aliases, f.Name) {
 			t.Errorf("-help-all lacks -%s", f.Name)
 		}
 	})

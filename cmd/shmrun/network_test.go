@@ -1,11 +1,16 @@
 package main
 
 import (
+	"context"
 	"fmt"
 	"net"
 	"slices"
+	"strings"
 	"testing"
 
+	"github.com/shmcomm/shmcomm/coll"
+	"github.com/shmcomm/shmcomm/comm"
+	"github.com/shmcomm/shmcomm/internal/collective"
 	"github.com/shmcomm/shmcomm/internal/testing/jobtest"
 )
 
@@ -29,14 +34,76 @@ func TestAJobRunsEncryptedWithinItsPorts(t *testing.T) {
 	jobtest.Run(t, slices.Concat(twoHosts, flags("-encrypt", "-ports", "22000-22999", jobtest.Self(), "hello"))...).Succeeded(t)
 }
 
-func TestARankThatWillNotEncryptEndsTheJob(t *testing.T) {
+func TestShmrunExportsItsChoiceOfEncryption(t *testing.T) {
 	t.Parallel()
-	encrypting := slices.Concat(twoHosts, flags("-encrypt"))
-	optsOut := sh(encrypting, `[ $r = 3 ] && export SHMCOMM_ENCRYPT=off; exec "$0" hello`)
-	jobtest.Run(t, append(optsOut, jobtest.Self())...).Ended(t, 1, "ranks disagree on encryption")
-	// Releases that know nothing of encryption say only this.
-	tooOld := sh(encrypting, `echo '{"kind":"joining"}' >&$SHMCOMM_CONTROL_FD; exec sleep 60`)
-	jobtest.Run(t, tooOld...).Ended(t, 1, "cannot encrypt")
+	for _, test := range []struct {
+		variable string
+		flags    []string
+		want     string
+	}{
+		{"", nil, "on"},
+		{"off", nil, "off"},
+		{"", flags("-encrypt=false"), "off"},
+		{"on", flags("-encrypt=false", "-x", "SHMCOMM_ENCRYPT=on"), "off"},
+		{"off", flags("-x", "SHMCOMM_ENCRYPT="), "on"},
+	} {
+		job := jobtest.Command(t, sh(slices.Concat(twoHosts, test.flags), `echo $SHMCOMM_ENCRYPT`)...)
+		job.Env = append(job.Env, "SHMCOMM_ENCRYPT="+test.variable)
+		wantLines(t, job.Run().Succeeded(t), slices.Repeat([]string{test.want}, 4)...)
+	}
+}
+
+func init() {
+	programs["say-if-encrypted"] = func() {
+		comm.Main(func(ctx context.Context, c *comm.Comm) error {
+			fmt.Println((*collective.Comm)(c).Group().Network().Encrypt)
+			return coll.Barrier(ctx, c)
+		})
+	}
+}
+
+// sayIfEncrypted runs a job with no setting in shmrun's environment.
+func sayIfEncrypted(t *testing.T, args ...string) jobtest.Result {
+	job := jobtest.Command(t, append(args, jobtest.Self(), "say-if-encrypted")...)
+	job.Env = append(job.Env, "SHMCOMM_ENCRYPT=")
+	return job.Run()
+}
+
+func TestRanksEncryptUnlessTheCommandLineSaysNotTo(t *testing.T) {
+	t.Parallel()
+	for args, want := range map[string]string{
+		"":                                 "true",
+		"-encrypt env -u SHMCOMM_ENCRYPT":  "true",
+		"env GODEBUG=fips140=only":         "true",
+		"-encrypt=false":                   "false",
+		"env GOGC=100 SHMCOMM_ENCRYPT=off": "false",
+	} {
+		out := sayIfEncrypted(t, slices.Concat(twoHosts, strings.Fields(args))...).Succeeded(t)
+		wantLines(t, out, slices.Repeat([]string{want}, 4)...)
+	}
+}
+
+func TestRanksThatReportAnotherChoiceEndAJobOfSeveralHosts(t *testing.T) {
+	t.Parallel()
+	const off, on = "would not encrypt", "would encrypt"
+	wrapper := func(script string) []string { return append(sh(nil, script+`; exec "$@"`), "sh") }
+	for _, test := range []struct {
+		args []string
+		want string
+	}{
+		{wrapper(`export SHMCOMM_ENCRYPT=off`), off},
+		{wrapper(`[ $r = 3 ] && export SHMCOMM_ENCRYPT=off`), off},
+		{flags("-encrypt", "-keep-going", "env", "SHMCOMM_ENCRYPT=off"), off},
+		{flags("-encrypt=false", "env", "-u", "SHMCOMM_ENCRYPT"), on},
+	} {
+		result := sayIfEncrypted(t, slices.Concat(twoHosts, test.args)...)
+		result.Ended(t, 1, test.want, "SHMCOMM_ENCRYPT")
+		if result.Stdout != "" {
+			t.Errorf("%q: ranks got through start-up\n%v", test.args, result)
+		}
+	}
+	out := sayIfEncrypted(t, append(flags("-n", "2"), wrapper(`export SHMCOMM_ENCRYPT=off`)...)...).Succeeded(t)
+	wantLines(t, out, "false", "false")
 }
 
 func TestAJobWithNoFreePortNamesTheRange(t *testing.T) {

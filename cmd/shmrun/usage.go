@@ -19,7 +19,7 @@ const commonUsage = `usage: shmrun [flags] program [args] | shmrun bench [-h] | 
   -x VAR[=value]       set or pass on a variable; -wdir DIR sets the directory
   -tag-output          start each line with [rank]
   -output DIR          also write DIR/RANK.out and DIR/RANK.err
-  -encrypt             TLS between hosts, with no certificate to make
+  -encrypt=false       no TLS between hosts, for a network that you trust
   -grace 60s           time to save after SIGTERM or Ctrl-C (default 1s)
   -restarts N          start a failed job again, up to N times
   -keep-going          go on when a rank other than 0 dies
@@ -41,6 +41,9 @@ const allUsage = commonUsage + `
   -trace FILE          write a timeline for Perfetto
   -cpuprofile PREFIX   write PREFIX.RANK.pprof; -memprofile does so for the heap
   -profile-ranks LIST  who is profiled: 0 (default), 1,4-7 or all
+
+SHMCOMM_SECRET_FILE names a file, on every host, whose 16 bytes or more are mixed
+into the job's secret. Set it under Slurm, where srun carries that secret in clear.
 `
 
 // lacking holds flags of mpirun and mpiexec that shmrun does not have, and what to do instead.

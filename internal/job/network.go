@@ -14,9 +14,9 @@ type Network struct {
 	Ports   Ports
 }
 
-// ReadNetwork reads EnvEncrypt and EnvPorts.
+// ReadNetwork reads EnvEncrypt, which is on unless it is turned off, and EnvPorts.
 func ReadNetwork(getenv func(string) string) (n Network, err error) {
-	if n.Encrypt, err = readSwitch(getenv, EnvEncrypt, false); err != nil {
+	if n.Encrypt, err = readSwitch(getenv, EnvEncrypt, true); err != nil {
 		return n, err
 	}
 	if text := getenv(EnvPorts); strings.TrimSpace(text) != "" {

@@ -10,7 +10,7 @@ func TestNetworkSettings(t *testing.T) {
 		return ReadNetwork(func(name string) string { return map[string]string{EnvEncrypt: encrypt, EnvPorts: ports}[name] })
 	}
 	for given, want := range map[[2]string]Network{
-		{"", ""}:                 {},
+		{"", ""}:                 {Encrypt: true},
 		{"ON\n", "7000 - 7099 "}: {true, Ports{7000, 7099}},
 		{"off", "65535"}:         {false, Ports{65535, 65535}},
 	} {

@@ -12,23 +12,24 @@ import (
 
 // Variables that tell a rank its place. A launcher sets them, or the user does.
 const (
-	EnvRank      = "SHMCOMM_RANK"
-	EnvSize      = "SHMCOMM_SIZE"
-	EnvLocalRank = "SHMCOMM_LOCAL_RANK"
-	EnvLocalSize = "SHMCOMM_LOCAL_SIZE"
-	EnvAddr      = "SHMCOMM_ADDR"    // rank 0's host:port
-	EnvSecret    = "SHMCOMM_SECRET"  // shared by the job's ranks and nobody else
-	EnvHost      = "SHMCOMM_HOST"    // ranks whose labels differ share no segment
-	EnvCPUs      = "SHMCOMM_CPUS"    // "<CPUs>,<ranks>" on this machine, from shmrun
-	EnvJoined    = "SHMCOMM_JOINED"  // set by a rank, for its children
-	EnvAttempt   = "SHMCOMM_ATTEMPT" // how often shmrun has started the job before
+	EnvRank       = "SHMCOMM_RANK"
+	EnvSize       = "SHMCOMM_SIZE"
+	EnvLocalRank  = "SHMCOMM_LOCAL_RANK"
+	EnvLocalSize  = "SHMCOMM_LOCAL_SIZE"
+	EnvAddr       = "SHMCOMM_ADDR"        // rank 0's host:port
+	EnvSecret     = "SHMCOMM_SECRET"      // shared by the job's ranks and nobody else
+	EnvSecretFile = "SHMCOMM_SECRET_FILE" // a file on each host, mixed into the job's secret
+	EnvHost       = "SHMCOMM_HOST"        // ranks whose labels differ share no segment
+	EnvCPUs       = "SHMCOMM_CPUS"        // "<CPUs>,<ranks>" on this machine, from shmrun
+	EnvJoined     = "SHMCOMM_JOINED"      // set by a rank, for its children
+	EnvAttempt    = "SHMCOMM_ATTEMPT"     // how often shmrun has started the job before
 )
 
 // Variables with which the user tunes a job.
 const (
 	EnvIface       = "SHMCOMM_IFACE"
 	EnvPorts       = "SHMCOMM_PORTS"   // the range that TCP listeners keep to
-	EnvEncrypt     = "SHMCOMM_ENCRYPT" // "on" puts every TCP connection under TLS
+	EnvEncrypt     = "SHMCOMM_ENCRYPT" // "off" leaves TCP connections in clear
 	EnvLinkTimeout = "SHMCOMM_LINK_TIMEOUT"
 	EnvJoinTimeout = "SHMCOMM_JOIN_TIMEOUT"
 	EnvSingleCopy  = "SHMCOMM_SINGLE_COPY" // "off" forbids copying straight between processes
@@ -55,6 +56,14 @@ const (
 
 // SingleCopyAllowed reads EnvSingleCopy.
 func SingleCopyAllowed() (bool, error) { return readSwitch(os.Getenv, EnvSingleCopy, true) }
+
+// Switch is how a variable that is on or off spells a value.
+func Switch(on bool) string {
+	if on {
+		return "on"
+	}
+	return "off"
+}
 
 func readSwitch(getenv func(string) string, name string, unset bool) (bool, error) {
 	switch strings.ToLower(strings.TrimSpace(getenv(name))) {

@@ -70,6 +70,9 @@ func (j *launcher) onMessage(h *host, m *wire.Message) {
 }
 
 func (j *launcher) onPMI(rank int, line string) {
+	if j.refused(rank) {
+		return
+	}
 	err := j.pmi.Handle(rank, line)
 	if abort, ok := errors.AsType[*pmi.AbortError](err); ok {
 		j.ledger.Fault(rank, abort.Error(), abort.Code)
@@ -90,9 +93,7 @@ func (j *launcher) onControl(rank int, m *control.Message) {
 			j.slowStart = time.After(job.SlowStart)
 		}
 		j.absences.anyJoined = true
-		if j.network.Encrypt && !m.CanEncrypt {
-			j.ledger.Fault(rank, "was built with a release of shmcomm that cannot encrypt: build it again", 1)
-		}
+		j.checkEncryption(rank, m.Encrypt)
 	case control.Started:
 		r.Started = true
 	case control.Left:

@@ -19,7 +19,7 @@ import (
 // tuning lists the user's variables that reach other hosts without -x.
 var tuning = []string{
 	job.EnvSingleCopy, job.EnvAlgorithm, job.EnvLinkTimeout, job.EnvJoinTimeout, job.EnvIface, job.EnvEncrypt, job.EnvPorts,
-	"GOMAXPROCS", "GOGC", "GOMEMLIMIT", "GODEBUG", "GOTRACEBACK", "GORACE",
+	job.EnvSecretFile, "GOMAXPROCS", "GOGC", "GOMEMLIMIT", "GODEBUG", "GOTRACEBACK", "GORACE",
 }
 
 // plan divides an attempt among the hosts that get ranks, and returns each rank's host.
@@ -133,9 +133,8 @@ func (c *Config) environment() []string {
 	if c.Iface != "" {
 		env = append(env, job.EnvIface+"="+c.Iface)
 	}
-	if c.Network.Encrypt {
-		env = append(env, job.EnvEncrypt+"=on")
-	}
+	// It is always set, so that no host's own variable counts.
+	env = append(env, job.EnvEncrypt+"="+c.encryption(env))
 	if c.Network.Ports != (job.Ports{}) {
 		env = append(env, job.EnvPorts+"="+c.Network.Ports.String())
 	}

@@ -34,7 +34,7 @@ import (
 // Whoever runs a handshake sets its deadline, and closes the connection on an error.
 
 // Version covers all that ranks exchange: the wire and the segment's layout.
-const Version = 9
+const Version = 10
 
 var (
 	// ErrVersion means that the two sides were built with incompatible libraries.
@@ -61,8 +61,8 @@ func CheckEncryption(one string, oneEncrypts bool, other string, otherEncrypts b
 	if otherEncrypts {
 		one, other = other, one
 	}
-	return fmt.Errorf("%w: %s has %s=on and %s does not; give every rank the same setting, as shmrun -encrypt and mpirun -x %[3]s do",
-		ErrEncryption, one, job.EnvEncrypt, other)
+	return fmt.Errorf("%w: %s encrypts and %s has %s=off; give every rank the same setting, or none",
+		ErrEncryption, one, other, job.EnvEncrypt)
 }
 
 // A Secret is what the two ends of a connection must have in common.

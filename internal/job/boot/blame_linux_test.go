@@ -22,7 +22,7 @@ func standIn(t *testing.T, env string) *joiner {
 func chairOnce(t *testing.T, j *joiner, l net.Listener) *line {
 	guests := make(chan net.Conn, 1)
 	server := link.Server{
-		SecretOf: func(link.Identity) (link.Secret, bool) { return j.networkSecret(), true },
+		SecretOf: func(link.Identity) (link.Secret, bool) { return j.hostSecret(), true },
 		Admitted: func(conn net.Conn, _ link.Identity) { guests <- conn },
 	}
 	var serving sync.WaitGroup
@@ -57,10 +57,10 @@ func TestAChairHearsAGuestThatFailedBeforeTheWelcome(t *testing.T) {
 		time.Sleep(time.Millisecond)
 	}
 	defer conn.Close()
-	must(j.introduce(t.Context(), conn, j.networkSecret()))
+	must(j.introduce(t.Context(), conn, j.hostSecret()))
 	must(0, conn.(*net.UnixConn).CloseRead()) // so the welcome cannot be sent
 	l := j.newLine(conn, 0)
-	l.send(note{Hello: &hello{Size: 2, Patience: time.Hour}})
+	l.send(note{Hello: &hello{Size: 2, Encrypt: true, Patience: time.Hour}})
 	l.send(note{Failure: &PeerError{Rank: 1, Cause: "the real cause"}})
 	wantText(t, leader.failure(t), "the real cause")
 }

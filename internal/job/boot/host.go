@@ -31,6 +31,9 @@ func (j *joiner) hostName() string {
 	return socketName(j.secret, j.hostLabel, j.address, link.Version)
 }
 
+// hostSecret asks for no encryption, since a unix socket never leaves its host.
+func (j *joiner) hostSecret() link.Secret { return link.Secret{Text: j.secret} }
+
 // enterHost finds or becomes the leader of this rank's host, and reports to it.
 //
 // A rank that takes the host's name leaves its callers unanswered until it has
@@ -72,7 +75,7 @@ func (j *joiner) follow(w *welcome) error {
 // lead opens the host's meeting. Its ranks are to listen at ip.
 func (j *joiner) lead(ip string) error {
 	w := &welcome{Chair: j.rank, ID: j.job.ID, Secret: j.job.Secret, BoundIP: ip}
-	a := agenda{secret: link.Secret{Text: j.secret}, vet: link.CheckSameUser, welcome: func(net.Conn) *welcome { return w }}
+	a := agenda{secret: j.hostSecret(), vet: link.CheckSameUser, welcome: func(net.Conn) *welcome { return w }}
 	if !j.oneHost {
 		a.passOn = j.tellRendezvous
 	}
@@ -130,7 +133,7 @@ func (j *joiner) leadOrFollow(ctx context.Context, name string) error {
 	if err != nil {
 		return err
 	}
-	if conn, err = j.introduce(ctx, conn, link.Secret{Text: j.secret}); err != nil {
+	if conn, err = j.introduce(ctx, conn, j.hostSecret()); err != nil {
 		return err
 	}
 	j.toHost = j.newLine(conn, unknownRank)

@@ -82,9 +82,13 @@ func Alone() *Job {
 // once. segmentSize gives the bytes that a host with so many ranks needs.
 // Use Control to report an error to shmrun.
 func Join(ctx context.Context, segmentSize func(localRanks int) int) (*Job, error) {
+	network, err := job.ReadNetwork(os.Getenv)
+	if err != nil {
+		return nil, err
+	}
 	toShmrun := Control()
 	if toShmrun != nil {
-		if err := toShmrun.Send(control.Message{Kind: control.Joining, CanEncrypt: true}); err != nil {
+		if err := toShmrun.Send(control.Message{Kind: control.Joining, Encrypt: network.Encrypt}); err != nil {
 			return nil, fmt.Errorf("%w: %v", errLauncherGone, err)
 		}
 	}

@@ -11,16 +11,16 @@ import (
 	"github.com/shmcomm/shmcomm/internal/testing/relay"
 )
 
-const encrypted = " SHMCOMM_ENCRYPT=on"
+const inClear = " SHMCOMM_ENCRYPT=off"
 
 func TestEncryptionHidesStartUp(t *testing.T) {
-	for _, setting := range []string{"", encrypted} {
+	for _, setting := range []string{"", inClear} {
 		h, r := newHandJob(t, 3), relay.New(t, nil)
 		far := "SHMCOMM_HOST=b SHMCOMM_ADDR=" + r.Before(h.address) + setting
 		jobs := joined(t, h.start(0, setting), h.start(1, far), h.start(2, far))
 		checkJob(t, jobs, 0, 1, 1)
 		for _, marker := range []string{fmt.Sprint(jobs[0].ID), "Hello", "Layout"} {
-			if r.Saw(marker) != (setting == "") {
+			if r.Saw(marker) != (setting == inClear) {
 				t.Errorf("with %q, %s showed: %v", setting, marker, r.Saw(marker))
 			}
 		}
@@ -29,13 +29,13 @@ func TestEncryptionHidesStartUp(t *testing.T) {
 
 func TestRanksThatDisagreeOnEncryptionAreRefused(t *testing.T) {
 	for h, label := range map[*handJob]string{newOneHostJob(t, 2): "", newHandJob(t, 2): "", newHandJob(t, 2): "b"} {
-		for _, r := range []*pending{h.start(0, ""), h.start(1, "SHMCOMM_HOST="+label+encrypted)} {
+		for _, r := range []*pending{h.start(0, ""), h.start(1, "SHMCOMM_HOST="+label+inClear)} {
 			wantText(t, r.failure(t), "disagree on encryption")
 			wantText(t, r.err, "give every rank the same setting")
 		}
 	}
 	l := newPMILauncher(t, 2)
-	for _, r := range []*pending{l.start(t, 0, encrypted), l.start(t, 1, "SHMCOMM_HOST=b")} {
+	for _, r := range []*pending{l.start(t, 0, inClear), l.start(t, 1, "SHMCOMM_HOST=b")} {
 		if err := r.failure(t); !errors.Is(err, link.ErrEncryption) {
 			t.Errorf("under PMI: %v", err)
 		}
@@ -44,20 +44,20 @@ func TestRanksThatDisagreeOnEncryptionAreRefused(t *testing.T) {
 
 func TestAStrangerWithAnotherSettingFailsOnlyItself(t *testing.T) {
 	h := newHandJob(t, 2)
-	root := h.start(0, encrypted)
+	root := h.start(0, inClear)
 	if err := h.start(1, "SHMCOMM_SECRET=another").failure(t); !errors.Is(err, link.ErrSecret) {
 		t.Errorf("the stranger got %v", err)
 	}
-	checkJob(t, joined(t, root, h.start(1, "SHMCOMM_HOST=b"+encrypted)), 0, 1)
+	checkJob(t, joined(t, root, h.start(1, "SHMCOMM_HOST=b"+inClear)), 0, 1)
 }
 
 func TestTheUsersSecretAddsToOneThatPMICarried(t *testing.T) {
-	const own = encrypted + " SHMCOMM_SECRET=from-a-file"
+	const own = " SHMCOMM_SECRET=from-a-file"
 	l := newPMILauncher(t, 2)
 	checkJob(t, joined(t, l.start(t, 0, own), l.start(t, 1, "SHMCOMM_HOST=b"+own)), 0, 1)
 	l = newPMILauncher(t, 2)
 	l.start(t, 0, own)
-	if err := l.start(t, 1, encrypted).failure(t); !errors.Is(err, link.ErrSecret) {
+	if err := l.start(t, 1, "").failure(t); !errors.Is(err, link.ErrSecret) {
 		t.Errorf("with only what the launcher carried: %v", err)
 	}
 }

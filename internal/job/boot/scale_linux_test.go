@@ -156,7 +156,7 @@ func follower(t *testing.T, env string) *line {
 	j := standIn(t, env)
 	for {
 		if conn, err := dialLocal(j.hostName()); err == nil {
-			l := j.newLine(must(j.introduce(t.Context(), conn, j.networkSecret())), unknownRank)
+			l := j.newLine(must(j.introduce(t.Context(), conn, j.hostSecret())), unknownRank)
 			must(j.greet(l))
 			return l
 		}

@@ -62,8 +62,8 @@ type Message struct {
 	Sent   int64   `json:"sent,omitempty"`
 	Totals *Totals `json:"totals,omitempty"`
 	Events []Event `json:"events,omitempty"`
-	// CanEncrypt comes with Joining. A release that lacks it ignores SHMCOMM_ENCRYPT.
-	CanEncrypt bool `json:"canEncrypt,omitempty"`
+	// Encrypt comes with Joining, and says whether the rank's TCP connections will be under TLS.
+	Encrypt bool `json:"encrypt,omitempty"`
 }
 
 // Failure is why a rank ends the job. The rank does not print it; shmrun does.

@@ -15,7 +15,7 @@ import (
 
 const (
 	greetingPrefix = "shmrun agent, protocol "
-	protocol       = "2" // raise it with any change that an older agent would misread
+	protocol       = "3" // raise it with any change that an older agent would misread
 	maxNoise       = 1 << 20
 
 	pingsPerTimeout = 5

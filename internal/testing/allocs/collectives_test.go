@@ -93,6 +93,7 @@ func TestCallsDoNotAllocate(t *testing.T) {
 	if jobtest.Race {
 		t.Skip("the race detector allocates")
 	}
+	t.Setenv("SHMCOMM_ENCRYPT", "off") // crypto/tls allocates
 	// Queues and the runtime's own pools grow now and then, so a call must have
 	// one batch with no allocation at all.
 	const batches = 100

@@ -19,12 +19,9 @@ func (p plan) start(t *testing.T, program ...string) (jobs []*jobtest.Job) {
 	if testing.Short() {
 		t.Skip("needs real processes")
 	}
-	var env []string
+	env := []string{job.EnvEncrypt + "=" + job.Switch(p.Encrypt)}
 	if !p.SingleCopy {
 		env = append(env, job.EnvSingleCopy+"=off")
-	}
-	if p.Encrypt {
-		env = append(env, job.EnvEncrypt+"=on")
 	}
 	add := func(job *jobtest.Job, more ...string) {
 		job.Env = append(append(job.Env, env...), more...)

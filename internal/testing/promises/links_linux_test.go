@@ -8,10 +8,24 @@ import (
 	"testing"
 	"time"
 
+	"golang.org/x/sys/unix"
+
 	"github.com/shmcomm/shmcomm/coll"
 	"github.com/shmcomm/shmcomm/comm"
 	"github.com/shmcomm/shmcomm/internal/testing/jobtest"
 )
+
+// countSockets counts each once, though one whose handshake is just ending has two descriptors.
+func countSockets() int {
+	inodes := map[uint64]bool{}
+	for _, fd := range sockets() {
+		var stat unix.Stat_t
+		if unix.Fstat(fd, &stat) == nil {
+			inodes[stat.Ino] = true
+		}
+	}
+	return len(inodes)
+}
 
 // It counts the whole process's sockets, so it cannot run in parallel.
 func TestSocketsGrowWithThePeersUsed(t *testing.T) {
@@ -45,14 +59,14 @@ func TestSocketsGrowWithThePeersUsed(t *testing.T) {
 					jobtest.SkipUnlessThorough(t)
 				}
 				needsDescriptors(t, size*(logarithmic+8))
-				before, open := len(sockets()), 0
+				before, open := countSockets(), 0
 				asGoroutines(t, hosts(size), func(r *rank) {
 					test.call(r)
 					r.announce("called")
 					if r.id == 0 {
 						r.await("called", r.everyone()...)
 						time.Sleep(stall) // dialling goes on in the background
-						open = len(sockets()) - before
+						open = countSockets() - before
 						r.announce("counted")
 					}
 					r.await("counted", 0)
