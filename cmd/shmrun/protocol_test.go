@@ -8,7 +8,7 @@ import (
 )
 
 // speak lets a shell script play a rank that uses the library, or MPI.
-const speak = `say() { echo "{\"kind\":\"$1\"$2}" >&$SHMCOMM_CONTROL_FD; }
+const speak = `say() { echo "{\"kind\":\"$1\",\"encrypt\":true$2}" >&$SHMCOMM_CONTROL_FD; }
 fail() { say failed ",\"failure\":{\"cause\":\"$1\",\"blame\":$2,\"code\":$3}"; }
 pmi() { echo "cmd=$*" >&$PMI_FD; read reply <&$PMI_FD; }
 `
