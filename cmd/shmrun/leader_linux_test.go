@@ -58,7 +58,7 @@ func TestALeaderKilledDuringStartUpIsNamed(t *testing.T) {
 		for _, guest := range []string{"hello", "exit-if-init-fails"} {
 			t.Run(fmt.Sprintf("welcomes=%v/%s", welcomes, guest), func(t *testing.T) {
 				// Without PMI the ranks meet by a secret that the test can choose.
-				script := fmt.Sprintf(`unset PMI_FD; export SHMCOMM_ADDR=unused SHMCOMM_SECRET=$PPID
+				script := fmt.Sprintf(`unset PMI_FD; export SHMCOMM_ADDR=unused SHMCOMM_SECRET=known-to-the-test-$PPID
 					[ $r = 1 ] || exec "$0" dying-leader "$1" %v
 					until [ -e "$1" ]; do sleep 0.01; done; exec "$0" %s`, welcomes, guest)
 				args := append(sh(flags("-n", "2"), script), jobtest.Self(), filepath.Join(t.TempDir(), "listening"))

@@ -106,6 +106,19 @@ func TestRanksThatReportAnotherChoiceEndAJobOfSeveralHosts(t *testing.T) {
 	wantLines(t, out, "false", "false")
 }
 
+func TestTheSecretFileReachesEveryRankOrIsMissed(t *testing.T) {
+	setting := "SHMCOMM_SECRET_FILE=" + writeFile(t, "secret", "0123456789abcdef\n")
+	everywhere(t, func(t *testing.T, where []string) {
+		run := func(script string) jobtest.Result {
+			job := jobtest.Command(t, append(sh(append(where, "-n", "4"), script+`; exec "$0" hello`), jobtest.Self())...)
+			job.Env = append(job.Env, setting)
+			return job.Run()
+		}
+		run(`[ -s "$SHMCOMM_SECRET_FILE" ] || exit 9`).Succeeded(t)
+		run(`[ $r != 3 ] || unset SHMCOMM_SECRET_FILE`).Ended(t, 1, "rank 0 has SHMCOMM_SECRET_FILE and rank 3 has neither")
+	})
+}
+
 func TestAJobWithNoFreePortNamesTheRange(t *testing.T) {
 	t.Parallel()
 	taken, err := net.Listen("tcp", "127.0.0.1:0")

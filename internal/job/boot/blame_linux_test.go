@@ -1,7 +1,6 @@
 package boot
 
 import (
-	"context"
 	"errors"
 	"net"
 	"sync"
@@ -15,7 +14,9 @@ import (
 
 // standIn is a joiner whose steps the test takes by hand.
 func standIn(t *testing.T, env string) *joiner {
-	return &joiner{plan: must(readPlan(variables(env), inheritance{})), job: Alone(), ctx: t.Context(), deadline: time.Now().Add(time.Hour)}
+	j := newJoiner(must(readPlan(variables(env), inheritance{})), Alone(), pageEach)
+	j.ctx = t.Context()
+	return j
 }
 
 // chairOnce admits one guest on l, and returns its line once it has said hello.
@@ -60,15 +61,14 @@ func TestAChairHearsAGuestThatFailedBeforeTheWelcome(t *testing.T) {
 	must(j.introduce(t.Context(), conn, j.hostSecret()))
 	must(0, conn.(*net.UnixConn).CloseRead()) // so the welcome cannot be sent
 	l := j.newLine(conn, 0)
-	l.send(note{Hello: &hello{Size: 2, Encrypt: true, Patience: time.Hour}})
+	l.send(note{Hello: &hello{Size: 2, Encrypt: true, Sources: j.given.sources(), Patience: time.Hour}})
 	l.send(note{Failure: &PeerError{Rank: 1, Cause: "the real cause"}})
 	wantText(t, leader.failure(t), "the real cause")
 }
 
 func TestAGuestAdmittedAfterTheFailureIsToldOfIt(t *testing.T) {
 	chair := standIn(t, newOneHostJob(t, 2).rankEnv(0, ""))
-	chair.ctx, chair.fail = context.WithCancelCause(t.Context())
-	chair.disperse(errors.New("the real cause"))
+	chair.announceFailure(errors.New("the real cause"))
 	near, far := net.Pipe()
 	go func() { chair.newLine(near, 1).conn.Close() }()
 	_, err := receive(&line{conn: far}, func(n note) *welcome { return n.Welcome })

@@ -45,7 +45,9 @@ type pending struct {
 }
 
 func start(ctx context.Context, t testing.TB, env string, in inheritance) *pending {
-	return startPlan(ctx, t, must(readPlan(variables(env), in)))
+	p := must(readPlan(variables(env), in))
+	p.latecomerWait = 0 // most tests of a failure leave some rank unstarted
+	return startPlan(ctx, t, p)
 }
 
 func startPlan(ctx context.Context, t testing.TB, p *plan) *pending {

@@ -45,7 +45,16 @@ type joiner struct {
 
 	mu      sync.Mutex
 	lines   []*line
-	failure *PeerError // what all lines are told, once start-up has failed
+	failure *PeerError   // what all lines are told, once start-up has failed
+	met     map[int]bool // see noteMet
+	metAll  chan struct{}
+}
+
+func newJoiner(p *plan, job *Job, segmentSize func(int) int) *joiner {
+	return &joiner{
+		plan: p, job: job, segmentSize: segmentSize, deadline: time.Now().Add(p.joinTimeout),
+		met: map[int]bool{p.rank: true}, metAll: make(chan struct{}),
+	}
 }
 
 func join(ctx context.Context, p *plan, segmentSize func(int) int) (*Job, error) {
@@ -58,7 +67,7 @@ func join(ctx context.Context, p *plan, segmentSize func(int) int) (*Job, error)
 	if p.size == 1 {
 		return job, nil
 	}
-	j := &joiner{plan: p, job: job, segmentSize: segmentSize, deadline: time.Now().Add(p.joinTimeout)}
+	j := newJoiner(p, job, segmentSize)
 	ctx, cancel := context.WithDeadlineCause(ctx, j.deadline.Add(verdictGrace), j.timedOut("the other ranks have not all answered"))
 	defer cancel()
 	j.ctx, j.fail = context.WithCancelCause(ctx)
@@ -66,8 +75,10 @@ func join(ctx context.Context, p *plan, segmentSize func(int) int) (*Job, error)
 	if err != nil {
 		j.fail(err)
 		err = context.Cause(j.ctx)
+		j.announceFailure(err)
+		j.awaitLatecomers(ctx, err)
 	}
-	j.disperse(err)
+	j.disperse()
 	if err != nil {
 		job.discard()
 		return nil, err
@@ -137,11 +148,8 @@ type finalError struct{ error }
 
 func (e finalError) Unwrap() error { return e.error }
 
-// disperse ends the meetings, telling everyone met if start-up has failed.
-func (j *joiner) disperse(failure error) {
-	if failure != nil {
-		j.announceFailure(failure)
-	}
+// disperse ends the meetings.
+func (j *joiner) disperse() {
 	j.fail(nil)
 	closeAll(j.hostNames) // their meeting may never have opened
 	for _, m := range []*meeting{j.world, j.host} {

@@ -81,7 +81,7 @@ func TestStrangersAtTheRendezvousStallNothing(t *testing.T) {
 	if reply, _ := io.ReadAll(garbled); len(reply) > 0 {
 		t.Errorf("a stranger was told %q", reply)
 	}
-	if err := h.start(1, "SHMCOMM_SECRET=another").failure(t); !errors.Is(err, link.ErrSecret) {
+	if err := h.start(1, "SHMCOMM_SECRET=that-of-another-job").failure(t); !errors.Is(err, link.ErrSecret) {
 		t.Errorf("another job's rank got %v", err)
 	}
 	checkJob(t, joined(t, root, h.start(1, "SHMCOMM_HOST=b")), 0, 1)

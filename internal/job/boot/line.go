@@ -29,6 +29,7 @@ type note struct {
 type hello struct {
 	Size     int
 	Encrypt  bool
+	Sources  string        // of the user's secret
 	Patience time.Duration // what is left of the guest's join timeout
 }
 
@@ -75,6 +76,7 @@ func (j *joiner) newLine(conn net.Conn, rank int) *line {
 		conn.SetWriteDeadline(time.Now().Add(lastWordsTimeout))
 	})
 	l := &line{conn, rank}
+	defer j.noteMet(rank)
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	j.lines = append(j.lines, l)
@@ -101,7 +103,7 @@ func (j *joiner) introduce(ctx context.Context, conn net.Conn, secret link.Secre
 
 // greet is a guest's first exchange with the chair.
 func (j *joiner) greet(l *line) (*welcome, error) {
-	l.send(note{Hello: &hello{Size: j.size, Encrypt: j.network.Encrypt, Patience: time.Until(j.deadline)}}) // receive reports a broken line better
+	l.send(note{Hello: &hello{Size: j.size, Encrypt: j.network.Encrypt, Sources: j.given.sources(), Patience: time.Until(j.deadline)}}) // receive reports a broken line better
 	return receive(l, func(n note) *welcome { return n.Welcome })
 }
 

@@ -106,6 +106,7 @@ func (m *meeting) update(change func()) {
 func (m *meeting) noteRefusal(claimed link.Identity, err error) {
 	switch {
 	case errors.Is(err, link.ErrEncryption):
+		m.j.noteMet(claimed.Rank)
 		m.failUnlessComplete(err)
 	case errors.Is(err, link.ErrSecret), errors.Is(err, link.ErrVersion), errors.Is(err, link.ErrTLS), errors.Is(err, link.ErrTampered):
 		m.update(func() { m.refused = fmt.Sprintf("; refused a process that claimed rank %d: %v", claimed.Rank, err) })
@@ -170,6 +171,9 @@ func (m *meeting) seatLocked(l *line, h *hello) error {
 	case h.Encrypt != j.network.Encrypt: // a host's own meeting is never encrypted, so its handshake does not tell
 		return link.CheckEncryption(fmt.Sprint("rank ", j.rank), j.network.Encrypt, fmt.Sprint("rank ", l.rank), h.Encrypt)
 	}
+	if err := checkSources(j.rank, j.given.sources(), l.rank, h.Sources); err != nil {
+		return err
+	}
 	m.guests[l.rank] = l
 	m.waitAtMostLocked(h.Patience)
 	return nil
@@ -199,6 +203,7 @@ func (m *meeting) record(r *ready) (err error) {
 			deadline = m.deadline
 		}
 	})
+	m.j.noteMet(r.Rank) // its leader will tell it
 	if err == nil && m.passOn != nil {
 		m.passOn(*r, deadline)
 	}

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net"
 	"testing"
+	"time"
 
 	"github.com/shmcomm/shmcomm/internal/job"
 	"github.com/shmcomm/shmcomm/internal/link"
@@ -45,21 +46,10 @@ func TestRanksThatDisagreeOnEncryptionAreRefused(t *testing.T) {
 func TestAStrangerWithAnotherSettingFailsOnlyItself(t *testing.T) {
 	h := newHandJob(t, 2)
 	root := h.start(0, inClear)
-	if err := h.start(1, "SHMCOMM_SECRET=another").failure(t); !errors.Is(err, link.ErrSecret) {
+	if err := h.start(1, "SHMCOMM_SECRET=that-of-another-job").failure(t); !errors.Is(err, link.ErrSecret) {
 		t.Errorf("the stranger got %v", err)
 	}
 	checkJob(t, joined(t, root, h.start(1, "SHMCOMM_HOST=b"+inClear)), 0, 1)
-}
-
-func TestTheUsersSecretAddsToOneThatPMICarried(t *testing.T) {
-	const own = " SHMCOMM_SECRET=from-a-file"
-	l := newPMILauncher(t, 2)
-	checkJob(t, joined(t, l.start(t, 0, own), l.start(t, 1, "SHMCOMM_HOST=b"+own)), 0, 1)
-	l = newPMILauncher(t, 2)
-	l.start(t, 0, own)
-	if err := l.start(t, 1, "").failure(t); !errors.Is(err, link.ErrSecret) {
-		t.Errorf("with only what the launcher carried: %v", err)
-	}
 }
 
 func TestListenersKeepToThePorts(t *testing.T) {
@@ -85,4 +75,32 @@ func TestARangeWithNoFreePortIsNamed(t *testing.T) {
 		wantText(t, r.failure(t), "no port is free in "+ports)
 	}
 	wantText(t, newHandJob(t, 2).start(0, setting).failure(t), "names a port outside SHMCOMM_PORTS="+ports)
+}
+
+func TestRanksThatComeAfterADisagreementAreToldOfIt(t *testing.T) {
+	forBothMeetings(t, 4, func(t *testing.T, h *handJob) {
+		far := ""
+		if h.address != "" {
+			far = elsewhere
+		}
+		p := must(readPlan(variables(h.rankEnv(0, "")), inheritance{}))
+		p.latecomerWait *= 1000 // so it ends only because all have been told
+		root := startPlan(t.Context(), t, p)
+		awaitLeader(t, h.rankEnv(0, ""))
+		// Each starts only once the one before has failed.
+		for rank, setting := range []string{far + inClear, far, ""} {
+			wantText(t, h.start(rank+1, setting).failure(t), "disagree on encryption")
+		}
+		wantText(t, root.failure(t), "disagree on encryption")
+	})
+}
+
+// awaitLeader returns once some rank leads the host of the rank that env describes.
+func awaitLeader(t *testing.T, env string) {
+	for name := standIn(t, env).hostName(); ; time.Sleep(time.Millisecond) {
+		if conn, err := dialLocal(name); err == nil {
+			conn.Close()
+			return
+		}
+	}
 }

@@ -6,7 +6,6 @@ import (
 	"net"
 	"os"
 	"strconv"
-	"strings"
 	"time"
 
 	"github.com/shmcomm/shmcomm/internal/job"
@@ -22,11 +21,14 @@ type plan struct {
 	underShmrun     bool
 	secret, address string
 
+	given userSecret
+
 	network                  job.Network
 	hostLabel, iface         string
 	cpus, machineRanks       int // zero unless shmrun says
 	linkTimeout, joinTimeout time.Duration
 	slow                     slowNotice
+	latecomerWait            time.Duration
 	// rankVariable is a NAME=value that the launcher gave this rank and lacks
 	// itself, by which it is found among the ancestors.
 	rankVariable string
@@ -35,8 +37,7 @@ type plan struct {
 // An environment looks up a variable.
 type environment func(name string) string
 
-// text forgives the newline that a value read from a file ends in.
-func (e environment) text(name string) string { return strings.TrimSpace(e(name)) }
+func (e environment) text(name string) string { return trim(e(name)) }
 
 func (e environment) number(name string) (int, error) {
 	n, err := strconv.Atoi(e.text(name))
@@ -64,13 +65,25 @@ func (e environment) duration(name string, fallback time.Duration) (time.Duratio
 }
 
 func readPlan(env environment, in inheritance) (*plan, error) {
-	p := &plan{size: 1, hostLabel: env.text(job.EnvHost), iface: env.text(job.EnvIface), slow: defaultSlowNotice}
+	p := &plan{size: 1, hostLabel: env.text(job.EnvHost), iface: env.text(job.EnvIface), slow: defaultSlowNotice, latecomerWait: latecomerWait}
 	var linkErr, joinErr, networkErr error
 	p.network, networkErr = job.ReadNetwork(env)
 	p.linkTimeout, linkErr = env.duration(job.EnvLinkTimeout, job.DefaultLinkTimeout)
 	p.joinTimeout, joinErr = env.duration(job.EnvJoinTimeout, job.DefaultJoinTimeout)
 	if err := cmp.Or(linkErr, joinErr, networkErr, p.readLauncher(env, in)); err != nil {
 		return nil, err
+	}
+	if p.size == 1 {
+		return p, nil
+	}
+	var err error
+	if p.given, err = readUserSecret(env); err != nil {
+		return nil, err
+	}
+	// One host's ranks find each other by the secret, and need it only to tell jobs
+	// apart. Leaving the file out lets them meet, and say who lacks it.
+	if !p.oneHost || p.secret == "" {
+		p.secret += p.given.file
 	}
 	if p.oneHost {
 		return p, checkHostRanks(p.size)
@@ -107,9 +120,9 @@ func (p *plan) readRendezvous(env environment, advice string) error {
 	if p.size == 1 {
 		return nil
 	}
-	if p.secret == "" || p.address == "" && !p.oneHost {
-		return fmt.Errorf("rank %d of %d cannot find the others: give every rank the same %s (rank 0's host:port) and %s (a long random string)%s",
-			p.rank, p.size, job.EnvAddr, job.EnvSecret, advice)
+	if p.secret == "" && env.text(job.EnvSecretFile) == "" || p.address == "" && !p.oneHost {
+		return fmt.Errorf("rank %d of %d cannot find the others: give every rank the same %s (rank 0's host:port) and %s (a long random string) or %s%s",
+			p.rank, p.size, job.EnvAddr, job.EnvSecret, job.EnvSecretFile, advice)
 	}
 	if p.oneHost {
 		return nil

@@ -19,7 +19,7 @@ func variables(text string) environment {
 }
 
 const (
-	meetAt      = " SHMCOMM_ADDR=node0:7077 SHMCOMM_SECRET=s"
+	meetAt      = " SHMCOMM_ADDR=node0:7077 SHMCOMM_SECRET=0123456789abcdef"
 	batchScript = " SLURM_JOB_ID=5 SLURM_PROCID=0 SLURM_NTASKS=8"
 	srunOneNode = " SLURM_JOB_ID=5 SLURM_STEP_ID=0 SLURM_PROCID=2 SLURM_STEP_NUM_TASKS=3 SLURM_STEP_NUM_NODES=1"
 	srunTwoNode = srunOneNode + " SLURM_STEP_NUM_NODES=2"

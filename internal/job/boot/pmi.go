@@ -13,13 +13,11 @@ import (
 )
 
 const (
-	// invitationKey holds the secret and rank 0's addresses, between commas.
+	// invitationKey holds "random+sources,address,address": a secret, where rank 0
+	// has the user's from, and where it listens.
 	invitationKey = "shmcomm-rendezvous"
 	// maxCandidates keeps the invitation within what launchers take.
 	maxCandidates = 10
-	// addOwn ends a secret to which each rank must add the user's. Most launchers
-	// pass the invitation over the network in clear.
-	addOwn = "+"
 	// lateRanks is all that PMI lets a rank know of who is missing.
 	lateRanks = "ranks that have not called comm.Main or comm.Init"
 )
@@ -43,7 +41,11 @@ func (j *joiner) askLauncher() ([]string, error) {
 		return nil, err
 	}
 	words := strings.Split(invitation, ",")
-	j.takeSecret(words[0])
+	random, sources, _ := strings.Cut(words[0], and)
+	if err := checkSources(0, sources, j.rank, j.given.sources()); err != nil {
+		return nil, err
+	}
+	j.takeSecret(random)
 	if len(words) == 1 && !j.oneHost {
 		return nil, errors.New("the launcher told rank 0 that the job has one host, and this rank that it has more")
 	}
@@ -72,21 +74,19 @@ func (j *joiner) exchangeInvitation() (string, error) {
 	return invitation, client.Barrier()
 }
 
-// takeSecret replaces the user's secret with the invitation's, or joins the two.
-func (j *joiner) takeSecret(invited string) {
-	if !strings.HasSuffix(invited, addOwn) {
-		j.secret = ""
+// takeSecret adds the user's secret to the invitation's, which most launchers
+// pass over the network in clear. A job of one host is not on the network.
+func (j *joiner) takeSecret(random string) {
+	j.secret = random
+	if !j.oneHost {
+		j.secret += j.given.variable + j.given.file
 	}
-	j.secret = invited + j.secret
 }
 
 // invite picks the secret, and opens the rendezvous if the job needs one.
 func (j *joiner) invite() (string, error) {
-	invitation := j.job.Secret
-	if j.network.Encrypt && !j.oneHost && j.secret != "" {
-		invitation += addOwn
-	}
-	j.takeSecret(invitation)
+	j.takeSecret(j.job.Secret)
+	invitation := j.job.Secret + and + j.given.sources()
 	if j.oneHost {
 		return invitation, nil
 	}

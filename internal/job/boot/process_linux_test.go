@@ -68,10 +68,10 @@ func launch(t *testing.T, cmd *exec.Cmd) (nextLine func() string) {
 
 func TestARanksChildIsAloneButANestedLaunchIsNot(t *testing.T) {
 	l, h := newPMILauncher(t, 2), newHandJob(t, 2)
-	underPMI := process(t.Context(), "parent", "PMI_FD=3 MPI_LOCALNRANKS=2 PMI_RANK=1 PMI_SIZE=2 SHMCOMM_SECRET=s"+srunTwoNode)
+	underPMI := process(t.Context(), "parent", "PMI_FD=3 MPI_LOCALNRANKS=2 PMI_RANK=1 PMI_SIZE=2"+withVariable+srunTwoNode)
 	underPMI.ExtraFiles = l.ranks[1:]
 	for cmd, root := range map[*exec.Cmd]*pending{
-		underPMI: l.start(t, 0, "MPI_LOCALNRANKS=2"),
+		underPMI: l.start(t, 0, "MPI_LOCALNRANKS=2"+withVariable),
 		process(t.Context(), "parent", h.rankEnv(1, "")): h.start(0, ""),
 	} {
 		next := launch(t, cmd)

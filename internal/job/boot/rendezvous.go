@@ -2,6 +2,7 @@ package boot
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net"
 	"strconv"
@@ -81,6 +82,9 @@ func (j *joiner) enterRendezvous(candidates []string) (ip string, err error) {
 		}
 		return err
 	})
+	if errors.Is(err, link.ErrSecret) {
+		err = fmt.Errorf("%w; this rank has %s: %s", err, describeSources(j.given.sources()), sameSecretAdvice)
+	}
 	if err != nil {
 		return "", err
 	}

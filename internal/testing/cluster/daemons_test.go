@@ -102,7 +102,7 @@ const (
 	mpirunFlags = " --allow-run-as-root -n 4"
 	mpirunHere  = " --oversubscribe" // with hosts listed, it would let version 5 put every rank on the first
 	mpirunHosts = " -H a:2,b,c -x SHMCOMM_ADDR -x SHMCOMM_SECRET"
-	secret      = "SHMCOMM_SECRET=for-tests-only"
+	secret      = "SHMCOMM_SECRET=a-secret-for-tests-only"
 )
 
 // Debian has Open MPI 4. Version 5 has another launcher, PRRTE, under the same name.
