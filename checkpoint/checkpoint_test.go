@@ -23,6 +23,7 @@ import (
 	"github.com/shmcomm/shmcomm/commtest"
 	"github.com/shmcomm/shmcomm/grid"
 	"github.com/shmcomm/shmcomm/internal/array/store"
+	"github.com/shmcomm/shmcomm/internal/testing/filetest"
 )
 
 // must is for calls that a test does not expect to fail. Package commtest reports the panic.
@@ -321,25 +322,12 @@ func TestOnlyItsOwnFilesAreRemoved(t *testing.T) {
 	}
 }
 
-// A lateContext ends once a condition holds.
-type lateContext struct {
-	context.Context
-	ended func() bool
-}
-
-func (c lateContext) Err() error {
-	if c.ended() {
-		return context.Canceled
-	}
-	return nil
-}
-
 func TestAFailureInMidLoadSaysThatTheItemsAreSpoiled(t *testing.T) {
 	dir := saved(t, "A", 4, 1)
 	commtest.Run(t, 1, func(ctx context.Context, c *comm.Comm) error {
 		s := newState(ctx, c, 4, 5)
 		begun := func() bool { return s.flow.Data[s.flow.Index(0, 0)][0] == 1000 }
-		wantError(t, checkpoint.Load(lateContext{ctx, begun}, c, dir, s.items()...), context.Canceled, "the items are spoiled")
+		wantError(t, checkpoint.Load(filetest.Until(ctx, begun), c, dir, s.items()...), context.Canceled, "the items are spoiled")
 		return nil
 	})
 }
@@ -358,7 +346,7 @@ func TestNoRankWritesPastTheEndOfAFile(t *testing.T) {
 			}
 			return false
 		}
-		check(checkpoint.Save(lateContext{ctx, look}, c, dir, checkpoint.Slice("s", make([]byte, 1<<18))))
+		check(checkpoint.Save(filetest.Until(ctx, look), c, dir, checkpoint.Slice("s", make([]byte, 1<<18))))
 		if least != 128+1<<18 {
 			return fmt.Errorf("rank %d found the file at %d bytes", c.Rank(), least)
 		}

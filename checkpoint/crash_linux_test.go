@@ -16,14 +16,15 @@ import (
 	"github.com/shmcomm/shmcomm/checkpoint"
 	"github.com/shmcomm/shmcomm/comm"
 	"github.com/shmcomm/shmcomm/commtest"
-	"github.com/shmcomm/shmcomm/internal/sys"
 	"github.com/shmcomm/shmcomm/internal/testing/jobtest"
 )
 
 func TestMain(m *testing.M) {
 	jobtest.Main(m, map[string]func(){
-		"killed": func() { comm.Main(saveUntilKilled) },
-		"full":   func() { comm.Main(saveToAFullDisk) },
+		"killed":   func() { comm.Main(saveUntilKilled) },
+		"dying":    func() { comm.Main(dieWhileSaving) },
+		"unshared": func() { comm.Main(useUnsharedFolders) },
+		"full":     func() { comm.Main(saveToAFullDisk) },
 	})
 }
 
@@ -65,7 +66,7 @@ func TestAKillLeavesTheOldCheckpointOrTheNew(t *testing.T) {
 			}
 			return s.is(s.progress.Step)
 		})
-		if n := len(files(dir, "*")); n > 6 {
+		if n := len(files(dir, "*")); n > 7 { // with the lock
 			t.Fatalf("seed %d: more than two checkpoints' files: %v", seed, files(dir, "*"))
 		} else if n > 3 {
 			littered++
@@ -99,18 +100,4 @@ func TestAWriteErrorOnOneRankKeepsTheLastCheckpoint(t *testing.T) {
 	if left := files(dir, "*"); len(left) != 3 {
 		t.Errorf("the folder has %v", left)
 	}
-}
-
-func TestASecondSaveInOneFolderIsRefused(t *testing.T) {
-	dir := saved(t, "A", 4, 1)
-	held := must(os.Open(dir))
-	defer held.Close()
-	if !sys.TryLock(held) {
-		t.Fatal("Save kept its lock")
-	}
-	commtest.Run(t, 2, func(ctx context.Context, c *comm.Comm) error {
-		wantError(t, checkpoint.Save(ctx, c, dir), nil, "another Save")
-		return nil
-	})
-	load(t, "A", dir, 4, 1)
 }

@@ -13,9 +13,9 @@
 //		}
 //	}
 //
-// The folder must be on a file system that all ranks see. It holds a .npy file for each
-// array, and a JSON manifest. docs/checkpoint.md defines the format, which later
-// releases will go on reading.
+// The folder must be on a file system that all ranks see, which is checked. It holds a .npy
+// file for each array, and a JSON manifest. docs/checkpoint.md defines the format, which
+// later releases will go on reading.
 //
 // [Save] and [Load] are collectives. All ranks give the same folder and items of the
 // same names, in any order. A failure on one rank is the same error on all, and the

@@ -1,6 +1,7 @@
 package checkpoint
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -24,8 +25,9 @@ var loadKind = collective.Declare(collective.Kind{Name: "checkpoint.Load"})
 // Load fills the items from the checkpoint in dir, whatever ranks and grids saved it.
 // It may have other items too. Ghost cells are left alone.
 //
-// The error is [fs.ErrNotExist] if there is no checkpoint, and only then: a damaged one is
-// never taken for none. An item that is missing, or of another type or shape, is [comm.ErrMismatch].
+// The error is [fs.ErrNotExist] if there is no checkpoint, and only then: a damaged one is never
+// taken for none, nor is a link to nowhere, a folder that only some ranks see, or arrays whose
+// manifest is gone. An item that is missing, or of another type or shape, is [comm.ErrMismatch].
 //
 // Load checks every item, and so reads every file once, before it changes any. Should
 // it fail after that, because a disk or a rank does, the error says that the items are spoiled.
@@ -71,11 +73,16 @@ type loader struct {
 
 // check changes none of the variables.
 func (l *loader) check(ctx context.Context) error {
+	f, err := store.OpenShared(ctx, l.x, filepath.Join(l.dir, manifestName))
+	if errors.Is(err, fs.ErrNotExist) { // on every rank alike
+		return l.explainAbsence(ctx)
+	} else if err != nil {
+		return err
+	}
+	defer f.Close()
 	var own []byte
-	err := array.OnFirst(ctx, l.x, func() (err error) {
-		if own, err = readManifest(l.dir); errors.Is(err, fs.ErrNotExist) {
-			return fault.New(fs.ErrNotExist, "there is no checkpoint in %s", l.dir)
-		}
+	err = array.OnFirst(ctx, l.x, func() (err error) {
+		own, err = manifestText(f)
 		return err
 	})
 	if err != nil {
@@ -91,6 +98,18 @@ func (l *loader) check(ctx context.Context) error {
 	return l.eachArray(ctx, func(v variable, path string, sum *store.Sum) error {
 		return store.Scan(ctx, l.x, path, l.entries[v.name].Bytes, v.array, sum)
 	})
+}
+
+// explainAbsence is the error for a folder with no manifest. It is fs.ErrNotExist unless some rank finds signs of a checkpoint.
+func (l *loader) explainAbsence(ctx context.Context) error {
+	own, err := listOwn(filepath.Clean(l.dir))
+	if err == nil || errors.Is(err, fs.ErrNotExist) {
+		err = cmp.Or(checkLinks(filepath.Join(l.dir, manifestName)), own.checkUnsaved(l.dir))
+	}
+	if err := derive.AgreeNaming(ctx, l.x, err); err != nil {
+		return err
+	}
+	return array.OnFirst(ctx, l.x, func() error { return fault.New(fs.ErrNotExist, "there is no checkpoint in %s", l.dir) })
 }
 
 // match finds each variable's entry, and decodes the values. It is local.
@@ -138,7 +157,7 @@ func (v variable) needs() string {
 // fill takes the checksums again, since it reads the files again.
 func (l *loader) fill(ctx context.Context) error {
 	err := l.eachArray(ctx, func(v variable, path string, sum *store.Sum) error {
-		return store.Read(ctx, l.x, path, v.array, sum)
+		return store.ReadSummed(ctx, l.x, path, v.array, sum)
 	})
 	if err != nil {
 		return err
@@ -163,7 +182,7 @@ func (l *loader) eachArray(ctx context.Context, read func(v variable, path strin
 		if err := read(v, path, &sum); err != nil {
 			return reword(err, l.name(v))
 		}
-		crc, _, err := sum.Total(ctx, l.x)
+		crc, err := sum.Total(ctx, l.x)
 		if err != nil {
 			return err
 		}

@@ -2,6 +2,7 @@ package checkpoint
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -74,20 +75,35 @@ func encodeManifest(entries []entry) ([]byte, error) {
 // errDamaged is for a manifest that Save wrote, as far as can be told.
 var errDamaged = errors.New("is damaged")
 
-// readManifest returns the text of dir's. Only if there is none is the error fs.ErrNotExist.
-func readManifest(dir string) ([]byte, error) {
-	path := filepath.Join(dir, manifestName)
-	f, err := store.OpenRegular(path)
+// readManifest returns the entries of dir's. Only if there is none is the error fs.ErrNotExist.
+func readManifest(dir string) (map[string]entry, error) {
+	f, err := store.OpenRegular(filepath.Join(dir, manifestName))
 	if errors.Is(err, fs.ErrNotExist) {
-		if target, err := os.Readlink(path); err == nil {
-			return nil, fmt.Errorf("%s is a link to %s, which is missing", path, target)
-		}
-	}
-	if err != nil {
+		return nil, cmp.Or(checkLinks(filepath.Join(dir, manifestName)), err)
+	} else if err != nil {
 		return nil, err
 	}
 	defer f.Close()
-	return io.ReadAll(io.LimitReader(f, maxManifest+1))
+	text, err := manifestText(f)
+	if err != nil {
+		return nil, err
+	}
+	return decodeManifest(dir, text)
+}
+
+func manifestText(r io.Reader) ([]byte, error) { return io.ReadAll(io.LimitReader(r, maxManifest+1)) }
+
+// checkLinks fails if path leads through a link whose target is missing, as when a disk is not mounted.
+func checkLinks(path string) error {
+	for ; filepath.Dir(path) != path; path = filepath.Dir(path) {
+		if _, err := os.Stat(path); !errors.Is(err, fs.ErrNotExist) {
+			break
+		}
+		if target, err := os.Readlink(path); err == nil {
+			return fmt.Errorf("%s is a link to %s, which is missing", path, target)
+		}
+	}
+	return nil
 }
 
 // decodeManifest returns the entries by name.

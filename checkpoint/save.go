@@ -18,8 +18,11 @@ var saveKind = collective.Declare(collective.Kind{Name: "checkpoint.Save"})
 // last one whole or not at all, whenever the job dies, and the new one is on disk when it
 // returns. Meanwhile the disk must have room for both.
 //
-// It then removes the last one's files, and those of saves that failed, but never a file that
-// it did not write. It refuses a folder whose manifest.json is another program's or a newer release's.
+// The new files keep the permissions of those that they replace. Save then removes those, and the
+// files of saves that failed, but never one that it did not write.
+//
+// It refuses a folder that the ranks do not share, that another Save is writing, whose
+// manifest.json is another program's or a newer release's, or whose arrays have lost theirs.
 func Save(ctx context.Context, c *comm.Comm, dir string, items ...Item) error {
 	call := typed.Call{Kind: saveKind}
 	return call.Run(ctx, c, func(x *collective.Context) error {
@@ -52,13 +55,28 @@ func save(ctx context.Context, x *collective.Context, dir string, variables []va
 	if err := array.OnFirst(ctx, x, func() error { return store.CannotWrite(whole, f.open()) }); err != nil {
 		return err
 	}
+	draft, err := array.Share(ctx, x, f.draft)
+	if err != nil {
+		return err
+	}
+	if err := store.CheckShared(ctx, x, f.in(draft), whole); err != nil {
+		return err
+	}
 	entries := make([]entry, len(variables))
+	var files []*store.Written
 	for i, v := range variables {
 		entries[i] = entry{Name: v.name, Value: v.encoded}
 		if v.array != nil {
-			if err := saveArray(ctx, x, f, v.array, &entries[i]); err != nil {
+			file, err := saveArray(ctx, x, f, v.array, &entries[i])
+			if err != nil {
 				return err
 			}
+			files = append(files, file)
+		}
+	}
+	for _, file := range files {
+		if err := file.ReadBack(ctx, x); err != nil {
+			return err
 		}
 	}
 	return array.OnFirst(ctx, x, func() error {
@@ -68,23 +86,23 @@ func save(ctx context.Context, x *collective.Context, dir string, variables []va
 }
 
 // saveArray writes a new file, and completes its entry.
-func saveArray(ctx context.Context, x *collective.Context, f *folder, a *store.Array, e *entry) error {
+func saveArray(ctx context.Context, x *collective.Context, f *folder, a *store.Array, e *entry) (*store.Written, error) {
 	what := fmt.Sprintf("item %q", e.Name)
 	err := array.OnFirst(ctx, x, func() (err error) {
 		e.File, err = f.create(e.Name)
 		return store.CannotWrite(what, err)
 	})
 	if err != nil {
-		return err
+		return nil, err
 	}
 	if e.File, err = array.Share(ctx, x, e.File); err != nil {
-		return err
+		return nil, err
 	}
-	var sum store.Sum
-	if err := store.Write(ctx, x, filepath.Join(f.path, e.File), what, a, &sum); err != nil {
-		return err
+	file, err := store.Write(ctx, x, f.in(e.File), what, a)
+	if err != nil {
+		return nil, err
 	}
-	crc, size, err := sum.Total(ctx, x)
+	crc, size := file.Total()
 	e.Type, e.Shape, e.Bytes, e.CRC32 = a.Type.Name, a.Shape(), size, spellSum(crc)
-	return err
+	return file, nil
 }

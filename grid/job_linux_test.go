@@ -21,6 +21,8 @@ import (
 func TestMain(m *testing.M) {
 	jobtest.Main(m, map[string]func(){
 		"everything": func() { comm.Main(everything) },
+		"unshared":   func() { comm.Main(useUnsharedFolders) },
+		"killed":     func() { comm.Main(dieWhileWriting) },
 		"full":       func() { comm.Main(writeToAFullDisk) },
 	})
 }

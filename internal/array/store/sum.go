@@ -1,40 +1,60 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"hash/crc32"
+	"os"
 
 	"github.com/shmcomm/shmcomm/internal/collective"
-	"github.com/shmcomm/shmcomm/internal/collective/levels"
-	"github.com/shmcomm/shmcomm/internal/sys"
 )
 
 // A Sum is one rank's part of the CRC-32 of a whole file, of which each rank sees one
 // range, in order. A CRC is linear, so the parts combine to the same however the file is divided.
 type Sum struct {
-	crc uint32
-	end int // of the range so far
+	crc        uint32
+	start, end int // of the range so far
 }
 
 // add does nothing to a nil Sum.
 func (s *Sum) add(data []byte, offset int) {
-	if s != nil {
-		s.crc, s.end = crc32.Update(s.crc, crc32.IEEETable, data), offset+len(data)
+	if s == nil {
+		return
 	}
+	if s.end == 0 {
+		s.start = offset
+	}
+	s.crc, s.end = crc32.Update(s.crc, crc32.IEEETable, data), offset+len(data)
 }
 
-// Total returns the file's checksum and size.
-func (s *Sum) Total(ctx context.Context, x *collective.Context) (crc uint32, size int, err error) {
-	parts := make([]Sum, x.Size())
-	if err := levels.Allgather(ctx, x, sys.Bytes(parts), sys.BytesOf(s)); err != nil {
-		return 0, 0, err
+// read adds a range of f.
+func (s *Sum) read(ctx context.Context, f *os.File, start, end int) error {
+	buffer := newBuffer(min(end-start, MaxChunk))
+	defer releaseBuffer(buffer)
+	for offset := start; offset < end; offset += len(buffer) {
+		buffer = buffer[:min(len(buffer), end-offset)]
+		if _, err := f.ReadAt(buffer, int64(offset)); err != nil || ctx.Err() != nil {
+			return cmp.Or(err, ctx.Err())
+		}
+		s.add(buffer, offset)
 	}
+	return nil
+}
+
+// Total returns the file's checksum.
+func (s *Sum) Total(ctx context.Context, x *collective.Context) (uint32, error) {
+	parts, err := allgather(ctx, x, *s)
+	crc, _ := total(parts)
+	return crc, err
+}
+
+func total(parts []Sum) (crc uint32, size int) {
 	for _, part := range parts {
 		if part.end > 0 {
 			crc, size = shift(crc, part.end-size)^part.crc, part.end
 		}
 	}
-	return crc, size, nil
+	return crc, size
 }
 
 // shift returns what a CRC adds to that of n more bytes: itself times x to the power 8n.
