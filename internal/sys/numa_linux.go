@@ -3,6 +3,7 @@ package sys
 import (
 	"os"
 	"runtime"
+	"sync/atomic"
 
 	"golang.org/x/sys/unix"
 )
@@ -20,9 +21,9 @@ func MoveHere(memory []byte) error {
 	page := os.Getpagesize()
 	memory = memory[min(int(-Address(memory)%uintptr(page)), len(memory)):]
 	memory = memory[:len(memory)/page*page]
-	// Only pages that this process has mapped can move.
-	if err := unix.Madvise(memory, unix.MADV_POPULATE_READ); err != nil {
-		return os.NewSyscallError("madvise", err)
+	// Only pages that this process has mapped can move. The compiler keeps an atomic load.
+	for offset := 0; offset < len(memory); offset += page {
+		At[atomic.Uint32](memory[offset:]).Load()
 	}
 	_, _, errno := unix.Syscall6(unix.SYS_MBIND, Address(memory), uintptr(len(memory)), policyLocal, 0, 0, flagMove)
 	runtime.KeepAlive(memory)

@@ -20,7 +20,7 @@ func TestMoveHereKeepsTheBytes(t *testing.T) {
 	want := bytes.Repeat([]byte("numa"), size/4)
 	copy(memory, want)
 	err = MoveHere(memory[100 : size-100])
-	if errors.Is(err, unix.ENOSYS) || errors.Is(err, unix.EPERM) || errors.Is(err, unix.EINVAL) {
+	if errors.Is(err, unix.ENOSYS) || errors.Is(err, unix.EPERM) {
 		t.Skip("this kernel or container moves no pages:", err)
 	}
 	policies, _ := os.ReadFile("/proc/self/numa_maps")
