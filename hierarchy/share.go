@@ -32,6 +32,9 @@ type Shared[T any] struct {
 // Unless fill is nil, it runs on the lowest rank of each host, and what it wrote is there
 // for all when Share returns. It must make no collective call on c. If it fails, or a
 // host has not the memory, Share fails on every rank, and c stays usable.
+//
+// Each open array takes a memory mapping on every rank. Share fails likewise once a process
+// has 7/8 of those that vm.max_map_count allows: some 56,000 by default.
 func Share[T any](ctx context.Context, c *comm.Comm, n int, fill func([]T) error) (*Shared[T], error) {
 	s, succeeded := new(Shared[T]), false
 	defer func() {
@@ -73,6 +76,8 @@ func Share[T any](ctx context.Context, c *comm.Comm, n int, fill func([]T) error
 // Close gives up this rank's share, and involves no other rank. The memory goes when every
 // rank of the host has closed it, or else with the job. Closing the communicator does not
 // affect it. A slice of Data that is kept holds nothing useful, but is safe to touch.
+// Under gVisor, which cannot free part of a file, the memory always stays until the job ends,
+// and the error for a shortage says so.
 //
 // Closing a nil or closed Shared does nothing.
 func (s *Shared[T]) Close() error {

@@ -28,7 +28,7 @@ type Segment struct {
 
 // Create makes a segment of size zero bytes. The memory is reserved at once,
 // so a shortage is an error here and never a SIGBUS later. The error names the
-// limit: the machine's memory, a cgroup's, or that of ulimit -f.
+// limit: the machine's memory, a cgroup's, ulimit -f or vm.max_map_count.
 func Create(size int) (*Segment, error) {
 	if size < 0 {
 		return nil, fmt.Errorf("shm: cannot get %d bytes of shared memory: the size is negative", size)
@@ -73,7 +73,11 @@ func Open(f *os.File) (*Segment, error) {
 }
 
 func mapSegment(f *os.File) (*Segment, error) {
-	mapping, err := mmap.Map(f, mmap.RDWR, 0)
+	var mapping mmap.MMap
+	err := sys.CheckMappings()
+	if err == nil {
+		mapping, err = mmap.Map(f, mmap.RDWR, 0)
+	}
 	if err != nil {
 		if info, statErr := f.Stat(); statErr == nil {
 			err = fmt.Errorf("%d bytes: %w", info.Size(), err)

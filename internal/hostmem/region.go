@@ -12,7 +12,7 @@ import (
 //	the count of ranks that have it open, in a page of its own | the data
 //
 // A program may keep a slice of it for ever. So neither its offset nor its address is
-// used again, and closing it leaves private pages in its place.
+// used again, and closing it leaves blank pages in its place.
 type Region struct {
 	Data []byte
 

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"unsafe"
 
 	"golang.org/x/sys/unix"
 )
@@ -77,20 +76,6 @@ func fileSizeError(size int64) error {
 		return err
 	}
 	return fmt.Errorf("shared memory counts as a file, and ulimit -f allows %d bytes where %d are needed: %w", limit.Cur, size, err)
-}
-
-// Discard returns the memory behind whole pages of a shared mapping to the
-// system. They stay mapped and read as zero.
-func Discard(pages []byte) error {
-	return os.NewSyscallError("madvise", unix.Madvise(pages, unix.MADV_REMOVE))
-}
-
-// Blank puts private zero pages in the place of a mapping, in one step, so that no access
-// to it can fault. They take memory only if written.
-func Blank(mapping []byte) error {
-	const flags = unix.MAP_FIXED | unix.MAP_PRIVATE | unix.MAP_ANONYMOUS | unix.MAP_NORESERVE
-	_, err := unix.MmapPtr(-1, 0, unsafe.Pointer(unsafe.SliceData(mapping)), uintptr(len(mapping)), unix.PROT_READ|unix.PROT_WRITE, flags)
-	return os.NewSyscallError("mmap", err)
 }
 
 // TotalMemory is the machine's RAM in bytes.

@@ -20,12 +20,19 @@ func CheckMemory(size int64) error { return processMemory.check(size) }
 var processMemory = memoryChecker{root: os.DirFS("/")}
 
 // A MemoryError names the limit that a request would pass.
-type MemoryError struct{ limit memoryLimit }
+type MemoryError struct {
+	limit      memoryLimit
+	neverFreed bool // shared memory stays until the job ends
+}
 
 func (e *MemoryError) Error() string {
 	const mib = 1 << 20
 	l := e.limit
-	return fmt.Sprintf("not enough memory: %s is %d MiB, and %d MiB is in use", l.name, l.total/mib, l.used/mib)
+	text := fmt.Sprintf("not enough memory: %s is %d MiB, and %d MiB is in use", l.name, l.total/mib, l.used/mib)
+	if e.neverFreed {
+		text += "; this system lacks MADV_REMOVE, so shared arrays, windows and buffers that were given back keep their memory until the job ends"
+	}
+	return text
 }
 
 const (
@@ -66,7 +73,7 @@ func (c *memoryChecker) check(size int64) error {
 		}
 	}
 	if size > room {
-		return &MemoryError{tightest}
+		return &MemoryError{tightest, cannotDiscard()}
 	}
 	c.credit = min((room-size)/creditShare, maxCredit)
 	return nil

@@ -9,8 +9,6 @@ import (
 	"os"
 	"sync"
 
-	"github.com/edsrzf/mmap-go"
-
 	"github.com/shmcomm/shmcomm/internal/sys"
 )
 
@@ -27,7 +25,7 @@ type Store interface {
 	// Reserve gives a range its memory.
 	Reserve(offset int64, size int) error
 	// Discard frees the memory of mapped pages, which then read as zeros. It fails,
-	// and leaves them alone, if the program has locked its memory.
+	// and leaves them alone, on a system that cannot free part of a file.
 	Discard(pages []byte) error
 	// Unmap undoes Map.
 	Unmap(offset int64, mapping []byte)
@@ -42,23 +40,20 @@ type Store interface {
 type File struct{ *os.File }
 
 func (f File) Map(offset int64, size int) ([]byte, error) {
-	return mmap.MapRegion(f.File, size, mmap.RDWR, 0, offset)
+	return sys.Map(f.File, offset, size)
 }
 
 func (f File) Reserve(offset int64, size int) error { return sys.Reserve(f.File, offset, int64(size)) }
 
 func (File) Discard(pages []byte) error { return sys.Discard(pages) }
 
-func (File) Unmap(_ int64, mapping []byte) {
-	m := mmap.MMap(mapping)
-	_ = m.Unmap() // fails only for a range that Map did not return
-}
+func (File) Unmap(_ int64, mapping []byte) { sys.Unmap(mapping) }
 
 func (File) Retire(_ int64, mapping []byte, last bool) {
 	if last {
-		_ = sys.Discard(mapping) // here and below, only memory is at stake
+		_ = sys.Discard(mapping) // if the system cannot, a later shortage says so
 	}
-	_ = sys.Blank(mapping)
+	_ = sys.Blank(mapping) // if it fails the mapping stays, and is as safe to touch
 }
 
 // Heap is the annex of ranks that are goroutines, where the race detector can

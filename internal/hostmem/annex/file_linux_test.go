@@ -7,8 +7,8 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// Clearing the pages instead would be a bus error, since the second was never reserved.
-func TestDiscardLeavesLockedPagesAlone(t *testing.T) {
+// The second granule lies past the end of the file, where a touch is a bus error.
+func TestDiscardFreesLockedPages(t *testing.T) {
 	fd, err := unix.MemfdCreate("annex", 0)
 	if err != nil {
 		t.Fatal(err)
@@ -27,7 +27,7 @@ func TestDiscardLeavesLockedPagesAlone(t *testing.T) {
 		t.Skip("cannot lock memory:", err)
 	}
 	pages[0] = 1
-	if err := f.Discard(pages); err == nil || pages[0] != 1 {
+	if err := f.Discard(pages); err != nil || pages[0] != 0 {
 		t.Errorf("Discard returned %v, and left %d", err, pages[0])
 	}
 }
