@@ -2,10 +2,8 @@ package sys
 
 import (
 	"bytes"
-	"errors"
 	"fmt"
 	"os"
-	"syscall"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
@@ -58,18 +56,4 @@ func ProbeSingleCopy() error {
 		return fmt.Errorf("kernel.yama.ptrace_scope is %s; it needs 0 or 1", s)
 	}
 	return nil
-}
-
-// PeerOf returns the process that made a unix socket's other end, and its user.
-func PeerOf(conn syscall.Conn) (pid, uid int, err error) {
-	raw, err := conn.SyscallConn()
-	if err != nil {
-		return 0, 0, err
-	}
-	var peer *unix.Ucred
-	closed := raw.Control(func(fd uintptr) { peer, err = unix.GetsockoptUcred(int(fd), unix.SOL_SOCKET, unix.SO_PEERCRED) })
-	if err = errors.Join(closed, err); err != nil {
-		return 0, 0, err
-	}
-	return int(peer.Pid), int(peer.Uid), nil
 }
