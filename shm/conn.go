@@ -265,5 +265,5 @@ func (c *conn) setDeadline(t time.Time, halves ...*half) error {
 }
 
 func (c *conn) opError(op string, err error) error {
-	return &net.OpError{Op: op, Net: network, Addr: cmp.Or(c.remote, c.local), Err: err}
+	return &net.OpError{Op: op, Net: network, Addr: cmp.Or(c.remote, c.local), Err: cause(err)}
 }

@@ -16,6 +16,9 @@ import (
 // Dial connects to a [Listen] of the same user. The context covers only the connecting,
 // which waits while the listener has 128 connections that it has not accepted.
 //
+// In a user namespace that leaves this user unmapped, or maps it to nobody, all users look
+// alike. There both ends must be in the one namespace, and Linux must be 6.5 or later.
+//
 // The connection is a stream of bytes, like a unix socket, so net/http and the like run
 // over it unchanged. It has deadlines, and CloseWrite and CloseRead methods. When the
 // peer closes or dies, Read returns what it had written and then [io.EOF], and Write fails.
@@ -34,14 +37,11 @@ func Dial(ctx context.Context, name string) (net.Conn, error) {
 }
 
 func dial(ctx context.Context, name string) (*conn, error) {
-	if err := checkName(name); err != nil {
-		return nil, err
-	}
-	socket, err := new(net.Dialer).DialContext(ctx, "unix", name)
+	socket, err := dialUnix(ctx, name)
 	if err != nil {
 		return nil, err
 	}
-	return shakeHands(ctx, socket.(*net.UnixConn), addr(name), dialling)
+	return shakeHands(ctx, socket, addr(name), dialling)
 }
 
 // The handshake. The dialler makes the segment, so that its failure to get memory is its own error.
@@ -100,10 +100,15 @@ var currentUser = os.Geteuid
 
 func checkUser(socket *net.UnixConn) error {
 	_, user, err := sys.PeerOf(socket)
-	if err == nil && user != currentUser() {
-		err = fmt.Errorf("the two ends belong to users %d and %d: %w", currentUser(), user, os.ErrPermission)
+	switch {
+	case err != nil:
+		return err
+	case user == sys.UnknownUser:
+		return fmt.Errorf("%w: %w", sys.ErrUnknownUser, os.ErrPermission)
+	case user != currentUser():
+		return fmt.Errorf("the two ends belong to users %d and %d: %w", currentUser(), user, os.ErrPermission)
 	}
-	return err
+	return nil
 }
 
 var errStranger = errors.New("the other end is not a connection of package shm, or is of another release")
@@ -148,7 +153,7 @@ func admit(socket *net.UnixConn) (*Segment, error) {
 	segment, err := receiveSegment(socket)
 	answer := []byte{welcome}
 	if err != nil {
-		answer = append([]byte{refusal}, err.Error()...)
+		answer = append([]byte{refusal}, cause(err).Error()...)
 	}
 	_, answerErr := socket.Write(answer)
 	return segment, errors.Join(err, answerErr)

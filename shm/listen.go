@@ -2,16 +2,9 @@ package shm
 
 import (
 	"context"
-	"errors"
-	"io/fs"
 	"net"
-	"os"
-	"strings"
 	"sync"
-	"syscall"
 	"time"
-
-	"github.com/shmcomm/shmcomm/internal/sys"
 )
 
 const network = "shm"
@@ -33,64 +26,25 @@ const (
 // name is a unix socket's: a path, or @ and an abstract name. Only processes of
 // this user are accepted. See [Dial] for what the connections are like.
 //
-// Closing the listener removes the path. One that a killed process has left behind is replaced;
-// of two calls that find such a path at the same moment, both may succeed and only one be reached.
+// Closing the listener removes the path, unless another file has taken its place. A socket that
+// a killed process has left behind is replaced. While it runs, Listen holds a lock
+// file beside the path, with the suffix ".shm-lock", so that of several calls only one succeeds.
 func Listen(name string) (net.Listener, error) {
-	socket, err := listenUnix(name)
+	socket, unlink, err := listenUnix(name)
 	if err != nil {
 		return nil, &net.OpError{Op: "listen", Net: network, Addr: addr(name), Err: cause(err)}
 	}
-	l := &listener{socket: socket, name: addr(name), callers: make(chan caller)}
+	l := &listener{socket: socket, unlink: unlink, name: addr(name), callers: make(chan caller)}
 	l.ctx, l.cancel = context.WithCancel(context.Background())
 	l.running.Go(l.serve)
 	return l, nil
-}
-
-var errNoName = errors.New("the name is empty")
-
-func listenUnix(name string) (*net.UnixListener, error) {
-	if err := checkName(name); err != nil {
-		return nil, err
-	}
-	address := &net.UnixAddr{Net: "unix", Name: name}
-	socket, err := net.ListenUnix("unix", address)
-	if errors.Is(err, syscall.EADDRINUSE) && isStale(name) && os.Remove(name) == nil {
-		return net.ListenUnix("unix", address)
-	}
-	return socket, err
-}
-
-func checkName(name string) error {
-	if name == "" || name == "@" {
-		return errNoName
-	}
-	return sys.CheckSocketName(name)
-}
-
-// isStale reports whether a name is the path of a socket at which nothing listens.
-func isStale(name string) bool {
-	if info, err := os.Lstat(name); strings.HasPrefix(name, "@") || err != nil || info.Mode().Type() != fs.ModeSocket {
-		return false
-	}
-	probe, err := net.Dial("unix", name)
-	if err == nil {
-		probe.Close()
-	}
-	return errors.Is(err, syscall.ECONNREFUSED)
-}
-
-// cause takes off what package net has said of the unix socket.
-func cause(err error) error {
-	if op, ok := err.(*net.OpError); ok {
-		return op.Err
-	}
-	return err
 }
 
 // A listener shakes hands ahead of Accept, as the kernel does for a socket. So
 // Dial need not wait for Accept, nor Accept for a slow caller.
 type listener struct {
 	socket  *net.UnixListener
+	unlink  func()
 	name    addr
 	callers chan caller
 
@@ -152,6 +106,7 @@ func (l *listener) Accept() (net.Conn, error) {
 // Close also closes the connections that have not been accepted.
 func (l *listener) Close() error {
 	l.cancel()
+	l.unlink()
 	err := l.socket.Close()
 	l.running.Wait()
 	if err != nil {

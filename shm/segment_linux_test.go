@@ -53,15 +53,19 @@ func TestShortageSaysHowMuchWasNeeded(t *testing.T) {
 	}
 }
 
-func TestFileSizeLimitIsNamed(t *testing.T) {
+func limitFileSize(t *testing.T, size int) {
 	var old unix.Rlimit
 	if err := unix.Getrlimit(unix.RLIMIT_FSIZE, &old); err != nil {
 		t.Fatal(err)
 	}
-	if err := unix.Setrlimit(unix.RLIMIT_FSIZE, &unix.Rlimit{Cur: 4 << 20, Max: old.Max}); err != nil {
+	if err := unix.Setrlimit(unix.RLIMIT_FSIZE, &unix.Rlimit{Cur: uint64(size), Max: old.Max}); err != nil {
 		t.Fatal(err)
 	}
-	defer unix.Setrlimit(unix.RLIMIT_FSIZE, &old)
+	t.Cleanup(func() { unix.Setrlimit(unix.RLIMIT_FSIZE, &old) })
+}
+
+func TestFileSizeLimitIsNamed(t *testing.T) {
+	limitFileSize(t, 4<<20)
 	if _, err := Create(8 << 20); err == nil || !strings.Contains(err.Error(), "ulimit -f allows 4194304 bytes") {
 		t.Errorf("Create = %v", err)
 	}

@@ -9,3 +9,6 @@ import (
 
 // ErrUnsupported is the answer to anything that needs Linux.
 var ErrUnsupported = fmt.Errorf("sharing memory between processes needs Linux: %w", errors.ErrUnsupported)
+
+// ErrLocked means that another holds a lock.
+var ErrLocked = errors.New("the lock is held")
