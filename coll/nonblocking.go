@@ -116,6 +116,7 @@ func laterAllreduce(c *collective.Comm, call *collective.Call, guard engine.Guar
 // goroutine, and f makes them on the communicator that it is given, which has c's
 // ranks and messages. The request finishes when f has returned and all that f started
 // there is over. The context that f is given ends if c is closed or broken.
+// A collective that f makes on c itself would wait for f, so it is [comm.ErrInvalid].
 //
 // If f fails or panics, that is the request's result, and it breaks c so that no rank
 // waits for ever. The exception is an error with which a single call on c has refused

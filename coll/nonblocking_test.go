@@ -305,3 +305,20 @@ func TestASmallOneOnAHostNeedsNoOtherGoroutine(t *testing.T) {
 		return nil
 	})
 }
+
+func TestACallThatWouldWaitForItsOwnStartFails(t *testing.T) {
+	for _, nested := range []bool{false, true} {
+		for _, call := range []rankFunc{
+			coll.Barrier,
+			func(ctx context.Context, c *comm.Comm) error { return comm.WaitAll(ctx, coll.Ibarrier(c)) },
+		} {
+			inlineAndNot(t, []string{"A", "AB"}, func(ctx context.Context, outer *comm.Comm) error {
+				f := func(context.Context, *comm.Comm) error { return call(ctx, outer) }
+				if inner := f; nested {
+					f = func(ctx context.Context, c *comm.Comm) error { return comm.WaitAll(ctx, coll.Start(c, inner)) }
+				}
+				return wantText(comm.WaitAll(ctx, coll.Start(outer, f)), "would wait for the coll.Start that it is in")
+			})
+		}
+	}
+}

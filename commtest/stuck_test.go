@@ -2,10 +2,13 @@ package commtest_test
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"os"
 	"regexp"
+	"runtime"
+	"sync"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -14,6 +17,7 @@ import (
 	"github.com/shmcomm/shmcomm/comm"
 	"github.com/shmcomm/shmcomm/commtest"
 	"github.com/shmcomm/shmcomm/internal/job/stuck"
+	"github.com/shmcomm/shmcomm/spmd"
 )
 
 // A loggedTest keeps what is logged.
@@ -82,6 +86,107 @@ func TestARankThatWorksDuringItsCollectiveIsNotDeadlocked(t *testing.T) {
 	})
 	if len(test.logs) > 0 {
 		t.Error(test.logs)
+	}
+}
+
+// Each waits as a deadlocked goroutine might, until well after a table would be due.
+func inASelect(ctx context.Context) {
+	select {
+	case <-ctx.Done():
+	case <-time.After(4 * stuck.After):
+	}
+}
+
+func onAChannel() { <-time.After(4 * stuck.After) }
+
+func TestWaitingForTheProgramsOwnCodeIsNoDeadlock(t *testing.T) {
+	hurry(t)
+	pool := func(done func(int, spmd.Result[int]), task func(context.Context)) func(context.Context, *comm.Comm) error {
+		return func(ctx context.Context, c *comm.Comm) error {
+			_, err := spmd.Pool[int, int]{Done: done}.Map(ctx, c, []int{0}, func(ctx context.Context, _ int) (int, error) {
+				task(ctx)
+				return 0, nil
+			})
+			return err
+		}
+	}
+	for name, f := range map[string]func(context.Context, *comm.Comm) error{
+		"a task in a select":  pool(nil, inASelect),
+		"a task on a channel": pool(nil, func(context.Context) { onAChannel() }),
+		"a pool's Done":       pool(func(int, spmd.Result[int]) { onAChannel() }, func(context.Context) {}),
+		"a collective behind Start": func(ctx context.Context, c *comm.Comm) error {
+			request := coll.Start(c, func(context.Context, *comm.Comm) error { onAChannel(); return nil })
+			_, _, err := request.Test() // so that another goroutine runs it
+			return errors.Join(err, coll.Barrier(ctx, c), comm.WaitAll(ctx, request))
+		},
+		"WaitAny for Start": func(ctx context.Context, c *comm.Comm) error {
+			_, _, err := comm.WaitAny(ctx, coll.Start(c, func(ctx context.Context, _ *comm.Comm) error { inASelect(ctx); return nil }))
+			return err
+		},
+		"a select beside a listener": func(ctx context.Context, c *comm.Comm) error {
+			var listener sync.WaitGroup
+			defer listener.Wait()
+			listener.Go(func() { _, _ = comm.Recv(ctx, c, []byte{0}, comm.AnySource, 0) })
+			inASelect(ctx)
+			return comm.Send(ctx, c, []byte{0}, 1-c.Rank(), 0)
+		},
+	} {
+		test := &loggedTest{TB: t, onLog: func() {}}
+		commtest.Run(test, 2, f)
+		if len(test.logs) > 0 {
+			t.Errorf("%s: %s", name, test.logs)
+		}
+	}
+}
+
+// nextLine is a pattern for the line after its call.
+func nextLine() string {
+	_, _, line, _ := runtime.Caller(1)
+	return fmt.Sprintf(`\S+/stuck_test.go:%d, in `, line+1)
+}
+
+func TestTheTableGivesTheProgramsLine(t *testing.T) {
+	hurry(t)
+	// Each hangs until ctx ends, after it has said what the table must have.
+	for name, hang := range map[string]func(ctx context.Context, c *comm.Comm, want *string){
+		"a pool's task": func(ctx context.Context, c *comm.Comm, want *string) {
+			_, _ = spmd.Map(ctx, c, []int{0}, func(ctx context.Context, _ int) (int, error) {
+				*want = `waiting\n0 +Recv +world .*\na cycle.*\nrank 0: at ` + nextLine()
+				_, err := comm.Recv(ctx, c, []byte{0}, 0, 0)
+				return 0, err
+			})
+		},
+		"the function of Start": func(ctx context.Context, c *comm.Comm, want *string) {
+			_, _ = coll.Start(c, func(_ context.Context, c *comm.Comm) error {
+				*want = "; and " + nextLine()
+				_, err := comm.Recv(ctx, c, []byte{0}, 0, 0)
+				return err
+			}).Wait(ctx)
+		},
+		"a goroutine of that function, on the outer communicator": func(ctx context.Context, c *comm.Comm, want *string) {
+			_, _ = coll.Start(c, func(context.Context, *comm.Comm) error {
+				var calls sync.WaitGroup
+				*want = `(?s)0 +a collective behind coll.Start +world .*; and ` + nextLine()
+				calls.Go(func() { _ = coll.Barrier(ctx, c) })
+				calls.Wait()
+				return nil
+			}).Wait(ctx)
+		},
+		"a goroutine with no function of the program's": func(ctx context.Context, c *comm.Comm, want *string) {
+			*want = "; and " + nextLine()
+			go comm.Recv(ctx, c, []byte{0}, 0, 0)
+			<-ctx.Done()
+		},
+	} {
+		untilLogged, logged := context.WithTimeout(t.Context(), time.Minute)
+		test, want := &loggedTest{TB: t, onLog: logged}, ""
+		commtest.Try(test, "A", func(_ context.Context, c *comm.Comm) error {
+			hang(untilLogged, c, &want)
+			return nil
+		})
+		if len(test.logs) != 1 || !regexp.MustCompile(want).MatchString(test.logs[0]) {
+			t.Errorf("%s: nothing matches %s in %s", name, want, test.logs)
+		}
 	}
 }
 

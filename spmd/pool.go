@@ -12,6 +12,7 @@ import (
 	"github.com/shmcomm/shmcomm/comm"
 	"github.com/shmcomm/shmcomm/internal/collective"
 	"github.com/shmcomm/shmcomm/internal/datatype/codec"
+	"github.com/shmcomm/shmcomm/internal/job/stuck"
 )
 
 // A farm is one rank's state in one call of Map or Pool.Map.
@@ -32,8 +33,9 @@ type farm[T, R any] struct {
 	hardy  bool // it outlives panics and deaths
 	f      func(context.Context, T) (R, error)
 
-	comm *comm.Comm
-	ctx  context.Context // the caller's
+	comm    *comm.Comm
+	service *stuck.Service  // keeps the dealer's waits from looking like a deadlock
+	ctx     context.Context // the caller's
 
 	// messages outlives ctx, since a rank that fell silent would leave the rest
 	// waiting. With giveUp, rank 0's dealer stops its worker, and either says why.
@@ -82,6 +84,8 @@ func (p *farm[T, R]) run(ctx context.Context, c *comm.Comm, tasks []T) (results 
 		defer (*collective.Comm)(p.comm).Group().Expend()()
 	}
 	defer p.comm.Close()
+	p.service = stuck.NewService((*collective.Comm)(p.comm).Group())
+	defer p.service.Close()
 	p.ctx = ctx
 	p.messages, p.giveUp = context.WithCancelCause(context.WithoutCancel(ctx))
 	defer p.giveUp(nil)
@@ -150,7 +154,8 @@ func (p *farm[T, R]) guard(step func() error) (err error) {
 			}
 		}()
 	}
-	return step()
+	p.service.Beside(func() { err = step() })
+	return err
 }
 
 // unwindError describes a panic with this value or, for nil, a runtime.Goexit.

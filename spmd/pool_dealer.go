@@ -223,7 +223,7 @@ func (d *dealer[T, R]) finish(e *trip[T, R], result Result[R]) {
 	result.Rank = e.rank
 	d.results[e.index] = result
 	if d.farm.Done != nil {
-		d.farm.Done(e.index, result)
+		d.farm.service.Beside(func() { d.farm.Done(e.index, result) })
 	}
 }
 

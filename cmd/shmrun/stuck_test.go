@@ -14,6 +14,7 @@ import (
 	"github.com/shmcomm/shmcomm/comm"
 	"github.com/shmcomm/shmcomm/internal/job/stuck"
 	"github.com/shmcomm/shmcomm/internal/testing/jobtest"
+	"github.com/shmcomm/shmcomm/spmd"
 )
 
 // impatiently is comm.Main for ranks that soon take themselves to be still.
@@ -27,6 +28,16 @@ func impatiently(run func(context.Context, *comm.Comm) error) func() {
 func init() {
 	programs["both-send"] = impatiently(bothSend)
 	programs["on-a-mutex"] = impatiently(onAMutex)
+	programs["slow-task"] = impatiently(func(ctx context.Context, c *comm.Comm) error {
+		_, err := spmd.Pool[int, int]{}.Map(ctx, c, []int{0}, func(ctx context.Context, _ int) (int, error) {
+			select {
+			case <-ctx.Done():
+			case <-time.After(3 * time.Second): // the dealer's first second, After, and shmrun's wait for answers
+			}
+			return 0, nil
+		})
+		return err
+	})
 	// Every rank has a listener, and the rest wait for rank 0 while it computes.
 	programs["only-slow"] = impatiently(func(ctx context.Context, c *comm.Comm) error {
 		go comm.RecvValue[int](ctx, c, comm.AnySource, 0)
@@ -89,6 +100,21 @@ func TestTheTableShowsARankOnAMutexAndMessagesWithTheWrongTag(t *testing.T) {
 	wantMatches(t, result, `rank 0 \(pid .*stuck_test.go:\d+, in \w+.onAMutex \(sync.Mutex.Lock\)\n`, `rank 1 \(pid .*in \w+.onAMutex\n`)
 	if strings.Contains(result.Stderr, "left running") {
 		t.Errorf("a rank that is in no call was taken for deadlocked\n%v", result)
+	}
+}
+
+func TestTheTableGivesTheLineOfARangeOverWaitEach(t *testing.T) {
+	t.Parallel()
+	job := jobtest.Command(t, "-n", "2", jobtest.Build(t, "cmd/shmrun/testdata/iterators")).Start()
+	job.Await("rank 1 (pid", 1)
+	job.Signal(os.Interrupt)
+	wantMatches(t, job.Wait(), `rank 0 \(pid .*/iterators/main.go:22, in main.run\n`, `rank 1 \(pid .*/iterators/main.go:26, in main.run\n`)
+}
+
+func TestWaitingForASlowTaskPrintsNothing(t *testing.T) {
+	t.Parallel()
+	if result := jobtest.Run(t, "-n", "2", jobtest.Self(), "slow-task"); result.Code != 0 || result.Stderr != "" {
+		t.Error(result)
 	}
 }
 

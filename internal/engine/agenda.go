@@ -28,16 +28,18 @@ type Agenda struct {
 	outer *Agenda
 	// ctx is nil in a group's own. In another it is that errand's, marked by Within.
 	ctx context.Context
-	// owner is that errand.
-	owner *Errand
+	// owner is that errand, and goroutine the number of the one that runs it.
+	owner     *Errand
+	goroutine string
 
 	// failures is used only in the world's, and is for all of the rank's errands.
 	failures list[errandFailure]
 	broken   bool // a failure has broken the group, and those of later errands only follow from it
 
-	taken    bool          // a goroutine is running the first errand
-	summoned bool          // the runner exists
-	advanced chan struct{} // closed when the first errand's turn ends; nil if nobody waits
+	taken     bool          // a goroutine is running the first errand
+	summoned  bool          // the runner exists
+	advanced  chan struct{} // closed when the first errand's turn ends; nil if nobody waits
+	followers list[follower]
 
 	patient  bool          // the program computes before it waits
 	addedAt  time.Duration // of the first errand that needs running since the last wait, or 0
@@ -52,7 +54,11 @@ func (g *Group) Agenda() *Agenda { return &g.agenda }
 // Inner returns an agenda for the calls that x makes while it has the turn.
 // Ctx is from Within. X must Retire it.
 func (x *Errand) Inner(ctx context.Context) *Agenda {
-	return &Agenda{group: x.agenda.group, ctx: ctx, owner: x}
+	inner := &Agenda{group: x.agenda.group, ctx: ctx, owner: x, goroutine: Goroutine()}
+	inner.group.engine.mu.Lock()
+	defer inner.group.engine.mu.Unlock()
+	x.inner = inner
+	return inner
 }
 
 // Retire waits for a's errands, and sends later calls to outer. Err is the errand's
@@ -71,7 +77,7 @@ func (a *Agenda) Retire(outer *Agenda, err error) error {
 		a.owner.setFailureLocked(a.owner.failureOfLocked(err)) // the world may close before its turn ends
 	}
 	_ = a.awaitLocked(context.Background(), nil) // the context cannot end
-	a.outer = outer
+	a.outer, a.owner.inner = outer, nil
 	return err
 }
 
@@ -190,7 +196,7 @@ func (a *Agenda) awaitLocked(ctx context.Context, r *request) (err error) {
 	a.noteWaitLocked()
 	for err == nil && !a.errands.empty() && !r.isDone() {
 		if a.taken || a.errands.first.item.Early == nil && !job.Outlives(ctx) {
-			err = a.followLocked(ctx)
+			err = a.followLocked(ctx, r)
 		} else if !a.runFirstLocked(ctx) {
 			err = ctx.Err()
 		}
@@ -218,29 +224,6 @@ func (a *Agenda) leaveLocked() {
 	}
 }
 
-// followLocked sleeps until another goroutine has ended the first errand's turn, or ctx ends.
-// That one makes all the progress meanwhile, so this does not spin.
-func (a *Agenda) followLocked(ctx context.Context) error {
-	if err := a.checkOutside(ctx); err != nil {
-		return err
-	}
-	if !a.taken {
-		a.summonLocked()
-	}
-	if a.advanced == nil {
-		a.advanced = make(chan struct{})
-	}
-	e, advanced := a.group.engine, a.advanced
-	e.mu.Unlock()
-	defer e.mu.Lock()
-	select {
-	case <-advanced:
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
-	}
-}
-
 // urgeLocked is for a call that wants an errand's result but cannot wait for it alone. It finishes
 // an Early errand that is ready, for which it lets go of the lock, and has the runner do any other.
 // Polling says that the call will be repeated, so that an Early errand need not have the runner yet.
@@ -265,20 +248,4 @@ func (a *Agenda) urgeLocked(polling bool) {
 		}
 	}
 	a.summonLocked()
-}
-
-type errandKey struct{ agenda *Agenda }
-
-// Within marks the context that x gives to the program's code. Calls that
-// come with it to x's own agenda, where they would wait for x, are then refused.
-func (x *Errand) Within(ctx context.Context) context.Context {
-	return context.WithValue(ctx, errandKey{x.agenda}, x)
-}
-
-// checkOutside is for a call that is to wait for one of a's errands.
-func (a *Agenda) checkOutside(ctx context.Context) error {
-	if x := a.errands.first.item; a.taken && ctx.Value(errandKey{a}) == x {
-		return fault.New(fault.ErrInvalid, "this call would wait for the %s that it is in: use the communicator that the function is given", x.Name)
-	}
-	return nil
 }

@@ -29,6 +29,7 @@ type Errand struct {
 	agenda  *Agenda
 	request *request
 	node    node[Errand]
+	inner   *Agenda // while its function runs, if it has one
 	failure *errandFailure
 	watched bool // a call has waited for it or tested it
 }

@@ -23,12 +23,14 @@ type Recorder interface {
 // A Wait is a call that is asleep.
 type Wait struct {
 	Call    string // its name, or a collective's description
+	On      *Group
 	Group   string
 	GroupID uint64
 	Peer    int // a world rank, or fault.Nobody
 	Tag     int
 	For     time.Duration
 	Guests  bool // the group has ranks of another job
+	Queued  bool // it waits only for an errand of this rank's, and that may be at work
 
 	// Of a collective only.
 	Seq     uint64
@@ -44,9 +46,12 @@ func (g *Group) State() (waits []Wait, entered map[uint64]uint64) {
 	entered = map[uint64]uint64{}
 	for id, group := range e.groups.open {
 		entered[id] = group.history.seq
+		for a := &group.agenda; a != nil; a = a.nested() {
+			waits = append(waits, a.followersLocked()...)
+		}
 	}
 	for s := range e.duty.listed.all {
-		wait := Wait{Call: s.describe(), Group: s.group.name, GroupID: s.group.id, Peer: s.worldPeer(), Tag: s.tag, For: e.now() - s.since, Guests: s.group.mixed}
+		wait := Wait{Call: s.describe(), On: s.group, Group: s.group.name, GroupID: s.group.id, Peer: s.worldPeer(), Tag: s.tag, For: e.now() - s.since, Guests: s.group.mixed}
 		if s.name == "" {
 			latest := s.group.history.latest()
 			wait.Call, wait.Seq = e.config.Narrator.Describe(latest.Call), latest.Seq
@@ -61,22 +66,52 @@ func (g *Group) State() (waits []Wait, entered map[uint64]uint64) {
 	return waits, entered
 }
 
-// Activity returns a number that changes when the rank takes a message or begins a collective,
-// and whether any call is asleep.
-func (g *Group) Activity() (activity uint64, waiting bool) {
+func (a *Agenda) followersLocked() (waits []Wait) {
+	if a.errands.empty() { // they are waking
+		return nil
+	}
+	g := a.group
+	for f := range a.followers.all {
+		wait := Wait{Call: "Wait for " + f.awaited, On: g, Group: g.name, GroupID: g.id, Peer: fault.Nobody, Tag: AnyTag, For: g.engine.now() - f.since, Queued: !f.inside}
+		if f.awaited == "" {
+			wait.Call = "a collective behind " + a.errands.first.item.Name
+		}
+		if f.inside {
+			wait.Peer = g.engine.config.Rank
+		}
+		waits = append(waits, wait)
+	}
+	return waits
+}
+
+// Functions returns the numbers of the goroutines that are running the functions of errands.
+func (g *Group) Functions() (goroutines []string) {
+	g.engine.mu.Lock()
+	defer g.engine.mu.Unlock()
+	for _, group := range g.engine.groups.open {
+		for a := group.agenda.nested(); a != nil; a = a.nested() {
+			goroutines = append(goroutines, a.goroutine)
+		}
+	}
+	return goroutines
+}
+
+// Activity returns a number that changes when the rank takes a message,
+// begins a collective, or enters or leaves the function of an errand.
+func (g *Group) Activity() (activity uint64) {
 	e := g.engine
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	if e.duty.listed.empty() {
-		return 0, false
-	}
 	for _, p := range e.peers {
 		activity += uint64(p.activity) + uint64(p.owed[userTraffic])<<32 // what it sends shows in what it owes
 	}
 	for _, group := range e.groups.open {
 		activity += group.history.seq
+		for a := group.agenda.nested(); a != nil; a = a.nested() {
+			activity += 1 << 48
+		}
 	}
-	return activity, true
+	return activity
 }
 
 // Unreceived describes the first messages, up to limit, that no receive has matched, and counts the rest.

@@ -1,11 +1,11 @@
 package stuck
 
 import (
-	"fmt"
 	"runtime"
-	"runtime/debug"
 	"slices"
 	"strings"
+
+	"github.com/shmcomm/shmcomm/internal/engine"
 )
 
 // The runtime tells where another goroutine is only as text:
@@ -19,88 +19,85 @@ import (
 const (
 	maxDump   = 8 << 20
 	maxPlaces = 4
-	library   = "github.com/shmcomm/shmcomm/"
 )
 
-func dump(size int, all bool) string {
-	buf := make([]byte, size)
-	return string(buf[:runtime.Stack(buf, all)])
+// A goroutine is what a stack trace says of one.
+type goroutine struct {
+	number, creator string
+	state           string
+	place           string // the program's innermost line, if it has one
+	inCall          bool   // it is in the engine, and not in code of the program's that the engine has called
 }
 
-// ownGoroutine returns how the caller's stack begins in a dump.
-func ownGoroutine() string { return "goroutine " + strings.Fields(dump(64, false))[1] + " " }
-
 // Stacks are those of all goroutines.
-type Stacks []string
+type Stacks []goroutine
 
 // TakeStacks stops the process for a moment.
-func TakeStacks() Stacks { return strings.Split(dump(maxDump, true), "\n\n") }
+func TakeStacks() (stacks Stacks) {
+	buf := make([]byte, maxDump)
+	for stack := range strings.SplitSeq(string(buf[:runtime.Stack(buf, true)]), "\n\n") {
+		stacks = append(stacks, ownSources().read(stack))
+	}
+	return stacks
+}
 
-// places gives the program's own line at which a goroutine stands. With others, it adds those of goroutines that wait in a call.
-func (stacks Stacks) places(goroutine string, others bool) (found []string) {
-	modules := []string{"main", "command-line-arguments"}
-	if info, ok := debug.ReadBuildInfo(); ok {
-		for _, m := range append([]*debug.Module{&info.Main}, info.Deps...) {
-			modules = append(modules, m.Path)
+func (s sources) read(stack string) (g goroutine) {
+	g.number, g.creator = engine.GoroutineOf(stack)
+	_, g.state, _ = strings.Cut(stack, "[")
+	g.state = g.state[:max(strings.IndexAny(g.state, ",]"), 0)]
+	for _, f := range framesOf(stack) {
+		switch s.ownerOf(f.line) {
+		case program:
+			g.place = f.String()
+			return g
+		case dependency:
+			g.place = f.String() // the outermost must do, if no line is the program's
+		case libraryEngine:
+			g.inCall, g.place = true, ""
+		case library:
+			g.place = "" // the dependency was the library's
 		}
 	}
-	for _, stack := range stacks {
-		own := strings.HasPrefix(stack, goroutine)
-		inCall := (own || others) && strings.Contains(stack, library+"internal/engine.")
-		if !own && !inCall {
-			continue
+	return g
+}
+
+// places gives the lines at which some goroutines stand, and then those at which others
+// wait in a call: any with all, or else those that the first have made.
+func (stacks Stacks) places(numbers []string, all bool) (found []string) {
+	add := func(g goroutine) {
+		place := g.place
+		if !g.inCall {
+			place += " (" + g.state + ")"
 		}
-		place := placeOf(stack, modules)
-		if place != "" && !inCall {
-			place += " (" + stateOf(stack) + ")"
-		}
-		switch {
-		case place == "":
-		case own:
-			found = slices.Insert(found, 0, place)
-		case !slices.Contains(found, place):
+		if g.place != "" && !slices.Contains(found, place) {
 			found = append(found, place)
+		}
+	}
+	for _, number := range numbers {
+		if i := slices.IndexFunc(stacks, func(g goroutine) bool { return g.number == number }); i >= 0 {
+			add(stacks[i])
+		}
+	}
+	for _, g := range stacks {
+		if g.inCall && (all || slices.Contains(numbers, g.creator)) {
+			add(g)
 		}
 	}
 	return found[:min(len(found), maxPlaces)]
 }
 
-// busy reports whether a goroutine will go on with no other goroutine's help.
-func (stacks Stacks) busy(goroutine string) bool {
-	return slices.ContainsFunc(stacks, func(stack string) bool {
-		if !strings.HasPrefix(stack, goroutine) {
+// busy reports whether one of some goroutines may go on with no other goroutine's help.
+func (stacks Stacks) busy(numbers []string) bool {
+	return slices.ContainsFunc(stacks, func(g goroutine) bool {
+		if !slices.Contains(numbers, g.number) {
 			return false
 		}
-		switch stateOf(stack) {
+		switch g.state {
 		case "running", "runnable":
 			return true
-		case "sleep", "IO wait", "syscall": // which is also how a call waits
-			return !strings.Contains(stack, library+"internal/engine.")
+		case "sleep", "IO wait", "syscall", "select": // a select may have a timer; all are also how a call waits
+			return !g.inCall
 		}
 		return false
 	})
-}
-
-func stateOf(stack string) string {
-	_, state, _ := strings.Cut(stack, "[")
-	return state[:max(strings.IndexAny(state, ",]"), 0)]
-}
-
-// placeOf returns the innermost frame that is neither the standard library's nor this one's, if there is one.
-func placeOf(stack string, modules []string) string {
-	lines := strings.Split(stack, "\n")
-	for i := 1; i+1 < len(lines) && !strings.HasPrefix(lines[i], "created by "); i++ {
-		file, isFrame := strings.CutPrefix(lines[i+1], "\t")
-		file, _, _ = strings.Cut(file, " +0x")
-		function := lines[i][:max(strings.LastIndex(lines[i], "("), 0)]
-		inModule := func(path string) bool {
-			rest, ok := strings.CutPrefix(function, path)
-			return ok && path != "" && strings.IndexAny(rest, "./_") == 0
-		}
-		ours := strings.HasPrefix(function, library) && !strings.Contains(file, "_test.go:")
-		if isFrame && slices.ContainsFunc(modules, inModule) && !ours && !strings.HasPrefix(function, "golang.org/x/sys/") {
-			return fmt.Sprintf("%s, in %s", file, function[strings.LastIndex(function, "/")+1:])
-		}
-	}
-	return ""
 }

@@ -4,6 +4,7 @@ package stuck
 
 import (
 	"os"
+	"slices"
 	"strconv"
 	"sync"
 	"time"
@@ -41,7 +42,7 @@ type Rank struct {
 
 // NewRank is called on the goroutine that runs the rank's program.
 func NewRank(world *engine.Group, alone bool) *Rank {
-	return &Rank{world: world, goroutine: ownGoroutine(), alone: alone}
+	return &Rank{world: world, goroutine: engine.Goroutine(), alone: alone}
 }
 
 // Looks ticks when Look is due.
@@ -49,8 +50,8 @@ func Looks() *time.Ticker { return time.NewTicker(After / looksInAfter) }
 
 // Look reports whether the rank has become still, or has stopped being so.
 func (r *Rank) Look() (changed bool) {
-	activity, waiting := r.world.Activity()
-	cpuTime := sys.CPUTime()
+	_, _, waiting := r.waits()
+	activity, cpuTime := r.world.Activity(), sys.CPUTime()
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	was := r.looks > looksInAfter
@@ -68,16 +69,27 @@ func (r *Rank) Look() (changed bool) {
 
 // Still reports whether the looks have found the rank waiting, with nothing moving, for long enough.
 func (r *Rank) Still() bool {
-	activity, _ := r.world.Activity()
+	activity := r.world.Activity()
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	return r.looks > looksInAfter && activity == r.activity
 }
 
+// waits lists the calls that are asleep, and reports whether the rank needs them to end. Calls that
+// are queued behind its own work do not show that, so they are listed only if there are no others.
+func (r *Rank) waits() (waits []engine.Wait, entered map[uint64]uint64, needed bool) {
+	waits, entered = r.world.State()
+	waits = slices.DeleteFunc(waits, r.isServing)
+	if needed = slices.ContainsFunc(waits, func(w engine.Wait) bool { return !w.Queued }); needed {
+		waits = slices.DeleteFunc(waits, func(w engine.Wait) bool { return w.Queued })
+	}
+	return waits, entered, needed
+}
+
 // State says what the rank's calls are waiting for.
 func (r *Rank) State(kind control.Kind) control.Message {
-	waits, entered := r.world.State()
-	state := control.Message{Kind: kind, Entered: entered, Still: r.Still()}
+	waits, entered, needed := r.waits()
+	state := control.Message{Kind: kind, Entered: entered, Still: needed && r.Still()}
 	for _, w := range waits {
 		wait := control.Wait{Call: w.Call, Comm: w.Group, CommID: w.GroupID, Peer: w.Peer, For: w.For, Collective: w.Seq, Members: w.Members, Guests: w.Guests}
 		switch {
@@ -94,10 +106,11 @@ func (r *Rank) State(kind control.Kind) control.Message {
 
 // FullState adds where the rank is, and what lies unreceived.
 func (r *Rank) FullState(stacks Stacks) control.Message {
+	goroutines := slices.Insert(r.world.Functions(), 0, r.goroutine)
 	state := r.State(control.State)
-	state.Still = state.Still && !stacks.busy(r.goroutine)
+	state.Still = state.Still && !stacks.busy(goroutines)
 	state.Unreceived, state.MoreUnreceived = r.world.Unreceived(maxUnreceived)
-	state.Places = stacks.places(r.goroutine, r.alone)
+	state.Places = stacks.places(goroutines, r.alone)
 	if r.alone {
 		state.Host, _ = os.Hostname() // without it there is still the process's number
 		state.Process = os.Getpid()

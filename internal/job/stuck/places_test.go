@@ -1,0 +1,54 @@
+package stuck
+
+import (
+	"os"
+	"slices"
+	"strings"
+	"testing"
+)
+
+func TestEveryPackageOfTheLibraryIsKnown(t *testing.T) {
+	entries, err := os.ReadDir("../../..")
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, entry := range entries {
+		name := entry.Name()
+		files, _ := os.ReadDir("../../../" + name) // a file has none
+		isPackage := slices.ContainsFunc(files, func(f os.DirEntry) bool { return strings.HasSuffix(f.Name(), ".go") })
+		if isPackage && !slices.Contains(libraryFolders, name) {
+			t.Errorf("libraryFolders lacks %s", name)
+		}
+	}
+}
+
+func TestThePlaceIsTheProgramsHoweverItWasBuilt(t *testing.T) {
+	const module = "github.com/shmcomm/shmcomm"
+	modules := []string{"solver", module, "golang.org/x/sync"}
+	for name, c := range map[string]struct {
+		library, standard, errgroup, program string
+	}{
+		"plainly":        {"/mod/" + module + "@v1.0.0/", "/go/src/", "/mod/golang.org/x/sync@v0.1.0", "/solver"},
+		"with -trimpath": {module + "@v1.0.0/", "", "golang.org/x/sync@v0.1.0", "solver"},
+		"from one file":  {module + "@v1.0.0/", "", "golang.org/x/sync@v0.1.0", "."},
+		"vendored":       {"/solver/vendor/" + module + "/", "/go/src/", "/solver/vendor/golang.org/x/sync", "/solver"},
+		"by go install":  {"/mod/" + module + "@v1.0.0/", "/go/src/", "/mod/golang.org/x/sync@v0.1.0", "/mod/solver@v0.2.0"},
+		"in a checkout":  {"/shmcomm/", "/go/src/", "/mod/golang.org/x/sync@v0.1.0", "/shmcomm/examples/cg"},
+	} {
+		s := sources{library: c.library, standard: c.standard, main: "solver", modules: modules}
+		for inner, inCall := range map[string]bool{
+			c.library + "internal/engine/wait.go": true,
+			c.library + "comm/request.go":         false,
+			c.standard + "slices/iter.go":         false,
+			c.errgroup + "/errgroup/errgroup.go":  false,
+		} {
+			stack := "goroutine 7 [select, 2 minutes]:\nmain.run.Inlined.func1(...)\n\t" + inner + ":9\n" +
+				"main.run({0x6f0, 0xc0})\n\t" + c.program + "/main.go:42 +0x1d\n" +
+				"created by main.main in goroutine 1\n\t" + c.program + "/main.go:12 +0x2e"
+			want := goroutine{"7", "1", "select", c.program + "/main.go:42, in main.run", inCall}
+			if got := s.read(stack); got != want {
+				t.Errorf("built %s, under %s: got %+v", name, inner, got)
+			}
+		}
+	}
+}
