@@ -3,10 +3,8 @@ package coll_test
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"slices"
-	"strings"
 	"testing"
 
 	"github.com/shmcomm/shmcomm/coll"
@@ -87,21 +85,4 @@ func TestHalvesAreRoundedOnce(t *testing.T) {
 			commtest.RunHosts(t, hosts, roundsOnce(coll.SumInOrder, count))
 		}
 	}
-}
-
-func TestFormatsOfHalfAreAMismatchOnlyInArithmetic(t *testing.T) {
-	commtest.Run(t, 2, func(ctx context.Context, c *comm.Comm) error {
-		var bitwise, arithmetic error
-		if c.Rank() == 0 {
-			_, bitwise = coll.AllreduceValue(ctx, c, half.Float16(1), coll.BOr)
-			_, arithmetic = coll.AllreduceValue(ctx, c, half.Float16(1), coll.Sum)
-		} else {
-			_, bitwise = coll.AllreduceValue(ctx, c, half.BFloat16(1), coll.BOr)
-			_, arithmetic = coll.AllreduceValue(ctx, c, half.BFloat16(1), coll.Sum)
-		}
-		if !errors.Is(arithmetic, comm.ErrMismatch) || !strings.Contains(arithmetic.Error(), "Sum of bfloat16") {
-			return fmt.Errorf("got %v", arithmetic)
-		}
-		return bitwise
-	})
 }

@@ -12,10 +12,11 @@ import (
 //
 // The arithmetic ones treat a 16-bit integer type as a float if its method
 // Float32() float32 agrees with IEEE binary16 or bfloat16, as those of package half
-// and of other modules do. On one host a sum or product of them is worked out in
-// float32, in rank order, and rounded once. Across hosts each host's part may be
-// rounded, and so is each step that joins parts: about log₂ of the hosts, or up to 6
-// in a large allreduce among fewer than 8. [SumInOrder] rounds once wherever ranks run.
+// and of other modules do. A sum or product of float16s is worked out in float32 and
+// rounded once, so between hosts it sends as many bytes as one of float32s. That of
+// bfloat16s is too on one host. Across hosts it keeps its smaller messages: each host's
+// part may be rounded, and so is each step that joins parts, which is about log₂ of the hosts,
+// or up to 6 in a large allreduce among fewer than 8. [SumInOrder] rounds once wherever ranks run.
 type Op[T any] func() reducer[T]
 
 type reducer[T any] reduce.Reducer[T]
@@ -36,20 +37,20 @@ type number interface {
 }
 
 // Sum adds integers, floats or complex numbers.
-func Sum[T number]() reducer[T] { return reducer[T]{Code: reduce.On[T](reduce.Sum)} }
+func Sum[T number]() reducer[T] { return reducer[T]{Code: reduce.Sum} }
 
 // SumInOrder is [Sum], but strictly ((r0+r1)+r2)+…, so that it equals a serial
 // loop over the ranks wherever they run. Across hosts it is slower.
-func SumInOrder[T number]() reducer[T] { return reducer[T]{Code: reduce.On[T](reduce.SumInOrder)} }
+func SumInOrder[T number]() reducer[T] { return reducer[T]{Code: reduce.SumInOrder} }
 
 // Prod multiplies integers, floats or complex numbers.
-func Prod[T number]() reducer[T] { return reducer[T]{Code: reduce.On[T](reduce.Prod)} }
+func Prod[T number]() reducer[T] { return reducer[T]{Code: reduce.Prod} }
 
 // Min is the built-in min: a NaN wins, and −0 is less than 0.
-func Min[T cmp.Ordered]() reducer[T] { return reducer[T]{reduce.On[T](reduce.Min), least[T]{}} }
+func Min[T cmp.Ordered]() reducer[T] { return reducer[T]{reduce.Min, least[T]{}} }
 
 // Max is the built-in max: a NaN wins, and 0 is greater than −0.
-func Max[T cmp.Ordered]() reducer[T] { return reducer[T]{reduce.On[T](reduce.Max), greatest[T]{}} }
+func Max[T cmp.Ordered]() reducer[T] { return reducer[T]{reduce.Max, greatest[T]{}} }
 
 // BAnd is bitwise and.
 func BAnd[T integer]() reducer[T] { return reducer[T]{Code: reduce.BAnd} }
@@ -77,12 +78,12 @@ type Loc[T cmp.Ordered] struct {
 
 // MinLoc keeps the least value. A NaN wins, and a tie goes to the lower Index.
 func MinLoc[T cmp.Ordered]() reducer[Loc[T]] {
-	return reducer[Loc[T]]{reduce.On[T](reduce.MinLoc), leastLoc[T]{}}
+	return reducer[Loc[T]]{reduce.MinLoc, leastLoc[T]{}}
 }
 
 // MaxLoc keeps the greatest value. A NaN wins, and a tie goes to the lower Index.
 func MaxLoc[T cmp.Ordered]() reducer[Loc[T]] {
-	return reducer[Loc[T]]{reduce.On[T](reduce.MaxLoc), greatestLoc[T]{}}
+	return reducer[Loc[T]]{reduce.MaxLoc, greatestLoc[T]{}}
 }
 
 // NewOp makes an operator of f, which must be associative and the same on

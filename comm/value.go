@@ -30,9 +30,10 @@ func plainBuffer(size int) *[]byte {
 // unexported field in a struct that needs encoding (see [RegisterCodec]), or an
 // unregistered type inside an interface (see [Register]).
 //
-// Types match by structure, and fields by position: their names are not compared.
-// A struct{ Lat, Lon float64 } that is received as a struct{ Lon, Lat float64 }
-// arrives with the two swapped, and no error. Have both sides use one declaration.
+// Types match by structure. That includes the names and order of a struct's fields, and
+// the format of a 16-bit float, but not the names of types, nor tags. So a
+// struct{ Lat, Lon float64 } that is received as a struct{ Lon, Lat float64 } is [ErrMismatch].
+// Only a type that travels through its marshaler or a codec matches by import path and name.
 //
 // An error always travels, whether v is one or holds one in an error or an any.
 // One of a registered type arrives as itself, and so does a sentinel of this

@@ -1,10 +1,10 @@
 // Package datatype says how a Go type travels, and gives it a fingerprint that
-// is the same, in any program, for types of the same structure. Plain values
+// is the same, in any program, for types of the same structure: that includes
+// the names of fields and the formats of floats, but not the names of types. Plain values
 // and slices of them travel as they lie in memory, and the rest through the codec.
 package datatype
 
 import (
-	"fmt"
 	"reflect"
 	"sync"
 	"sync/atomic"
@@ -20,11 +20,9 @@ type Info struct {
 	Size  int
 	ID    uint64 // the fingerprint; always odd
 	Plain bool   // pointer-free, so its bytes are its value
+	Half  Half
 	// Element is set for a slice of plain values, which travels as those values.
 	Element *Info
-
-	// Half says whether it is a 16-bit float. That takes long to find, and calls the user's method.
-	Half func() Half
 
 	word uintptr
 }
@@ -87,8 +85,7 @@ func of(t reflect.Type) *Info {
 	if info, ok := all.Load(t); ok {
 		return info.(*Info)
 	}
-	info := &Info{Type: t, Kind: t.Kind(), Size: int(t.Size()), Plain: plain(t)}
-	info.Half = sync.OnceValue(func() Half { return HalfOf(t) })
+	info := &Info{Type: t, Kind: t.Kind(), Size: int(t.Size()), Plain: plain(t), Half: HalfOf(t)}
 	info.word = sys.TypeWord(reflect.Zero(reflect.PointerTo(t)).Interface())
 	if t.Kind() == reflect.Slice && plain(t.Elem()) {
 		info.Element = of(t.Elem())
@@ -97,32 +94,6 @@ func of(t reflect.Type) *Info {
 	byID.LoadOrStore(info.ID, info)
 	all.Store(t, info)
 	return info
-}
-
-// Find returns a type with this fingerprint, or nil if the program knows none.
-func Find(id uint64) *Info {
-	for _, v := range predeclared {
-		if info := of(reflect.TypeOf(v)); info.ID == id {
-			return info
-		}
-	}
-	info, _ := byID.Load(id)
-	found, _ := info.(*Info)
-	return found
-}
-
-// Name is for errors about a type that came from another rank.
-func Name(id uint64) string {
-	if info := Find(id); info != nil {
-		return info.Type.String()
-	}
-	return fmt.Sprintf("another type (fingerprint %016x)", id)
-}
-
-var predeclared = []any{
-	false, "", int(0), int8(0), int16(0), int32(0), int64(0),
-	uint(0), uint8(0), uint16(0), uint32(0), uint64(0), uintptr(0),
-	float32(0), float64(0), complex64(0), complex128(0),
 }
 
 func plain(t reflect.Type) bool {

@@ -10,8 +10,7 @@ import (
 	"github.com/shmcomm/shmcomm/internal/sys"
 )
 
-// Code identifies an operator among ranks. Its upper bits hold the format of the
-// 16-bit floats that it works on, if it does.
+// Code identifies an operator among ranks.
 type Code uint8
 
 // The order is part of the wire format.
@@ -37,17 +36,12 @@ const (
 var codeNames = strings.Fields(`nil Sum Prod Min Max BAnd BOr BXor LAnd LOr LXor SumInOrder
 	MinLoc MaxLoc NewOp(commutative) NewOp(non-commutative)`)
 
-const formatShift = 4
-
-// On returns the code of an arithmetic operator for elements of type T.
-func On[T any](c Code) Code { return c | Code(formatOf[T]())<<formatShift }
-
 func formatOf[T any]() datatype.Half {
 	var element T
 	if len(sys.BytesOf(&element)) != 2 { // settled when compiling
 		return datatype.NotHalf
 	}
-	return datatype.Of[T]().Half()
+	return datatype.Of[T]().Half
 }
 
 // AsFloats widens a and b, if they are 16-bit floats.
@@ -59,19 +53,11 @@ func AsFloats[T any](a, b T) (x, y float32, ok bool) {
 	return kernel.WidenOne(format, *sys.At[uint16](sys.BytesOf(&a))), kernel.WidenOne(format, *sys.At[uint16](sys.BytesOf(&b))), true
 }
 
-// Half is the format that c works on.
-func (c Code) Half() datatype.Half { return datatype.Half(c >> formatShift) }
-
-func (c Code) operator() Code { return c & (1<<formatShift - 1) }
-
 func (c Code) String() string {
-	switch name, format := codeNames[c.operator()], c.Half(); {
-	case format == datatype.NotHalf:
-		return name
-	case format <= datatype.BFloat16:
-		return name + " of " + format.String()
+	if int(c) >= len(codeNames) { // it came from a peer
+		return "?"
 	}
-	return "?"
+	return codeNames[c]
 }
 
 // kernelOps gives the kernel of each code up to SumInOrder.
@@ -84,11 +70,11 @@ var kernelOps = [...]kernel.Op{
 
 // Kernel returns the operator's kernel for a type, or nil if it has none.
 func (c Code) Kernel(info *datatype.Info) *kernel.Kernel {
-	switch operator := c.operator(); {
-	case operator == None || operator > SumInOrder:
+	switch {
+	case c == None || c > SumInOrder:
 		return nil
-	case operator != c:
-		return kernel.ForHalf(kernelOps[operator], c.Half())
+	case info.Half != datatype.NotHalf && (c <= Max || c == SumInOrder): // the bitwise ones see only bits
+		return kernel.ForHalf(kernelOps[c], info.Half)
 	}
 	return kernel.For(kernelOps[c], info.Kind)
 }
@@ -105,7 +91,7 @@ type Reducer[T any] struct {
 
 // An Op is an operator on the bytes of plain elements.
 type Op struct {
-	Code    Code // without the format
+	Code    Code
 	Element int  // bytes in one; at least 1
 	Exact   bool // the result is the same however operands are swapped and regrouped
 	// Narrow is the format of the 16-bit floats that it adds or multiplies. Each Apply
@@ -119,7 +105,7 @@ type Op struct {
 
 // Bind makes op the byte form of r. Info describes T.
 func (r Reducer[T]) Bind(op *Op, info *datatype.Info) {
-	op.Code, op.Element = r.Code.operator(), max(info.Size, 1)
+	op.Code, op.Element = r.Code, max(info.Size, 1)
 	op.kernel = r.Code.Kernel(info)
 	switch {
 	case op.kernel == nil:
@@ -127,10 +113,10 @@ func (r Reducer[T]) Bind(op *Op, info *datatype.Info) {
 		if _, whole := op.combiner.(SliceFunc[T]); whole {
 			op.loop = sliceLoop[T]{}
 		}
-	case op.Code == Min || op.Code == Max:
+	case op.Code != Sum && op.Code != Prod && op.Code != SumInOrder:
 		op.Exact = true
 	default:
-		op.Narrow = r.Code.Half()
+		op.Narrow = info.Half
 		op.Exact = info.Kind < reflect.Float32 && !op.IsNarrow()
 	}
 }
@@ -139,9 +125,14 @@ func (r Reducer[T]) Bind(op *Op, info *datatype.Info) {
 func (op *Op) IsNarrow() bool { return op.Narrow != datatype.NotHalf }
 
 // Widened is a narrow operator's twin for float32.
-func (op *Op) Widened() Op {
-	return Op{Code: op.Code, Element: 4, kernel: kernel.For(kernelOps[op.Code], reflect.Float32)}
-}
+func (op *Op) Widened() *Op { return &widenedOps[op.Code] }
+
+var widenedOps = func() (ops [SumInOrder + 1]Op) {
+	for _, code := range []Code{Sum, Prod, SumInOrder} {
+		Reducer[float32]{Code: code}.Bind(&ops[code], datatype.Of[float32]())
+	}
+	return ops
+}()
 
 // AnyOrder reports whether operands may be swapped and regrouped.
 func (op *Op) AnyOrder() bool { return op.Code != NonCommutative && op.Code != SumInOrder }

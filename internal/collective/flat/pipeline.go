@@ -44,13 +44,13 @@ func chain(ctx context.Context, t *collective.Team, src []byte, op *reduce.Op) (
 
 // widenedChain passes float32s along, so that each result is rounded once.
 func widenedChain(ctx context.Context, t *collective.Team, src []byte, op *reduce.Op) (before, upTo []byte, err error) {
-	own, widened := t.Scratch(collective.Partial, 2*len(src)), op.Widened()
+	own := t.Scratch(collective.Partial, 2*len(src))
 	kernel.Widen(op.Narrow, own, src)
 	narrowed := func(b []byte) []byte {
 		kernel.Narrow(op.Narrow, b[:len(b)/2], b)
 		return b[:len(b)/2]
 	}
-	before, upTo, err = plainChain(ctx, t, own, &widened)
+	before, upTo, err = plainChain(ctx, t, own, op.Widened())
 	return narrowed(before), narrowed(upTo), err
 }
 

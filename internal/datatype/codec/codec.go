@@ -1,25 +1,15 @@
 // Package codec turns Go values that hold pointers into bytes and back. A value
 // comes back as it was, or there is an error that names the part at fault.
 //
-// Struct fields travel by position and tags are ignored. Pointer-free parts
-// travel as their memory. Two pointers to one object arrive as two objects, a
+// Struct fields travel by position: the [Fingerprint] vouches for their names. Tags are
+// ignored. Pointer-free parts travel as their memory. Two pointers to one object arrive as two objects, a
 // slice's spare capacity stays behind, and so does a time's monotonic reading.
 // An error is the one thing that may come back as less: errors.go says how.
 //
-// # Why MessagePack tokens
-//
-// Microseconds to encode and decode a value, best of a few runs on a busy AMD EPYC:
-//
-//	codec                 4-field struct   short string   map of 1,000 words
-//	encoding/gob                    22.4            3.3                  310
-//	fxamacker/cbor                   1.4            0.3                  270
-//	vmihailenco/msgpack              1.3            0.5                  480
-//	this package                     1.3            0.5                  330
-//
-// Gob describes its types anew in every message. The other two are alike in
-// speed, but the reflection of both obeys tags, skips unexported fields and
-// changes the types inside an interface. So this package walks values by its own
-// plans, and takes msgpack because it can read and write single tokens.
+// The package walks values by its own plans, and uses msgpack only to read and write
+// single tokens. Gob describes its types anew in every message, and the reflection of the
+// MessagePack and CBOR modules obeys tags, skips unexported fields and changes the types
+// inside an interface.
 package codec
 
 import (

@@ -1,4 +1,4 @@
-package datatype
+package codec
 
 import (
 	"math"
