@@ -29,8 +29,8 @@ func (l sliceLoop[T]) fold(combiner any, dst []byte, srcs [][]byte) {
 	// A source that is dst must be read before dst is written, so those before it are folded elsewhere.
 	partial, own := dst, slices.IndexFunc(srcs, func(src []byte) bool { return sys.Overlap(dst, src) })
 	if own >= 2 {
-		room := borrowRoom(len(dst))
-		defer rooms.Put(room)
+		room := BorrowRoom(len(dst))
+		defer ReturnRoom(room)
 		partial = *room
 	}
 	left := srcs[0]
@@ -45,8 +45,8 @@ func (l sliceLoop[T]) fold(combiner any, dst []byte, srcs [][]byte) {
 
 var rooms = sync.Pool{New: func() any { return new([]byte) }}
 
-// borrowRoom returns size bytes, aligned for any type, to be put back in rooms.
-func borrowRoom(size int) *[]byte {
+// BorrowRoom returns size bytes, aligned for any type, for [ReturnRoom] to take back.
+func BorrowRoom(size int) *[]byte {
 	room := rooms.Get().(*[]byte)
 	if cap(*room) < size {
 		*room = sys.Aligned(size)
@@ -54,3 +54,6 @@ func borrowRoom(size int) *[]byte {
 	*room = (*room)[:size]
 	return room
 }
+
+// ReturnRoom lets another call borrow room.
+func ReturnRoom(room *[]byte) { rooms.Put(room) }

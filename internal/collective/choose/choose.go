@@ -2,7 +2,10 @@
 // depend only on what all ranks agree on: the shape and the call's signature.
 package choose
 
-import "github.com/shmcomm/shmcomm/internal/reduce"
+import (
+	"github.com/shmcomm/shmcomm/internal/datatype"
+	"github.com/shmcomm/shmcomm/internal/reduce"
+)
 
 // The thresholds, in bytes unless they say otherwise. More are in network.go.
 const (
@@ -98,6 +101,13 @@ func (s *Shape) shared() bool { return s.Hosts < s.Ranks }
 // ReducesByLevel reports whether op gives the right result level by level.
 func (s *Shape) ReducesByLevel(op *reduce.Op) bool {
 	return op.Element <= s.Room && (op.AnyOrder() || op.Code != reduce.SumInOrder && s.Contiguous)
+}
+
+// Widens reports whether a reduction must run on float32s, so that no partial result is rounded to
+// a float16. Two ranks have none, and the algorithms that one host picks by itself round only once.
+// A bfloat16 has a float32's range, so it keeps its smaller messages.
+func (s *Shape) Widens(op *reduce.Op) bool {
+	return op.Narrow == datatype.Float16 && s.Ranks > 2 && (!s.Board || s.Forced != 0)
 }
 
 func (s *Shape) smallReduction(size int) bool { return s.few() && size*(s.Ranks-1) <= DirectReads }

@@ -49,6 +49,9 @@ func (s *Shape) AllreduceSegment() int {
 	return s.Segment() * min((s.Hosts+hostsPerSegment-1)/hostsPerSegment, mostSegments)
 }
 
+// WidenedPiece is how many bytes of float16s are widened at a time. As float32s they give every rail a Segment.
+func (s *Shape) WidenedPiece() int { return MaxRails * s.Segment() / 2 }
+
 // TreeSegment is Segment for a reduce up a binomial tree, whose root takes one from each child at once.
 func (s *Shape) TreeSegment() int {
 	return min(s.Segment(), 2*s.Workspace()/bits.Len(uint(s.Ranks-1)))

@@ -33,6 +33,9 @@ func Allreduce(ctx context.Context, x *collective.Context, dst, src []byte, op *
 	if x.Comm().OneStep(max(len(src), op.Element)) {
 		return flat.SmallReduce(ctx, x.Everyone(), dst, src, op, flat.All)
 	}
+	if x.Comm().Shape().Widens(op) {
+		return widened(x, dst, src, op, func(wide []byte, op *reduce.Op) error { return Allreduce(ctx, x, wide, wide, op) })
+	}
 	a := x.Comm().Shape().Allreduce(len(src), op)
 	if a == choose.TwoLevel {
 		return AllreduceByLevel(ctx, x, dst, src, op)
@@ -40,9 +43,13 @@ func Allreduce(ctx context.Context, x *collective.Context, dst, src []byte, op *
 	return flat.AllreduceBy(ctx, x.Everyone(), a, dst, src, op)
 }
 
+// Reduce takes a nil dst on all but the root.
 func Reduce(ctx context.Context, x *collective.Context, dst, src []byte, op *reduce.Op, root int) error {
 	if x.Comm().OneStep(max(len(src), op.Element)) {
 		return flat.SmallReduce(ctx, x.Everyone(), dst, src, op, root)
+	}
+	if x.Comm().Shape().Widens(op) {
+		return widened(x, dst, src, op, func(wide []byte, op *reduce.Op) error { return Reduce(ctx, x, wide, wide, op, root) })
 	}
 	a := x.Comm().Shape().Reduce(len(src), op)
 	if a == choose.TwoLevel {
@@ -51,7 +58,24 @@ func Reduce(ctx context.Context, x *collective.Context, dst, src []byte, op *red
 	return flat.ReduceBy(ctx, x.Everyone(), a, dst, src, op, root)
 }
 
+func Scan(ctx context.Context, x *collective.Context, dst, src []byte, op *reduce.Op, exclusive bool) error {
+	if !x.Comm().Shape().Widens(op) {
+		return flat.Scan(ctx, x.Everyone(), dst, src, op, exclusive)
+	}
+	if exclusive && x.Rank() == 0 {
+		dst = nil
+	}
+	return widened(x, dst, src, op, func(wide []byte, op *reduce.Op) error { return flat.Scan(ctx, x.Everyone(), wide, wide, op, exclusive) })
+}
+
 func ReduceScatter(ctx context.Context, x *collective.Context, dst, src []byte, op *reduce.Op) error {
+	if x.Comm().Shape().Widens(op) {
+		return widenedReduceScatter(ctx, x, dst, blocks(src, len(dst)), len(dst), true, op)
+	}
+	return reduceScatter(ctx, x, dst, src, op)
+}
+
+func reduceScatter(ctx context.Context, x *collective.Context, dst, src []byte, op *reduce.Op) error {
 	shape := x.Comm().Shape()
 	switch a := shape.ReduceScatter(len(dst), op); {
 	case a == choose.TwoLevel && shape.CarriersReduce(len(dst), op):
@@ -67,6 +91,17 @@ func ReduceScatter(ctx context.Context, x *collective.Context, dst, src []byte, 
 
 // ReduceScatterv combines everyone's src(i), on whose lengths all agree, into rank i's dst.
 func ReduceScatterv(ctx context.Context, x *collective.Context, dst []byte, src func(rank int) []byte, op *reduce.Op) error {
+	if !x.Comm().Shape().Widens(op) {
+		return reduceScatterv(ctx, x, dst, src, op)
+	}
+	longest := 0
+	for rank := range x.Size() {
+		longest = max(longest, len(src(rank)))
+	}
+	return widenedReduceScatter(ctx, x, dst, src, longest, false, op)
+}
+
+func reduceScatterv(ctx context.Context, x *collective.Context, dst []byte, src func(rank int) []byte, op *reduce.Op) error {
 	total, longest, before := 0, 0, 0
 	for rank := range x.Size() {
 		if rank == x.Rank() {

@@ -42,6 +42,9 @@ func reduceLap(ctx context.Context, x *collective.Context, l lap, room, src []by
 // order of an operator that needs it, or there is only one host.
 func AllreduceByLevel(ctx context.Context, x *collective.Context, dst, src []byte, op *reduce.Op) error {
 	shape := x.Comm().Shape()
+	if shape.Widens(op) {
+		return widened(x, dst, src, op, func(wide []byte, op *reduce.Op) error { return AllreduceByLevel(ctx, x, wide, wide, op) })
+	}
 	if !shape.ReducesByLevel(op) || shape.Hosts == 1 {
 		return flat.Allreduce(ctx, x.Everyone(), dst, src, op)
 	}

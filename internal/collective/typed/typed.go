@@ -6,7 +6,6 @@ import (
 
 	"github.com/shmcomm/shmcomm/comm"
 	"github.com/shmcomm/shmcomm/internal/collective"
-	"github.com/shmcomm/shmcomm/internal/collective/flat"
 	"github.com/shmcomm/shmcomm/internal/collective/levels"
 	"github.com/shmcomm/shmcomm/internal/datatype"
 	"github.com/shmcomm/shmcomm/internal/fault"
@@ -83,7 +82,7 @@ func (how Reduction) Run(ctx context.Context, x *collective.Context, dst, src []
 	case ToRoot:
 		return levels.Reduce(ctx, x, dst, src, op, root)
 	default:
-		return flat.Scan(ctx, x.Everyone(), dst, src, op, how == Exclusive)
+		return levels.Scan(ctx, x, dst, src, op, how == Exclusive)
 	}
 }
 

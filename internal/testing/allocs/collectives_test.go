@@ -26,7 +26,7 @@ func reusing(ctx context.Context, c *comm.Comm, count int, buffer func(n int) []
 	all, more := buffer(c.Size()*count), buffer(c.Size()*count)
 	parts, moreParts := slices.Collect(slices.Chunk(all, count)), slices.Collect(slices.Chunk(more, count))
 	locs, own := make([]coll.Loc[float64], count), coll.NewOp(func(a, b float64) float64 { return a + b }, false)
-	halves := make([]half.BFloat16, count)
+	halves, float16s := make([]half.BFloat16, count), make([]half.Float16, c.Size()*count)
 	calls := []namedCall{
 		{"Bcast", func() error { return coll.Bcast(ctx, c, one, 1) }},
 		{"Reduce", func() error { return coll.Reduce(ctx, c, one, other, coll.Max, 1) }},
@@ -35,6 +35,8 @@ func reusing(ctx context.Context, c *comm.Comm, count int, buffer func(n int) []
 		{"Allreduce with NewOp", func() error { return coll.Allreduce(ctx, c, one, one, own) }},
 		{"Allreduce with MinLoc", func() error { return coll.Allreduce(ctx, c, locs, locs, coll.MinLoc) }},
 		{"Allreduce of halves", func() error { return coll.Allreduce(ctx, c, halves, halves, coll.Sum) }},
+		{"Allreduce of float16s", func() error { return coll.Allreduce(ctx, c, float16s, float16s, coll.Sum) }},
+		{"ReduceScatter of float16s", func() error { return coll.ReduceScatter(ctx, c, float16s[:count], float16s, coll.Sum) }},
 		{"Scan of halves in order", func() error { return coll.Scan(ctx, c, halves, halves, coll.SumInOrder) }},
 		{"Scan", func() error { return coll.Scan(ctx, c, one, other, coll.Min) }},
 		{"Exscan", func() error { return coll.Exscan(ctx, c, one, one, coll.Prod) }},
