@@ -11,24 +11,58 @@ import (
 	"github.com/shmcomm/shmcomm/commtest"
 )
 
-func TestCountsAreTheSameOnAnyNumberOfRanks(t *testing.T) {
-	folder := t.TempDir()
-	if err := os.CopyFS(folder, fstest.MapFS{
-		"a.txt":      {Data: []byte("\ufeffThe cat,\tthe CAFÉ\r\nthe")},
-		"deep/b.txt": {Data: []byte("café 42 cat\xffdog\n")},
-		"empty.txt":  {},
-		"binary":     {Data: []byte("the\x00the")},
-	}); err != nil {
+func folderOf(t *testing.T, files map[string]string) string {
+	folder, tree := t.TempDir(), fstest.MapFS{}
+	for name, text := range files {
+		tree[name] = &fstest.MapFile{Data: []byte(text)}
+	}
+	if err := os.CopyFS(folder, tree); err != nil {
 		t.Fatal(err)
 	}
+	return folder
+}
+
+func wantCounts(t *testing.T, ranks int, folder string, top int, want string) {
+	t.Helper()
+	var out strings.Builder
+	commtest.Run(t, ranks, func(ctx context.Context, c *comm.Comm) error { return run(ctx, c, folder, top, &out) })
+	if out.String() != want {
+		t.Errorf("%d ranks printed\n%s", ranks, out.String())
+	}
+}
+
+func TestCountsAreTheSameOnAnyNumberOfRanks(t *testing.T) {
+	folder := folderOf(t, map[string]string{
+		"a.txt":      "\ufeffThe cat,\tthe CAFÉ\r\nthe",
+		"deep/b.txt": "café 42 cat\ufffddog\n",
+		"empty.txt":  "",
+		"binary":     "the\xff\x00the",
+	})
 	const topTwo = "8 words, 4 distinct, in 3 files (1 more skipped as binary)\n        3 the\n        2 café\n"
 	for top, want := range map[int]string{2: topTwo, 0: topTwo + "        2 cat\n        1 dog\n"} {
 		for _, n := range []int{1, 3, 8} {
-			var out strings.Builder
-			commtest.Run(t, n, func(ctx context.Context, c *comm.Comm) error { return run(ctx, c, folder, top, &out) })
-			if out.String() != want {
-				t.Errorf("%d ranks printed\n%s", n, out.String())
-			}
+			wantCounts(t, n, folder, top, want)
+		}
+	}
+}
+
+func TestAWordIsOneHoweverItIsSaved(t *testing.T) {
+	wantCounts(t, 3, folderOf(t, map[string]string{
+		"composed":    "caf\u00e9 οδος",
+		"decomposed":  "cafe\u0301 CAFE\u0301 ΟΔΟΣ",
+		"soft hyphen": "ca\u00adfé",
+		"UTF-16LE":    "\xff\xfec\x00a\x00f\x00\xe9\x00",
+		"UTF-16BE":    "\xfe\xff\x00c\x00a\x00f\x00\xe9",
+	}), 0, "8 words, 2 distinct, in 5 files (0 more skipped as binary)\n        6 café\n        2 οδος\n")
+}
+
+func TestAnotherEncodingIsRefusedByName(t *testing.T) {
+	for _, text := range []string{"die\nGr\xf6\xdfe", "\ufeffcut\ncaf\xc3"} {
+		folder := folderOf(t, map[string]string{"good.txt": "Größe", "old.txt": text})
+		var out strings.Builder
+		errs := commtest.Try(t, "AA", func(ctx context.Context, c *comm.Comm) error { return run(ctx, c, folder, 0, &out) })
+		if errs[1] == nil || !strings.Contains(errs[1].Error(), "old.txt: line 2 is not UTF-8") || out.Len() > 0 {
+			t.Errorf("%q gave %v, and printed %q", text, errs, &out)
 		}
 	}
 }
