@@ -80,9 +80,14 @@ func (c *Comm) Abort(cause error) { c.group().Abort(cause) }
 //
 // Closing a derived communicator involves no other rank. Closing the world
 // closes them all and leaves the job. It waits until other ranks hold every
-// message whose send has completed, whether or not they have received it, and
-// reports any loss. It gives up after SHMCOMM_LINK_TIMEOUT (30 s) for the
-// messages to go out, and as long again for other hosts to acknowledge them.
+// message whose send has completed, whether or not they have received it. It gives
+// up after SHMCOMM_LINK_TIMEOUT (30 s) for the messages to go out, and as long again
+// for other hosts to acknowledge them.
+//
+// Closing the world also returns a failure that no other call has: messages lost
+// with a rank that died, a request that failed and was never waited for, or ranks
+// whose last collectives differed. A send that is still pending is given up, and the
+// receive that matches it fails.
 func (c *Comm) Close() error {
 	if c == nil {
 		return nil

@@ -20,13 +20,13 @@
 // [Send] and [Recv] move slices of pointer-free elements, as bytes.
 // [SendValue] and [RecvValue] move any one value. Destination comes before
 // source, as in copy. Both sides must use types of the same structure.
-// Fields match by position, not by name: a struct{ Lat, Lon float64 } that is
-// received as a struct{ Lon, Lat float64 } arrives swapped, with no error.
+// That includes the names of fields, but not the name of the type itself.
 // [Register] and [RegisterCodec] let further types travel.
 //
 // A receive takes the oldest message with the source and tag that it names.
-// Messages from one rank on one communicator match in the order sent. All these
-// calls are safe from any number of goroutines.
+// Messages from one rank on one communicator match in the order sent. If one
+// is lost with its sender, the receive that matches it fails. All these calls are
+// safe from any number of goroutines.
 //
 // # Contexts
 //

@@ -52,8 +52,8 @@ func (c *Comm) unfit(elements *datatype.Info, instead string) error {
 // compiled in the user's package, where little of this module can be inlined.
 
 // Send sends src to a rank, which may be this one, and returns when src may be
-// used again. Up to 4 KiB that does not wait for the receive, as long as this
-// rank's unreceived messages total under 64 MiB. Otherwise it may.
+// used again. Up to 4 KiB it does not wait for the receive, as long as this rank's
+// unreceived messages total under 64 MiB, though it may for room or a connection.
 func Send[T any](ctx context.Context, c *Comm, src []T, to, tag int) error {
 	elements := datatype.Of[T]()
 	if c != nil && elements.Plain && c.group().TrySend(sys.Bytes(src), len(src), elements, to, tag) {
@@ -134,6 +134,7 @@ func Probe(ctx context.Context, c *Comm, from, tag int) (Status, error) {
 }
 
 // TryProbe is [Probe] without the wait. It reports whether there is a message.
+// From [AnySource] it just finds none once the other ranks have left; a death is an error.
 func TryProbe(c *Comm, from, tag int) (Status, bool, error) {
 	if c == nil {
 		return Status{}, false, c.wrap("TryProbe", from, fault.ErrNilComm)

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"testing"
 	"time"
 
 	"github.com/shmcomm/shmcomm/comm"
@@ -142,4 +143,11 @@ func background(f func() error) func() error {
 		result <- f()
 	}()
 	return func() error { return <-result }
+}
+
+// failOnPanic, deferred, lets a test make these checks outside its ranks.
+func failOnPanic(t *testing.T) {
+	if v := recover(); v != nil {
+		t.Fatal(v)
+	}
 }

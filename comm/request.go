@@ -81,6 +81,7 @@ func (r Request) Wait(ctx context.Context) (Status, error) {
 }
 
 // Test is Wait without the waiting. It reports whether the request has finished.
+// A receive from [AnySource] that has outlived the other ranks has not, until it is cancelled.
 func (r Request) Test() (Status, bool, error) {
 	s, outcome, err := r.handle().Test()
 	status, err := r.report("Test", s, outcome, err)
@@ -88,9 +89,9 @@ func (r Request) Test() (Status, bool, error) {
 }
 
 // Cancel withdraws the request if it has not been matched, and its result is
-// then [context.Canceled]. Otherwise it finishes as usual, as do a small send,
-// which completes when it starts, and a call that all ranks make. Either way the
-// result must still be waited for.
+// then [context.Canceled]. Otherwise it finishes as usual, as do a small send
+// that has already gone and a call that all ranks make. Either way the result must
+// still be waited for.
 func (r Request) Cancel() { r.handle().Cancel() }
 
 // WaitAll finishes all the requests, skipping zero and spent ones, and returns

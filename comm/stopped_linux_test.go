@@ -136,3 +136,23 @@ func TestCloseReportsWhatAStoppedPeerNeverTook(t *testing.T) {
 		}
 	})
 }
+
+func TestCloseNeedsNothingOfAStoppedPeerThatHasReplied(t *testing.T) {
+	t.Parallel() // it mostly waits
+	over(t, []transport{overTCP, chunks}, processesWith("-x", "SHMCOMM_LINK_TIMEOUT=2s"), func(r *rank) {
+		pids := r.processIDs()
+		if r.id == 1 {
+			r.recv(r.large(), 0, 0)
+			r.recv(small, 0, 1)
+			r.signal(0)
+			_, _ = comm.Probe(r.ctx, r.c, 0, 1) // until rank 0 has gone
+		} else if r.id == 0 {
+			_, _ = comm.Probe(r.ctx, r.c, 2, 1) // until rank 2 has left
+			r.send(r.large(), 1, 0)
+			r.send(small, 1, 1)
+			r.await(1)
+			defer stop(pids[1])()
+			ok(r.world.Close())
+		}
+	})
+}

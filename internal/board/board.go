@@ -255,6 +255,11 @@ func (b *Board) Anticipate() {
 // HasPosted reports whether a member has posted as many steps as this one.
 func (b *Board) HasPosted(member int) bool { return b.post(member, b.step).stamp.Load() >= b.step }
 
+// SignatureOf is that of a member's post at this one's step. HasPosted must be true.
+func (b *Board) SignatureOf(member int) hostmem.Signature {
+	return b.seats[member].signatures[b.step%depth]
+}
+
 // Collect is the rest of Meet, after this member's post. If its context ends, it may be called again.
 func (b *Board) Collect(ctx context.Context, data []byte, posts [][]byte) error {
 	step := b.step

@@ -132,7 +132,7 @@ func (c *Comm) boardConfig() board.Config {
 
 func (c *Comm) setBoard(b *board.Board) {
 	c.board = b
-	c.context.core.Owes = c.context.owes
+	c.context.core.Owes, c.context.core.Unread = c.context.owes, c.context.unread
 	if c.shape.Board {
 		c.context.everyone.Board = b
 	}

@@ -175,6 +175,17 @@ func (x *Context) owes(rank int) bool {
 	return onBoard && x.comm.board.Owes(member)
 }
 
+// unread shows the calls of the two members beside this one on the board. If any members' calls
+// differ, so do those of two that are side by side, and the later of them to close sees it.
+func (x *Context) unread(compare func(rank int, theirs hostmem.Signature)) {
+	b := x.comm.board
+	for _, member := range [...]int{b.Rank - 1, b.Rank + 1} {
+		if 0 <= member && member < b.Size && b.HasPosted(member) {
+			compare(x.comm.topology.Local()[member], b.SignatureOf(member))
+		}
+	}
+}
+
 // A boardWaiter lets the board wait through the engine.
 type boardWaiter Context
 

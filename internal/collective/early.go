@@ -2,8 +2,10 @@ package collective
 
 import (
 	"context"
+	"errors"
 
 	"github.com/shmcomm/shmcomm/internal/engine"
+	"github.com/shmcomm/shmcomm/internal/fault"
 	"github.com/shmcomm/shmcomm/internal/reduce"
 	"github.com/shmcomm/shmcomm/internal/reduce/kernel"
 )
@@ -93,7 +95,7 @@ func (e *Early) Run(ctx context.Context) (err error) {
 		copy(e.dst, data)
 	}
 	switch {
-	case err != nil && e.posted && err == ctx.Err():
+	case err != nil && e.posted && errors.Is(err, ctx.Err()) && !errors.Is(err, fault.ErrAborted):
 		return engine.ErrInterrupted
 	case err != nil || sources == nil:
 	case e.Op != nil:

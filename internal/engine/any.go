@@ -42,15 +42,22 @@ func WaitAny(ctx context.Context, n int, handle func(int) Handle) (int, Status, 
 
 // firstDoneLocked returns the index of the first live handle that is done, or -1.
 func firstDoneLocked(n int, handle func(int) Handle) (index int, anyLive bool) {
+	deserted := -1
 	for i := range n {
-		if h := handle(i); h.liveLocked() {
-			if h.request.state == done {
-				return i, true
-			}
+		switch h := handle(i); {
+		case !h.liveLocked():
+		case h.request.state != done:
 			anyLive = true
+		case h.request.isDesertedLocked():
+			deserted = i
+		default:
+			return i, true
 		}
 	}
-	return -1, anyLive
+	if anyLive {
+		return -1, true
+	}
+	return deserted, false
 }
 
 // awaitAnyLocked waits until one of the live handles is done, or ctx ends. None may be done yet.

@@ -47,6 +47,18 @@ func (m *message) recycle() {
 	messagePools[class].Put(m)
 }
 
+// lose is for an offer whose data cannot come. It keeps its place, so that the receive
+// which matches it fails, and does not get the next message instead. The mover must be settled.
+func (m *message) lose() {
+	if m.setAside {
+		m.discard()
+		return
+	}
+	delete(m.from.offers, m.head.transfer)
+	delete(m.from.receives, m.head.transfer) // of one that was sent ahead
+	m.head.kind = frameLost
+}
+
 // discard forgets a message that no receive has matched.
 func (m *message) discard() {
 	m.queue.remove(m)

@@ -60,7 +60,11 @@ func (b *burst) end() {
 // if the frame cannot be held, though it might be written.
 func (p *peer) hold(h *head, body []byte) bool {
 	r := p.remote
-	return r != nil && !p.writing && !r.leaving && r.hasRoom() && r.stream.Hold(h.bytes(), body)
+	held := r != nil && !p.writing && !r.leaving && r.hasRoom() && r.stream.Hold(h.bytes(), body)
+	if held {
+		r.wrote(h)
+	}
+	return held
 }
 
 // holds reports whether p's link holds frames that the mover is not writing.

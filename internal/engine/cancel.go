@@ -35,6 +35,9 @@ import (
 
 // cancelLocked ends r with cause, now or soon, unless it has matched or is a task.
 func (e *Engine) cancelLocked(r *request, cause error) {
+	if r.deserted {
+		r.deserted, r.err = false, cause
+	}
 	if r.state == done || r.cancelled != nil {
 		return
 	}
@@ -74,12 +77,13 @@ func (e *Engine) abandonLocked(r *request) bool {
 // withdrawLocked ends a transfer from the sender's side, however far it has
 // got. It reports false if the receiver has the whole message even so.
 func (e *Engine) withdrawLocked(r *request) bool {
-	p, last := r.peer, flagIf(r.isLast())
-	stopped := e.withdrawSlotLocked(r) || e.abandonLocked(r)
+	p, g := r.peer, r.group
+	lost := g != nil && g.err != nil
+	stopped := !lost && e.withdrawSlotLocked(r) || e.abandonLocked(r)
 	e.endSendLocked(r)
 	// Of a broken group the receiver will hear, with the cause, and should not hear this first.
-	if g := r.group; g == nil || g.err == nil || g.closed.Load() {
-		e.notifyLocked(p, &head{envelope: envelope{kind: frameWithdraw}, transfer: r.head.transfer, flag: last}, nil)
+	if !lost || g.closed.Load() {
+		e.notifyLocked(p, &head{envelope: envelope{kind: frameWithdraw}, transfer: r.head.transfer, flag: flagIf(lost)}, nil)
 	} else if r.head.isSentAhead() && p.holds() { // its offer, and frames before that, were to go with its chunk
 		p.remote.stream.Push()
 		e.noteUnsentLocked(p.remote)
@@ -112,14 +116,22 @@ func (e *Engine) onRenewLocked(p *peer, h *head) error {
 }
 
 func (e *Engine) onWithdrawLocked(p *peer, h *head) {
+	e.settleLocked()
+	lost := h.flag != 0
 	if m := p.offers[h.transfer]; m != nil {
 		if m.head.usesBudget() {
 			e.creditLocked(p, m.head.traffic, len(m.body))
 		}
-		m.discard()
+		if !lost {
+			m.discard()
+			return
+		}
+		if m.head.slot != 0 {
+			e.replyLocked(p, frameTaken, &m.head) // frees the slot
+		}
+		m.lose()
 		return
 	}
-	e.settleLocked()
 	r := p.receives[h.transfer]
 	switch {
 	case r == nil:
@@ -129,17 +141,14 @@ func (e *Engine) onWithdrawLocked(p *peer, h *head) {
 		e.failLocked(r, e.cutShortLocked(r))
 	case r.state == pulling:
 		r.withdrawn = true
-	case r.cancelled != nil && !r.touched:
+	case lost || r.touched:
+		e.failLocked(r, e.cutShortLocked(r))
+	case r.cancelled != nil:
 		e.failLocked(r, r.cancelled)
-	case r.touched || r.want.source != AnySource && h.flag == 0 && r.queue().matches != r.match:
-		e.failLocked(r, e.cutShortLocked(r)) // only a sender that closes the group does this
 	case r.passed:
 		g := r.group
 		e.failLocked(r, fault.New(fault.ErrAborted, "%s took back the message that this receive had matched, and a later call has found the next", g.nameOf(r.status.Source)))
 	default:
-		if r.state == allocating {
-			e.replyLocked(p, frameTaken, &r.head) // frees the slot
-		}
 		e.endReceiveLocked(r)
 		r.peer, r.status, r.err = nil, Status{}, nil
 		e.seekLocked(r)

@@ -1,10 +1,11 @@
 package engine
 
 import (
+	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"math"
+	"slices"
 	"sync"
 	"time"
 
@@ -18,7 +19,7 @@ type closing struct {
 	left      bool // no more progress is made
 
 	once sync.Once
-	loss error
+	err  error // what Close returns
 	// parting holds the ranks of other jobs that share no group with this one any more.
 	parting []*peer
 }
@@ -35,7 +36,7 @@ func (g *Group) Close() error {
 	e := g.engine
 	if g == e.world {
 		e.closing.once.Do(e.leaveJob)
-		return e.closing.loss
+		return e.closing.err
 	}
 	e.mu.Lock()
 	defer e.mu.Unlock()
@@ -72,7 +73,7 @@ func (e *Engine) leaveJob() {
 	}
 	e.flushAllLocked(limit)
 	e.announceLeavingLocked()
-	// A peer hangs up when it reads the goodbye, and so everything before it.
+	e.progressLocked(nil) // of two neighbors that leave at once, one sees the other's last call
 	e.awaitPeersLocked(limit, func(p *peer) bool { return p.remote != nil && p.remote.hasStream() })
 
 	e.settleLocked()
@@ -84,6 +85,9 @@ func (e *Engine) leaveJob() {
 		e.stopNetworkLocked()
 	}
 	aborted := e.news.aborted != nil
+	if !aborted {
+		e.closing.err = cmp.Or(e.unreportedErrandLocked(), e.unreported.first())
+	}
 	e.mu.Unlock()
 
 	e.background.Wait()
@@ -108,7 +112,16 @@ func (e *Engine) flushAllLocked(limit time.Duration) {
 			}
 		}
 	}
-	e.awaitAllLocked(min(limit, courtesyLimit), func() bool { return len(e.news.relays) == 0 })
+	// A neighbor may have died unnoticed. One that is only stopped loses nothing, since its lanes outlast this rank.
+	unread := func(p *peer) bool {
+		return p != e.self && p.fate == present && e.news.aborted == nil && p.unread(userTraffic)
+	}
+	for _, p := range e.neighbors {
+		if unread(p) {
+			e.ackLocked(p, ackWanted)
+		}
+	}
+	e.awaitAllLocked(min(limit, courtesyLimit), func() bool { return len(e.news.relays) == 0 && !slices.ContainsFunc(e.neighbors, unread) })
 	e.awaitPeersLocked(limit, func(p *peer) bool { return !p.queue.empty() || len(p.sends) > 0 })
 	// No limit: a peer may be writing into a buffer that the program is about to get back.
 	e.awaitAllLocked(math.MaxInt64, e.mover.pulls.empty)
@@ -151,12 +164,24 @@ func (e *Engine) awaitPeersLocked(limit time.Duration, unfinished func(*peer) bo
 	if e.awaitEachLocked(courtesy, unfinished) == nil {
 		return
 	}
-	mayLose := func(p *peer) bool { return unfinished(p) && (p.neighbor != nil || p.sentTo && p.remote.state == up) }
+	mayLose := func(p *peer) bool {
+		return unfinished(p) && (p.hasDetachedSends() || p.remote != nil && (p.unread(userTraffic) || p.unread(collectiveTraffic)))
+	}
 	for _, p := range e.awaitEachLocked(limit-courtesy, mayLose) {
-		if p.sentTo && mayLose(p) {
-			e.recordLossLocked(p, fmt.Sprintf("has not taken its messages after %v, so they may be lost", limit))
+		if mayLose(p) {
+			e.unreported.add(p.identity, e.lossError(p, fmt.Sprintf("has not taken its messages after %v, so they may be lost", limit)))
 		}
 	}
+}
+
+// hasDetachedSends reports whether a send to p has returned nil, and has yet to go.
+func (p *peer) hasDetachedSends() bool {
+	for _, r := range p.sends {
+		if r.orphan && !r.isService() {
+			return true
+		}
+	}
+	return false
 }
 
 // awaitEachLocked returns nil once no peer is unfinished, or at the limit those that may still be.
@@ -176,37 +201,6 @@ func (e *Engine) awaitEachLocked(limit time.Duration, unfinished func(*peer) boo
 		return rest == nil
 	})
 	return rest
-}
-
-// noteLossLocked records, for Close to report, that p went before it had all that was sent to it.
-func (e *Engine) noteLossLocked(p *peer) {
-	if p.expendable == 0 && !p.excused {
-		e.recordLossLocked(p, "went before it had every message sent to it")
-	}
-}
-
-// Expend is for a caller that copes with the death of any member. Close will not report
-// that one went before it had a message that was sent before the call of end.
-func (g *Group) Expend() (end func()) {
-	change := func(by int) {
-		g.engine.mu.Lock()
-		defer g.engine.mu.Unlock()
-		for _, p := range g.members {
-			p.expendable, p.excused = p.expendable+by, true
-		}
-	}
-	change(1)
-	return func() { change(-1) }
-}
-
-// errLoss marks the error of Close. The peer's end may follow from this rank's
-// leaving, so it does not excuse a bad exit as other errors do.
-var errLoss = errors.New("messages were lost")
-
-func (e *Engine) recordLossLocked(p *peer, how string) {
-	if e.closing.loss == nil && e.news.aborted == nil {
-		e.closing.loss = fault.New(fault.ErrPeerGone, "%s %s", e.nameOf(p), how).Also(errLoss).Blaming(p.culprit())
-	}
 }
 
 // releaseLocked frees what calls may touch outside the lock.

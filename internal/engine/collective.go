@@ -4,10 +4,13 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
+	"slices"
 	"time"
 
 	"github.com/shmcomm/shmcomm/internal/fault"
 	"github.com/shmcomm/shmcomm/internal/hostmem"
+	"github.com/shmcomm/shmcomm/internal/job"
 )
 
 // A Collective is the engine's part in one collective in flight. Between Begin
@@ -17,6 +20,9 @@ type Collective struct {
 	// Owes, if not nil, reports whether a member has yet to do something that this
 	// rank can see without a message. It is called under the engine's lock.
 	Owes func(member int) bool
+	// Unread, if not nil, shows calls of other members that this rank may not have needed to
+	// look at. It is called under the engine's lock, once the group is closed and idle.
+	Unread func(compare func(member int, theirs Signature))
 
 	group     *Group
 	signature *Signature
@@ -205,7 +211,7 @@ func (c *Collective) Complete(ctx context.Context) error {
 			return c.disputeLocked(ctx, stray.member, stray.theirs)
 		}
 		if err != nil {
-			return c.explainLocked(err)
+			return c.explainLocked(err, NoRank)
 		}
 	}
 	c.dropBatchLocked()
@@ -240,7 +246,7 @@ func (c *Collective) Await(ctx context.Context, member int, flag hostmem.Flag) e
 	case flag.Word == nil: // member is not missed in this call, so its being ahead is no mismatch
 		return cmp.Or(c.failure, err)
 	default:
-		return c.explainLocked(err)
+		return c.explainLocked(err, member)
 	}
 }
 
@@ -349,11 +355,46 @@ func (c *Collective) disagreementLocked(member int, theirs Signature) error {
 	return g.engine.config.Narrator.Explain(d)
 }
 
+// A lateError is a deadline that passed in a collective.
+type lateError struct {
+	members []int // that it was waiting for, rising; never empty
+}
+
+func (e *lateError) Error() string {
+	return fmt.Sprintf("%v, with no word from %s", context.DeadlineExceeded, job.RankPhrase(e.members))
+}
+
+func (*lateError) Unwrap() error { return context.DeadlineExceeded }
+
+// lateLocked names the members that the call is known to be waiting for. Awaited is one of them, or NoRank.
+func (c *Collective) lateLocked(awaited int) error {
+	var members []int
+	for member := range c.group.members {
+		if member == awaited || c.Owes != nil && c.Owes(member) {
+			members = append(members, member)
+		}
+	}
+	for _, r := range c.batch {
+		if r.state != done {
+			members = append(members, int(r.want.source))
+		}
+	}
+	if members == nil {
+		return context.DeadlineExceeded
+	}
+	slices.Sort(members)
+	return &lateError{slices.Compact(members)}
+}
+
 // explainLocked prefers a disagreement, or a death, to what followed from it.
-func (c *Collective) explainLocked(err error) error {
+// Awaited is the member whose flag the call was waiting for, or NoRank.
+func (c *Collective) explainLocked(err error, awaited int) error {
 	g := c.group
 	if c.failure != nil && !g.closed.Load() {
 		return c.failure
+	}
+	if err == context.DeadlineExceeded {
+		return c.lateLocked(awaited)
 	}
 	if !errors.Is(err, fault.ErrPeerGone) {
 		return err

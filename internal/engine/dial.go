@@ -36,6 +36,13 @@ type remote struct {
 	leaving bool // this rank has sent its goodbye, or queued it
 	saidBye bool // and it is written
 
+	failedSends []Handle // see gapLocked
+
+	// See ack.go.
+	lastSent           [traffics]uint64 // the stream's count after the last message
+	owesAck, ackListed bool
+	heardBye           bool
+
 	burst    burst
 	readyFor callID // the last collective in which it asked for chunks; see ahead.go
 
@@ -192,13 +199,20 @@ func (e *Engine) onVerdictLocked(p *peer, conn net.Conn, verdict byte, err error
 	case verdict == verdictGivenUp:
 		e.peerGoneLocked(p, unreachable, "has given this rank up as out of reach: look for a firewall or a fault in the network")
 	case errors.Is(err, syscall.ECONNREFUSED) || errors.Is(err, link.ErrStranger):
-		e.peerGoneLocked(p, unanswering, "")
-	case conn == nil && !errors.Is(err, syscall.ECONNRESET) || link.TurnedAway(err):
+		e.unansweredLocked(p)
+	case link.TurnedAway(err):
 		e.peerGoneLocked(p, unreachable, fmt.Sprintf("cannot be reached: %v", err))
+	case conn == nil && !errors.Is(err, syscall.ECONNRESET):
+		e.peerGoneLocked(p, unreachable, fmt.Sprintf("cannot be reached: %v; a firewall may be the cause", err))
 	case err != nil:
 		return fmt.Errorf("%w: %v", errCutShort, err)
 	}
 	return nil
+}
+
+// unansweredLocked is for a peer whose port has refused a call, from this rank or another.
+func (e *Engine) unansweredLocked(p *peer) {
+	e.peerGoneLocked(p, unanswering, fmt.Sprintf("has left or died, or else %s is behind a firewall that rejects connections", p.remote.address))
 }
 
 // failForShortageLocked fails the calls that need a link to p. Later ones may fare better.
@@ -207,6 +221,9 @@ func (e *Engine) failForShortageLocked(p *peer, shortage error) {
 	e.failWhereLocked(e.groups.all(), []*peer{p}, func(r *request) error {
 		switch source := int(r.want.source); {
 		case source != AnySource && r.group.members[source] == p:
+			if r.started && r.state == queued && r.traffic == userTraffic {
+				p.remote.failedSends = append(p.remote.failedSends, Handle{group: r.group, request: r, generation: r.generation})
+			}
 			return err
 		case source == AnySource && isOwn(shortage) && r.group.rankOf(p) != NoRank:
 			return err // this rank can accept no link either
@@ -295,12 +312,12 @@ func (e *Engine) linkFailedLocked(p *peer, err error) {
 		}
 		return
 	}
-	if r.leaving && (hungUp || r.state == unconfirmed) {
-		e.peerGoneLocked(p, left, "") // its answer to this rank's goodbye
+	if r.heardBye || r.leaving && r.state == unconfirmed {
+		e.peerGoneLocked(p, left, "")
 		return
 	}
-	// A process that ends with nothing unread hangs up; otherwise it resets. It never saw what is held.
-	if p.sentTo && (!hungUp || p.holds()) {
+	e.settleLocked()
+	if p.unread(userTraffic) {
 		e.noteLossLocked(p)
 	}
 	switch {

@@ -15,6 +15,7 @@ type Each struct {
 	sleeper  *sleeper
 	reported int // of that list
 	followed int
+	deserted []int // handles that are left until last
 	curious  bool
 }
 
@@ -67,12 +68,21 @@ func (x *Each) Next(ctx context.Context) (int, Status, error) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	e.endBurstsLocked()
-	for x.reported < x.followed {
-		if err := x.awaitLocked(ctx, name); err != nil {
-			return -1, Status{}, err
+	for x.reported < x.followed || len(x.deserted) > 0 {
+		var i int
+		if x.reported == x.followed {
+			i, x.deserted = x.deserted[0], x.deserted[1:]
+		} else {
+			if err := x.awaitLocked(ctx, name); err != nil {
+				return -1, Status{}, err
+			}
+			i = s.finished[x.reported]
+			x.reported++
+			if h := x.handles[i]; h.liveLocked() && h.request.isDesertedLocked() {
+				x.deserted = append(x.deserted, i)
+				continue
+			}
 		}
-		i := s.finished[x.reported]
-		x.reported++
 		if h := x.handles[i]; h.liveLocked() { // else another call has reported it
 			status, err := e.reportLocked(h.request)
 			return i, status, err

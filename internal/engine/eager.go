@@ -35,6 +35,7 @@ func (g *Group) sendInPlaceLocked(data []byte, count int, elements *datatype.Inf
 			copy(c.Data[envelopeSize:], data)
 			g.address(sys.At[envelope](c.Data[:]), count, elements, tag)
 			own.CommitCell(c, envelopeSize, size)
+			n.Out.Mark()
 			p.charge(userTraffic, size)
 			later := own.Ahead()
 			sys.Own(&later.Data[0])
@@ -57,6 +58,7 @@ func (g *Group) sendInPlaceLocked(data []byte, count int, elements *datatype.Inf
 	n.Out.Fill(body, data)
 	g.address(sys.At[envelope](raw), count, elements, tag)
 	commitFrame(&n.Out, raw)
+	n.Out.Mark()
 	if !exchange && size > cellBody && g.queues[userTraffic].receives.list.empty() {
 		n.Out.Expect(size)
 	}
@@ -116,7 +118,6 @@ func (g *Group) takeInPlaceLocked(lane *ring.Reader, c *ring.Cell, data []byte, 
 		return Status{}
 	}
 	p.activity++
-	g.queues[userTraffic].matches++
 	if p.matched[userTraffic] += size + messageOverhead; p.matched[userTraffic] >= e.config.Sizes.creditStep() {
 		e.returnCreditLocked(p, userTraffic)
 	}

@@ -97,6 +97,8 @@ type Engine struct {
 	news      news
 	users     users
 	closing   closing
+
+	unreported unreported
 }
 
 // New starts an engine and returns its world.

@@ -47,8 +47,15 @@ func (g *Group) Parties(err error, peer int) (rank, atFault int) {
 	if culprit := fault.BlamedIn(e.config.Job, err); culprit != fault.Nobody && e.config.OnBlame != nil && !errors.Is(err, errLoss) {
 		e.blaming.Do(func() { e.config.OnBlame(culprit) })
 	}
+	if errors.Is(err, fault.ErrPeerGone) || errors.Is(err, fault.ErrMismatch) {
+		e.mu.Lock()
+		g.noteReturnedLocked(err)
+		e.mu.Unlock()
+	}
 	if member := g.blamed(err); member != NoRank {
 		peer = member
+	} else if late, ok := errors.AsType[*lateError](err); ok {
+		peer = late.members[0]
 	}
 	if peer == AnySource {
 		peer = NoRank

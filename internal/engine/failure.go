@@ -3,6 +3,7 @@ package engine
 import (
 	"cmp"
 	"errors"
+	"slices"
 	"sync/atomic"
 
 	"github.com/shmcomm/shmcomm/internal/fault"
@@ -22,7 +23,7 @@ const (
 	unreachable // from this rank, which need not be so from others
 )
 
-var farewells = [...]string{left: "has left", dead: "has died", unanswering: "has left or died", unreachable: "cannot be reached"}
+var farewells = map[fate]string{left: "has left", dead: "has died"}
 
 func fateOf(n *hostmem.Neighbor) fate {
 	switch n.Fate() {
@@ -70,7 +71,7 @@ func (e *Engine) readNewsLocked() {
 		f := fateOf(p.neighbor)
 		if f == left {
 			p.lastCall = p.neighbor.LastCall()
-		} else if p.sentTo && !p.neighbor.Out.Drained() {
+		} else if p.unread(userTraffic) {
 			e.noteLossLocked(p)
 		}
 		e.peerGoneLocked(p, f, "")
@@ -99,7 +100,11 @@ func (e *Engine) peerGoneLocked(p *peer, f fate, farewell string) {
 		e.closeLinkLocked(p, down)
 	}
 	for _, m := range p.offers {
-		m.discard()
+		if p.claim(&m.head) {
+			m.lose()
+		} else {
+			m.discard()
+		}
 	}
 	var affected []*Group
 	for _, g := range e.groups.open {
@@ -114,10 +119,10 @@ func (e *Engine) peerGoneLocked(p *peer, f fate, farewell string) {
 	}
 	e.failWhereLocked(affected, []*peer{p}, (*request).goneErrorLocked)
 
+	if p.hasDetachedSends() {
+		e.noteLossLocked(p)
+	}
 	for _, r := range p.sends { // only orphans remain
-		if !r.isService() { // an answer is no message of this rank's
-			e.noteLossLocked(p)
-		}
 		e.failLocked(r, fault.ErrPeerGone)
 	}
 	for r := range p.queue.all {
@@ -202,6 +207,7 @@ func (r *request) goneErrorLocked() error {
 func (r *request) unmatchedErrorLocked() error {
 	g := r.group
 	err := g.goneErrorLocked(int(r.want.source))
+	r.deserted = r.want.source == AnySource && g.desertedLocked()
 	if err == nil || !r.receive || r.traffic != userTraffic || g.absence.firstDead != 0 {
 		return err
 	}
@@ -229,15 +235,31 @@ func (g *Group) goneErrorLocked(rank int) error {
 	return nil
 }
 
+// desertedLocked reports whether every other member has gone, and none is known to have failed.
+// A wildcard can then wait for nothing, but one that only polls has made no mistake.
+func (g *Group) desertedLocked() bool {
+	return g.err == nil && g.absence.count > 0 && g.absence.count >= len(g.members)-1 && g.absence.firstDead == 0 && g.firstWith(unreachable) == NoRank
+}
+
+// isDesertedLocked reports whether r has failed only for that reason. It then counts
+// as pending for any call that would not wait for it alone.
+func (r *request) isDesertedLocked() bool { return r.deserted && r.group.desertedLocked() }
+
+// firstWith returns a member with that fate, or NoRank.
+func (g *Group) firstWith(f fate) int {
+	if rank := slices.IndexFunc(g.members, func(p *peer) bool { return p.fate == f }); rank >= 0 {
+		return rank
+	}
+	return NoRank
+}
+
 // allGoneErrorLocked is why a wildcard cannot go on waiting, or nil if it can.
 func (g *Group) allGoneErrorLocked() error {
 	if err := g.deathErrorLocked(); err != nil || g.absence.count < len(g.members)-1 {
 		return err
 	}
-	for rank, p := range g.members {
-		if p.fate == unreachable { // it has not left
-			return g.goneErrorLocked(rank)
-		}
+	if rank := g.firstWith(unreachable); rank != NoRank { // it has not left
+		return g.goneErrorLocked(rank)
 	}
 	last := len(g.members) - 1
 	if last == g.rank {
@@ -246,7 +268,11 @@ func (g *Group) allGoneErrorLocked() error {
 	if len(g.members) == 2 {
 		return g.goneErrorLocked(last)
 	}
-	return fault.New(fault.ErrPeerGone, "every other rank of %s has left", g.name).Blaming(g.members[last].culprit())
+	err := fault.New(fault.ErrPeerGone, "every other rank of %s has left", g.name).Blaming(g.members[last].culprit())
+	if rank := g.firstWith(unanswering); rank != NoRank {
+		return fault.Amplified(err, ", it seems; %v", g.goneErrorLocked(rank))
+	}
+	return err
 }
 
 // deathErrorLocked names a member that has died, if one has.
@@ -269,7 +295,7 @@ func (e *Engine) spreadDeathLocked(p *peer) {
 func (e *Engine) hearOfDeathLocked(p *peer) {
 	switch {
 	case p.fate == unanswering || p.fate == unreachable:
-		p.fate = dead
+		p.fate, p.farewell = dead, ""
 		var affected []*Group
 		for _, g := range e.groups.open {
 			if rank := g.rankOf(p); rank != NoRank {

@@ -35,7 +35,7 @@ const (
 	frameRecall   // set the offer aside, unless it has matched
 	frameRecalled // it is set aside
 	frameRenew    // if it is set aside, take it as newly sent
-	frameWithdraw // no data will come; with flag, no message came after the offer
+	frameWithdraw // no data will come; with flag, the send was not cancelled, so the message is lost
 
 	// See history.go and watch.go.
 	frameAsk     // was call yours too? With flag, answer even if so. And say when you close
@@ -48,17 +48,23 @@ const (
 	frameNoted  // with flag, the sender is passing the notice on
 
 	frameAccess // see access.go
+	frameAck    // see ack.go
 
 	frameHello // the first from the rank that dialled a link
 	frameBye   // the sender is leaving; call was its last on the world, and the size ranks after it have gone
 	frameKinds
+
+	// frameLost never travels. It is what an offer becomes once its data cannot come.
+	frameLost = frameKinds
 
 	// onTray is added to the kind of a frame in a lane whose body is a hostmem.Ticket.
 	onTray frameKind = 1 << 7
 )
 
 // urgent frames need an answer even if the rank's program is not in a call.
-func (k frameKind) urgent() bool { return k == frameRecall || k == frameAsk || k == frameNotice }
+func (h *head) urgent() bool {
+	return h.kind == frameRecall || h.kind == frameAsk || h.kind == frameNotice || h.kind == frameAck && h.flag == ackWanted
+}
 
 // traffic keeps user messages and collectives apart: each has its own queues and budget.
 type traffic uint8
@@ -150,7 +156,10 @@ func (e *Engine) handleLocked(p *peer, h *head, body []byte) error {
 	}
 	p.activity++
 	switch h.kind {
-	case frameEager, frameOffer:
+	case frameEager:
+		e.oweAckLocked(p)
+		return e.onMessageLocked(p, h, body)
+	case frameOffer:
 		return e.onMessageLocked(p, h, body)
 	case frameChunk:
 		return e.onChunkLocked(p, h, body)
@@ -178,6 +187,8 @@ func (e *Engine) handleLocked(p *peer, h *head, body []byte) error {
 		e.onNotedLocked(p, h)
 	case frameAccess:
 		return e.onAccessLocked(p, h, body)
+	case frameAck:
+		e.onAckLocked(p, h)
 	case frameHello:
 		e.onHelloLocked(p)
 	case frameBye:

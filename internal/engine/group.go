@@ -40,6 +40,8 @@ type Group struct {
 	cause     []byte // the notice that broke it, if one did
 	causeTold bool   // to every member that can be reached without dialling
 	onRelease func()
+	// brokenAfterClose means that another member has found a failure, and answers for it.
+	brokenAfterClose bool
 
 	// ctx ends with err. It is nil until an errand needs it.
 	ctx    context.Context
@@ -263,6 +265,9 @@ func (g *Group) OnRelease(f func()) {
 func (g *Group) releaseIfIdleLocked() {
 	if g.released || !g.closed.Load() || g.history.running() != nil {
 		return
+	}
+	if c := g.history.last; c != nil && c.Unread != nil {
+		c.Unread(g.compareLocked)
 	}
 	if g.onRelease != nil {
 		g.onRelease()

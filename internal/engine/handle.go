@@ -102,6 +102,8 @@ func (e *Engine) startLocked(r *request) {
 func (g *Group) handleLocked(r *request, origin Origin) Handle {
 	if r.state != done {
 		g.engine.startLocked(r)
+	} else if r.err != nil {
+		g.engine.noteFailedLocked(r)
 	}
 	return Handle{g, r, r.generation, origin}
 }
@@ -172,12 +174,9 @@ func (g *Group) Irecv(data []byte, count int, elements *datatype.Info, from, tag
 	r := e.newRequestLocked(g)
 	r.describe(data, count, elements, from, tag)
 	g.postLocked(r)
-	if r.state != done {
-		e.startLocked(r)
-	}
-	generation := r.generation
+	h := g.handleLocked(r, Origin{int32(from), ByIrecv})
 	e.mu.Unlock()
-	return Handle{g, r, generation, Origin{int32(from), ByIrecv}}
+	return h
 }
 
 func (g *Group) irecv(b *Buffer, from, tag int) Handle {
@@ -308,7 +307,7 @@ func (h Handle) Test() (Status, Outcome, error) {
 		e.mu.Unlock()
 		return Status{}, Spent, errSpent
 	}
-	if r.state != done {
+	if r.state != done || r.isDesertedLocked() {
 		if r.task != nil {
 			r.task.testedLocked()
 		}

@@ -116,6 +116,9 @@ func TestPorterHandsOver(t *testing.T) {
 	ranks := startRanks(t, "aab", parking)
 	check(t, ranks[2].send(eagerSize, 0, 0)) // making the link hands over too
 	check(t, ranks[0].recv(eagerSize, 2, 0))
+	ranks[0].locked(func(e *Engine) { // no tick is to be due for an acknowledgement, now or later
+		e.duty.ticking, e.output.acks = false, nil
+	})
 	offerWork(ranks)
 	ranks[0].lullKeeper()
 	untilDone := ranks[0].plantWork()

@@ -121,13 +121,14 @@ func (g *Group) compareLocked(member int, theirs Signature) {
 }
 
 func (g *Group) disagreeLocked(d Disagreement) {
-	if g.err != nil {
+	if g.cause != nil || g.brokenAfterClose || g.err != nil && !g.closed.Load() {
 		return
 	}
 	err := g.engine.config.Narrator.Explain(d)
 	if c := g.history.running(); c != nil {
 		c.failure = err
 	}
+	g.engine.unreported.add(g, err)
 	g.breakOffLocked(err)
 }
 

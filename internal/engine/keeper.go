@@ -199,6 +199,7 @@ func (e *Engine) tick() {
 	if e.closing.left {
 		return
 	}
+	e.sendAcksLocked()
 	if d.outside == 0 {
 		e.progressLocked(nil)
 		if e.canMoveLocked() {

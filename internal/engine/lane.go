@@ -75,7 +75,9 @@ func (e *Engine) writeLaneLocked(p *peer, h *head, body []byte) bool {
 	out.Fill(bodyRoom, body)
 	copy(headRoom, raw)
 	commitFrame(out, headRoom)
-	if h.kind.urgent() {
+	if h.kind == frameEager && h.traffic == userTraffic {
+		out.Mark()
+	} else if h.urgent() {
 		p.neighbor.Rouse()
 	}
 	return true

@@ -65,12 +65,10 @@ type queue struct {
 	// tentative holds the AnySource receives that have matched an offer, and have none of its data yet.
 	tentative list[request]
 	started   uint64 // receives and probes so far
-	matches   uint64 // messages that receives have matched so far
 }
 
 // noteMatch is for a message that the receive of that order has just matched.
 func (q *queue) noteMatch(order uint64, source, tag int32) {
-	q.matches++
 	if !q.tentative.empty() {
 		q.notePassed(order, source, tag)
 	}

@@ -60,7 +60,7 @@ func dialsFail(cause error) func(*Config) {
 func TestPeerWithNoRouteIsNamedWithTheCause(t *testing.T) {
 	r := startRanks(t, "ab", UntimedWaits, dialsFail(syscall.EHOSTUNREACH))[0]
 	for _, err := range []error{r.send(eagerSize, 1, 0), <-r.startRecv(1, 0), r.send(hugeSize, 1, 0)} {
-		if want := "rank 1 cannot be reached: " + syscall.EHOSTUNREACH.Error(); !errors.Is(err, fault.ErrPeerGone) || err.Error() != want {
+		if want := "rank 1 cannot be reached: " + syscall.EHOSTUNREACH.Error() + "; a firewall may be the cause"; !errors.Is(err, fault.ErrPeerGone) || err.Error() != want {
 			t.Errorf("got %v, want %s", err, want)
 		}
 	}
@@ -83,7 +83,7 @@ func TestRankThatWasGivenUpIsNotToldThatItsPeerHasLeft(t *testing.T) {
 func TestWildcardNamesARankWithNoRoute(t *testing.T) {
 	r := startRanks(t, "abc", UntimedWaits, dialsFail(syscall.EHOSTUNREACH))[0]
 	r.locked((*Engine).keepInTouchLocked)
-	if err, want := <-r.startRecv(AnySource, 0), "rank 1 cannot be reached: "+syscall.EHOSTUNREACH.Error(); !errors.Is(err, fault.ErrPeerGone) || err.Error() != want {
+	if err, want := <-r.startRecv(AnySource, 0), "rank 1 cannot be reached: "+syscall.EHOSTUNREACH.Error()+"; a firewall may be the cause"; !errors.Is(err, fault.ErrPeerGone) || err.Error() != want {
 		t.Errorf("got %v, want %s", err, want)
 	}
 }

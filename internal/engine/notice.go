@@ -117,6 +117,10 @@ func (e *Engine) onNoticeLocked(p *peer, h *head, body []byte) error {
 	if h.group == e.world.id {
 		g = e.world
 	}
+	if g != nil && n.kind == breakNotice && g.closed.Load() && g.cause == nil {
+		g.brokenAfterClose = true
+		e.unreported.remove(g)
+	}
 	passing := false
 	if g != nil && !e.closing.announced {
 		size := int32(len(g.members))

@@ -23,7 +23,6 @@ type peer struct {
 	farewell    string    // how it went, if farewells does not say
 	lastCall    Signature // on the world, once it has left
 	deathSpread bool      // this rank has passed on its death
-	sentTo      bool      // a message has gone to it
 	// Its going is no loss while expendable is above 0, nor afterwards until another message goes to it.
 	expendable int
 	excused    bool
@@ -52,6 +51,7 @@ type peer struct {
 type output struct {
 	backlog   []*peer // those with frames queued
 	bursts    []*peer // those in a burst
+	acks      []*peer // those that may be owed one
 	newcomer  bool    // a peer has joined the backlog, or mover.senders, since lastLookLocked
 	transfers uint64  // the last transfer id used
 	slots     hostmem.SlotTable
@@ -166,7 +166,7 @@ func (r *request) body() []byte {
 // charge notes that an eager message to p takes room there.
 func (p *peer) charge(t traffic, size int) {
 	p.owed[t] += size + messageOverhead
-	p.sentTo, p.excused = true, false
+	p.excused = p.excused && t != userTraffic
 }
 
 // creditLocked notes that an eager message from p no longer takes room here.

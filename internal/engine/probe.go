@@ -45,6 +45,9 @@ func (g *Group) TryProbe(from, tag int) (Status, bool, error) {
 	e.mu.Lock()
 	e.glanceLocked()
 	status, found, err := g.peekLocked(from, tag)
+	if from == AnySource && g.desertedLocked() {
+		err = nil
+	}
 	if found || err != nil {
 		e.mu.Unlock()
 	} else {

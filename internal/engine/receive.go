@@ -75,7 +75,7 @@ func (e *Engine) seekLocked(r *request) {
 
 // claim reports whether a message from p still stands, and keeps it from being withdrawn.
 func (p *peer) claim(h *head) bool {
-	return h.kind == frameEager || h.slot == 0 || p.neighbor == nil || p.neighbor.Slot(int(h.slot), h.transfer).Claim()
+	return h.kind != frameOffer || h.slot == 0 || p.neighbor == nil || p.neighbor.Slot(int(h.slot), h.transfer).Claim()
 }
 
 // onMessageLocked matches an eager message or an offer, or keeps it for later.
@@ -123,6 +123,9 @@ func (e *Engine) onMessageLocked(p *peer, h *head, body []byte) error {
 // refuseLocked disposes of a message that nothing will ever receive. G is nil
 // if it was closed long ago.
 func (e *Engine) refuseLocked(g *Group, p *peer, h *head, bodySize int) {
+	if g != nil && h.traffic == collectiveTraffic && g.sentBy(h, p) {
+		g.compareLocked(int(h.source), h.call)
+	}
 	switch {
 	case h.usesBudget():
 		e.creditLocked(p, h.traffic, bodySize)
@@ -145,6 +148,9 @@ func (e *Engine) deliverLocked(r *request, p *peer, h *head, body []byte) {
 		e.creditLocked(p, h.traffic, size)
 	}
 	switch {
+	case h.kind == frameLost:
+		r.peer, r.head = p, *h
+		e.completeLocked(r, e.cutShortLocked(r))
 	case h.kind == frameEager:
 		if err == nil {
 			if r.allocate != nil {
@@ -157,7 +163,7 @@ func (e *Engine) deliverLocked(r *request, p *peer, h *head, body []byte) {
 		e.replyLocked(p, frameTaken, h)
 		e.completeLocked(r, err)
 	default:
-		r.peer, r.head, r.moved, r.match, r.err = p, *h, 0, q.matches, err
+		r.peer, r.head, r.moved, r.err = p, *h, 0, err
 		put(&p.receives, h.transfer, r)
 		if r.want.source == AnySource {
 			r.tentative = true
@@ -276,6 +282,9 @@ func (e *Engine) receivedLocked(r *request, size int) {
 	if r.moved == int(r.head.size) {
 		e.recordPaceLocked(r)
 		e.chunksCameLocked()
+		if r.head.kind == frameOffer {
+			e.oweAckLocked(r.peer)
+		}
 		e.endReceiveLocked(r)
 		if r.isService() {
 			e.streamedInLocked(r)
@@ -286,14 +295,18 @@ func (e *Engine) receivedLocked(r *request, size int) {
 	}
 }
 
-// cutShortLocked is the error of a receive whose sender gave up after it had matched.
+// cutShortLocked is the error of a receive that has matched a message whose sender gave up.
 func (e *Engine) cutShortLocked(r *request) error {
 	g, source := r.group, int(r.head.source)
 	if g.err != nil {
 		return g.err
 	}
-	if err := g.goneErrorLocked(source); err != nil {
-		return err
+	err := g.goneErrorLocked(source)
+	if err == nil {
+		err = fault.New(fault.ErrPeerGone, "%s has closed %s", g.nameOf(source), g.name).Blaming(r.peer.culprit())
 	}
-	return fault.New(fault.ErrPeerGone, "%s gave up a message on %s in the middle", g.nameOf(source), g.name).Blaming(r.peer.culprit())
+	if r.traffic == userTraffic && r.head.kind != frameAccess {
+		return fault.Amplified(err, ", and its message with tag %d is lost, since the send had not finished", r.head.tag)
+	}
+	return err
 }

@@ -77,6 +77,7 @@ type requestFields struct {
 	touched   bool // a receive's buffer may hold part of its message
 	tentative bool // it is in its queue's list of that name, by byKey
 	passed    bool // meanwhile a later receive or probe found a message that it accepts
+	deserted  bool // see isDesertedLocked
 	withdrawn bool // the sender of what it is pulling has given up
 
 	want     pattern // of a send, its destination and tag
@@ -85,7 +86,6 @@ type requestFields struct {
 	capacity int
 	allocate Allocator
 	order    uint64        // among its queue's receives
-	match    uint64        // its queue's matches, when it made its own
 	moved    int           // bytes so far
 	began    time.Duration // by Engine.now, if way is not untimed
 
@@ -163,6 +163,9 @@ func (e *Engine) recycleLocked(r *request) {
 		e.receipts.keep(r)
 		return
 	}
+	if r.err != nil {
+		e.unreported.remove(r)
+	}
 	r.requestFields = requestFields{}
 	e.spare.keep(r)
 }
@@ -171,6 +174,9 @@ func (e *Engine) recycleLocked(r *request) {
 func (e *Engine) completeLocked(r *request, err error) {
 	r.state, r.err = done, err
 	e.duty.forget(r)
+	if err != nil && (r.started && !r.orphan && r.whole == nil || r.task != nil) {
+		e.noteFailedLocked(r)
+	}
 	for !r.sleepers.empty() {
 		r.sleepers.first.item.satisfy()
 	}

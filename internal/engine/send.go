@@ -2,6 +2,7 @@ package engine
 
 import (
 	"math"
+	"slices"
 
 	"github.com/shmcomm/shmcomm/internal/sys"
 )
@@ -36,7 +37,13 @@ func (g *Group) startSendLocked(call *Signature, b *Buffer, to, tag int, blockin
 		}
 	}
 
-	p.sentTo, p.excused = true, false
+	if call == nil && p.remote != nil && len(p.remote.failedSends) > 0 {
+		if err := g.gapLocked(p); err != nil {
+			return nil, err
+		}
+	}
+
+	p.excused = p.excused && call != nil
 	if eager && e.config.Sizes.affords(p.owed[h.traffic], size) {
 		h.count = uint32(b.Count)
 		p.charge(h.traffic, size)
@@ -66,6 +73,19 @@ func (g *Group) startSendLocked(call *Signature, b *Buffer, to, tag int, blockin
 	}
 	e.enqueueLocked(r)
 	return r, nil
+}
+
+// gapLocked returns the error of a started send to p that has failed for want of a link.
+// Until the program has seen that, a later message must not arrive in its place.
+func (g *Group) gapLocked(p *peer) error {
+	r := p.remote
+	r.failedSends = slices.DeleteFunc(r.failedSends, func(h Handle) bool { return h.request.generation != h.generation })
+	for _, h := range r.failedSends {
+		if h.group == g {
+			return h.request.err
+		}
+	}
+	return nil
 }
 
 func (e *Engine) writeEagerLocked(p *peer, h *head, body []byte, blocking bool) bool {
@@ -220,9 +240,16 @@ func (e *Engine) sentLocked(r *request, size int) {
 		e.endSendLocked(r)
 		if r.head.isStreamedPut() {
 			r.awaitAnswer()
-		} else {
-			e.completeLocked(r, nil)
+			return
 		}
+		switch p := r.peer; {
+		case r.head.kind != frameOffer:
+		case p.remote != nil:
+			p.remote.sent(r.head.traffic)
+		case r.head.traffic == userTraffic:
+			p.neighbor.Out.Mark()
+		}
+		e.completeLocked(r, nil)
 	case r.moved/e.config.Sizes.Chunk != turn:
 		r.peer.streams.toBack(&r.node)
 	}

@@ -77,6 +77,8 @@ func (e *Engine) startPullLocked(r *request) bool {
 	// In an exchange, a sender that is not yet waiting soon will be. Otherwise, where the
 	// buffers are mapped, the two share a single copy and that is as quick.
 	switch {
+	case slot.Abandoned():
+		return false
 	case h.flag == singleCopy:
 	case e.output.slots.InUse():
 		return false

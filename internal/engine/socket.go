@@ -15,7 +15,10 @@ func (e *Engine) writeLinkLocked(p *peer, h *head, body []byte) bool {
 		return false
 	}
 	written := r.stream.TryWrite(h.bytes(), body)
-	r.saidBye = written && h.kind == frameBye
+	if written {
+		r.saidBye = h.kind == frameBye
+		r.wrote(h)
+	}
 	e.noteUnsentLocked(r)
 	return written
 }

@@ -22,7 +22,7 @@ var noMessage = Status{Source: NoRank, Tag: AnyTag}
 
 // extent returns the elements and the bytes of the message that h begins.
 func (h *head) extent(body []byte) (count, size int) {
-	if h.kind == frameOffer {
+	if h.kind != frameEager {
 		return int(h.elements), int(h.size)
 	}
 	return int(h.count), len(body)

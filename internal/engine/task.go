@@ -64,7 +64,7 @@ func (t *Task) Run(ctx context.Context) error {
 	defer e.mu.Unlock()
 	t.releaseLocked(nil)
 	if err := t.awaitLocked(ctx, ""); err != nil {
-		e.completeLocked(t.request, err)
+		e.completeLocked(t.request, t.call.explainLocked(err, NoRank))
 	}
 	return t.concludeLocked()
 }

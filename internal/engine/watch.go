@@ -111,12 +111,12 @@ func (e *Engine) onByeLocked(p *peer, h *head) {
 	if members[e.world.after(e.news.skipped+1)] == p {
 		for i := range min(int(h.size), len(members)) {
 			if q := members[(p.identity.Rank+1+i)%len(members)]; q.remote != nil && !q.remote.hasStream() {
-				e.peerGoneLocked(q, unanswering, "")
+				e.unansweredLocked(q)
 			}
 		}
 	}
 	p.lastCall = h.call
-	e.peerGoneLocked(p, left, "")
+	e.hangUpLocked(p)
 }
 
 // onAskLocked answers a member that has stalled on this rank.

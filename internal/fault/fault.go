@@ -17,6 +17,9 @@ var (
 	ErrClosed    = errors.New("communicator is closed")
 )
 
+// ErrLostWithRank marks the error of closing the world after a rank has died with messages unread.
+var ErrLostWithRank = errors.New("messages were lost with a rank")
+
 // ErrNilComm is the error of any call on a nil communicator.
 var ErrNilComm error = New(ErrInvalid, "the communicator is nil")
 

@@ -20,6 +20,8 @@ type Lane struct {
 	unused uint32       // the ring's bit in lanesInUse, until this rank has set it
 	uses   int          // counted by Frequent
 
+	mark ring.Position // see Mark
+
 	// Of the record between Reserve and Commit.
 	tray Ticket
 	warm bool
@@ -168,6 +170,12 @@ func (l *Lane) unlock() {
 
 // Drained reports whether the neighbor has read all that this rank wrote.
 func (l *Lane) Drained() bool { return l.writer.Drained() }
+
+// Mark remembers the record that was last committed.
+func (l *Lane) Mark() { l.mark = l.writer.Position() }
+
+// MarkUnread reports whether the neighbor has yet to read that record.
+func (l *Lane) MarkUnread() bool { return l.writer.Unread(l.mark) }
 
 // WantRoom has the neighbor drain its lanes, even if its program is computing,
 // and then wake this rank. The caller has armed a bell, and tries again afterwards.

@@ -12,10 +12,10 @@ const Slots = 256
 // settles every race between them:
 //
 //	offered --receiver--> claimed --receiver, after its last read--> copied
-//	   |                     |
-//	 sender                sender: the buffer may change from now on,
-//	   v                     v     so what was read does not count
-//	withdrawn             abandoned
+//	   |    \                |
+//	 sender  sender,       sender: the buffer may change from now on,
+//	   v     closing         v     so what was read does not count
+//	withdrawn   `-------> abandoned
 //
 // The sender reuses the slot once the offer is withdrawn or answered.
 type slotWords struct {
@@ -56,7 +56,10 @@ func (s Slot) change(from, to uint64) bool {
 
 // Claim is the receiver's decision that the offer has matched. It reports false
 // if the offer was withdrawn first.
-func (s Slot) Claim() bool { return s.change(slotOffered, slotClaimed) }
+func (s Slot) Claim() bool { return s.change(slotOffered, slotClaimed) || s.Abandoned() }
+
+// Abandoned reports whether the sender's buffer is out of bounds.
+func (s Slot) Abandoned() bool { return s.words.state.Load() == s.base+slotAbandoned }
 
 // Attended is the sender's hint.
 func (s Slot) Attended() bool { return s.words.attended.Load() }
@@ -64,10 +67,10 @@ func (s Slot) Attended() bool { return s.words.attended.Load() }
 // Withdraw takes the offer back, unless the receiver has claimed it.
 func (s Slot) Withdraw() bool { return s.change(slotOffered, slotWithdrawn) }
 
-// Abandon stops a receiver that has claimed the offer from trusting the
-// sender's buffer. It reports false if the receiver has already copied it all.
+// Abandon stops the receiver from trusting the sender's buffer, but not from matching
+// the offer. It reports false if the receiver has already copied it all.
 func (s Slot) Abandon() bool {
-	return s.change(slotClaimed, slotAbandoned) || s.words.state.Load() == s.base+slotAbandoned
+	return s.change(slotOffered, slotAbandoned) || s.change(slotClaimed, slotAbandoned) || s.Abandoned()
 }
 
 // A SlotTable tracks which of a rank's own slots are in use, and by what. The

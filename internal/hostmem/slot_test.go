@@ -14,11 +14,11 @@ func TestEveryMoveFromEverySlotState(t *testing.T) {
 		make func(Slot) bool
 	}{{"Claim", Slot.Claim}, {"Withdraw", Slot.Withdraw}, {"Abandon", Slot.Abandon}, {"copied", copied}}
 	outcomes := [slotStates][4]int{
-		slotOffered:   {slotClaimed, slotWithdrawn, fails, fails},
+		slotOffered:   {slotClaimed, slotWithdrawn, slotAbandoned, fails},
 		slotClaimed:   {fails, fails, slotAbandoned, slotCopied},
 		slotCopied:    {fails, fails, fails, fails},
 		slotWithdrawn: {fails, fails, fails, fails},
-		slotAbandoned: {fails, fails, slotAbandoned, fails},
+		slotAbandoned: {slotAbandoned, fails, slotAbandoned, fails},
 	}
 	self := attachAll(1)[0].Self
 	s, stale := self.Slot(1, 8), self.Slot(1, 7)

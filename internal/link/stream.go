@@ -6,10 +6,14 @@ import (
 	"sync/atomic"
 )
 
-// On the wire a frame is the lengths of its head and its body, four bytes each
-// and little-endian, then the head and the body.
+// On the wire a frame is a prefix, then the head and the body. The prefix is little-endian:
+//
+//	1 byte   the length of the head
+//	3 bytes  how many frames the sender has read, modulo 2²⁴, which is more than can be on their way
+//	4 bytes  the length of the body
 const (
 	prefixSize = 8
+	countMask  = 1<<24 - 1
 	maxHead    = 120
 	// MaxBody is the longest body that a frame may have.
 	MaxBody = 1 << 20
@@ -41,6 +45,10 @@ type Stream struct {
 	in     inbound  // only the reading half uses it
 	out    outbound // only the writing half uses it
 
+	// Counts of frames. Each half writes one, and the reading half also the third.
+	sent, received atomic.Uint64
+	acknowledged   atomic.Uint64
+
 	// writeErr is the error of the write that failed. The writing half stores it,
 	// and Fill reports it once all that came has been read.
 	writeErr atomic.Pointer[error]
@@ -49,6 +57,12 @@ type Stream struct {
 	// read sees only end-of-file, and must wait for the write to learn the cause.
 	writing sync.Mutex
 }
+
+// Sent is how many frames TryWrite and Hold have taken.
+func (s *Stream) Sent() uint64 { return s.sent.Load() }
+
+// Acknowledged is how many of those the peer is known to have read.
+func (s *Stream) Acknowledged() uint64 { return s.acknowledged.Load() }
 
 // Close closes the connection. What Peek returned stays readable.
 // Precondition: neither half is in use, nor the Poller's Add, Ready or Silent.

@@ -41,13 +41,15 @@ func (s *Stream) Peek() (head, body []byte, missing int, err error) {
 			in.shrink()
 			return nil, nil, 0, nil
 		}
-		headSize, bodySize := binary.LittleEndian.Uint32(unread), binary.LittleEndian.Uint32(unread[4:])
+		headSize, bodySize := unread[0], binary.LittleEndian.Uint32(unread[4:])
 		if headSize > maxHead || bodySize > MaxBody {
 			return nil, nil, 0, ErrBadFrame
 		}
 		if len(unread) < prefixSize+int(headSize) {
 			return nil, nil, 0, nil
 		}
+		sent, count := s.sent.Load(), uint64(binary.LittleEndian.Uint32(unread)>>8)
+		s.acknowledged.Store(sent - (sent-count)&countMask)
 		in.head = append(in.headSpace[:0], unread[prefixSize:][:headSize]...)
 		in.start += prefixSize + len(in.head)
 		in.remaining, in.expected = int(bodySize), 0
@@ -71,15 +73,17 @@ func (in *inbound) shrink() {
 // Precondition: the last Peek returned a head.
 func (s *Stream) Release() {
 	s.in.start += s.in.peeked
-	s.in.consume(s.in.peeked)
+	s.consume(s.in.peeked)
 }
 
 // consume counts n bytes of the body as released, and ends the frame at its last.
-func (in *inbound) consume(n int) {
+func (s *Stream) consume(n int) {
+	in := &s.in
 	in.peeked = 0
 	in.remaining -= n
 	if in.remaining == 0 {
 		in.head = nil
+		s.received.Add(1)
 	}
 }
 
@@ -103,7 +107,7 @@ func (s *Stream) Fill(room []byte) (n int, more bool, err error) {
 		return 0, false, in.err
 	}
 	if direct {
-		in.consume(n)
+		s.consume(n)
 		in.expected = 0
 	} else {
 		in.end += n

@@ -161,7 +161,7 @@ func FuzzStream(f *testing.F) {
 
 func TestAFrameLikeTheLastTakesOneRead(t *testing.T) {
 	const size = 30000
-	frame := append(appendFront(nil, []byte{1}, size), make([]byte, size)...)
+	frame := append(new(Stream).appendFront(nil, []byte{1}, size), make([]byte, size)...)
 	var wire bytes.Buffer
 	reads := 0
 	s := &Stream{socket: &stub{onRead: func(p []byte) (int, error) {

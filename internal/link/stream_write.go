@@ -17,8 +17,10 @@ type outbound struct {
 	held   buffer // where frames or unsent lies
 }
 
-func appendFront(to, head []byte, bodySize int) []byte {
-	to = binary.LittleEndian.AppendUint32(to, uint32(len(head)))
+// appendFront counts a frame as sent, and appends its prefix and its head.
+func (s *Stream) appendFront(to, head []byte, bodySize int) []byte {
+	s.sent.Add(1)
+	to = binary.LittleEndian.AppendUint32(to, uint32(len(head))|uint32(s.received.Load())<<8)
 	to = binary.LittleEndian.AppendUint32(to, uint32(bodySize))
 	return append(to, head...)
 }
@@ -36,7 +38,7 @@ func (s *Stream) Hold(head, body []byte) bool {
 		out.held = borrow(holdUpTo + prefixSize + maxHead + joinBelow) // with room for the front of the next
 		out.frames = out.held.bytes[:0]
 	}
-	out.frames = append(appendFront(out.frames, head, len(body)), body...)
+	out.frames = append(s.appendFront(out.frames, head, len(body)), body...)
 	return true
 }
 
@@ -63,7 +65,7 @@ func (s *Stream) TryWrite(head, body []byte) bool {
 	if front == nil {
 		front = out.front[:0]
 	}
-	front = appendFront(front, head, len(body))
+	front = s.appendFront(front, head, len(body))
 	if len(body) < joinBelow {
 		front, body = append(front, body...), nil
 	}

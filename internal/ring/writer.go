@@ -89,6 +89,11 @@ func (w *Writer) Drained() bool {
 	return int32(Position(w.consumed.Load()).records()-w.next.records()) >= 0
 }
 
+// Unread reports whether the record that ends at p, which w has written, is still in the ring.
+func (w *Writer) Unread(p Position) bool {
+	return p.records()-Position(w.consumed.Load()).records()-1 < uint32(len(w.cells))
+}
+
 func (w *Writer) Position() Position { return w.next }
 
 func (w *Writer) Resume(p Position) {
