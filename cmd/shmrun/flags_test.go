@@ -59,7 +59,7 @@ func TestParsingStopsAtTheProgram(t *testing.T) {
 	}
 }
 
-func TestTheFirstReleasesFlagsKeepTheirMeaning(t *testing.T) {
+func TestFlagsTogether(t *testing.T) {
 	o, err := parseFlags(strings.Fields(`-n 2 -np 3 -host a -hosts b:2 -ppn 2 -map-by NODE -bind-to core -bind-to none -x A=1 -wdir d
 		-iface lo -rsh rsh -remote-shmrun s -timeout 5m -simulate -dry-run -tag-output -stats -trace t
 		-cpuprofile c -memprofile m -profile-ranks all -oversubscribe -allow-run-as-root -- prog : -x B=1`))
@@ -67,7 +67,7 @@ func TestTheFirstReleasesFlagsKeepTheirMeaning(t *testing.T) {
 		t.Fatal(err)
 	}
 	got := fmt.Sprint(len(o.Hosts.Hosts), o.Layout, o.Bind, o.Env, o.Programs, o.Grace)
-	if want := "2 {3 2 1} { 0} [A=1] [{{[prog : -x B=1] [] d} 3}] 1s"; got != want {
+	if want := "2 {3 2 1} { 0} [A=1] [{{[prog : -x B=1] [] d} 3}] 30s"; got != want {
 		t.Errorf("got %s, want %s", got, want)
 	}
 }

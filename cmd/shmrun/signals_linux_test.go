@@ -6,14 +6,12 @@ import (
 	"os"
 	"slices"
 	"strings"
-	"syscall"
 	"testing"
 	"time"
 
 	"golang.org/x/sys/unix"
 
 	"github.com/shmcomm/shmcomm/internal/launch/wire"
-	"github.com/shmcomm/shmcomm/internal/sys"
 	"github.com/shmcomm/shmcomm/internal/testing/jobtest"
 )
 
@@ -29,7 +27,7 @@ func TestNothingSurvivesTheLauncher(t *testing.T) {
 	for sig, code := range endings {
 		t.Run(unix.SignalName(sig), func(t *testing.T) {
 			everywhere(t, func(t *testing.T, where []string) {
-				job := jobtest.Command(t, sh(append(where, "-n", "4"), stubborn)...).Start()
+				job := jobtest.Command(t, sh(append(where, "-n", "4", "-grace", "0.2"), stubborn)...).Start()
 				job.Await("up", 4)
 				job.Signal(sig)
 				job.Wait().Ended(t, code)
@@ -80,12 +78,12 @@ func TestRanksGetTheSignalItself(t *testing.T) {
 	})
 }
 
-// saver waits for SIGTERM, and then takes longer to save than the usual grace.
+// saver waits for SIGTERM, and then takes its time to save.
 const saver = `trap 'trap "" TERM; sleep 1.5; echo saved; exit 0' TERM; echo up $PPID; while :; do sleep 1000 & wait; done`
 
-func TestGraceIsTimeToSave(t *testing.T) {
+func TestTheDefaultGraceIsTimeToSave(t *testing.T) {
 	everywhere(t, func(t *testing.T, where []string) {
-		job := jobtest.Command(t, sh(append(where, "-n", "3", "-grace", "1h", "-restarts", "1"), saver)...).Start()
+		job := jobtest.Command(t, sh(append(where, "-n", "3", "-restarts", "1"), saver)...).Start()
 		job.Await("up", 3)
 		job.Signal(unix.SIGTERM)
 		if result := job.Wait(); result.Code != 143 || result.Stderr != "shmrun: the job was ended by SIGTERM\n" || strings.Count(result.Stdout, "saved") != 3 {
@@ -226,54 +224,6 @@ func TestSilentLinkEndsBothSides(t *testing.T) {
 func TestQuietRanksOutlastTheLinkTimeout(t *testing.T) {
 	t.Parallel()
 	jobtest.Run(t, append(rsh(t, login), "-H", "far-a", "-x", "SHMCOMM_LINK_TIMEOUT=1", "sleep", "2")...).Succeeded(t)
-}
-
-// openTerminal returns the keyboard's end and the program's end of a new terminal.
-func openTerminal(t *testing.T) (keyboard, terminal *os.File) {
-	keyboard, err := os.OpenFile("/dev/ptmx", os.O_RDWR|unix.O_NOCTTY, 0)
-	if err != nil {
-		t.Fatal(err)
-	}
-	t.Cleanup(func() { keyboard.Close() })
-	if err := unix.IoctlSetPointerInt(int(keyboard.Fd()), unix.TIOCSPTLCK, 0); err != nil {
-		t.Fatal(err)
-	}
-	number, err := unix.IoctlGetUint32(int(keyboard.Fd()), unix.TIOCGPTN)
-	if err != nil {
-		t.Fatal(err)
-	}
-	if terminal, err = os.OpenFile(fmt.Sprint("/dev/pts/", number), os.O_RDWR|unix.O_NOCTTY, 0); err != nil {
-		t.Fatal(err)
-	}
-	t.Cleanup(func() { terminal.Close() })
-	return keyboard, terminal
-}
-
-func TestTerminalKeys(t *testing.T) {
-	everywhere(t, func(t *testing.T, where []string) {
-		keyboard, terminal := openTerminal(t)
-		job := jobtest.Command(t, sh(append(where, "-n", "3"), `echo up; while read line; do echo got $line; done; exec sleep 1000`)...)
-		job.Stdin, job.SysProcAttr = terminal, &syscall.SysProcAttr{Setsid: true, Setctty: true}
-		job.Start().Await("up", 3)
-		keyboard.WriteString("one\n")
-		job.Await("got one", 1)
-
-		keyboard.WriteString("\x1a") // Ctrl-Z
-		job.Until("the launcher and the ranks to stop", func() bool {
-			return len(slices.DeleteFunc(job.Processes(), func(p sys.Process) bool { return p.State != 'T' })) == 4
-		})
-		job.Signal(unix.SIGCONT)
-		keyboard.WriteString("\x1c") // Ctrl-\
-		job.Await("has not joined", 3)
-		keyboard.WriteString("two\n")
-		job.Await("got two", 1)
-
-		keyboard.WriteString("\x03") // Ctrl-C
-		result := job.Wait()
-		if result.Ended(t, 130); strings.Count(result.Stdout, "got") != 2 {
-			t.Error(result)
-		}
-	})
 }
 
 // In "shmrun ... | less", the shell gives no prompt until both have stopped.

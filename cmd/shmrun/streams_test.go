@@ -107,14 +107,14 @@ func TestStdinNoneLeavesInputToTheNextCommand(t *testing.T) {
 	})
 }
 
-func TestOutputIsAlsoWrittenForEachRank(t *testing.T) {
+func TestOutputIsAlsoAppendedToEachRanksLog(t *testing.T) {
 	everywhere(t, func(t *testing.T, where []string) {
 		dir := filepath.Join(t.TempDir(), "new dir")
-		jobtest.Run(t, append(where, "-n", "3", "-output", dir, "echo", "from an earlier job")...).Succeeded(t)
+		jobtest.Run(t, append(where, "-n", "3", "-output", dir, "echo", "earlier")...).Succeeded(t)
 		result := jobtest.Run(t, sh(append(where, "-n", "3", "-tag-output", "-output", dir), `printf "one\nof $r"; [ $r != 2 ] || echo bad >&2`)...)
 		result.Ended(t, 0, "[2] bad")
 		wantLines(t, result.Stdout, "[0] one", "[1] one", "[2] one", "[0] of 0", "[1] of 1", "[2] of 2")
-		for name, want := range map[string]string{"0.out": "one\nof 0", "0.err": "", "2.out": "one\nof 2", "2.err": "bad\n"} {
+		for name, want := range map[string]string{"0.out": "earlier\none\nof 0", "0.err": "", "2.out": "earlier\none\nof 2", "2.err": "bad\n"} {
 			if got := readFile(t, filepath.Join(dir, name)); got != want {
 				t.Errorf("%s holds %q, want %q", name, got, want)
 			}

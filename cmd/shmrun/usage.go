@@ -20,7 +20,7 @@ const commonUsage = `usage: shmrun [flags] program [args] | shmrun bench [-h] | 
   -tag-output          start each line with [rank]
   -output DIR          also write DIR/RANK.out and DIR/RANK.err
   -encrypt=false       no TLS between hosts, for a network that you trust
-  -grace 60s           time to save after SIGTERM or Ctrl-C (default 1s)
+  -grace 60s           time to save after SIGTERM or Ctrl-C (default 30s)
   -restarts N          start a failed job again, up to N times
   -keep-going          go on when a rank other than 0 dies
   -timeout 30s         show what each rank waits for, end the job, exit 124

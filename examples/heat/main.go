@@ -3,12 +3,14 @@
 // inside of it while the cells around it arrive from its neighbours.
 //
 // With -checkpoint it goes on from the state in that folder, on any number of
-// ranks, and saves its own there. SIGTERM or Ctrl-C then makes it save and stop.
+// ranks, and saves its own there. SIGTERM or Ctrl-C then makes it save, and exit
+// with 143, so that whatever started it knows that the work is unfinished.
 //
 //	shmrun -n 4 heat [-size 256] [-steps 4000] [-o heat.png] [-checkpoint folder] [-every 1000]
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"flag"
@@ -29,7 +31,11 @@ const (
 	maxSize = 16384
 	// stopEvery is the number of steps between looks for a signal. Each is a collective.
 	stopEvery = 10
+	// exitStopped is the code of a process that SIGTERM ended.
+	exitStopped = 143
 )
+
+var errStopped = errors.New("stopped before the last step")
 
 type options struct {
 	size, steps, every int
@@ -49,7 +55,17 @@ func main() {
 		o.signals = make(chan os.Signal, 1)
 		signal.Notify(o.signals, syscall.SIGTERM, os.Interrupt)
 	}
-	comm.Main(func(ctx context.Context, world *comm.Comm) error { return run(ctx, world, o) })
+	stopped := false
+	comm.Main(func(ctx context.Context, world *comm.Comm) error {
+		err := run(ctx, world, o)
+		if stopped = errors.Is(err, errStopped); stopped {
+			return nil // an error would abort the other ranks, and read as a failure to save
+		}
+		return err
+	})
+	if stopped {
+		os.Exit(exitStopped)
+	}
 }
 
 func run(ctx context.Context, world *comm.Comm, o options) error {
@@ -89,7 +105,7 @@ func run(ctx context.Context, world *comm.Comm, o options) error {
 		}
 		// A signal reaches the ranks at different steps, so they agree on one to stop at.
 		stop := false
-		if step%stopEvery == 0 {
+		if step%stopEvery == 0 && step < o.steps {
 			if stop, err = spmd.Any(ctx, world, len(o.signals) > 0); err != nil {
 				return err
 			}
@@ -100,7 +116,7 @@ func run(ctx context.Context, world *comm.Comm, o options) error {
 			}
 		}
 		if stop {
-			return spmd.PrintfFrom(ctx, world, 0, "saved step %d and stopped", step)
+			return cmp.Or(spmd.PrintfFrom(ctx, world, 0, "saved step %d and stopped", step), errStopped)
 		}
 	}
 	return draw(ctx, world, p.now, o)

@@ -87,7 +87,7 @@ func TestSIGTERMGivesACheckpointAndACleanEnd(t *testing.T) {
 	const endless = 1 << 30
 	dir := t.TempDir()
 	heat(t, "", dir, 1, 1).Run().Succeeded(t)
-	job := heat(t, "-grace 30s -restarts 5", dir, endless, endless).Start()
+	job := heat(t, "-restarts 5", dir, endless, endless).Start()
 	job.Await("going on from step 1\n", 1)
 	job.Signal(syscall.SIGTERM)
 	result := job.Wait()
@@ -100,4 +100,27 @@ func TestSIGTERMGivesACheckpointAndACleanEnd(t *testing.T) {
 		t.Errorf("after a stop at step %d:\n%s", step, out)
 	}
 	wantUndisturbed(t, dir, step+20)
+}
+
+func TestStoppingOneRankIsNoSuccess(t *testing.T) {
+	const endless = 1 << 30
+	dir := t.TempDir()
+	heat(t, "", dir, 1, 1).Run().Succeeded(t)
+	job := heat(t, "-restarts 1", dir, endless, endless).Start()
+	const prefix = "attempt 0 has process "
+	job.Await("going on from step 1\n", 1)
+	var rank int
+	if _, err := fmt.Sscan(strings.Split(job.Output().Stdout, prefix)[1], &rank); err != nil {
+		t.Fatal(err)
+	}
+	if err := syscall.Kill(rank, syscall.SIGTERM); err != nil {
+		t.Fatal(err)
+	}
+	job.Await("going on from step", 2)
+	job.Signal(os.Interrupt)
+	result := job.Wait()
+	result.Ended(t, 130, "exited with code 143", "restart 1 of 1")
+	if strings.Count(result.Stdout, "going on from step 1\n") != 1 || !strings.HasSuffix(result.Stderr, "the job was ended by SIGINT\n") {
+		t.Error(result)
+	}
 }

@@ -37,6 +37,18 @@ func (j *launcher) checkAbsences() {
 	}
 }
 
+// stranded reports whether some rank has gone, and all the others wait for it in
+// start-up. They have nothing to save, and would not notice a signal.
+func (j *launcher) stranded() bool {
+	for rank, r := range j.ledger.Ranks {
+		starting := r.Joined && !r.Started || j.pmi.Phase(rank) == pmi.InBarrier
+		if !r.Gone && !starting {
+			return false
+		}
+	}
+	return j.running < len(j.ledger.Ranks)
+}
+
 // maxNamedHosts keeps a list of hosts to one line.
 const maxNamedHosts = 8
 

@@ -15,7 +15,7 @@ import (
 )
 
 // DefaultGrace is the usual Config.Grace.
-const DefaultGrace = time.Second
+const DefaultGrace = 30 * time.Second
 
 // Config describes a job.
 type Config struct {

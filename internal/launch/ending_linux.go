@@ -88,6 +88,8 @@ func (j *launcher) review() {
 		j.broadcast(wire.Message{Kind: wire.Finish, Linger: orphanLinger})
 	case j.stage != finishing && j.running == 0, j.stage == flushing && len(j.unflushed) == 0:
 		j.nextStage()
+	case j.stage == stopping && j.inGrace && j.stranded():
+		j.finish()
 	}
 }
 
@@ -102,11 +104,16 @@ func (j *launcher) nextStage() {
 		j.review()
 	case stopping:
 		j.noteStragglers()
-		j.broadcast(wire.Message{Kind: wire.Finish})
-		j.enter(finishing, finishWait)
+		j.finish()
 	case finishing:
 		j.cutOffAll()
 	}
+}
+
+// finish has the agents kill whatever still runs.
+func (j *launcher) finish() {
+	j.broadcast(wire.Message{Kind: wire.Finish})
+	j.enter(finishing, finishWait)
 }
 
 func (j *launcher) endForFailure() {

@@ -129,7 +129,7 @@ func (j *launcher) onExit(rank int, exit report.Exit) {
 		return
 	}
 	j.ledger.Exit(rank, exit)
-	if exit.Code != wire.SignalCode(j.stopSignal) && j.ledger.AtFault(rank) {
+	if !j.stoppedAsAsked(exit) && j.ledger.AtFault(rank) {
 		j.noteInGrace(j.ledger.Fate(rank))
 	}
 	j.writeOff(rank)

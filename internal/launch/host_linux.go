@@ -19,9 +19,10 @@ type host struct {
 	route *route // nil for a host on this machine
 
 	// Set before the event that says the host is ready.
-	link   *wire.Link
-	ctx    context.Context
-	cutOff context.CancelCauseFunc
+	link    *wire.Link
+	session int // of the agent, or of its ssh
+	ctx     context.Context
+	cutOff  context.CancelCauseFunc
 
 	outbox wire.Queue
 	ready  bool // the job's loop has seen that event
@@ -64,6 +65,7 @@ func (h *host) run(ctx context.Context, connecting chan struct{}, events chan<- 
 	if err != nil {
 		return fmt.Errorf("cannot start on host %s: %w", h.Name, err)
 	}
+	h.session = agent.Process.Pid
 	events <- event{host: h}
 	if err := h.dismiss(agent, h.receive(events)); err != nil {
 		return fmt.Errorf("lost host %s: %w", h.Name, err)

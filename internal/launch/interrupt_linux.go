@@ -60,6 +60,12 @@ func interruptVerdict(sig unix.Signal) report.Verdict {
 	return report.Verdict{Code: wire.SignalCode(sig), Text: "the job was ended by " + unix.SignalName(sig)}
 }
 
+// stoppedAsAsked reports whether an exit is only the answer to the signal. A program
+// that has saved its work says "unfinished" with SIGTERM's code, whichever signal it got.
+func (j *launcher) stoppedAsAsked(exit report.Exit) bool {
+	return exit.Code == wire.SignalCode(j.stopSignal) || exit == report.Exit{Code: wire.SignalCode(unix.SIGTERM)}
+}
+
 // noteInGrace adds the first mishap to the verdict, since it may mean that the
 // work was not saved.
 func (j *launcher) noteInGrace(mishap string) {

@@ -33,6 +33,7 @@ type launcher struct {
 	forwarding  sync.WaitGroup // the reader of standard input
 	cutOffAll   context.CancelFunc
 	slowStart   <-chan time.Time // when to say whom start-up waits for
+	terminalDue <-chan time.Time // when to call guardTerminal
 
 	unready, present int   // hosts that have not yet answered, and not yet gone
 	running          int   // ranks whose exit has not been seen
@@ -96,6 +97,8 @@ func (j *launcher) loop() {
 			}
 		case <-j.slowStart:
 			j.sayWhoIsAwaited()
+		case <-j.terminalDue:
+			j.guardTerminal()
 		case <-j.losses.startDue:
 			j.checkLostStart()
 		case <-j.timeout:
@@ -124,7 +127,9 @@ func (j *launcher) onSignal(sig unix.Signal) {
 	case unix.SIGTSTP:
 		j.suspend()
 	case unix.SIGCONT:
-		j.signalRanks(sig)
+		if !j.guardTerminal() {
+			j.signalRanks(sig)
+		}
 	}
 }
 

@@ -58,7 +58,7 @@ func plan(c *Config, p *placement, attempt int) (hosts []*host, hostOf []*host, 
 	}
 	switch first := hostOf[0]; {
 	case c.NoStdin:
-	case first.remote():
+	case first.remote() || inBackground():
 		first.part.Stdin = wire.RelayedStdin
 	default:
 		first.part.Stdin = wire.InheritedStdin

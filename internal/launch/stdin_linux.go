@@ -13,8 +13,8 @@ import (
 // whether it has been given the terminal. No signal announces that.
 const inputPoll = 500 * time.Millisecond
 
-// forwardInput copies standard input to a rank 0 on a remote host. (A local one
-// reads the file itself.) It puts a token in window for each Input that it sends.
+// forwardInput copies standard input to a rank 0 on a remote host, or in a job that
+// started in the background. It puts a token in window for each Input that it sends.
 func forwardInput(h *host, window chan<- struct{}) {
 	for {
 		select {
@@ -47,9 +47,4 @@ func awaitInput() bool {
 		return false
 	}
 	return n > 0 || err != nil && err != unix.EINTR
-}
-
-func inBackground() bool {
-	group, err := unix.IoctlGetUint32(unix.Stdin, unix.TIOCGPGRP)
-	return err == nil && int(group) != unix.Getpgrp()
 }

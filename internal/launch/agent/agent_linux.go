@@ -27,6 +27,9 @@ type agent struct {
 	children chan os.Signal
 	news     wire.Queue // messages to the launcher, in the order of the events
 
+	stopSignal unix.Signal   // what the ranks were told to end with, if they have been
+	groups     map[int][]int // since then: the members of each process group; nil until needed
+
 	window   chan struct{} // holds a token for each Output that has had no Ack
 	draining chan struct{} // closed when the window no longer applies
 	outputs  sync.WaitGroup
@@ -185,8 +188,8 @@ func (a *agent) giveUp(err error) {
 }
 
 func (a *agent) signalRunning(sig unix.Signal) {
-	for pid := range a.running {
-		_ = unix.Kill(-pid, sig) // it fails only if the group has just emptied
+	for _, r := range a.running {
+		_ = unix.Kill(-r.pid, sig) // it fails only if the group has just emptied
 	}
 }
 
@@ -197,6 +200,7 @@ func (a *agent) signal(sig unix.Signal) {
 		a.link.Pause(sig == unix.SIGSTOP)
 		return
 	}
+	a.stopSignal = sig
 	for _, r := range a.toStart {
 		a.tell(exitMessage(r.Number, unix.WaitStatus(sig)))
 	}

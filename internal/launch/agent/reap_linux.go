@@ -20,6 +20,9 @@ func (a *agent) reap() (more bool) {
 		}
 		if r := a.running[pid]; r != nil {
 			delete(a.running, pid)
+			if a.followWrapped(r, pid, status) {
+				continue
+			}
 			a.news.Do(r.drainSockets) // the launcher must get a rank's messages before its exit
 			a.tell(exitMessage(r.number, status))
 		}
@@ -49,9 +52,7 @@ func (a *agent) awaitOrphans(linger time.Duration) {
 // process that dies become the agent's own. A process id is safe to use here,
 // since a child keeps its id until reap has collected it.
 func (a *agent) killDescendants() {
-	for pid := range a.running {
-		_ = unix.Kill(-pid, unix.SIGKILL)
-	}
+	a.signalRunning(unix.SIGKILL)
 	clear(a.running) // do not report these deaths: the launcher could take one for the cause
 	for a.reap() {
 		killed := false

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"os"
 	"sync"
+	"sync/atomic"
 
 	"golang.org/x/sys/unix"
 
@@ -19,6 +20,7 @@ type rank struct {
 	stdout, stderr *os.File
 	pmi, control   *os.File
 	conversation   *control.Conn
+	spoke          atomic.Bool // it has used PMI, as every parallel program does to start
 
 	listeners      sync.WaitGroup // the readers of the two sockets
 	input, replies wire.Queue     // writes, which wait for as long as the rank does not read
@@ -32,6 +34,7 @@ func (a *agent) relay(r *rank) {
 	r.listeners.Go(func() {
 		defer r.pmi.Close()
 		for lines := pmi.NewScanner(r.pmi); lines.Scan(); {
+			r.spoke.Store(true)
 			a.link.Send(wire.Message{Kind: wire.PMI, Rank: r.number, Data: lines.Bytes()})
 		}
 	})

@@ -18,12 +18,13 @@ type Copies struct {
 	open map[source]*os.File
 }
 
-// CreateCopies makes dir, and empty files in it for so many ranks.
+// CreateCopies makes dir, and in it the files for so many ranks. Those that exist are
+// added to, since a job that goes on from a checkpoint is run with the same command.
 func CreateCopies(dir string, ranks int) (*Copies, error) {
 	c := &Copies{dir: dir, open: map[source]*os.File{}}
 	err := os.MkdirAll(dir, 0o777)
 	for rank := 0; rank < ranks && err == nil; rank++ {
-		err = cmp.Or(os.WriteFile(c.path(source{rank, 0}), nil, 0o666), os.WriteFile(c.path(source{rank, 1}), nil, 0o666))
+		err = cmp.Or(c.create(source{rank, 0}), c.create(source{rank, 1}))
 	}
 	if err != nil {
 		return nil, fmt.Errorf("-output: %w", err)
@@ -35,13 +36,25 @@ func (c *Copies) path(from source) string {
 	return filepath.Join(c.dir, fmt.Sprint(from.rank, [2]string{".out", ".err"}[from.file]))
 }
 
+func (c *Copies) openFile(from source) (*os.File, error) {
+	return os.OpenFile(c.path(from), os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o666)
+}
+
+func (c *Copies) create(from source) error {
+	file, err := c.openFile(from)
+	if err != nil {
+		return err
+	}
+	return file.Close()
+}
+
 func (c *Copies) write(from source, data []byte) (err error) {
 	if c == nil || len(data) == 0 {
 		return nil
 	}
 	file := c.open[from]
 	if file == nil {
-		if file, err = os.OpenFile(c.path(from), os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o666); err != nil {
+		if file, err = c.openFile(from); err != nil {
 			return err
 		}
 		if len(c.open) == maxOpen {
