@@ -4,3 +4,5 @@ package job
 
 func isCommandOfShell(int) bool { return false }
 func isBatchScript(int) bool    { return false }
+
+func firstVariables(int) map[string]string { return nil }

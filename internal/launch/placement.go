@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"slices"
 
 	"github.com/shmcomm/shmcomm/internal/job"
 	"github.com/shmcomm/shmcomm/internal/launch/hostfile"
@@ -17,6 +16,7 @@ type placement struct {
 	hosts      []hostfile.Host
 	hostOf     []int                // for each rank, a position in hosts
 	allocation *hostfile.Allocation // nil outside any
+	resources  map[string]string    // of Slurm's nodes, once they have been looked up
 	isLocal    func(hostfile.Host) bool
 }
 
@@ -25,7 +25,7 @@ type placement struct {
 func (c *Config) place(notes io.Writer) (*placement, error) {
 	p := new(placement)
 	var unreadable error
-	if !c.Simulate && !insideRank() {
+	if !c.Simulate {
 		p.allocation, unreadable = hostfile.ReadAllocation(os.Getenv)
 	}
 	thisNode := ""
@@ -34,14 +34,17 @@ func (c *Config) place(notes io.Writer) (*placement, error) {
 	}
 	p.isLocal = localTest(thisNode)
 
-	list := c.Hosts.Picked()
+	list, nested := c.Hosts.Picked(), insideRank()
 	if len(list.Hosts) == 0 {
 		list = c.thisMachine()
 		if unreadable != nil {
 			fmt.Fprintf(notes, "shmrun: running on this machine only: %v\n", unreadable)
-		} else if p.allocation != nil && p.needsAllocation(c.Layout, notes) {
+		} else if p.allocation != nil && p.takesAllocation(c.Layout, nested, notes) {
 			list = &p.allocation.List
 		}
+	}
+	if nested {
+		p.allocation = nil
 	}
 	var err error
 	p.hosts = list.Hosts
@@ -57,8 +60,9 @@ func (c *Config) thisMachine() *hostfile.List {
 	return list
 }
 
-// needsAllocation reports whether the job is too large for this node's part of it.
-func (p *placement) needsAllocation(layout hostfile.Layout, notes io.Writer) bool {
+// takesAllocation reports whether the job is too large for this node's part of it,
+// and is free to use the rest.
+func (p *placement) takesAllocation(layout hostfile.Layout, nested bool, notes io.Writer) bool {
 	here, all, elsewhere := 0, 0, false
 	for _, h := range p.allocation.Hosts {
 		slots := cmp.Or(layout.PerHost, h.Slots)
@@ -69,17 +73,29 @@ func (p *placement) needsAllocation(layout hostfile.Layout, notes io.Writer) boo
 			elsewhere = true
 		}
 	}
-	if elsewhere && layout.Ranks == 0 {
-		fmt.Fprintf(notes, "shmrun: running on this machine only, though the %s allocation has more nodes; -n %d would use them\n", p.allocation.Scheduler, all)
+	const unused = "shmrun: running on this machine only, though the %s allocation has more nodes; %s\n"
+	switch {
+	case !elsewhere || layout.Ranks > 0 && layout.Ranks <= here:
+	case nested:
+		fmt.Fprintf(notes, unused, p.allocation.Scheduler, "to use them, start shmrun from the job's script or shell, not as a task or a rank")
+	case layout.Ranks == 0:
+		fmt.Fprintf(notes, unused, p.allocation.Scheduler, fmt.Sprintf("-n %d would use them", all))
+	default:
+		return true
 	}
-	return elsewhere && layout.Ranks > here
+	return false
 }
 
 // insideRank reports whether another launcher started this one. The allocation is
 // then that job's, and each of its ranks would claim the whole.
 func insideRank() bool {
-	isSet := func(name string) bool { return os.Getenv(name) != "" }
-	return job.IsSlurmTask(os.Getenv) || slices.ContainsFunc([]string{job.EnvRank, "MPI_LOCALRANKID", "OMPI_COMM_WORLD_RANK"}, isSet)
+	isRankOf := func(variables ...string) bool {
+		return os.Getenv(variables[0]) != "" && !job.PredateSlurmTask(os.Getenv, variables...)
+	}
+	return job.IsSlurmTask(os.Getenv) ||
+		os.Getenv(job.EnvRank) != "" && !job.SubmittedByRank(os.Getenv) ||
+		isRankOf("MPI_LOCALRANKID", "MPI_LOCALNRANKS", "PMI_RANK") ||
+		isRankOf("OMPI_COMM_WORLD_RANK", "PMIX_NAMESPACE")
 }
 
 // DryRun writes "rank host" for each rank, and starts nothing.

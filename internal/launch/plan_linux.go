@@ -12,7 +12,6 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/shmcomm/shmcomm/internal/job"
-	"github.com/shmcomm/shmcomm/internal/launch/hostfile"
 	"github.com/shmcomm/shmcomm/internal/launch/wire"
 )
 
@@ -42,7 +41,7 @@ func plan(c *Config, p *placement, attempt int) (hosts []*host, hostOf []*host, 
 				hosts = append(hosts, h)
 			}
 			if !local {
-				err = h.makeRemote(c, p.allocation)
+				err = h.makeRemote(c, p)
 			} else if !c.Simulate {
 				here = h
 			}
@@ -105,10 +104,11 @@ func (h *host) add(c *Config, rank, program int) error {
 	return nil
 }
 
-func (h *host) makeRemote(c *Config, allocation *hostfile.Allocation) (err error) {
-	if h.route, err = newRoute(c, allocation, h.Host); err != nil {
+func (h *host) makeRemote(c *Config, p *placement) (err error) {
+	if h.route, err = newRoute(c, p, h.Host); err != nil {
 		return err
 	}
+	h.part.Env = slices.Concat(h.route.withheld, h.part.Env)
 	h.part.LinkTimeout, err = timeoutSetting(h.part.Env, job.EnvLinkTimeout)
 	if err != nil {
 		return err

@@ -16,10 +16,11 @@ import (
 
 // A route is the command that starts an agent on another host.
 type route struct {
-	argv    []string
-	env     []string
-	shmrun  string        // its path there
-	timeout time.Duration // for the agent's greeting, over all tries
+	argv     []string
+	env      []string
+	withheld []string      // variables that the command must not see, and the ranks should
+	shmrun   string        // its path there
+	timeout  time.Duration // for the agent's greeting, over all tries
 }
 
 // name is the program that reaches the host.
@@ -27,15 +28,15 @@ func (r *route) name() string { return r.argv[0] }
 
 // newRoute uses srun for a node of the Slurm allocation, since many clusters
 // forbid ssh between nodes, unless the user has said how to log in.
-func newRoute(c *Config, allocation *hostfile.Allocation, h hostfile.Host) (r *route, err error) {
+func newRoute(c *Config, p *placement, h hostfile.Host) (r *route, err error) {
 	r = &route{shmrun: c.RemoteShmrun}
 	if r.shmrun == "" {
 		if r.shmrun, err = os.Executable(); err != nil {
 			return nil, err
 		}
 	}
-	if allocation != nil && allocation.CPUs[h.Name] > 0 && c.Rsh == nil && h.User == "" && h.Port == 0 {
-		r.useSrun(h.Name, allocation.CPUs[h.Name])
+	if p.allocation != nil && p.allocation.Nodes[h.Name].CPUs > 0 && c.Rsh == nil && h.User == "" && h.Port == 0 {
+		r.useSrun(p, h.Name)
 	} else {
 		r.useSSH(c.Rsh, h)
 	}
@@ -54,24 +55,6 @@ func (r *route) useSSH(rsh []string, h hostfile.Host) {
 	// With no terminal, ssh would ask for each host's password in a window. The
 	// user's own setting comes later, and so counts.
 	r.env = append([]string{"SSH_ASKPASS_REQUIRE=never"}, os.Environ()...)
-}
-
-// srunStreams are variables that would have srun change or divert the agent's bytes.
-var srunStreams = []string{"SLURM_LABELIO", "SLURM_STDINMODE", "SLURM_STDOUTMODE", "SLURM_STDERRMODE"}
-
-// useSrun runs the agent as a step of one task, which has all of the job's CPUs on
-// the node and leaves them open to other steps.
-func (r *route) useSrun(node string, cpus int) {
-	r.argv = []string{
-		"srun", "--nodelist=" + node, "--nodes=1", "--ntasks=1", "--ntasks-per-node=1", "--distribution=block",
-		"--cpus-per-task=" + strconv.Itoa(cpus), "--overlap", "--cpu-bind=none", "--mpi=none",
-		"--unbuffered", "--quiet", "--export=ALL", "--job-name=shmrun",
-		"/bin/sh", "-c", "exec " + shellPath(r.shmrun) + " " + wire.AgentFlag,
-	}
-	r.env = slices.DeleteFunc(os.Environ(), func(entry string) bool {
-		name, _, _ := strings.Cut(entry, "=")
-		return slices.Contains(srunStreams, name)
-	})
 }
 
 var (

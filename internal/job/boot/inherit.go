@@ -40,6 +40,9 @@ var inherited inheritance
 // init claims the launcher's descriptors and variables before the program can
 // start a child, which would otherwise take itself for this rank.
 func init() {
+	if job.SubmittedByRank(os.Getenv) {
+		os.Unsetenv(job.EnvControlFD) // in this job, the number may be another launcher's socket
+	}
 	inherited = inheritance{
 		pmi:     claim(pmi.EnvFD),
 		control: claim(job.EnvControlFD),

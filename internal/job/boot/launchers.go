@@ -3,6 +3,7 @@ package boot
 import (
 	"crypto/sha256"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/shmcomm/shmcomm/internal/job"
@@ -67,6 +68,28 @@ func (l *launcher) present(env environment) bool {
 	return env(l.rank) != "" && (l.size == "" || env(l.size) != "")
 }
 
+// fromSubmitter reports whether l's variables are only those of a rank that submitted this batch job.
+func (l *launcher) fromSubmitter(env environment) bool {
+	switch {
+	case l == byHand || l == slurm:
+		return false
+	case l == cutOff && job.SubmittedByRank(env) && l.echoes(byHand, env):
+		return true
+	case l == cutOff && env(hydraLocalSize) == "", l == barePMIx && env(openMPI.rank) == "":
+		return false // srun's plugins set these for a task itself
+	}
+	return job.PredateSlurmTask(env, slices.Concat([]string{l.rank, l.size}, l.job)...)
+}
+
+func (e environment) without(hidden string) environment {
+	return func(name string) string {
+		if name == hidden {
+			return ""
+		}
+		return e(name)
+	}
+}
+
 // launchID is the same on all ranks of one launch.
 func (l *launcher) launchID(env environment) string {
 	var id strings.Builder
@@ -86,14 +109,23 @@ func (l *launcher) fingerprint(env environment) string {
 // an outer one's variables stay behind, so the order matters: only the nearest
 // can have passed a socket, and Slurm is usually outermost.
 func (p *plan) readLauncher(env environment, in inheritance) error {
+	submitted := job.SubmittedByRank(env)
+	if submitted {
+		env = env.without(job.EnvLocalSize)
+	}
 	strayPMI, strayPMIx := strayPlugins(env, in)
 	if in.pmi != nil && !strayPMI {
 		return p.readPMI(env, in)
 	}
-	// A launch is open unless an ancestor of this process is its rank.
-	open := func(l *launcher) bool { return l.present(env) && in.takenByAncestor(l.fingerprint(env)) == "" }
+	// A launch is open unless an ancestor of this process is its rank, or submitted this job.
+	open := func(l *launcher) bool {
+		return l.present(env) && in.takenByAncestor(l.fingerprint(env)) == "" && !l.fromSubmitter(env)
+	}
 	// shmrun sets the same variables as a user does, and PMI's besides.
 	leftByShmrun := open(cutOff) && env(job.EnvLocalSize) != "" && env(job.EnvAddr) == "" && byHand.echoes(cutOff, env)
+	if submitted { // they are the user's only with an address, and with no launcher to give a rank
+		leftByShmrun = env(job.EnvAddr) == "" || open(openMPI) || open(slurm)
+	}
 	switch {
 	case open(byHand) && !leftByShmrun:
 		if err := p.readRank(env, job.EnvRank, job.EnvSize); err != nil {

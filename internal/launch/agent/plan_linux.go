@@ -124,6 +124,7 @@ func (p *plan) environment(local int) []string {
 		job.EnvHost:      part.Label,
 		job.EnvAttempt:   strconv.Itoa(part.Attempt),
 		job.EnvCPUs:      fmt.Sprintf("%d,%d", p.usableCPUs, part.MachineRanks),
+		job.EnvBatchJob:  job.BatchJob(os.Getenv),
 		job.EnvControlFD: strconv.Itoa(controlFD),
 		pmi.EnvRank:      strconv.Itoa(spec.Number),
 		pmi.EnvSize:      strconv.Itoa(part.Size),

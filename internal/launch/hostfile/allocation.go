@@ -4,8 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"strings"
-
-	"github.com/shmcomm/shmcomm/internal/job"
 )
 
 // An Allocation is the hosts that a batch scheduler has given this job.
@@ -14,8 +12,8 @@ type Allocation struct {
 	List
 
 	// Under Slurm only.
-	ThisNode string         // this machine's name there, if it is one of the nodes
-	CPUs     map[string]int // the job's share of each node
+	ThisNode string // this machine's name there, if it is one of the nodes
+	Nodes    map[string]SlurmNode
 }
 
 // schedulers are known by the variable that lists their hosts.
@@ -23,7 +21,8 @@ var schedulers = []struct {
 	name, variable string
 	read           func(a *Allocation, value string, getenv func(string) string) error
 }{
-	{"Slurm", "SLURM_JOB_NODELIST", (*Allocation).readSlurm},
+	{"Slurm", slurmNodes, (*Allocation).readSlurm},
+	{"Slurm", slurmNodes + "_HET_GROUP_0", (*Allocation).readSlurm}, // under salloc, it has no other
 	{"PBS", "PBS_NODEFILE", (*Allocation).readFile},
 	{"LSF", "LSB_MCPU_HOSTS", (*Allocation).readPairs},
 	{"LSF", "LSB_DJOB_HOSTFILE", (*Allocation).readFile},
@@ -58,30 +57,6 @@ func (a *Allocation) readPairs(text string, _ func(string) string) error {
 		if err := a.Add(words[0] + " slots=" + words[1]); err != nil {
 			return err
 		}
-	}
-	return nil
-}
-
-// readSlurm gives a node a slot for each of its tasks. Inside a step those may be
-// counted for only some nodes, and then it gets one for each CPU.
-func (a *Allocation) readSlurm(nodes string, getenv func(string) string) error {
-	if err := a.Add(nodes); err != nil {
-		return err
-	}
-	const tasksVariable, cpusVariable = "SLURM_TASKS_PER_NODE", "SLURM_JOB_CPUS_PER_NODE"
-	slots, cpus := job.SlurmCounts(getenv(tasksVariable)), job.SlurmCounts(getenv(cpusVariable))
-	if len(slots) != len(a.Hosts) {
-		slots = cpus
-	}
-	if len(slots) != len(a.Hosts) {
-		return fmt.Errorf("neither %s nor %s has a number for each of its %d nodes", tasksVariable, cpusVariable, len(a.Hosts))
-	}
-	if len(cpus) != len(a.Hosts) {
-		cpus = slots
-	}
-	a.ThisNode, a.CPUs = getenv("SLURMD_NODENAME"), map[string]int{}
-	for i := range a.Hosts {
-		a.Hosts[i].Slots, a.CPUs[a.Hosts[i].Name] = slots[i], cpus[i]
 	}
 	return nil
 }

@@ -55,10 +55,12 @@ TaskPlugin=task/none
 MpiDefault=none
 MailProg=/bin/true
 SlurmdParameters=config_overrides
-SchedulerParameters=batch_sched_delay=0,sched_min_interval=0
+# Only the backfill scheduler starts a heterogeneous job.
+SchedulerParameters=batch_sched_delay=0,sched_min_interval=0,bf_interval=1
 SelectType=select/cons_tres
 SelectTypeParameters=CR_CPU
-NodeName=a,b,c CPUs=16
+GresTypes=gpu
+NodeName=a,b,c CPUs=16 Gres=gpu:4
 PartitionName=all Nodes=ALL Default=YES State=UP
 `
 
@@ -69,6 +71,9 @@ var startSlurm = sync.OnceValue(func() error {
 	}
 	return shell(daemonFunctions+`
 		for program in munged slurmctld sinfo; do command -v $program; done
+		# Slurm takes any device for a GPU.
+		for gpu in 0 1 2 3; do mknod /run/gpu$gpu c 1 3; done
+		echo 'Name=gpu File=/run/gpu[0-3]' >gres.conf
 		(umask 077; head -c 128 /dev/urandom >munge-key)
 		munged -F -f --key-file="$PWD/munge-key" --socket=/run/munge-socket \
 			--pid-file=/run/munge.pid --seed-file=/run/munge.seed >>daemons.log 2>&1 &

@@ -15,6 +15,11 @@ import (
 // inBatch runs a script in an allocation of two slots on each of two nodes, where
 // ssh does not work. The run's output is the script's.
 func inBatch(t *testing.T, script string) *run {
+	return inBatchOf(t, "-N 2 --ntasks-per-node 2", script)
+}
+
+// inBatchOf is inBatch for the allocation that sbatch's flags ask for.
+func inBatchOf(t *testing.T, flags, script string) *run {
 	need(t, startSlurm)
 	folder := t.TempDir()
 	for name, text := range map[string]string{"ssh": "echo ssh is forbidden >&2; exit 255", "script": "PATH=" + folder + ":$PATH\n" + script} {
@@ -22,8 +27,8 @@ func inBatch(t *testing.T, script string) *run {
 			t.Fatal(err)
 		}
 	}
-	const follow = `: >$0/log; sbatch -Q --wait -N 2 --ntasks-per-node 2 --open-mode=append -o $0/log $0/script & tail -f -s 0.05 -n +1 --pid $! $0/log; wait $!`
-	return start(t, []string{"sh", "-c", follow, folder})
+	const follow = `: >$0/log; sbatch -Q --wait --open-mode=append -o $0/log $1 $0/script & tail -f -s 0.05 -n +1 --pid $! $0/log; wait $!`
+	return start(t, []string{"sh", "-c", follow, folder, flags})
 }
 
 func TestShmrunStartsItsAgentsWithSrun(t *testing.T) {
