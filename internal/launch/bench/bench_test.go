@@ -90,13 +90,13 @@ func TestSizesFitTheOperationAndTheMemory(t *testing.T) {
 func TestEveryFormatHoldsTheResults(t *testing.T) {
 	r := new(report)
 	r.add(series{Benchmark: cacheLine}, 0, spec.Timing{Calls: 9, Median: 50, Mean: 51})
-	r.add(series{"latency", 2, 1, true, "rewrite"}, 1000, spec.Timing{Calls: 7, Median: 125, Mean: 130, P99: 400})
+	r.add(series{"latency", 2, 1, false, true, "rewrite"}, 1000, spec.Timing{Calls: 7, Median: 125, Mean: 130, P99: 400})
 	wants := map[string]string{
 		"out.txt": `latency: 2 ranks, bound, rewrite
 size    median µs  mean µs  p99 µs  MB/s  per second  × floor
 1000 B      0.125    0.130   0.400  8000     8000000     2.50
 `,
-		"out.csv":   "\nlatency,2,1,true,rewrite,1000,7,125.00,130.00,400.00,8000.00,8000000.00\n",
+		"out.csv":   "\nlatency,2,1,true,rewrite,1000,7,125.00,130.00,400.00,8000.00,8000000.00,false\n",
 		"out.bench": "\nBenchmarkLatency/ranks=2/bytes=1000\t7\t125.00 ns/op\t8000.00 MB/s\t400.00 p99-ns/op\n",
 		"out.SVG":   ">latency, 2 ranks<",
 	}
@@ -121,6 +121,26 @@ size    median µs  mean µs  p99 µs  MB/s  per second  × floor
 	for name, want := range wants {
 		if got, err := os.ReadFile(name); err != nil || !strings.Contains(string(got), want) {
 			t.Errorf("%s holds\n%s\nwant\n%s\n%v", name, got, want, err)
+		}
+	}
+}
+
+func TestEveryFormatSaysWhetherARowWasEncrypted(t *testing.T) {
+	says := map[string]map[bool]string{
+		"table":     {true: "on 2 hosts, encrypted\n", false: "on 2 hosts, in clear\n"},
+		"csv":       {true: ",true\n", false: ",false\n"},
+		"json":      {true: `"encrypted": true`, false: `"encrypted": false`},
+		"benchstat": {true: "encrypted: true\nBenchmarkBw", false: "encrypted: false\nBenchmarkBw"},
+		"svg":       {true: "2 ranks, encrypted<", false: "2 ranks, in clear<"},
+	}
+	for _, format := range formats {
+		for _, encrypted := range []bool{false, true} {
+			r, w := new(report), new(bytes.Buffer)
+			r.add(series{Benchmark: "bw", Ranks: 2, Hosts: 2, Encrypted: encrypted}, 8, spec.Timing{Calls: 1, Median: 9})
+			format.Write(w, r)
+			if got, texts := w.String(), says[format.Name]; !strings.Contains(got, texts[encrypted]) || strings.Contains(got, texts[!encrypted]) {
+				t.Errorf("%s, encrypted %v:\n%s", format.Name, encrypted, got)
+			}
 		}
 	}
 }

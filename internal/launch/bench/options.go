@@ -33,7 +33,7 @@ With no benchmark named, it prints a summary of the main ones.
   shmrun bench latency
   shmrun bench allreduce -n 2,4,8 -sizes 1K:1M -rewrite -o allreduce.svg
 
-shmrun's own flags (-H, -hostfile, -simulate, -bind-to, -x, ...) pass through.
+shmrun's own flags (-H, -hostfile, -encrypt=false, -bind-to, -x, ...) pass through.
 
 `
 

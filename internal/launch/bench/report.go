@@ -24,6 +24,7 @@ type series struct {
 	Benchmark string `json:"benchmark"`
 	Ranks     int    `json:"ranks"` // 0 for the machine's floor
 	Hosts     int    `json:"hosts"`
+	Encrypted bool   `json:"encrypted"` // what went between hosts was under TLS
 	Bound     bool   `json:"bound"`
 	Mode      string `json:"mode"` // such as "rewrite+alloc"
 }
@@ -92,6 +93,7 @@ func (s series) heading() string {
 	if s.Hosts > 1 {
 		heading += fmt.Sprintf(" on %d hosts", s.Hosts)
 	}
+	heading += s.encryption()
 	if s.Bound {
 		heading += ", bound"
 	}
@@ -99,6 +101,17 @@ func (s series) heading() string {
 		heading += ", " + s.Mode
 	}
 	return heading
+}
+
+// encryption ends a heading. It is empty where there is no network.
+func (s series) encryption() string {
+	switch {
+	case s.Encrypted:
+		return ", encrypted"
+	case s.Hosts > 1:
+		return ", in clear"
+	}
+	return ""
 }
 
 func writeTables(w *bytes.Buffer, r *report) {
@@ -140,7 +153,7 @@ func numberOrDash(x float64) string {
 }
 
 func writeCSV(w *bytes.Buffer, r *report) {
-	records := [][]string{{"benchmark", "ranks", "hosts", "bound", "mode", "bytes", "calls", "median_ns", "mean_ns", "p99_ns", "mb_per_s", "per_s"}}
+	records := [][]string{{"benchmark", "ranks", "hosts", "bound", "mode", "bytes", "calls", "median_ns", "mean_ns", "p99_ns", "mb_per_s", "per_s", "encrypted"}}
 	for _, res := range r.Results {
 		var record []string
 		for _, field := range []any{res.Benchmark, res.Ranks, res.Hosts, res.Bound, res.Mode, res.Bytes, res.Calls} {
@@ -153,16 +166,19 @@ func writeCSV(w *bytes.Buffer, r *report) {
 			}
 			record = append(record, field)
 		}
-		records = append(records, record)
+		records = append(records, append(record, strconv.FormatBool(res.Encrypted)))
 	}
 	csv.NewWriter(w).WriteAll(records) // a buffer takes every write
 }
 
-// writeBenchstat keeps the binding and the mode out of the names, so that two
-// runs that differ in them can be compared.
+// writeBenchstat keeps the binding, the mode and encryption out of the names, so
+// that two runs that differ in them can be compared.
 func writeBenchstat(w *bytes.Buffer, r *report) {
 	fmt.Fprintf(w, "goos: %s\ngoarch: %s\ncpu: %s\n", r.Machine.OS, r.Machine.Arch, r.Machine.CPU)
-	for _, res := range r.Results {
+	for i, res := range r.Results {
+		if i == 0 || res.Encrypted != r.Results[i-1].Encrypted {
+			fmt.Fprintf(w, "encrypted: %v\n", res.Encrypted)
+		}
 		fmt.Fprintf(w, "Benchmark%s%s", strings.ToUpper(res.Benchmark[:1]), res.Benchmark[1:])
 		if res.Ranks > 0 {
 			fmt.Fprintf(w, "/ranks=%d", res.Ranks)
@@ -182,7 +198,7 @@ func writeBenchstat(w *bytes.Buffer, r *report) {
 func curve(group []result) plot.Curve {
 	c := plot.Curve{Name: group[0].Benchmark}
 	if group[0].Ranks > 0 {
-		c.Name += fmt.Sprintf(", %d ranks", group[0].Ranks)
+		c.Name += fmt.Sprintf(", %d ranks%s", group[0].Ranks, group[0].encryption())
 	}
 	var repeats []float64
 	for i, res := range group {

@@ -43,7 +43,7 @@ func (o *options) run(ctx context.Context, shmrun string, progress *output.Progr
 			return nil, err
 		}
 		for _, l := range launches {
-			timings, _, err := l.Run(ctx, l.cases, progress, func(i int) {
+			outcome, err := l.Run(ctx, l.cases, progress, func(i int) {
 				c := l.cases[i]
 				progress.Show(fmt.Sprintf("%s on %d ranks", c.Op, l.Ranks), fmt.Sprintf("%s (%d of %d)", spec.FormatSize(c.Bytes), i+1, len(l.cases)))
 			})
@@ -51,11 +51,18 @@ func (o *options) run(ctx context.Context, shmrun string, progress *output.Progr
 				return nil, err
 			}
 			for i, c := range l.cases {
-				result.add(series{c.Op, l.Ranks, l.hosts, l.bound, modeOf(c)}, c.Bytes, timings[i])
+				encrypted := outcome.Encrypt && l.hosts > 1 && usesRanksLinks(c.Op)
+				result.add(series{c.Op, l.Ranks, l.hosts, encrypted, l.bound, modeOf(c)}, c.Bytes, outcome.Timings[i])
 			}
 		}
 	}
 	return result, nil
+}
+
+// usesRanksLinks is false for a benchmark that times a local connection of its own.
+func usesRanksLinks(name string) bool {
+	op, err := measure.Find(name)
+	return err == nil && !op.OneHost
 }
 
 // operations are the chosen benchmarks that need ranks.

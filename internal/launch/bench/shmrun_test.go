@@ -26,10 +26,25 @@ func runBench[Report any](t *testing.T, line string) (r Report) {
 }
 
 func TestAcrossHosts(t *testing.T) {
-	r := runBench[report](t, "memcpy bw twolevel -simulate -H a:2,b -sizes 8 -check")
-	want := series{"twolevel", 3, 2, sys.UsableCPUs() >= 3, "check+rewrite"}
+	r := runBench[report](t, "memcpy bw twolevel -simulate -encrypt -H a:2,b -sizes 8 -check")
+	want := series{"twolevel", 3, 2, true, sys.UsableCPUs() >= 3, "check+rewrite"}
 	if len(r.Results) != 3 || r.Results[2].series != want || r.Results[2].Median <= 0 {
 		t.Errorf("got %+v, want three results, the last for %+v", r.Results, want)
+	}
+}
+
+func TestARowIsEncryptedIfItsRanksWere(t *testing.T) {
+	t.Setenv("SHMCOMM_ENCRYPT", "")
+	for line, want := range map[string]bool{
+		"barrier -simulate -H a,b":                        true,
+		"barrier -simulate -H a,b -encrypt=false":         false,
+		"barrier -simulate -H a,b -x SHMCOMM_ENCRYPT=off": false,
+		"barrier":                              false,
+		"sockettrip -sizes 8 -simulate -H a,b": false,
+	} {
+		if r := runBench[report](t, line); len(r.Results) != 1 || r.Results[0].Encrypted != want {
+			t.Errorf("%s: got %+v", line, r.Results)
+		}
 	}
 }
 

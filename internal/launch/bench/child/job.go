@@ -40,10 +40,16 @@ func Shmrun(path string, ranks int, flags ...string) Job {
 	return Job{Args: slices.Concat([]string{path}, flags, []string{path, "bench", RankMode}), Ranks: ranks}
 }
 
+// An Outcome is what one launch gave.
+type Outcome struct {
+	spec.Header
+	Timings []spec.Timing
+	Elapsed time.Duration // from the launcher's start to its end
+}
+
 // Run measures the cases in one launch. It calls begun with the index of each
 // case as its turn comes, and copies whatever else the job prints to chatter.
-// It also returns the time from the launcher's start to its end.
-func (j Job) Run(ctx context.Context, cases []spec.Case, chatter io.Writer, begun func(int)) ([]spec.Timing, time.Duration, error) {
+func (j Job) Run(ctx context.Context, cases []spec.Case, chatter io.Writer, begun func(int)) (Outcome, error) {
 	args := slices.Clone(j.Args)
 	for _, c := range cases {
 		args = append(args, c.String())
@@ -84,15 +90,15 @@ func (j Job) Run(ctx context.Context, cases []spec.Case, chatter io.Writer, begu
 			begun(len(timings))
 		case err == nil:
 		case ctx.Err() != nil:
-			return nil, 0, context.Cause(ctx)
+			return Outcome{}, context.Cause(ctx)
 		case err != io.EOF:
-			return nil, 0, fmt.Errorf("the ranks failed: %w", err)
+			return Outcome{}, fmt.Errorf("the ranks failed: %w", err)
 		case header.Ranks != j.Ranks:
-			return nil, 0, fmt.Errorf("the launcher formed a job of %d ranks, not %d", header.Ranks, j.Ranks)
+			return Outcome{}, fmt.Errorf("the launcher formed a job of %d ranks, not %d", header.Ranks, j.Ranks)
 		case len(timings) != len(cases):
-			return nil, 0, fmt.Errorf("the ranks reported %d timings, not %d", len(timings), len(cases))
+			return Outcome{}, fmt.Errorf("the ranks reported %d timings, not %d", len(timings), len(cases))
 		default:
-			return timings, elapsed, nil
+			return Outcome{header, timings, elapsed}, nil
 		}
 	}
 }

@@ -14,6 +14,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/shmcomm/shmcomm/internal/job"
 	"github.com/shmcomm/shmcomm/internal/launch/bench/output"
 	"github.com/shmcomm/shmcomm/internal/sys"
 )
@@ -62,16 +63,24 @@ func parse(args []string, stdout io.Writer) (*options, error) {
 		return err
 	})
 	oneMachine := flags.Bool("one-machine", false, "those hosts share this machine's CPUs, so tell the ranks that")
+	network, err := job.ReadNetwork(os.Getenv)
+	if err != nil {
+		return nil, output.Usagef("%w", err)
+	}
+	encrypt := flags.Bool("encrypt", network.Encrypt, "our ranks use TLS between hosts, which no MPI does; -encrypt=false compares like with like")
 	o.results = output.Flags(flags, formats)
 	patterns, err := output.Parse(flags, args, usage, stdout)
 	if err != nil {
 		return nil, err
 	}
-	settings := localSettings
+	settings := slices.Clone(localSettings)
 	if hosts != nil {
 		settings = settingsOn(hosts, *oneMachine)
 	} else if *oneMachine {
 		return nil, output.Usagef("-one-machine needs -H")
+	}
+	for i, s := range settings {
+		settings[i].encrypt = *encrypt && s.networked()
 	}
 	o.settings, err = choose(settings, patterns)
 	if err != nil {
@@ -161,7 +170,7 @@ func Run(ctx context.Context, shmrun string, args []string, stdout io.Writer, pr
 
 func (o *options) print(stdout io.Writer, contenders []contender) {
 	for _, s := range o.settings {
-		fmt.Fprintf(stdout, "# %s\n", s.title)
+		fmt.Fprintf(stdout, "# %s\n", s.heading())
 		for _, e := range s.entrants(contenders, nil) {
 			fmt.Fprintf(stdout, "#   %s: %s\n", e.name, strings.Join(slices.Concat(e.job.Env, e.job.Args), " "))
 		}

@@ -27,6 +27,9 @@ func ours(shmrun string) contender {
 		if s.bound {
 			flags = append(flags, "-bind-to", "core")
 		}
+		if s.networked() {
+			flags = append(flags, "-encrypt="+strconv.FormatBool(s.encrypt))
+		}
 		if s.tcp {
 			flags = append(flags, "-simulate", "-H", "a,b")
 		}

@@ -50,6 +50,9 @@ func (r *report) writeSummary(w *bytes.Buffer) {
 	if r.Summary != nil {
 		fmt.Fprintf(w, "%v.\n", r.Summary)
 	}
+	if r.Encryption != "" {
+		fmt.Fprintf(w, "%s.\n", r.Encryption)
+	}
 	fmt.Fprintf(w, "The ratio is our time over the fastest rival's.\n%s.\n", r.conditions())
 	fmt.Fprintf(w, "Before each round, a cache line took %s to %s one way (median %s).\n", spec.FormatTime(slices.Min(r.CacheLine)),
 		spec.FormatTime(slices.Max(r.CacheLine)), spec.FormatTime(spec.Median(r.CacheLine)))
@@ -75,7 +78,7 @@ func writeSVG(w *bytes.Buffer, r *report) {
 	for _, line := range r.Rows {
 		if line.Verdict != nil {
 			bars = append(bars, plot.Bar{
-				Group: line.of.group, Label: line.of.label, Panel: string(line.State), Second: line.State == far,
+				Group: line.of.setting.heading(), Label: line.of.label, Panel: string(line.State), Second: line.State == far,
 				Ratio: line.Ratio, Spread: line.Quartiles,
 				Detail: spec.FormatTime(line.Medians[ourName]) + " vs " + spec.FormatTime(line.Medians[line.Fastest]),
 			})

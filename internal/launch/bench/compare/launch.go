@@ -40,14 +40,14 @@ func (s setting) run(ctx context.Context, e entrant, budget time.Duration, dir s
 	}
 	launch := func() error {
 		var chatter bytes.Buffer
-		timings, elapsed, err := j.Run(ctx, cases, &chatter, func(int) {})
+		outcome, err := j.Run(ctx, cases, &chatter, func(int) {})
 		if err != nil {
 			return fmt.Errorf("%w\n%s", err, bytes.TrimSpace(chatter.Bytes()))
 		}
 		if s.wholeLaunch {
-			samples = []sample{{figure: float64(elapsed)}}
+			samples = []sample{{figure: float64(outcome.Elapsed)}}
 		}
-		for _, t := range timings {
+		for _, t := range outcome.Timings {
 			samples = append(samples, sample{max(s.figure(t), minFigure), t.LineBefore, t.LineAfter})
 		}
 		return nil

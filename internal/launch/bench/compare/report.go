@@ -23,24 +23,28 @@ type report struct {
 	Contenders []string  `json:"contenders"`             // ours first
 	Rows       []*result `json:"rows"`
 	Summary    *summary  `json:"summary,omitempty"` // nil if no MPI was compared with
+	// Encryption says what the rows over TCP compare, if there are any.
+	Encryption string `json:"encryption,omitempty"`
 
 	series []*series
 }
 
 // series is all that was measured for one row.
 type series struct {
-	name, group, label string
-	samples            map[string][]sample // by contender
+	name, label string
+	setting     setting
+	samples     map[string][]sample // by contender
 }
 
 // result is one line: a row in one state. Times are nanoseconds, by contender.
 type result struct {
-	Name     string               `json:"name"`
-	State    state                `json:"state,omitempty"`
-	Rounds   map[string][]float64 `json:"rounds_ns"`
-	Medians  map[string]float64   `json:"median_ns"` // empty if no state had enough samples
-	Target   float64              `json:"target"`    // always 1; readers of the JSON rely on the field
-	*Verdict                      // nil if no rival took part
+	Name      string               `json:"name"`
+	State     state                `json:"state,omitempty"`
+	Encrypted bool                 `json:"encrypted"` // on our side only
+	Rounds    map[string][]float64 `json:"rounds_ns"`
+	Medians   map[string]float64   `json:"median_ns"` // empty if no state had enough samples
+	Target    float64              `json:"target"`    // always 1; readers of the JSON rely on the field
+	*Verdict                       // nil if no rival took part
 
 	of *series
 }
@@ -74,11 +78,14 @@ func newReport(rounds int, contenders []contender) *report {
 
 // add records one launch: a sample for each of the entrant's rows.
 func (r *report) add(s setting, e entrant, samples []sample) {
+	if _, note := s.mark(); note != "" {
+		r.Encryption = note
+	}
 	for i, row := range e.rows {
 		at := slices.IndexFunc(r.series, func(known *series) bool { return known.name == s.rowName(row) })
 		if at < 0 {
 			at = len(r.series)
-			r.series = append(r.series, &series{s.rowName(row), s.title, strings.Join(row.words(), " "), map[string][]sample{}})
+			r.series = append(r.series, &series{s.rowName(row), strings.Join(row.words(), " "), s, map[string][]sample{}})
 		}
 		r.series[at].samples[e.name] = append(r.series[at].samples[e.name], samples[i])
 	}
@@ -93,12 +100,12 @@ func (r *report) judge() {
 	for _, s := range r.series {
 		lines, figures := len(r.Rows), r.byState(s)
 		for _, state := range []state{anywhere, near, far} {
-			if line := (&result{Name: s.name, State: state, Rounds: figures[state], Target: 1, of: s}); r.fill(line) {
+			if line := (&result{Name: s.name, Encrypted: s.setting.encrypt, State: state, Rounds: figures[state], Target: 1, of: s}); r.fill(line) {
 				r.Rows = append(r.Rows, line)
 			}
 		}
 		if len(r.Rows) == lines { // a row never vanishes
-			r.Rows = append(r.Rows, &result{Name: s.name, Rounds: map[string][]float64{}, Medians: map[string]float64{}, Target: 1, of: s})
+			r.Rows = append(r.Rows, &result{Name: s.name, Encrypted: s.setting.encrypt, Rounds: map[string][]float64{}, Medians: map[string]float64{}, Target: 1, of: s})
 		}
 	}
 	r.Summary = summarize(r.Rows)
@@ -200,5 +207,8 @@ func summarize(lines []*result) *summary {
 	return s
 }
 
-// title is the row's name and its state, if it has one.
-func (line *result) title() string { return strings.TrimSpace(line.Name + " " + string(line.State)) }
+// title is the row's name, and its state and its setting's mark if it has them.
+func (line *result) title() string {
+	mark, _ := line.of.setting.mark()
+	return strings.Join(strings.Fields(line.Name+" "+string(line.State)+" "+mark), " ")
+}

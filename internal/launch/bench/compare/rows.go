@@ -16,6 +16,7 @@ type setting struct {
 
 	bound   bool // each rank to a core
 	tcp     bool // each rank on a host of its own, over loopback
+	encrypt bool // what we send between hosts; no MPI does
 	crowded bool // all ranks on crowdedCPUs CPUs
 	busy    bool // beside a process that never waits
 	// againstSelf makes the rival our own library, launched as in the bound setting.
@@ -35,6 +36,9 @@ const crowdedCPUs = 2
 
 // timesLine says whether the ranks are a pair on this machine, which may be near or far.
 func (s setting) timesLine() bool { return s.ranks == 2 && (s.hosts == nil || s.crowded) }
+
+// networked says whether some ranks talk over TCP.
+func (s setting) networked() bool { return s.tcp || s.hosts != nil }
 
 // row is one case of the comparison.
 type row struct{ spec.Case }

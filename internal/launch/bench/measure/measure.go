@@ -1,4 +1,4 @@
-// Package measure is what the benchmark's ranks do. It uses only the library's
+// Package measure is what the benchmark's ranks do. It times only the library's
 // public API.
 //
 // compare/twin/twin.c is the same method for MPI, function for function. A
@@ -10,8 +10,10 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"os"
 
 	"github.com/shmcomm/shmcomm/comm"
+	"github.com/shmcomm/shmcomm/internal/job"
 	"github.com/shmcomm/shmcomm/internal/launch/bench/spec"
 	"github.com/shmcomm/shmcomm/rma"
 )
@@ -70,8 +72,12 @@ func Run(ctx context.Context, world *comm.Comm, cases []spec.Case, linePath stri
 	if r.self != 0 {
 		out = io.Discard
 	}
+	network, err := job.ReadNetwork(os.Getenv)
+	if err != nil {
+		return err
+	}
 	lines := json.NewEncoder(out)
-	if err := lines.Encode(spec.Header{Ranks: r.size}); err != nil {
+	if err := lines.Encode(spec.Header{Ranks: r.size, Encrypt: network.Encrypt}); err != nil {
 		return err
 	}
 	for _, c := range cases {

@@ -28,7 +28,7 @@ var dashes = []string{"", ` stroke-dasharray="6 3"`, ` stroke-dasharray="2 3"`, 
 
 // Curves draws time against size, both on logarithmic axes. There must be a point.
 func Curves(w *bytes.Buffer, title, subtitle string, curves []Curve) {
-	const top, left, right, legendRow, maxTicks = 72.0, 76.0, width - 230, 18.0, 9
+	const top, left, right, legendRow, maxTicks = 72.0, 76.0, width - 290, 18.0, 9
 	bottom := top + max(380, legendRow*float64(len(curves)))
 	c := begin(w, bottom+56, title, subtitle)
 

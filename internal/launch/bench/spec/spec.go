@@ -67,6 +67,8 @@ const LineFlag = "-line="
 // formed one job, which those of a mismatched launcher would not.
 type Header struct {
 	Ranks int `json:"ranks"`
+	// Encrypt says that whatever these ranks send between hosts is under TLS.
+	Encrypt bool `json:"encrypt,omitempty"`
 }
 
 // Timing is the line that rank 0 prints for each case. Times are nanoseconds
