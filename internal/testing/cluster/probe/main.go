@@ -21,7 +21,7 @@ import (
 
 func main() {
 	comm.Main(map[string]func(context.Context, *comm.Comm) error{
-		"where": where, "run": run, "reduce": reduce, "wait": wait, "compute": compute, "large": large, "save": save,
+		"where": where, "run": run, "reduce": reduce, "wait": wait, "compute": compute, "large": large, "save": save, "talk": talk,
 	}[os.Args[1]])
 }
 

@@ -1,0 +1,5 @@
+//go:build cluster && linux && goexperiment.boringcrypto
+
+package main
+
+import _ "crypto/tls/fipsonly"
