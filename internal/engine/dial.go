@@ -212,7 +212,7 @@ func (e *Engine) onVerdictLocked(p *peer, conn net.Conn, verdict byte, err error
 
 // unansweredLocked is for a peer whose port has refused a call, from this rank or another.
 func (e *Engine) unansweredLocked(p *peer) {
-	e.peerGoneLocked(p, unanswering, fmt.Sprintf("has left or died, or else %s is behind a firewall that rejects connections", p.remote.address))
+	e.peerGoneLocked(p, unanswering, fmt.Sprintf("refuses connections at %s: a firewall rejects them, or it has left or died", p.remote.address))
 }
 
 // failForShortageLocked fails the calls that need a link to p. Later ones may fare better.
