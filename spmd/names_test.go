@@ -60,13 +60,3 @@ func TestAMismatchWithinOneCallShowsWhatDiffers(t *testing.T) {
 		t.Errorf("got %v", errs[1])
 	}
 }
-
-// Programs of the first release may rely on this.
-func TestRanksDoNotCompareTheNames(t *testing.T) {
-	commtest.RunHosts(t, "AAB", func(ctx context.Context, c *comm.Comm) error {
-		if c.Rank() == 0 {
-			return errors.Join(spmd.Printf(ctx, c, ""), errorOf(spmd.Any(ctx, c, false)))
-		}
-		return errors.Join(spmd.PrintfFrom(ctx, c, 0, ""), errorOf(coll.AllreduceValue(ctx, c, false, coll.LOr)))
-	})
-}

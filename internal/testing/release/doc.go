@@ -1,3 +1,3 @@
 // Package release has only tests, of the project as a user meets it: its
-// exported API, earlier releases' programs, and the code and links in its documentation.
+// exported API, its module, and the code and links in its documentation.
 package release
