@@ -60,3 +60,15 @@ func TestAMismatchWithinOneCallShowsWhatDiffers(t *testing.T) {
 		t.Errorf("got %v", errs[1])
 	}
 }
+
+func TestCallsThatAreMadeOfTheSameCollectivesStillDiffer(t *testing.T) {
+	errs := commtest.Try(t, "AB", func(ctx context.Context, c *comm.Comm) error {
+		if c.Rank() == 0 {
+			return errorOf(spmd.Any(ctx, c, false))
+		}
+		return spmd.Agree(ctx, c, nil)
+	})
+	if !errors.Is(errs[1], comm.ErrMismatch) {
+		t.Errorf("got %v", errs[1])
+	}
+}

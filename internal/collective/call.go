@@ -14,7 +14,7 @@ import (
 	"github.com/shmcomm/shmcomm/internal/reduce"
 )
 
-// A Call is a collective as the user made it. All ranks must agree on it, but for Bytes and Helper.
+// A Call is a collective as the user made it. All ranks must agree on it, but for Bytes.
 type Call struct {
 	Kind   *Kind
 	Type   *datatype.Info // of the elements; nil if it moves no data
@@ -46,7 +46,7 @@ func CountOfParts(n int, length func(i int) int) int {
 const (
 	forcedShift = 16
 	opShift     = 32
-	helperShift = 40 // so it is the engine's Remark
+	helperShift = 40
 	helperBits  = 4
 	rootShift   = helperShift + helperBits
 )
@@ -68,7 +68,7 @@ func unpack(words engine.Call) (call Call, fingerprint uint64, forced choose.Set
 	rest := words[2]
 	kind := cmp.Or(kinds[uint16(rest)], unknownKind)
 	call = Call{Kind: kind, Count: int(words[1]), Root: int(int64(rest) >> rootShift), Op: reduce.Code(rest >> opShift)}
-	call.Helper = Helper(rest & engine.Remark >> helperShift)
+	call.Helper = Helper(rest >> helperShift & (1<<helperBits - 1))
 	return call, words[0], choose.Set(rest >> forcedShift)
 }
 
@@ -149,7 +149,7 @@ func (n narrator) Explain(d engine.Disagreement) error {
 	case d.Theirs.Seq != d.Mine.Seq:
 		theirs = fmt.Sprintf("did not take part, and %s as collective %d", theirs, d.Theirs.Seq)
 	}
-	return sideBySide(d, where, "called "+mine, theirs)
+	return sideBySide(d, where, "called "+mine, theirs, datatype.Difference(d.Mine.Call[0], d.Theirs.Call[0]))
 }
 
 // LengthMismatch is the error of an uneven collective in which a rank sent
@@ -160,7 +160,7 @@ func (x *Context) LengthMismatch(rank, sent, expected int) error {
 	text := narrator{}.Describe(signature.Call)
 	return sideBySide(engine.Disagreement{Group: g.Name(), Rank: g.Rank(), Other: rank, Mine: *signature}, "at",
 		fmt.Sprintf("called %s, expecting %s from rank %d", text, amount(fingerprint, expected), rank),
-		fmt.Sprintf("called %s, sending %s", text, amount(fingerprint, sent)))
+		fmt.Sprintf("called %s, sending %s", text, amount(fingerprint, sent)), "")
 }
 
 // amount gives a number of bytes in elements, where it can.
@@ -171,10 +171,10 @@ func amount(fingerprint uint64, size int) string {
 	return fmt.Sprintf("%d bytes", size)
 }
 
-func sideBySide(d engine.Disagreement, where, mine, theirs string) error {
+func sideBySide(d engine.Disagreement, where, mine, theirs, more string) error {
 	lines := [2]string{fmt.Sprintf("rank %d %s", d.Rank, mine), fmt.Sprintf("rank %d %s", d.Other, theirs)}
 	if d.Other < d.Rank {
 		lines[0], lines[1] = lines[1], lines[0]
 	}
-	return fault.New(fault.ErrMismatch, "ranks disagree %s collective %d of %s:\n  %s\n  %s", where, d.Mine.Seq, d.Group, lines[0], lines[1])
+	return fault.New(fault.ErrMismatch, "ranks disagree %s collective %d of %s:\n  %s\n  %s%s", where, d.Mine.Seq, d.Group, lines[0], lines[1], more)
 }

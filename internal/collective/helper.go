@@ -7,7 +7,7 @@ import (
 
 // A Helper is a public function that works by making other collectives. Errors and
 // reports give its name in place of theirs, since it is the call that the user made.
-// Ranks do not compare it. The zero Helper is none.
+// The zero Helper is none.
 type Helper uint8
 
 // helperNames is written only while packages are initialised.

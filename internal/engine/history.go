@@ -14,9 +14,6 @@ type (
 	Signature = hostmem.Signature
 )
 
-// Remark is the bits of a Call's last word in which ranks may differ. They are only for the Narrator.
-const Remark = 0xf << 40
-
 // A Narrator puts collectives into words. Its methods may run under the
 // engine's lock, on any goroutine.
 type Narrator interface {
@@ -97,7 +94,7 @@ func (h *history) add(call *Call) *Signature {
 func chain(before uint64, call *Call) uint64 {
 	// Multiplying by an odd number is one to one. So calls that differ in one word
 	// have different digests, and histories that have parted stay apart.
-	own := bits.RotateLeft64(call[0]*0x9e3779b97f4a7c15, 17) + bits.RotateLeft64(call[1]*0xbf58476d1ce4e5b9, 43) + (call[2]&^Remark)*0x94d049bb133111eb
+	own := bits.RotateLeft64(call[0]*0x9e3779b97f4a7c15, 17) + bits.RotateLeft64(call[1]*0xbf58476d1ce4e5b9, 43) + call[2]*0x94d049bb133111eb
 	return bits.RotateLeft64(before*0xd6e8feb86659fd93, 29) ^ own
 }
 

@@ -193,8 +193,8 @@ func (r *request) admit(h *head, count, size int) error {
 			return &LengthError{Member: int(h.source), Sent: count, Expected: r.capacity}
 		}
 	} else if h.typeID|notNil != r.elements.ID || r.elements.Plain && size != count*r.elements.Size {
-		return fault.New(fault.ErrMismatch, "rank %d sent %d × %s with tag %d, but this receive takes %s",
-			h.source, count, datatype.Name(h.typeID|notNil), h.tag, r.elements.Type)
+		return fault.New(fault.ErrMismatch, "rank %d sent %d × %s with tag %d, but this receive takes %s%s",
+			h.source, count, datatype.Name(h.typeID|notNil), h.tag, r.elements.Type, datatype.Difference(h.typeID|notNil, r.elements.ID))
 	}
 	switch {
 	case r.allocate != nil:
