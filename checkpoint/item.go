@@ -74,11 +74,12 @@ func Slice[T any](name string, s []T) Item {
 }
 
 // Value is the item for a small value that is the same on every rank; Save checks that it is.
-// It is stored as by encoding/json, and Load replaces all of *v.
+// It is stored as by encoding/json, whose tags and methods apply. It may also hold infinities, NaNs,
+// complex numbers, and structs that have MarshalBinary and UnmarshalBinary, such as rand.PCG.
 //
-// Save refuses what JSON would lose: a NaN, a string that is not UTF-8, or a field that is
-// unexported or hidden by another, unless it is tagged `json:"-"`. Load refuses a stored
-// field that T does not have.
+// Save decodes what it has encoded, and refuses a value that does not come back equal. Fields
+// that are tagged `json:"-"` do not count, and a number in an any may come back as an equal
+// float64. Load replaces all of *v, and refuses a T that cannot hold all that was saved.
 func Value[T any](name string, v *T) Item {
 	return Item{name, func(*engine.Group) (variable, error) {
 		if v == nil {

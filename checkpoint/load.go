@@ -126,7 +126,7 @@ func (l *loader) match(manifest []byte) (err error) {
 		case e.holds() != v.needs():
 			err = fault.New(fault.ErrMismatch, "it is %s, not %s", e.holds(), v.needs())
 		case v.array == nil:
-			l.values[v.name], err = decodeValue(v.pointer, e.Value)
+			l.values[v.name], err = decodeValue(v.pointer.Type().Elem(), e.Value, e.version)
 		}
 		if err != nil {
 			return fmt.Errorf("%s: %w", l.name(v), err)
@@ -140,10 +140,13 @@ func (l *loader) name(v variable) string {
 }
 
 func (e entry) holds() string {
-	if e.File == "" {
+	switch e.Kind {
+	case valueKind:
 		return "a value"
+	case arrayKind:
+		return array.Spell(e.Shape) + " × " + e.Type
 	}
-	return array.Spell(e.Shape) + " × " + e.Type
+	return fmt.Sprintf("of the kind %q", e.Kind)
 }
 
 // needs is what the variable's entry must hold.

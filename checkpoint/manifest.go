@@ -21,14 +21,15 @@ import (
 const (
 	manifestName = "manifest.json"
 	formatName   = "shmcomm checkpoint"
-	version      = 1
+	version      = 2
 
 	maxManifest = 64 << 20
 )
 
-// An entry is one item in a manifest. An array has a File, and a value does not.
+// An entry is one item in a manifest. Whatever its kind, its File is the only one that it needs.
 type entry struct {
 	Name string `json:"name"`
+	Kind string `json:"kind"`
 
 	Type  string `json:"type,omitempty"`
 	Shape []int  `json:"shape,omitempty"`
@@ -37,7 +38,15 @@ type entry struct {
 	CRC32 string `json:"crc32,omitempty"`
 
 	Value json.RawMessage `json:"value,omitempty"`
+
+	version int // of its manifest
 }
+
+// Kinds of entry. One of another kind, from a later release, does not keep the rest from loading.
+const (
+	arrayKind = "array"
+	valueKind = "value"
+)
 
 func spellSum(crc uint32) string { return fmt.Sprintf("%08x", crc) }
 
@@ -133,6 +142,11 @@ func decodeManifest(dir string, text []byte) (map[string]entry, error) {
 	for _, e := range body.Items {
 		if e.File != "" && (!filepath.IsLocal(e.File) || filepath.Base(e.File) != e.File) {
 			return nil, fmt.Errorf("%s %w: the file %q is not in its folder", path, errDamaged, e.File)
+		}
+		if e.version = head.Version; e.version == 1 { // which names no kinds
+			if e.Kind = valueKind; e.File != "" {
+				e.Kind = arrayKind
+			}
 		}
 		entries[e.Name] = e
 	}

@@ -65,7 +65,7 @@ func save(ctx context.Context, x *collective.Context, dir string, variables []va
 	entries := make([]entry, len(variables))
 	var files []*store.Written
 	for i, v := range variables {
-		entries[i] = entry{Name: v.name, Value: v.encoded}
+		entries[i] = entry{Name: v.name, Kind: valueKind, Value: v.encoded}
 		if v.array != nil {
 			file, err := saveArray(ctx, x, f, v.array, &entries[i])
 			if err != nil {
@@ -103,6 +103,6 @@ func saveArray(ctx context.Context, x *collective.Context, f *folder, a *store.A
 		return nil, err
 	}
 	crc, size := file.Total()
-	e.Type, e.Shape, e.Bytes, e.CRC32 = a.Type.Name, a.Shape(), size, spellSum(crc)
+	e.Kind, e.Type, e.Shape, e.Bytes, e.CRC32 = arrayKind, a.Type.Name, a.Shape(), size, spellSum(crc)
 	return file, nil
 }

@@ -1,156 +1,122 @@
 package checkpoint
 
 import (
-	"bytes"
-	"cmp"
 	"encoding"
 	"encoding/json"
 	"fmt"
+	"math/big"
 	"reflect"
-	"strings"
-	"unicode/utf8"
+	"slices"
 
 	"github.com/shmcomm/shmcomm/internal/collective/typed"
 	"github.com/shmcomm/shmcomm/internal/fault"
 )
 
+// A value is stored as encoding/json would store it, with more forms for what that cannot
+// keep; docs/checkpoint.md lists them. Package json has no hook for those, nor for refusing
+// what does not fit, so the value_*.go files walk the value, and leave it the leaves.
+//
+// Every reflect.Value in those walks is addressable.
+
 // encodeValue refuses a value that would not come back, while the program can still do something about it.
 func encodeValue(pointer reflect.Value) ([]byte, error) {
-	encoded, err := json.Marshal(pointer.Interface())
-	if err == nil { // so it has no cycle
-		err = findLoss(pointer)
-	}
-	if err == nil {
-		_, err = decodeValue(pointer, encoded)
-	}
-	if err != nil {
-		return nil, typed.Invalid("it cannot be stored as JSON: %v", err)
-	}
-	return encoded, nil
-}
-
-// decodeValue returns a new value of the type that pointer leads to. Decoding into the old
-// one would keep whatever the JSON does not mention, such as a map's other keys.
-func decodeValue(pointer reflect.Value, encoded []byte) (reflect.Value, error) {
-	fresh, decoder := reflect.New(pointer.Type().Elem()), json.NewDecoder(bytes.NewReader(encoded))
-	decoder.DisallowUnknownFields()
-	if err := decoder.Decode(fresh.Interface()); err != nil {
-		return reflect.Value{}, fault.New(fault.ErrMismatch, "it does not load into %s: %v", fresh.Elem().Type(), err)
-	}
-	return fresh.Elem(), nil
-}
-
-// findLoss looks for what encoding/json drops or changes without a word.
-func findLoss(v reflect.Value) error {
-	if !v.IsValid() {
-		return nil
-	}
-	if marshalsItself(v.Type()) || v.CanAddr() && marshalsItself(reflect.PointerTo(v.Type())) {
-		return findEclipsed(v)
-	}
-	var err error
-	look := func(inner reflect.Value) {
-		if err == nil {
-			err = findLoss(inner)
-		}
-	}
-	switch v.Kind() {
-	case reflect.String:
-		if !utf8.ValidString(v.String()) {
-			return fmt.Errorf("the string %.40q is not UTF-8; use a []byte", v.String())
-		}
-	case reflect.Pointer, reflect.Interface:
-		look(v.Elem())
-	case reflect.Slice, reflect.Array:
-		for i := range v.Len() {
-			look(v.Index(i))
-		}
-	case reflect.Map:
-		for key, element := range v.Seq2() {
-			look(key)
-			look(element)
-		}
-	case reflect.Struct:
-		return findLostField(v, map[string]bool{})
-	}
-	return err
-}
-
-func isSkipped(field reflect.StructField) bool {
-	return field.Name == "_" || field.Tag.Get("json") == "-"
-}
-
-// findLostField is findLoss for a struct. Taken has the names so far in its JSON
-// object, which embedded structs share.
-func findLostField(v reflect.Value, taken map[string]bool) (err error) {
-	for field, inner := range v.Fields() {
-		tag, _, _ := strings.Cut(field.Tag.Get("json"), ",")
-		name := cmp.Or(tag, field.Name)
-		embedded := field.Anonymous && reflect.Indirect(inner).Kind() == reflect.Struct
-		switch {
-		case isSkipped(field):
-		case embedded && tag == "":
-			err = findLostField(reflect.Indirect(inner), taken)
-		case !embedded && !field.IsExported():
-			err = fmt.Errorf("the field %s of %s is unexported, and would be lost", field.Name, v.Type())
-		case taken[name]:
-			err = fmt.Errorf("%s has a second field that JSON names %q, and one would be lost", v.Type(), name)
-		default:
-			taken[name] = true
-			err = findLoss(inner)
-		}
-		if err != nil {
+	var e encoder
+	err := catch(func() error {
+		if err := e.encode(pointer.Elem()); err != nil {
 			return err
 		}
+		if !json.Valid(e.text) {
+			return errTooDeep
+		}
+		loaded := newValue(pointer.Type().Elem())
+		if err := newDecoder(string(e.text), version).decode(loaded); err != nil {
+			return err
+		}
+		return compare(pointer.Elem(), loaded)
+	})
+	if err != nil {
+		return nil, typed.Invalid("it cannot be stored: %v", err)
 	}
-	return nil
+	return e.text, nil
 }
 
-// findEclipsed is findLoss for what marshals itself. A struct may have that method
-// only from an embedded field, such as a time.Time, which then stands for all of it.
-func findEclipsed(v reflect.Value) error {
-	if v = reflect.Indirect(v); v.Kind() != reflect.Struct {
-		return nil
+// decodeValue returns a new value of type t. Decoding into the old one would
+// keep whatever the JSON does not mention, such as a map's other keys.
+func decodeValue(t reflect.Type, encoded []byte, version int) (reflect.Value, error) {
+	v := newValue(t)
+	if err := catch(func() error { return newDecoder(string(encoded), version).decode(v) }); err != nil {
+		return reflect.Value{}, fault.New(fault.ErrMismatch, "it does not load into %s: %v", t, err)
 	}
-	if !v.CanAddr() && v.CanInterface() {
-		original := v
-		v = reflect.New(v.Type()).Elem()
-		v.Set(original)
-	}
-	for source, inner := range v.Fields() {
-		if !source.Anonymous || !marshalsItself(source.Type) && !marshalsItself(reflect.PointerTo(source.Type)) {
-			continue
-		}
-		if inner.CanAddr() { // reflect calls no method of an unexported field, but Go promotes them
-			inner = reflect.NewAt(source.Type, inner.Addr().UnsafePointer()).Elem()
-		}
-		if !sameJSON(v, inner) {
-			continue
-		}
-		for field := range v.Type().Fields() {
-			if field.Name != source.Name && !isSkipped(field) {
-				return fmt.Errorf("%s is stored as its embedded %s alone, so the field %s would be lost", v.Type(), source.Type, field.Name)
-			}
-		}
-		return findEclipsed(inner)
-	}
-	return nil
+	return v, nil
 }
 
-func sameJSON(a, b reflect.Value) bool {
-	var texts [2][]byte
-	for i, v := range []reflect.Value{a, b} {
-		if !v.CanInterface() {
-			return false
+// catch makes an error of a panic in one of a value's methods, such as one that is promoted from a nil pointer.
+func catch(f func() error) (err error) {
+	defer func() {
+		if p := recover(); p != nil {
+			err = fmt.Errorf("a method panicked: %v", p)
 		}
-		if v.CanAddr() {
-			v = v.Addr()
-		}
-		texts[i], _ = json.Marshal(v.Interface())
-	}
-	return texts[0] != nil && bytes.Equal(texts[0], texts[1])
+	}()
+	return f()
 }
 
+func newValue(t reflect.Type) reflect.Value { return reflect.New(t).Elem() }
+
+// addressable copies what is in a map or an interface.
+func addressable(v reflect.Value) reflect.Value {
+	copied := newValue(v.Type())
+	copied.Set(v)
+	return copied
+}
+
+// A partError is about a part of a value, which path leads to: ".Loss[3]".
+type partError struct {
+	path string
+	err  error
+}
+
+func (e *partError) Error() string { return fmt.Sprintf("at %s: %v", e.path, e.err) }
+
+// at puts a step before the path of an error, which must not be nil.
+func at(err error, format string, step any) error {
+	e, ok := err.(*partError)
+	if !ok {
+		e = &partError{err: err}
+	}
+	e.path = fmt.Sprintf("%.200s", fmt.Sprintf(format, step)+e.path) // that of a cycle has no end
+	return e
+}
+
+var bigFloat = reflect.TypeFor[big.Float]()
+
+func has[Method any](t reflect.Type) bool {
+	return reflect.PointerTo(t).Implements(reflect.TypeFor[Method]())
+}
+
+// marshalsItself reports whether package json calls a method of t to encode it. The
+// method of json/v2 is found by name, since not every release of Go has its interface.
 func marshalsItself(t reflect.Type) bool {
-	return t.Implements(reflect.TypeFor[json.Marshaler]()) || t.Implements(reflect.TypeFor[encoding.TextMarshaler]())
+	_, v2 := reflect.PointerTo(t).MethodByName("MarshalJSONTo")
+	return v2 || has[json.Marshaler](t) || has[encoding.TextMarshaler](t)
+}
+
+// unmarshalsItself is the same for decoding some JSON that starts with that byte.
+func unmarshalsItself(t reflect.Type, first byte) bool {
+	_, v2 := reflect.PointerTo(t).MethodByName("UnmarshalJSONFrom")
+	return v2 || has[json.Unmarshaler](t) || first == '"' && has[encoding.TextUnmarshaler](t)
+}
+
+type binaryForm interface {
+	encoding.BinaryMarshaler
+	encoding.BinaryUnmarshaler
+}
+
+// isBinary reports whether t is a struct that only its binary form can keep, such as rand.PCG.
+func isBinary(t reflect.Type) bool {
+	return t.Kind() == reflect.Struct && has[binaryForm](t) && !marshalsItself(t) && slices.ContainsFunc(slices.Collect(t.Fields()), isUnexported)
+}
+
+// isBytes reports whether t is a slice that is stored in base64.
+func isBytes(t reflect.Type) bool {
+	return t.Kind() == reflect.Slice && t.Elem().Kind() == reflect.Uint8 && !marshalsItself(t.Elem())
 }
