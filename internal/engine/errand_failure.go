@@ -81,13 +81,12 @@ func (e *Engine) dropFailuresLocked(drop func(*errandFailure) bool) {
 }
 
 // unreportedErrandLocked returns the failure of a non-blocking collective that no call has
-// returned, or nil. It may come before or after the groups are closed.
+// returned, or nil.
 func (e *Engine) unreportedErrandLocked() error {
-	if e.news.aborted != nil { // the job has failed already
-		return nil
-	}
 	for f := range e.errandFailures().all {
-		if !f.reported() {
+		gone := fault.BlamedIn(e.config.Job, f.err)
+		known := gone != fault.Nobody && errors.Is(f.err, fault.ErrPeerGone) && e.world.members[gone].excused // another call has returned it
+		if !f.reported() && !known {
 			return fmt.Errorf("nothing waited for the result of %s: %w", f.name, f.err)
 		}
 	}
