@@ -58,12 +58,26 @@ func (w *window) locate(s span, a *engine.Access) error {
 // access is the way of every call that is not atHand.
 func (w *window) access(ctx context.Context, name string, s span, a *engine.Access) (old uint64, err error) {
 	if err = w.locate(s, a); err == nil {
-		old, err = w.group.Access(ctx, name, a)
+		if old, err = w.group.Access(ctx, name, a); err != nil && err == ctx.Err() {
+			w.abandoned.Store(s.rank, true)
+		}
 	}
 	if err != nil {
 		return 0, w.opError(name, s.rank, err)
 	}
 	return old, nil
+}
+
+// settle waits until the calls that were given up can have no more effect.
+// A target serves a rank's calls in order, so one more shows that.
+func (w *window) settle(ctx context.Context, name string) error {
+	for rank := range w.abandoned.Range {
+		w.abandoned.Delete(rank)
+		if _, err := w.group.Access(ctx, name, &engine.Access{Op: engine.Get, Member: rank.(int)}); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func (w *window) start(starter engine.Starter, s span, a *engine.Access) comm.Request {

@@ -27,7 +27,7 @@
 // A call outside a part is [comm.ErrInvalid], and touches nothing. A call on a rank
 // that has died is [comm.ErrPeerGone], and names it. Neither affects the other parts.
 // A call whose context ends while it waits for another host may still take effect,
-// in whole or in part, even after a later Sync. But it has let go of its buffer.
+// in whole or in part, but not after the next Sync. It has let go of its buffer.
 //
 // All calls but Sync and Close are safe from any number of goroutines.
 package rma

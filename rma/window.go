@@ -2,6 +2,7 @@ package rma
 
 import (
 	"context"
+	"sync"
 	"sync/atomic"
 
 	"github.com/shmcomm/shmcomm/comm"
@@ -36,6 +37,8 @@ type window struct {
 	parts   []part // by rank
 	region  *hostmem.Region
 	closed  atomic.Bool
+
+	abandoned sync.Map // the ranks to which a call has gone whose context then ended
 }
 
 type part struct {
@@ -150,5 +153,10 @@ func (w *window) barrier(ctx context.Context, kind *collective.Kind) error {
 		return typed.Wrap(nil, kind, errUnmade)
 	}
 	call := typed.Call{Kind: kind}
-	return call.Run(ctx, w.comm, func(x *collective.Context) error { return levels.Barrier(ctx, x) })
+	return call.Run(ctx, w.comm, func(x *collective.Context) error {
+		if err := w.settle(ctx, kind.Name); err != nil {
+			return err
+		}
+		return levels.Barrier(ctx, x)
+	})
 }
