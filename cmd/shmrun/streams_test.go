@@ -91,6 +91,22 @@ func TestUnreadInputDoesNotHoldTheJob(t *testing.T) {
 	})
 }
 
+func TestWhatRankZeroLeavesOfAFileIsTheNextCommands(t *testing.T) {
+	everywhere(t, func(t *testing.T, where []string) {
+		for _, padding := range []int{0, 2 * wire.Window * wire.ChunkBytes} {
+			input, err := os.Open(writeFile(t, "input", "a\nb\nc\n"+strings.Repeat("x", padding)))
+			if err != nil {
+				t.Fatal(err)
+			}
+			defer input.Close()
+			script := flags("-c", `read x; "$@" true; "$@" sh -c 'read y; echo $y'; wc -c`, "sh", jobtest.Shmrun(t), "-n", "1")
+			job := jobtest.Launcher(t, "sh", append(script, where...)...)
+			job.Stdin = input
+			wantLines(t, job.Run().Succeeded(t), "b", fmt.Sprint(2+padding))
+		}
+	})
+}
+
 func TestStdinNoneLeavesInputToTheNextCommand(t *testing.T) {
 	everywhere(t, func(t *testing.T, where []string) {
 		loop := flags("-c", `while read x; do "$@" sh -c 'cat; echo $0' $x; done`, "sh", jobtest.Shmrun(t), "-stdin", "none", "-n", "1")

@@ -24,6 +24,8 @@ type host struct {
 	ctx     context.Context
 	cutOff  context.CancelCauseFunc
 
+	inputRead int // of relayed input; set before the event that says the host has gone
+
 	outbox wire.Queue
 	ready  bool // the job's loop has seen that event
 }
@@ -76,8 +78,12 @@ func (h *host) run(ctx context.Context, connecting chan struct{}, events chan<- 
 func (h *host) receive(events chan<- event) error {
 	for {
 		m, err := h.link.Receive()
-		if err != nil || m.Kind == wire.Done {
+		if err != nil {
 			return err
+		}
+		if m.Kind == wire.Done {
+			h.inputRead = m.Number
+			return nil
 		}
 		events <- event{host: h, message: &m}
 	}

@@ -60,12 +60,12 @@ func Run(c *Config) (exitCode int, err error) {
 			return 0, err
 		}
 		j.loop()
-		if code := j.conclude(); !j.restarts() {
-			return code, nil
-		}
+		code := j.conclude()
 		if info, err := os.Stdin.Stat(); err == nil && info.Mode().IsRegular() && cannotRewind == nil && !c.NoStdin {
-			j.forwarding.Wait() // not for long, since a read of a file waits for nobody
-			_, _ = os.Stdin.Seek(inputStart, io.SeekStart)
+			j.rewindInput(inputStart)
+		}
+		if !j.restarts() {
+			return code, nil
 		}
 	}
 }

@@ -1,6 +1,7 @@
 package launch
 
 import (
+	"io"
 	"os"
 	"time"
 
@@ -47,4 +48,15 @@ func awaitInput() bool {
 		return false
 	}
 	return n > 0 || err != nil && err != unix.EINTR
+}
+
+// rewindInput puts a regular file back to start for the next attempt. After the last,
+// it gives back what was read ahead, for the next command of a script.
+func (j *launcher) rewindInput(start int64) {
+	j.forwarding.Wait() // not for long, since a read of a file waits for nobody
+	if j.restarts() {
+		_, _ = os.Stdin.Seek(start, io.SeekStart)
+	} else if first := j.hostOf[0]; first.part.Stdin == wire.RelayedStdin {
+		_, _ = os.Stdin.Seek(start+int64(first.inputRead), io.SeekStart)
+	}
 }

@@ -217,6 +217,6 @@ func (a *agent) sayDone() <-chan struct{} {
 		_ = r.stderr.SetReadDeadline(time.Now())
 	}
 	a.news.Do(a.outputs.Wait)
-	a.tell(wire.Message{Kind: wire.Done})
+	a.news.Do(func() { a.link.Send(wire.Message{Kind: wire.Done, Number: a.inputRead()}) })
 	return a.news.Drained()
 }

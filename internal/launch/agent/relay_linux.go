@@ -16,7 +16,7 @@ import (
 // A rank is a started process, with the agent's ends of its pipes and sockets.
 type rank struct {
 	number, pid    int
-	stdin          *os.File // only for a rank 0 whose input comes over the link
+	stdin          *inputPipe // only for a rank 0 whose input comes over the link
 	stdout, stderr *os.File
 	pmi, control   *os.File
 	conversation   *control.Conn
@@ -115,8 +115,8 @@ func (r *rank) deliver(m wire.Message, link *wire.Link) {
 	case wire.Input:
 		r.input.Do(func() {
 			if len(m.Data) == 0 {
-				r.stdin.Close()
-			} else if _, err := r.stdin.Write(m.Data); err == nil {
+				r.stdin.writer.Close()
+			} else if r.stdin.write(m.Data) == nil {
 				link.Send(wire.Message{Kind: wire.Ack})
 			}
 		})

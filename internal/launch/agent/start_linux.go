@@ -78,10 +78,15 @@ func newInheritance() *inheritance {
 	return &inheritance{theirs: slices.Repeat([]uintptr{closed}, controlFD+1)}
 }
 
-func (in *inheritance) input(childFD int) *os.File {
+func (in *inheritance) input(childFD int) *inputPipe {
 	var pipe [2]int
 	err := unix.Pipe2(pipe[:], unix.O_CLOEXEC)
-	return in.share(childFD, pipe[0], pipe[1], err)
+	p := new(inputPipe)
+	if err == nil {
+		p.reader, err = unix.FcntlInt(uintptr(pipe[0]), unix.F_DUPFD_CLOEXEC, 0)
+	}
+	p.writer = in.share(childFD, pipe[0], pipe[1], err)
+	return p
 }
 
 func (in *inheritance) output(childFD int) *os.File {

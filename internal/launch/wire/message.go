@@ -48,7 +48,7 @@ const (
 	Exited      // from the agent: Rank, Number (the exit code), Text (a fatal signal's name)
 	CannotStart // from the agent: Text, Number (an exit code); no more ranks will start
 	Signalled   // from the agent: Number, a signal that asks it to end
-	Done        // from the agent: nothing is left on this host
+	Done        // from the agent: nothing is left on this host; Number, the bytes of Input that rank 0 has read
 )
 
 // Message is one step of the conversation.
