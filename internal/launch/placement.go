@@ -16,7 +16,6 @@ type placement struct {
 	hosts      []hostfile.Host
 	hostOf     []int                // for each rank, a position in hosts
 	allocation *hostfile.Allocation // nil outside any
-	resources  map[string]string    // of Slurm's nodes, once they have been looked up
 	isLocal    func(hostfile.Host) bool
 }
 

@@ -12,6 +12,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/shmcomm/shmcomm/internal/job"
+	"github.com/shmcomm/shmcomm/internal/launch/hostfile"
 	"github.com/shmcomm/shmcomm/internal/launch/wire"
 )
 
@@ -41,7 +42,7 @@ func plan(c *Config, p *placement, attempt int) (hosts []*host, hostOf []*host, 
 				hosts = append(hosts, h)
 			}
 			if !local {
-				err = h.makeRemote(c, p)
+				err = h.makeRemote(c, p.allocation)
 			} else if !c.Simulate {
 				here = h
 			}
@@ -104,8 +105,8 @@ func (h *host) add(c *Config, rank, program int) error {
 	return nil
 }
 
-func (h *host) makeRemote(c *Config, p *placement) (err error) {
-	if h.route, err = newRoute(c, p, h.Host); err != nil {
+func (h *host) makeRemote(c *Config, allocation *hostfile.Allocation) (err error) {
+	if h.route, err = newRoute(c, allocation, h.Host); err != nil {
 		return err
 	}
 	h.part.Env = slices.Concat(h.route.withheld, h.part.Env)

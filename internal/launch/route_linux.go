@@ -28,15 +28,15 @@ func (r *route) name() string { return r.argv[0] }
 
 // newRoute uses srun for a node of the Slurm allocation, since many clusters
 // forbid ssh between nodes, unless the user has said how to log in.
-func newRoute(c *Config, p *placement, h hostfile.Host) (r *route, err error) {
+func newRoute(c *Config, allocation *hostfile.Allocation, h hostfile.Host) (r *route, err error) {
 	r = &route{shmrun: c.RemoteShmrun}
 	if r.shmrun == "" {
 		if r.shmrun, err = os.Executable(); err != nil {
 			return nil, err
 		}
 	}
-	if p.allocation != nil && p.allocation.Nodes[h.Name].CPUs > 0 && c.Rsh == nil && h.User == "" && h.Port == 0 {
-		r.useSrun(p, h.Name)
+	if allocation != nil && allocation.Nodes[h.Name].CPUs > 0 && c.Rsh == nil && h.User == "" && h.Port == 0 {
+		r.useSrun(allocation, h.Name)
 	} else {
 		r.useSSH(c.Rsh, h)
 	}

@@ -29,7 +29,7 @@ const scontrolTimeout = 10 * time.Second
 
 // useSrun runs the agent as a step of one task, which has all of the job's CPUs and
 // other resources on the node, and leaves them open to other steps.
-func (r *route) useSrun(p *placement, name string) {
+func (r *route) useSrun(a *hostfile.Allocation, name string) {
 	for _, entry := range os.Environ() {
 		variable, _, _ := strings.Cut(entry, "=")
 		variable, _, _ = strings.Cut(variable, "_HET_GROUP_")
@@ -39,7 +39,7 @@ func (r *route) useSrun(p *placement, name string) {
 			r.env = append(r.env, entry)
 		}
 	}
-	node := p.allocation.Nodes[name]
+	node := a.Nodes[name]
 	r.argv = []string{
 		"srun", "--nodelist=" + name, "--nodes=1", "--ntasks=1", "--ntasks-per-node=1", "--distribution=block",
 		"--cpus-per-task=" + strconv.Itoa(node.CPUs), "--overlap", "--cpu-bind=none", "--mpi=none",
@@ -50,7 +50,7 @@ func (r *route) useSrun(p *placement, name string) {
 	}
 	// For a step that asks for no resources, Slurm copies the job's request, shares and all.
 	if len(r.withheld) > 0 {
-		if resources := p.resourcesOf(name); resources != "" {
+		if resources := resourcesOf(a, name); resources != "" {
 			r.argv = append(r.argv, "--gres="+resources)
 		}
 	}
@@ -59,18 +59,18 @@ func (r *route) useSrun(p *placement, name string) {
 
 // resourcesOf returns the job's generic resources on a node, or "". No variable
 // lists them, and they may differ from node to node.
-func (p *placement) resourcesOf(name string) string {
-	if p.resources == nil {
+func resourcesOf(a *hostfile.Allocation, name string) string {
+	if a.Resources == nil {
 		ctx, cancel := context.WithTimeout(context.Background(), scontrolTimeout)
 		defer cancel()
-		first := p.allocation.Nodes[p.allocation.Hosts[0].Name] // its id shows the other components too
+		first := a.Nodes[a.Hosts[0].Name] // its id shows the other components too
 		details, _ := exec.CommandContext(ctx, "scontrol", "--details", "show", "job", first.JobID).Output()
-		p.resources = p.allocation.Resources(string(details))
+		a.ReadResources(string(details))
 	}
-	if resources, known := p.resources[name]; known {
+	if resources, known := a.Resources[name]; known {
 		return resources
 	}
-	return gpusOfTasks(p.allocation.Nodes[name])
+	return gpusOfTasks(a.Nodes[name])
 }
 
 // gpusOfTasks multiplies out --gpus-per-task, for where scontrol gives no answer.

@@ -12,8 +12,9 @@ type Allocation struct {
 	List
 
 	// Under Slurm only.
-	ThisNode string // this machine's name there, if it is one of the nodes
-	Nodes    map[string]SlurmNode
+	ThisNode  string // this machine's name there, if it is one of the nodes
+	Nodes     map[string]SlurmNode
+	Resources map[string]string // by node; nil before ReadResources
 }
 
 // schedulers are known by the variable that lists their hosts.

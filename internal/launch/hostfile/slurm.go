@@ -95,10 +95,11 @@ var (
 	resourceDetail = regexp.MustCompile(`\((?:CNT(:\w+)|[^)]*)\)`)
 )
 
-// Resources reads the output of "scontrol --details show job". It returns each
+// ReadResources takes the output of "scontrol --details show job". It notes each
 // node's generic resources, such as GPUs, in the form that srun's --gres takes.
-func (a *Allocation) Resources(details string) map[string]string {
-	resources, id := map[string]string{}, ""
+func (a *Allocation) ReadResources(details string) {
+	a.Resources = map[string]string{}
+	id := ""
 	for line := range strings.Lines(details) {
 		if match := jobLine.FindStringSubmatch(line); match != nil {
 			id = match[1]
@@ -107,10 +108,9 @@ func (a *Allocation) Resources(details string) map[string]string {
 		if match := resourceLine.FindStringSubmatch(line); match != nil && nodes.Add(match[1]) == nil {
 			for _, h := range nodes.Hosts {
 				if a.Nodes[h.Name].JobID == id { // other jobs of an array are shown too
-					resources[h.Name] = resourceDetail.ReplaceAllString(match[2], "$1")
+					a.Resources[h.Name] = resourceDetail.ReplaceAllString(match[2], "$1")
 				}
 			}
 		}
 	}
-	return resources
 }
