@@ -41,11 +41,13 @@ func TestClosingTheWorldReturnsAFailureThatNothingWaitedFor(t *testing.T) {
 		for _, derived := range []bool{false, true} {
 			errs := commtest.Try(t, "A", func(ctx context.Context, c *comm.Comm) (err error) {
 				if derived {
-					c, err = c.Dup(ctx)
+					if c, err = c.Dup(ctx); err != nil {
+						return err
+					}
 					defer c.Close()
 				}
 				forget(ctx, c)
-				return err
+				return nil
 			})
 			if err := wantText(errs[0], text); err != nil {
 				t.Errorf("derived %v: %v", derived, err)
