@@ -122,6 +122,9 @@ func laterAllreduce(c *collective.Comm, call *collective.Call, guard engine.Guar
 // waits for ever. The exception is an error with which a single call on c has refused
 // on every rank, such as that of loading a checkpoint which is not there. That of
 // spmd.Agree is not one: to keep c usable, f must store it and return nil.
+//
+// If no call takes the request's result, closing the world returns its failure. It
+// also fails if nothing has waited for the request or tested it, and f was cut short.
 func Start(c *comm.Comm, f func(ctx context.Context, c *comm.Comm) error) comm.Request {
 	core, call := (*collective.Comm)(c), collective.Call{Kind: startKind}
 	switch {

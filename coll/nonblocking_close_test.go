@@ -35,6 +35,9 @@ func TestClosingTheWorldReturnsAFailureThatNothingWaitedFor(t *testing.T) {
 				return nil
 			}).Wait(ctx)
 		},
+		"coll.Start: its communicator was closed before": func(_ context.Context, c *comm.Comm) {
+			coll.Start(c, func(ctx context.Context, _ *comm.Comm) error { <-ctx.Done(); return ctx.Err() })
+		},
 		"coll.Ibcast: root 6 is not a rank": func(_ context.Context, c *comm.Comm) { coll.Ibcast(c, ints(1), 6) },
 		"coll.Iallreduce: len(dst) is 1":    func(_ context.Context, c *comm.Comm) { coll.Iallreduce(c, ints(1), ints(2), coll.Sum) },
 	} {

@@ -28,6 +28,7 @@ func Example() {
 		if err != nil {
 			return err
 		}
+		defer w.Close(ctx)
 		for {
 			task, err := rma.Add(ctx, w, 0, counter, 1)
 			if err != nil {
@@ -46,7 +47,7 @@ func Example() {
 		if world.Rank() == 0 {
 			fmt.Println(w.Local()[:tasks])
 		}
-		return w.Close(ctx)
+		return nil
 	})
 	// Output: [0 1 4 9 16 25 36 49]
 }

@@ -289,19 +289,3 @@ func TestAClosedWindowRefusesCalls(t *testing.T) {
 			wantError(w.Sync(ctx), comm.ErrClosed))
 	})
 }
-
-func TestSyncAgainstCloseIsAMismatch(t *testing.T) {
-	for _, layout := range layouts[1:] {
-		commtest.RunHosts(t, layout, func(ctx context.Context, c *comm.Comm) error {
-			w, err := rma.New[int](ctx, c, 1)
-			if err != nil {
-				return err
-			}
-			call := w.Sync
-			if c.Rank() == 1 {
-				call = w.Close
-			}
-			return errors.Join(wantError(call(ctx), comm.ErrMismatch, "rma.Sync()", "rank 1 called rma.Close()"), coll.Barrier(ctx, c))
-		})
-	}
-}

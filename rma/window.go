@@ -30,8 +30,12 @@ type Window[T any] window
 // A window is a Window without its type. Generic code is compiled in the
 // user's package, so each method hands over to this at once.
 type window struct {
-	comm    *comm.Comm // its own, so that its traffic never meets the program's
-	group   *engine.Group
+	// It has communicators of its own, so that its traffic never meets the program's.
+	// Close closes syncs at once, and accesses once every rank has called it.
+	syncs, accesses *comm.Comm
+	group           *engine.Group // of accesses
+	spansHosts      bool
+
 	element int // bytes in one
 	kind    atomics.Kind
 	parts   []part // by rank
@@ -64,6 +68,12 @@ func (w *window) open(ctx context.Context, x *collective.Context, element *datat
 	if err := derive.AgreeNaming(ctx, x, datatype.CheckShared(element, n)); err != nil {
 		return err
 	}
+	// Windows that these ranks have closed must give their memory back before this one takes any.
+	if w.spansHosts = x.Comm().Topology().Hosts > 1; w.spansHosts {
+		if err := x.Comm().Group().AwaitLingering(ctx, newKind.Name); err != nil {
+			return err
+		}
+	}
 	own, lengths := int64(n), make([]int64, x.Size())
 	if err := levels.Allgather(ctx, x, sys.Bytes(lengths), sys.BytesOf(&own)); err != nil {
 		return err
@@ -75,13 +85,16 @@ func (w *window) open(ctx context.Context, x *collective.Context, element *datat
 	if err := w.mapHost(ctx, x); err != nil {
 		return err
 	}
-	derived, err := derive.Split(ctx, x, 0, 0, "window", "")
+	accesses, err := derive.Split(ctx, x, 0, 0, "window", "")
 	if err != nil {
 		return err
 	}
-	w.comm, w.group = (*comm.Comm)(derived), derived.Group()
+	w.accesses, w.group = (*comm.Comm)(accesses), accesses.Group()
 	w.group.Expose(w.parts[x.Rank()].memory, w.kind)
-	return levels.Barrier(ctx, x) // no rank may access another before that
+	// No rank returns from this before all have exposed their parts.
+	syncs, err := derive.Split(ctx, x, 0, 0, "sync", "")
+	w.syncs = (*comm.Comm)(syncs)
+	return err
 }
 
 // mapHost lays the parts of this host's ranks in one region. Each starts on
@@ -101,16 +114,8 @@ func (w *window) mapHost(ctx context.Context, x *collective.Context) (err error)
 	return nil
 }
 
-// release is this rank's part in closing.
-func (w *window) release() {
-	_ = w.comm.Close() // only the world's can fail
-	if w.region != nil {
-		w.region.Close()
-	}
-}
-
 // Local is this rank's part.
-func (w *Window[T]) Local() []T { return w.Direct(w.comm.Rank()) }
+func (w *Window[T]) Local() []T { return w.Direct(w.accesses.Rank()) }
 
 // Len is the length of a rank's part. It panics if there is no such rank.
 func (w *Window[T]) Len(rank int) int { return (*window)(w).partOf("Len", rank).length }
@@ -133,28 +138,15 @@ func (w *window) partOf(method string, rank int) *part {
 
 // Sync is a collective. Every call that has finished on any rank before it, and
 // every store to a part, is seen by all ranks after it.
-func (w *Window[T]) Sync(ctx context.Context) error { return (*window)(w).barrier(ctx, syncKind) }
+func (w *Window[T]) Sync(ctx context.Context) error { return (*window)(w).sync(ctx) }
 
-// Close is a collective that waits for every rank, so that none loses a part that it is
-// using, and frees the window. It does that on this rank even if it fails. Requests must
-// have finished before it. Closing a nil or closed window does nothing.
-//
-// A slice of a part that is kept holds nothing useful, but is safe to touch.
-func (w *Window[T]) Close(ctx context.Context) error {
-	if w == nil || w.closed.Swap(true) {
-		return nil
-	}
-	defer (*window)(w).release()
-	return (*window)(w).barrier(ctx, closeKind)
-}
-
-func (w *window) barrier(ctx context.Context, kind *collective.Kind) error {
+func (w *window) sync(ctx context.Context) error {
 	if w == nil || w.group == nil {
-		return typed.Wrap(nil, kind, errUnmade)
+		return typed.Wrap(nil, syncKind, errUnmade)
 	}
-	call := typed.Call{Kind: kind}
-	return call.Run(ctx, w.comm, func(x *collective.Context) error {
-		if err := w.settle(ctx, kind.Name); err != nil {
+	call := typed.Call{Kind: syncKind}
+	return call.Run(ctx, w.syncs, func(x *collective.Context) error {
+		if err := w.settle(ctx, syncKind.Name); err != nil {
 			return err
 		}
 		return levels.Barrier(ctx, x)

@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"regexp"
@@ -14,6 +15,7 @@ import (
 	"github.com/shmcomm/shmcomm/comm"
 	"github.com/shmcomm/shmcomm/internal/job/stuck"
 	"github.com/shmcomm/shmcomm/internal/testing/jobtest"
+	"github.com/shmcomm/shmcomm/rma"
 	"github.com/shmcomm/shmcomm/spmd"
 )
 
@@ -28,6 +30,11 @@ func impatiently(run func(context.Context, *comm.Comm) error) func() {
 func init() {
 	programs["both-send"] = impatiently(bothSend)
 	programs["on-a-mutex"] = impatiently(onAMutex)
+	programs["deferred-close"] = impatiently(deferredClose)
+	programs["forgotten-start"] = impatiently(func(_ context.Context, c *comm.Comm) error {
+		coll.Start(c, func(context.Context, *comm.Comm) error { panic("jam") })
+		return nil
+	})
 	programs["slow-task"] = impatiently(func(ctx context.Context, c *comm.Comm) error {
 		_, err := spmd.Pool[int, int]{}.Map(ctx, c, []int{0}, func(ctx context.Context, _ int) (int, error) {
 			select {
@@ -50,6 +57,21 @@ func init() {
 func bothSend(ctx context.Context, c *comm.Comm) error {
 	fmt.Printf("rank %d is pid %d\n", c.Rank(), os.Getpid())
 	return comm.Send(ctx, c, make([]float64, 1<<17), 1-c.Rank(), 7)
+}
+
+func deferredClose(ctx context.Context, c *comm.Comm) error {
+	w, err := rma.New[int](ctx, c, 1)
+	if err != nil {
+		return err
+	}
+	defer w.Close(ctx)
+	switch {
+	case c.Rank() == 1:
+		return errors.New("out of paper")
+	case os.Args[1] == "Sync":
+		return w.Sync(ctx)
+	}
+	return coll.Barrier(ctx, c)
 }
 
 func onAMutex(ctx context.Context, c *comm.Comm) error {
@@ -116,6 +138,21 @@ func TestWaitingForASlowTaskPrintsNothing(t *testing.T) {
 	if result := jobtest.Run(t, "-n", "2", jobtest.Self(), "slow-task"); result.Code != 0 || result.Stderr != "" {
 		t.Error(result)
 	}
+}
+
+func TestClosingAWindowDoesNotHoldUpAFailure(t *testing.T) {
+	everywhere(t, func(t *testing.T, where []string) {
+		for _, call := range []string{"Barrier", "Sync"} {
+			result := jobtest.Run(t, append(where, "-n", "4", "-iface", "lo", "-timeout", "1m", jobtest.Self(), "deferred-close", call)...)
+			result.Ended(t, 1)
+			wantMatches(t, result, `^shmrun: rank 1\b.*out of paper`)
+		}
+	})
+}
+
+func TestAStartThatIsForgottenFailsTheJob(t *testing.T) {
+	t.Parallel()
+	jobtest.Run(t, "-n", "2", jobtest.Self(), "forgotten-start").Ended(t, 1, "nothing waited for the result of coll.Start")
 }
 
 // It is not parallel, since its slow rank must get a CPU.

@@ -5,6 +5,7 @@ import (
 	"context"
 
 	"github.com/shmcomm/shmcomm/internal/engine"
+	"github.com/shmcomm/shmcomm/internal/fault"
 )
 
 // A later is a non-blocking collective that runs a blocking algorithm when its turn comes.
@@ -44,11 +45,13 @@ type series struct {
 	f      func(context.Context, *Comm) error
 }
 
+var errUnfinished = fault.New(fault.ErrClosed, "its communicator was closed before its function had finished")
+
 // Start is Later for a function that makes collectives of its own. It gets a copy of c
 // whose calls have the turn. Once it has returned, that copy is as good as c.
 func (c *Comm) Start(call *Call, f func(context.Context, *Comm) error) engine.Handle {
 	s := &series{comm: c, call: *call, f: f}
-	s.errand = engine.Errand{Name: call.Kind.Name, Work: s}
+	s.errand = engine.Errand{Name: call.Kind.Name, Work: s, CutShort: errUnfinished}
 	return c.agenda.Add(&s.errand)
 }
 

@@ -47,9 +47,10 @@ type Access struct {
 
 // An exposure is the memory that a rank lets its group's members access.
 type exposure struct {
-	memory []byte
-	kind   atomics.Kind // of its elements
-	open   bool
+	memory    []byte
+	kind      atomics.Kind // of its elements
+	open      bool
+	lingering bool // see Linger
 }
 
 // apply does an access to memory, which is the bytes that it touches, and returns the old bits if it is of one number.
@@ -74,7 +75,7 @@ func (g *Group) Expose(memory []byte, kind atomics.Kind) {
 	g.engine.mu.Lock()
 	defer g.engine.mu.Unlock()
 	if g.err == nil {
-		g.exposed = exposure{memory, kind, true}
+		g.exposed = exposure{memory: memory, kind: kind, open: true}
 		g.engine.duty.exposures++
 	}
 }
@@ -142,6 +143,9 @@ func (g *Group) reachLocked(member int) error {
 	}
 	if g.err != nil {
 		return g.err
+	}
+	if g.lingersLocked() {
+		return g.lingerError()
 	}
 	return g.goneErrorLocked(member)
 }

@@ -67,6 +67,7 @@ func (g *Group) closeLocked() {
 func (e *Engine) leaveJob() {
 	e.mu.Lock()
 	e.pollLocked()
+	e.lingerLocked()
 	limit := e.config.LinkTimeout
 	if e.news.aborted != nil {
 		limit = abortedCloseLimit

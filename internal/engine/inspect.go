@@ -51,6 +51,9 @@ func (g *Group) State() (waits []Wait, entered map[uint64]uint64) {
 		}
 	}
 	for s := range e.duty.listed.all {
+		if s.group.lingersLocked() && !e.world.closed.Load() { // the program is not waiting for it
+			continue
+		}
 		wait := Wait{Call: s.describe(), On: s.group, Group: s.group.name, GroupID: s.group.id, Peer: s.worldPeer(), Tag: s.tag, For: e.now() - s.since, Guests: s.group.mixed}
 		if s.name == "" {
 			latest := s.group.history.latest()

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"strings"
 
 	"github.com/shmcomm/shmcomm/coll"
 	"github.com/shmcomm/shmcomm/comm"
@@ -133,9 +132,5 @@ func (s *step) window(ctx context.Context) error {
 		err = steps[i]()
 	}
 	err = cmp.Or(err, w.Close(ctx))
-	// A rank that has failed closes while others sync, which is a mismatch.
-	if errors.Is(err, comm.ErrMismatch) && strings.Contains(err.Error(), "called rma.Close()") {
-		err = comm.ErrAborted
-	}
 	return s.verifyBlocks("a window", self, err)
 }

@@ -136,6 +136,7 @@ func TestWaitingForACollectiveAfterLeavingIsAnError(t *testing.T) {
 			return coll.Barrier(ctx, c)
 		})
 		<-running
+		_, _, _ = late.Test() // or Close would report that it was forgotten
 		ok(r.world.Close())
 		_, _, err := comm.WaitAny(r.within(time.Millisecond), late)
 		fails(err, context.DeadlineExceeded)
