@@ -309,3 +309,13 @@ func (e *Engine) hearOfDeathLocked(p *peer) {
 	}
 	e.spreadDeathLocked(p)
 }
+
+// CutOffFrom reports whether this rank has lost a member in a way that may be the
+// network's doing, so that the member may well be alive. A link that rank 0 resets
+// counts too: it does that to a rank that it has given up.
+func (g *Group) CutOffFrom(rank int) bool {
+	g.engine.mu.Lock()
+	defer g.engine.mu.Unlock()
+	p := g.members[rank]
+	return p.remote != nil && (p.fate == unreachable || p.fate == dead && (p.farewell != "" || rank == 0))
+}

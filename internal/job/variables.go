@@ -48,6 +48,7 @@ const SlowStart = 10 * time.Second
 // Variables through which shmrun passes its flags to the library.
 const (
 	EnvControlFD  = "SHMCOMM_CONTROL_FD" // the rank's end of a socket to shmrun
+	EnvKeepGoing  = "SHMCOMM_KEEP_GOING" // "1": the job outlives any rank but 0
 	EnvTrace      = "SHMCOMM_TRACE"      // "1": send events
 	EnvStats      = "SHMCOMM_STATS"      // "1": send totals
 	EnvCPUProfile = "SHMCOMM_CPUPROFILE" // the file for this rank's CPU profile

@@ -142,6 +142,9 @@ func (c *Config) environment() []string {
 	if c.Trace != "" {
 		env = append(env, job.EnvTrace+"=1")
 	}
+	if c.KeepGoing {
+		env = append(env, job.EnvKeepGoing+"=1")
+	}
 	if c.Stats {
 		env = append(env, job.EnvStats+"=1")
 	}

@@ -21,7 +21,7 @@ import (
 var outerJob = []string{
 	"PMI_", "PMIX_", "OMPI_COMM_WORLD_", "MPI_LOCALRANKID=", "MPI_LOCALNRANKS=",
 	job.EnvAddr + "=", job.EnvSecret + "=", job.EnvJoined + "=",
-	job.EnvTrace + "=", job.EnvStats + "=", job.EnvCPUProfile + "=", job.EnvMemProfile + "=",
+	job.EnvKeepGoing + "=", job.EnvTrace + "=", job.EnvStats + "=", job.EnvCPUProfile + "=", job.EnvMemProfile + "=",
 }
 
 // minProcs keeps a rank's other goroutines running while one spins in a wait.

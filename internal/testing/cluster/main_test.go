@@ -18,7 +18,7 @@ const dirVariable = "SHMCOMM_TEST_CLUSTER"
 var dir = os.Getenv(dirVariable)
 
 // Remote hosts need these by their full paths; shmrun is on the PATH.
-var cg, probe = inDir("cg"), inDir("probe")
+var cg, probe, farm = inDir("cg"), inDir("probe"), inDir("farm")
 
 func inDir(name string) string { return filepath.Join(dir, name) }
 
@@ -54,7 +54,7 @@ func buildAndIsolate() error {
 		return err
 	}
 	defer os.RemoveAll(dir)
-	if err := shell(`go build -tags cluster -o "$1" ../../../cmd/shmrun ../../../examples/cg ./probe`, dir); err != nil {
+	if err := shell(`go build -tags cluster -o "$1" ../../../cmd/shmrun ../../../examples/cg ./probe ./farm`, dir); err != nil {
 		return err
 	}
 	// The shell stays as process 1, to reap orphans.
