@@ -206,25 +206,27 @@ func TestDeathThatACallReportedIsNoLoss(t *testing.T) {
 }
 
 func TestDeadlineNamesTheRanksThatHadNotCome(t *testing.T) {
-	for layout, absent := range map[string]string{"AAAA": "ranks 1,3", "AABB": "rank 1", "AB": "rank 1"} {
-		t.Run(layout, func(t *testing.T) {
-			commtest.RunHosts(t, layout, func(ctx context.Context, world *comm.Comm) error {
-				c := must(world.Dup(ctx))
-				ok(coll.Barrier(ctx, world))
-				if world.Rank() == 2 {
-					coll.Ibarrier(c)
-					ok(comm.Send[byte](ctx, world, nil, 0, 0))
-				} else if world.Rank() == 0 {
-					if world.Size() > 2 {
-						must(comm.Recv[byte](ctx, world, nil, 2, 0))
-					}
-					limited, cancel := context.WithTimeout(ctx, moment)
-					defer cancel()
-					err := fails(coll.Barrier(limited, c), context.DeadlineExceeded)
-					check(strings.HasSuffix(err.Error(), absent) && err.Peer == 1, "%v, with Peer %d", err, err.Peer)
-				}
-				return coll.Barrier(ctx, world)
-			})
+	gather := func(ctx context.Context, c *comm.Comm) error {
+		return coll.Gather(ctx, c, make([]int, c.Size()), []int{1}, 0)
+	}
+	for _, test := range []struct {
+		layout, absent string
+		call           func(context.Context, *comm.Comm) error
+		early          int // a rank that has done its part, if not 0
+	}{{"AAAA", "ranks 1-3", coll.Barrier, 0}, {"AB", "rank 1", coll.Barrier, 0}, {"AAAA", "ranks 1,3", gather, 2}} {
+		commtest.RunHosts(t, test.layout, func(ctx context.Context, world *comm.Comm) error {
+			c := must(world.Dup(ctx))
+			if world.Rank() == test.early && test.early != 0 {
+				ok(test.call(ctx, c))
+			}
+			ok(coll.Barrier(ctx, world))
+			if world.Rank() == 0 {
+				limited, cancel := context.WithTimeout(ctx, moment)
+				defer cancel()
+				err := fails(test.call(limited, c), context.DeadlineExceeded)
+				check(strings.HasSuffix(err.Error(), test.absent) && err.Peer == 1, "%v, with Peer %d", err, err.Peer)
+			}
+			return coll.Barrier(ctx, world)
 		})
 	}
 }

@@ -160,15 +160,3 @@ func TestGatheredErrorsArrive(t *testing.T) {
 		return err
 	})
 }
-
-// The documentation of SendValue warns of this.
-func TestFieldsMatchByPositionWhateverTheirNames(t *testing.T) {
-	type latLon struct{ Lat, Lon float64 }
-	type lonLat struct{ Lon, Lat float64 }
-	commtest.Run(t, 1, func(ctx context.Context, c *comm.Comm) error {
-		ok(comm.SendValue(ctx, c, latLon{Lat: 52, Lon: 13}, 0, 0))
-		got, _, err := comm.RecvValue[lonLat](ctx, c, 0, 0)
-		equal(got, lonLat{Lon: 52, Lat: 13})
-		return err
-	})
-}

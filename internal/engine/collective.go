@@ -255,6 +255,8 @@ func (c *Collective) awaitLocked(ctx context.Context, w *waiter) error {
 	g := c.group
 	w.collective, w.curious = true, true
 	defer w.endLocked()
+	g.history.waiting++
+	defer func() { g.history.waiting-- }()
 	var err error
 	for {
 		// A member raises its flag before it goes, so read its fate first.
@@ -264,7 +266,7 @@ func (c *Collective) awaitLocked(ctx context.Context, w *waiter) error {
 			err = gone
 		}
 		if w.flag.Raised() || w.request != nil && w.request.state == done {
-			return nil
+			return c.failure
 		}
 		if w.stalled {
 			c.askLocked(w.peer, c.signature, false)
@@ -331,8 +333,10 @@ func (c *Collective) disputeLocked(ctx context.Context, member int, theirs Signa
 		c.askLocked(member, about, true)
 		w := g.waiter("", member, AnyTag)
 		w.collective = true
+		g.history.waiting++
 		for g.err == nil && !c.question.answered && !g.isAbsentLocked(member) && w.pauseLocked(ctx) == nil {
 		}
+		g.history.waiting--
 		w.endLocked()
 	}
 	switch {

@@ -48,6 +48,8 @@ type history struct {
 	calls []Signature
 	seq   uint64      // of the latest
 	last  *Collective // that made the latest
+	// waiting counts the waits of collectives, which return any disagreement that is found meanwhile.
+	waiting int
 	// ended is seq once the latest has ended. It is stored without the lock.
 	ended atomic.Uint64
 	// questions holds those about calls that this rank has yet to make, by the call's
@@ -117,6 +119,14 @@ func (g *Group) compareLocked(member int, theirs Signature) {
 	}
 }
 
+// compareForCallLocked is compareLocked for an answer. One that comes when no call is waiting
+// is left for a later call or for closing to find again, unless a rank that needs the data does first.
+func (g *Group) compareForCallLocked(member int, theirs Signature) {
+	if g.history.waiting > 0 || !g.queues[collectiveTraffic].receives.list.empty() {
+		g.compareLocked(member, theirs)
+	}
+}
+
 func (g *Group) disagreeLocked(d Disagreement) {
 	if g.cause != nil || g.brokenAfterClose || g.err != nil && !g.closed.Load() {
 		return
@@ -161,7 +171,7 @@ func (g *Group) answerQuestionsLocked() {
 
 func (g *Group) onAnswerLocked(member int, h *head) {
 	if h.flag == 0 {
-		g.compareLocked(member, h.call)
+		g.compareForCallLocked(member, h.call)
 	}
 	g.answerTaskLocked(member, h)
 	if c := g.history.running(); c != nil && c.question.member == member && c.question.seq == h.call.Seq {

@@ -155,7 +155,7 @@ func (e *Engine) onMemberNewsLocked(p *peer, h *head) {
 	switch member := g.rankOf(p); {
 	case member == NoRank:
 	case h.kind == frameHistory:
-		g.compareLocked(member, h.call)
+		g.compareForCallLocked(member, h.call)
 	case h.kind == frameAnswer:
 		g.onAnswerLocked(member, h)
 	default:

@@ -203,7 +203,7 @@ func (p *plan) readVariables(env environment, l *launcher, oneHost bool) error {
 	p.oneHost, p.rankVariable = oneHost, l.rank+"="+env(l.rank)
 	if oneHost {
 		// Only this user's processes are let in, so telling jobs apart is enough.
-		p.secret = l.launchID(env) + env.text(job.EnvSecret)
+		p.secret = l.launchID(env)
 		return nil
 	}
 	return p.readRendezvous(env, l.advice)

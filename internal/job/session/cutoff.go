@@ -11,10 +11,12 @@ import (
 	"github.com/shmcomm/shmcomm/internal/job"
 )
 
+func (s *session) keepsGoing() bool { return s.launcher != nil && os.Getenv(job.EnvKeepGoing) != "" }
+
 // cutOff reports whether the job keeps going and the network may have parted this
 // rank from it. The two sides then take each other for dead, and rank 0's is the job.
 func (s *session) cutOff(err error) bool {
-	if s.launcher == nil || os.Getenv(job.EnvKeepGoing) == "" || s.job.Rank == 0 {
+	if !s.keepsGoing() || s.job.Rank == 0 {
 		return false
 	}
 	world, blame := s.world.Group(), fault.BlamedIn(s.job.ID, err)

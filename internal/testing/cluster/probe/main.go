@@ -86,7 +86,7 @@ func wait(ctx context.Context, world *comm.Comm) error {
 	return err
 }
 
-// save waits for SIGTERM, and then needs every rank for longer than the usual grace.
+// save waits for SIGTERM, and then needs every rank for two seconds.
 func save(ctx context.Context, world *comm.Comm) error {
 	signals := make(chan os.Signal, 1)
 	signal.Notify(signals, syscall.SIGTERM)
