@@ -52,6 +52,7 @@ func answerLookups(listener net.Listener, address string) {
 // host. If there is none yet it waits, until the context ends. Only the rank
 // that will be the root of [Connect] need call it.
 func Lookup(ctx context.Context, name string) (string, error) {
+	var refusal error
 	for {
 		address, err := ask(ctx, name)
 		if err == nil {
@@ -60,10 +61,17 @@ func Lookup(ctx context.Context, name string) (string, error) {
 		if errors.Is(err, errors.ErrUnsupported) {
 			return "", fmt.Errorf("join.Lookup: %w", err)
 		}
+		if errors.Is(err, link.ErrStranger) {
+			refusal = err
+		}
 		if !pause(ctx) {
-			return "", fmt.Errorf("join.Lookup: no port is published as %q: %w", name, ctx.Err())
+			break
 		}
 	}
+	if refusal != nil {
+		return "", fmt.Errorf("join.Lookup: the port that is published as %q was refused: %w; %w", name, refusal, ctx.Err())
+	}
+	return "", fmt.Errorf("join.Lookup: no port is published as %q: %w", name, ctx.Err())
 }
 
 func ask(ctx context.Context, name string) (string, error) {

@@ -12,6 +12,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/shmcomm/shmcomm/internal/link"
 	"github.com/shmcomm/shmcomm/internal/testing/jobtest"
 	"github.com/shmcomm/shmcomm/join"
 	"github.com/shmcomm/shmcomm/shm"
@@ -76,7 +77,8 @@ func beUnknownUser(ctx context.Context, name string) {
 	brief, cancel := context.WithTimeout(ctx, 100*time.Millisecond)
 	defer cancel()
 	_, err = join.Lookup(brief, name)
-	fails(err, context.DeadlineExceeded)
+	fails(err, context.DeadlineExceeded, "was refused")
+	fails(err, link.ErrStranger)
 	os.Exit(0)
 }
 
