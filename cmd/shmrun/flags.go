@@ -85,7 +85,7 @@ func (p *parser) placementFlags(o *options) {
 		map[string]sys.Domain{"none": "", "core": sys.Core, "l3": sys.L3, "numa": sys.NUMA, "socket": sys.Socket}), "bind-to")
 	p.value(number(&o.Bind.CPUs, "CPUs", 1, math.MaxInt16), "cpus-per-rank")
 	p.value(func(s string) (err error) { o.Rsh, err = splitCommand(s); return }, "rsh")
-	p.value(func(s string) (err error) { o.Network.Ports, err = job.ParsePorts(s); return }, "ports")
+	p.value(func(s string) (err error) { o.Ports, err = job.ParsePorts(s); return }, "ports")
 	p.StringVar(&o.Iface, "iface", "", "")
 	p.StringVar(&o.RemoteShmrun, "remote-shmrun", "", "")
 	p.BoolVar(&o.encrypt, "encrypt", true, "")

@@ -29,7 +29,7 @@ type Config struct {
 	Simulate bool // run every host on this machine
 	Bind     wire.Binding
 	Iface    string
-	Network  job.Network // what is zero here is left to the variables
+	Ports    job.Ports // if zero, it is left to the variable
 
 	Rsh          []string // the command that reaches another host, as in "ssh host command"; nil for the usual
 	RemoteShmrun string   // shmrun's path on other hosts, if not the same as here

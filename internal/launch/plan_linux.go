@@ -136,8 +136,8 @@ func (c *Config) environment() []string {
 	}
 	// It is always set, so that no host's own variable counts.
 	env = append(env, job.EnvEncrypt+"="+c.encryption(env))
-	if c.Network.Ports != (job.Ports{}) {
-		env = append(env, job.EnvPorts+"="+c.Network.Ports.String())
+	if c.Ports != (job.Ports{}) {
+		env = append(env, job.EnvPorts+"="+c.Ports.String())
 	}
 	if c.Trace != "" {
 		env = append(env, job.EnvTrace+"=1")
