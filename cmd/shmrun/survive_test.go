@@ -62,6 +62,23 @@ func TestRestartsRunOutAndRereadAFile(t *testing.T) {
 	})
 }
 
+func TestAJobThatHasReadFromAPipeIsNotRestarted(t *testing.T) {
+	everywhere(t, func(t *testing.T, where []string) {
+		run := func(input, script string) jobtest.Result {
+			job := jobtest.Command(t, sh(append(where, "-n", "1", "-restarts", "1"), script+"; [ $SHMCOMM_ATTEMPT = 1 ]")...)
+			job.Stdin = strings.NewReader(input) // through a pipe
+			return job.Run()
+		}
+		result := run("1\n2\n3\n", "wc -l")
+		result.Ended(t, 1, "not started again", "pipe")
+		wantLines(t, result.Stdout, "3")
+		run("", "cat").Ended(t, 0, "restart 1 of 1")
+		if where == nil { // for another host, shmrun reads ahead
+			run("unread\n", "true").Ended(t, 0, "restart 1 of 1")
+		}
+	})
+}
+
 func TestARestartBeginsANewLine(t *testing.T) {
 	t.Parallel()
 	result := jobtest.Run(t, sh(flags("-n", "1", "-restarts", "1"), `printf "attempt $SHMCOMM_ATTEMPT"; exit 3`)...)
@@ -98,20 +115,10 @@ func init() {
 			if err := coll.Barrier(ctx, c); err != nil {
 				return err
 			}
-			var err error
 			if c.Rank() == 0 {
-				err = outlive(ctx, c)
-			} else {
-				err = awaitFate(ctx, c)
+				return outlive(ctx, c)
 			}
-			if err != nil {
-				return err
-			}
-			// Close reports messages that a dead rank may not have had, which would fail the job.
-			if err = c.Close(); errors.Is(err, comm.ErrPeerGone) {
-				os.Exit(0)
-			}
-			return err
+			return awaitFate(ctx, c)
 		})
 	}
 }

@@ -183,6 +183,10 @@ func (j *launcher) conclude() int {
 	if j.config.Stats && j.unready == 0 {
 		text += report.Verdict{Text: j.ledger.Stats()}.String()
 	}
+	if j.restarts() && j.pipe.wasRead() {
+		j.final = true
+		text += "shmrun: the job is not started again, since it has read from a pipe, which cannot be rewound; use a file, or -stdin none\n"
+	}
 	if j.restarts() {
 		text += fmt.Sprintf("shmrun: starting the job again (restart %d of %d)\n", j.attempt+1, j.config.Restarts)
 	} else if j.broke && !j.final && j.attempt > 0 {

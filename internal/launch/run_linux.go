@@ -20,6 +20,7 @@ type series struct {
 	network   job.Network
 	placement *placement
 	copies    *output.Copies // nil unless asked for
+	pipe      *pipeWatch     // nil unless the job may be restarted, and its input is a pipe
 
 	signals chan os.Signal
 	timeout <-chan time.Time // nil if there is none
@@ -42,6 +43,12 @@ func Run(c *Config) (exitCode int, err error) {
 		if s.copies, err = output.CreateCopies(c.OutputDir, len(s.placement.hostOf)); err != nil {
 			return 0, err
 		}
+	}
+	if c.Restarts > 0 && !c.NoStdin {
+		if s.pipe, err = watchPipe(); err != nil {
+			return 0, err
+		}
+		defer s.pipe.close()
 	}
 	if c.Timeout > 0 {
 		s.timeout = time.After(c.Timeout)
