@@ -7,6 +7,7 @@ import (
 	"reflect"
 	"slices"
 	"strings"
+	"time"
 )
 
 // A decoder reads a value of any version of the format, and fails rather than drop any of it.
@@ -39,6 +40,8 @@ func (d *decoder) decode(v reflect.Value) error {
 	switch kind := t.Kind(); {
 	case t == bigFloat && first != 'n':
 		return d.decodeBigFloat(v.Addr().Interface().(*big.Float))
+	case t == timeType && first == '"':
+		return d.decodeTime(v.Addr().Interface().(*time.Time))
 	case unmarshalsItself(t, first), first == 'n':
 	case isBinary(t):
 		var data []byte

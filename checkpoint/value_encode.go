@@ -8,6 +8,7 @@ import (
 	"math/big"
 	"reflect"
 	"slices"
+	"time"
 	"unicode/utf8"
 )
 
@@ -47,6 +48,8 @@ func (e *encoder) encode(v reflect.Value) error {
 	case t == bigFloat:
 		gob, err := v.Addr().Interface().(*big.Float).GobEncode()
 		return errors.Join(err, e.leaf(gobFloat{gob}))
+	case t == timeType:
+		return e.encodeTime(v.Interface().(time.Time))
 	case marshalsItself(t), isBytes(t), isNil(v):
 		return e.leaf(v.Addr().Interface())
 	case isBinary(t):

@@ -39,7 +39,7 @@ func unmarshalTime(t *time.Time, data []byte) error {
 		return err
 	}
 	*t = time.Unix(w.Seconds, int64(w.Nanoseconds))
-	if location := locationNamed(w.Location); location != nil {
+	if location := LocationNamed(w.Location); location != nil {
 		*t = t.In(location)
 		if zone, offset := t.Zone(); zone == w.Zone && offset == w.Offset {
 			return nil
@@ -51,8 +51,8 @@ func unmarshalTime(t *time.Time, data []byte) error {
 
 var locations sync.Map // name to *time.Location, since loading one reads a file
 
-// locationNamed returns nil for an empty or unknown name.
-func locationNamed(name string) *time.Location {
+// LocationNamed returns nil for an empty or unknown name.
+func LocationNamed(name string) *time.Location {
 	if name == "" {
 		return nil
 	}
