@@ -13,9 +13,9 @@ import (
 	"github.com/shmcomm/shmcomm/internal/array"
 	"github.com/shmcomm/shmcomm/internal/array/npy"
 	"github.com/shmcomm/shmcomm/internal/array/store"
+	"github.com/shmcomm/shmcomm/internal/collective"
 	"github.com/shmcomm/shmcomm/internal/collective/typed"
 	"github.com/shmcomm/shmcomm/internal/datatype"
-	"github.com/shmcomm/shmcomm/internal/engine"
 	"github.com/shmcomm/shmcomm/internal/sys"
 )
 
@@ -26,7 +26,7 @@ import (
 type Item struct {
 	name string
 	// bind gives the variable as it is now, for a call on a group.
-	bind func(*engine.Group) (variable, error)
+	bind func(*collective.Group) (variable, error)
 }
 
 const maxName = 1024
@@ -44,7 +44,7 @@ type variable struct {
 // Field is the item for a field's cells, without its ghosts. Its grid must be over the same
 // ranks as the call's communicator. T is any type that [grid.Field.WriteFile] takes, or a bfloat16.
 func Field[T any](name string, f *grid.Field[T]) Item {
-	return Item{name, func(g *engine.Group) (variable, error) {
+	return Item{name, func(g *collective.Group) (variable, error) {
 		if f == nil || array.Reveal(f) == nil {
 			return variable{}, array.ErrUnmade
 		}
@@ -60,7 +60,7 @@ func Field[T any](name string, f *grid.Field[T]) Item {
 // Slice is the item for elements that are the same on every rank, such as weights; Save
 // checks that they are. Load needs a slice of the length that was saved. T is as for [Field].
 func Slice[T any](name string, s []T) Item {
-	return Item{name, func(g *engine.Group) (variable, error) {
+	return Item{name, func(g *collective.Group) (variable, error) {
 		element := datatype.Of[T]()
 		stored, err := npy.TypeOf(element.Type)
 		if err != nil {
@@ -81,7 +81,7 @@ func Slice[T any](name string, s []T) Item {
 // that are tagged `json:"-"` do not count, and a number in an any may come back as an equal
 // float64. Load replaces all of *v, and refuses a T that cannot hold all that was saved.
 func Value[T any](name string, v *T) Item {
-	return Item{name, func(*engine.Group) (variable, error) {
+	return Item{name, func(*collective.Group) (variable, error) {
 		if v == nil {
 			return variable{}, typed.Invalid("the pointer is nil")
 		}
@@ -90,7 +90,7 @@ func Value[T any](name string, v *T) Item {
 }
 
 // bindAll returns the variables in order of name.
-func bindAll(g *engine.Group, dir string, items []Item) ([]variable, error) {
+func bindAll(g *collective.Group, dir string, items []Item) ([]variable, error) {
 	if dir == "" {
 		return nil, typed.Invalid("the folder's name is empty")
 	}

@@ -10,6 +10,7 @@ import (
 	"github.com/shmcomm/shmcomm/internal/datatype"
 	"github.com/shmcomm/shmcomm/internal/engine"
 	"github.com/shmcomm/shmcomm/internal/fault"
+	"github.com/shmcomm/shmcomm/internal/guard"
 	"github.com/shmcomm/shmcomm/internal/reduce"
 	"github.com/shmcomm/shmcomm/internal/sys"
 )
@@ -27,10 +28,10 @@ func Ibarrier(c *comm.Comm) comm.Request {
 	}
 	if core.OneStep(0) {
 		if early := core.PostEarly(&call, nil, nil, collective.FromAll); early != nil {
-			return comm.Request(early.Detach(engine.Guard{}))
+			return comm.Request(early.Detach(nil))
 		}
 	}
-	return comm.Request(core.Later(&call, engine.Guard{}, levels.Barrier))
+	return comm.Request(core.Later(&call, nil, levels.Barrier))
 }
 
 // Ibcast starts a [Bcast]. Until its result has been reported the root may only
@@ -45,7 +46,7 @@ func ibcast(c *collective.Comm, call *collective.Call, buf []byte) comm.Request 
 		return onNil(ibcastKind)
 	}
 	g, root := c.Group(), call.Root
-	var guard engine.Guard
+	var guard *guard.Guard
 	var dst, src []byte
 	valid := call.Type.Plain && uint(root) < uint(g.Size())
 	switch {
@@ -65,7 +66,7 @@ func ibcast(c *collective.Comm, call *collective.Call, buf []byte) comm.Request 
 	return laterBcast(c, call, guard, buf)
 }
 
-func laterBcast(c *collective.Comm, call *collective.Call, guard engine.Guard, buf []byte) comm.Request {
+func laterBcast(c *collective.Comm, call *collective.Call, guard *guard.Guard, buf []byte) comm.Request {
 	root := call.Root
 	return comm.Request(c.Later(call, guard, func(ctx context.Context, x *collective.Context) error {
 		return levels.Bcast(ctx, x, buf, root)
@@ -84,7 +85,7 @@ func Iallreduce[T any](c *comm.Comm, dst, src []T, op Op[T]) comm.Request {
 	case !alike || r.Code == reduce.None || !info.Plain:
 		return comm.Request(core.Refuse(&call, typed.CheckAlike(dst, src))) // the call's own check finds the other two
 	}
-	var guard engine.Guard
+	var guard *guard.Guard
 	if sys.Race {
 		guard, out, in = core.Group().Guard(out, in)
 	}
@@ -106,7 +107,7 @@ func Iallreduce[T any](c *comm.Comm, dst, src []T, op Op[T]) comm.Request {
 	return laterAllreduce(core, &call, guard, out, in, bound)
 }
 
-func laterAllreduce(c *collective.Comm, call *collective.Call, guard engine.Guard, dst, src []byte, op *reduce.Op) comm.Request {
+func laterAllreduce(c *collective.Comm, call *collective.Call, guard *guard.Guard, dst, src []byte, op *reduce.Op) comm.Request {
 	return comm.Request(c.Later(call, guard, func(ctx context.Context, x *collective.Context) error {
 		return levels.Allreduce(ctx, x, dst, src, op)
 	}))

@@ -38,7 +38,7 @@ func TestSmallSendsNeedNoReceiveWithinTheBudget(t *testing.T) {
 func TestFullBudgetHoldsUpOnlySends(t *testing.T) {
 	over(t, transports, goroutines(tinySizes), func(r *rank) {
 		r.ctx = context.WithoutCancel(r.ctx)
-		count := tinySizes.Budget / small // their overhead takes them far past it
+		count := tinySizes.Credits / small // their overhead takes them far past it
 		src := r.message(small, 0)
 		var last comm.Request
 		for range count {

@@ -15,7 +15,8 @@ import (
 // other communicator sees.
 type Comm collective.Comm
 
-func (c *Comm) group() *engine.Group { return (*collective.Comm)(c).Group() }
+func (c *Comm) group() *collective.Group { return (*collective.Comm)(c).Group() }
+func (c *Comm) messages() *engine.Group  { return (*collective.Comm)(c).Messages() }
 
 var (
 	splitKind = collective.DeclareBrief(collective.Kind{Name: "comm.Split"})
@@ -40,10 +41,10 @@ func Init(ctx context.Context) (*Comm, error) {
 }
 
 // Rank is this rank's number in c, from 0 to Size()-1.
-func (c *Comm) Rank() int { return c.group().Rank() }
+func (c *Comm) Rank() int { return c.messages().Rank() }
 
 // Size is the number of ranks in c.
-func (c *Comm) Size() int { return c.group().Size() }
+func (c *Comm) Size() int { return c.messages().Size() }
 
 // Split is a collective that divides c: ranks that give the same color form a
 // new communicator, ordered by key and then by their rank in c. A rank that

@@ -5,6 +5,7 @@ import (
 
 	"github.com/shmcomm/shmcomm/internal/engine"
 	"github.com/shmcomm/shmcomm/internal/fault"
+	"github.com/shmcomm/shmcomm/internal/member"
 )
 
 // The kinds of error, for [errors.Is]. An error may be of more than one: a
@@ -42,12 +43,12 @@ func (c *Comm) wrap(name string, peer int, err error) error {
 	if err == nil {
 		return nil
 	}
-	return opError(c.group(), name, peer, err)
+	return opError(c.messages(), name, peer, err)
 }
 
 // opError takes a name without a package to be one of this package's.
 func opError(g *engine.Group, name string, peer int, err error) *OpError {
-	rank, peer := g.Parties(err, peer)
+	rank, peer := member.Parties(g, err, peer)
 	if !strings.Contains(name, ".") {
 		name = "comm." + name
 	}

@@ -23,6 +23,7 @@ import (
 	"github.com/shmcomm/shmcomm/internal/engine"
 	"github.com/shmcomm/shmcomm/internal/job"
 	"github.com/shmcomm/shmcomm/internal/job/inprocess"
+	"github.com/shmcomm/shmcomm/internal/progress"
 	"github.com/shmcomm/shmcomm/internal/testing/jobtest"
 )
 
@@ -67,7 +68,7 @@ var (
 // tinySizes let small messages reach every path.
 var tinySizes = engine.Sizes{
 	LaneBytes: 8192, StageSlot: 4096, EagerLocal: 200, EagerRemote: 600,
-	Budget: 64 << 10, Chunk: 1000, Help: 2048, Piece: 4096,
+	Credits: 64 << 10, Chunk: 1000, Help: 2048, Piece: 4096,
 }
 
 // everywhere runs f on three ranks over every transport.
@@ -82,13 +83,13 @@ func everywhere(t *testing.T, f func(*rank)) {
 type way struct {
 	name    string
 	crowded bool
-	timing  engine.Timing
+	timing  progress.Timing
 }
 
 var ways = []way{
-	{"roomy", false, engine.DefaultTiming},
-	{"crowded", true, engine.DefaultTiming},
-	{"untimed", true, engine.UntimedWaits},
+	{"roomy", false, progress.DefaultTiming},
+	{"crowded", true, progress.DefaultTiming},
+	{"untimed", true, progress.UntimedWaits},
 }
 
 func (w way) apply(config *collective.Config) { config.Crowded, config.Timing = w.crowded, w.timing }

@@ -55,11 +55,7 @@ func (c *Comm) unfit(elements *datatype.Info, instead string) error {
 // used again. Up to 4 KiB it does not wait for the receive, as long as this rank's
 // unreceived messages total under 64 MiB, though it may for room or a connection.
 func Send[T any](ctx context.Context, c *Comm, src []T, to, tag int) error {
-	elements := datatype.Of[T]()
-	if c != nil && elements.Plain && c.group().TrySend(sys.Bytes(src), len(src), elements, to, tag) {
-		return nil
-	}
-	return c.send(ctx, "Send", &engine.Buffer{Bytes: sys.Bytes(src), Count: len(src), Type: elements}, to, tag)
+	return c.send(ctx, "Send", &engine.Message{Data: sys.Bytes(src), Count: len(src), Type: datatype.Of[T](), Peer: to, Tag: tag})
 }
 
 // Ssend is a [Send] that returns only once a receive has matched it, whatever its size.
@@ -68,59 +64,53 @@ func Send[T any](ctx context.Context, c *Comm, src []T, to, tag int) error {
 // If it is cancelled while its receiver is stopped and a later message to that rank
 // is on its way, it may be unable to take itself back, and then it breaks the communicator.
 func Ssend[T any](ctx context.Context, c *Comm, src []T, to, tag int) error {
-	return c.send(ctx, "Ssend", &engine.Buffer{Bytes: sys.Bytes(src), Count: len(src), Type: datatype.Of[T](), Synchronous: true}, to, tag)
+	return c.send(ctx, "Ssend", &engine.Message{Data: sys.Bytes(src), Count: len(src), Type: datatype.Of[T](), Peer: to, Tag: tag, Synchronous: true})
 }
 
-func (c *Comm) send(ctx context.Context, name string, b *engine.Buffer, to, tag int) error {
-	if c == nil || !b.Type.Plain {
-		return c.wrap(name, to, c.unfit(b.Type, "comm.SendValue"))
+func (c *Comm) send(ctx context.Context, name string, m *engine.Message) error {
+	if c == nil || !m.Type.Plain {
+		return c.wrap(name, m.Peer, c.unfit(m.Type, "comm.SendValue"))
 	}
-	return c.wrap(name, to, c.group().Send(ctx, name, b, to, tag))
+	return c.wrap(name, m.Peer, c.messages().Send(ctx, name, m))
 }
 
 // Recv receives a message into the start of dst. If it is of another type
 // ([ErrMismatch]) or too long ([ErrTruncated]), the message is dropped, the
 // status describes it, and dst is untouched.
 func Recv[T any](ctx context.Context, c *Comm, dst []T, from, tag int) (Status, error) {
-	elements := datatype.Of[T]()
-	if c != nil && elements.Plain {
-		if status := c.group().TryRecv(sys.Bytes(dst), len(dst), elements, from, tag); status.Matched() {
-			return statusOf(status), nil
-		}
-	}
-	return c.recv(ctx, &engine.Buffer{Bytes: sys.Bytes(dst), Count: len(dst), Type: elements}, from, tag)
+	return c.recv(ctx, &engine.Message{Data: sys.Bytes(dst), Count: len(dst), Type: datatype.Of[T](), Peer: from, Tag: tag})
 }
 
-func (c *Comm) recv(ctx context.Context, b *engine.Buffer, from, tag int) (Status, error) {
-	if c == nil || !b.Type.Plain {
-		return Status{}, c.wrap("Recv", from, c.unfit(b.Type, "comm.RecvValue"))
+func (c *Comm) recv(ctx context.Context, m *engine.Message) (Status, error) {
+	if c == nil || !m.Type.Plain {
+		return Status{}, c.wrap("Recv", m.Peer, c.unfit(m.Type, "comm.RecvValue"))
 	}
-	status, err := c.group().Recv(ctx, "Recv", b, nil, from, tag)
+	status, err := c.messages().Recv(ctx, "Recv", m)
 	if err == nil {
 		return statusOf(status), nil
 	}
-	return result(c.group(), "Recv", from, status, err)
+	return result(c.messages(), "Recv", m.Peer, status, err)
 }
 
 // Sendrecv does a [Send] and a [Recv] with one tag at once, so that ranks in a
 // ring cannot all wait for each other. The slices must not overlap.
 func Sendrecv[T any](ctx context.Context, c *Comm, dst []T, from int, src []T, to, tag int) (Status, error) {
-	var in, out engine.Buffer
+	var in, out engine.Message
 	elements := datatype.Of[T]()
-	in.Bytes, in.Count, in.Type = sys.Bytes(dst), len(dst), elements
-	out.Bytes, out.Count, out.Type = sys.Bytes(src), len(src), elements
-	return c.sendrecv(ctx, &in, from, &out, to, tag)
+	in.Data, in.Count, in.Type, in.Peer, in.Tag = sys.Bytes(dst), len(dst), elements, from, tag
+	out.Data, out.Count, out.Type, out.Peer, out.Tag = sys.Bytes(src), len(src), elements, to, tag
+	return c.sendrecv(ctx, &in, &out)
 }
 
-func (c *Comm) sendrecv(ctx context.Context, in *engine.Buffer, from int, out *engine.Buffer, to, tag int) (Status, error) {
+func (c *Comm) sendrecv(ctx context.Context, in, out *engine.Message) (Status, error) {
 	if c == nil || !in.Type.Plain {
-		return Status{}, c.wrap("Sendrecv", from, c.unfit(in.Type, "comm.SendValue and comm.RecvValue"))
+		return Status{}, c.wrap("Sendrecv", in.Peer, c.unfit(in.Type, "comm.SendValue and comm.RecvValue"))
 	}
-	status, err := c.group().Sendrecv(ctx, in, from, out, to, tag)
+	status, err := c.messages().Sendrecv(ctx, in, out)
 	if err == nil {
 		return statusOf(status), nil
 	}
-	return result(c.group(), "Sendrecv", from, status, err)
+	return result(c.messages(), "Sendrecv", in.Peer, status, err)
 }
 
 // Probe waits for a message and describes it without receiving it. It reserves
@@ -129,8 +119,8 @@ func Probe(ctx context.Context, c *Comm, from, tag int) (Status, error) {
 	if c == nil {
 		return Status{}, c.wrap("Probe", from, fault.ErrNilComm)
 	}
-	status, err := c.group().Probe(ctx, from, tag)
-	return result(c.group(), "Probe", from, status, err)
+	status, err := c.messages().Probe(ctx, from, tag)
+	return result(c.messages(), "Probe", from, status, err)
 }
 
 // TryProbe is [Probe] without the wait. It reports whether there is a message.
@@ -139,6 +129,6 @@ func TryProbe(c *Comm, from, tag int) (Status, bool, error) {
 	if c == nil {
 		return Status{}, false, c.wrap("TryProbe", from, fault.ErrNilComm)
 	}
-	status, found, err := c.group().TryProbe(from, tag)
+	status, found, err := c.messages().TryProbe(from, tag)
 	return statusOf(status), found, c.wrap("TryProbe", from, err)
 }

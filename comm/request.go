@@ -24,7 +24,7 @@ func Isend[T any](c *Comm, src []T, to, tag int) Request {
 	if c == nil || !elements.Plain {
 		return c.failed(engine.OriginOf(to, engine.ByIsend), c.unfit(elements, "comm.SendValue"))
 	}
-	return Request(c.group().Isend(sys.Bytes(src), len(src), elements, to, tag))
+	return Request(c.messages().Isend(&engine.Message{Data: sys.Bytes(src), Count: len(src), Type: elements, Peer: to, Tag: tag}, engine.ByIsend))
 }
 
 // Issend starts an [Ssend]. Any error comes as the request's result.
@@ -33,7 +33,7 @@ func Issend[T any](c *Comm, src []T, to, tag int) Request {
 	if c == nil || !elements.Plain {
 		return c.failed(engine.OriginOf(to, engine.ByIssend), c.unfit(elements, "comm.SendValue"))
 	}
-	return Request(c.group().Issend(sys.Bytes(src), len(src), elements, to, tag))
+	return Request(c.messages().Isend(&engine.Message{Data: sys.Bytes(src), Count: len(src), Type: elements, Peer: to, Tag: tag, Synchronous: true}, engine.ByIssend))
 }
 
 // Irecv starts a [Recv]. Any error comes as the request's result.
@@ -42,14 +42,14 @@ func Irecv[T any](c *Comm, dst []T, from, tag int) Request {
 	if c == nil || !elements.Plain {
 		return c.failed(engine.OriginOf(from, engine.ByIrecv), c.unfit(elements, "comm.RecvValue"))
 	}
-	return Request(c.group().Irecv(sys.Bytes(dst), len(dst), elements, from, tag))
+	return Request(c.messages().Irecv(&engine.Message{Data: sys.Bytes(dst), Count: len(dst), Type: elements, Peer: from, Tag: tag}))
 }
 
 func (c *Comm) failed(origin engine.Origin, err error) Request {
 	if c == nil {
-		return Request(engine.Stray(opError(nil, origin.Name(), NoRank, err)))
+		return Request(engine.Stray(opError(nil, origin.Starter().String(), NoRank, err)))
 	}
-	return Request(c.group().Failed(origin, err))
+	return Request(c.messages().Ended(origin, nil, err))
 }
 
 // report names the request in its own result, and the waiting call otherwise.
@@ -60,14 +60,13 @@ func (r Request) report(waiter string, s engine.Status, outcome engine.Outcome, 
 	if err := r.handle().TakeStray(); err != nil {
 		return Status{}, err
 	}
-	if task, ok := err.(*engine.TaskError); ok {
-		rank, peer := r.handle().Group().Parties(task.Err, NoRank)
-		return statusOf(s), &OpError{Op: task.Name, Rank: rank, Peer: peer, Err: task.Err}
+	origin := r.handle().Origin()
+	if op, ok := err.(*engine.OpError); ok {
+		waiter, err = op.Name, op.Err
+	} else if outcome == engine.Finished {
+		waiter = origin.Starter().String()
 	}
-	if outcome == engine.Finished {
-		waiter = r.handle().Origin().Name()
-	}
-	return result(r.handle().Group(), waiter, int(r.handle().Origin().Peer), s, err)
+	return result(r.handle().Group(), waiter, origin.Peer(), s, err)
 }
 
 // Wait returns the request's result. If the context ends first, the request
@@ -99,14 +98,15 @@ func (r Request) Cancel() { r.handle().Cancel() }
 func WaitAll(ctx context.Context, reqs ...Request) error {
 	const name = "WaitAll"
 	var first error
-	for i := engine.Reap(reqs); i < len(reqs); i += 1 + engine.Reap(reqs[i+1:]) {
-		h := reqs[i].handle()
-		status, outcome, err := h.Wait(ctx, name)
+	for len(reqs) > 0 {
+		i, status, outcome, err := engine.WaitRun(ctx, name, reqs)
 		if outcome == engine.Spent {
-			first = cmp.Or(first, h.TakeStray())
-		} else if first == nil && err != nil {
-			_, first = reqs[i].report(name, status, outcome, err)
+			first = cmp.Or(first, reqs[i].handle().TakeStray())
+		} else if err != nil {
+			_, err = reqs[i].report(name, status, outcome, err)
+			first = cmp.Or(first, err)
 		}
+		reqs = reqs[i+1:]
 	}
 	return first
 }
@@ -115,18 +115,20 @@ func WaitAll(ctx context.Context, reqs ...Request) error {
 // skipping zero and spent ones. The index is -1 if none is live, or if the
 // context ends.
 func WaitAny(ctx context.Context, reqs ...Request) (int, Status, error) {
-	var g *engine.Group
 	for i := range reqs {
 		if err := reqs[i].handle().TakeStray(); err != nil {
 			return i, Status{}, err
 		}
-		g = cmp.Or(reqs[i].handle().Group(), g)
 	}
-	i, s, err := engine.WaitAny(ctx, len(reqs), func(i int) engine.Handle { return reqs[i].handle() })
-	if i < 0 && err == nil {
-		return -1, Status{}, nil
+	g, err := engine.GroupOf(reqs)
+	i, s := -1, engine.Status{}
+	if g != nil && err == nil {
+		i, s, err = engine.WaitAny(ctx, g, reqs)
 	}
-	if i < 0 {
+	switch {
+	case err == nil:
+		return i, statusOf(s), nil
+	case i < 0:
 		return -1, Status{}, opError(g, "WaitAny", NoRank, err)
 	}
 	status, err := reqs[i].report("WaitAny", s, engine.Finished, err)
@@ -148,30 +150,21 @@ type Done struct {
 func WaitEach(ctx context.Context, reqs ...Request) iter.Seq[Done] {
 	return func(yield func(Done) bool) {
 		const name = "WaitEach"
-		var g *engine.Group
 		handles := make([]engine.Handle, len(reqs)) // the loop's body may reuse reqs
 		for i, r := range reqs {
-			handles[i], g = r.handle(), cmp.Or(r.handle().Group(), g)
+			handles[i] = r.handle()
 		}
 		for i, h := range handles {
 			if err := h.TakeStray(); err != nil && !yield(Done{Index: i, Err: err}) {
 				return
 			}
 		}
-		var each engine.Each
-		err := each.Begin(ctx, handles)
-		defer each.End()
-		for err == nil {
-			var done Done
-			var s engine.Status
-			if done.Index, s, err = each.Next(ctx); done.Index < 0 {
-				break
-			}
-			done.Status, done.Err = Request(handles[done.Index]).report(name, s, engine.Finished, err)
-			if !yield(done) {
-				return
-			}
-			err = nil
+		g, err := engine.GroupOf(handles)
+		if g != nil && err == nil {
+			err = engine.WaitEach(ctx, g, handles, func(i int, s engine.Status, err error) bool {
+				status, err := Request(handles[i]).report(name, s, engine.Finished, err)
+				return yield(Done{i, status, err})
+			})
 		}
 		if err != nil {
 			yield(Done{Index: -1, Err: opError(g, name, NoRank, err)})

@@ -103,7 +103,7 @@ func TestSharedMemoryGrowsOnlyWithRanks(t *testing.T) {
 				r.relay(src, 1)
 				ok(coll.Barrier(r.ctx, r.c))
 				equal(sharedBytes(), atStart)
-				check(size<<20 < atStart && atStart < size*2<<20, "%d ranks share %d bytes", size, atStart)
+				check(size<<20 < atStart && atStart < size*3<<20, "%d ranks share %d bytes", size, atStart)
 			})
 		})
 	}

@@ -1,6 +1,7 @@
 package comm
 
 import (
+	"cmp"
 	"context"
 	"sync"
 
@@ -44,94 +45,65 @@ func plainBuffer(size int) *[]byte {
 func SendValue[T any](ctx context.Context, c *Comm, v T, to, tag int) error {
 	const name = "SendValue"
 	info := datatype.Of[T]()
-	b := engine.Buffer{Count: 1, Type: info}
+	m := engine.Message{Count: 1, Type: info, Peer: to, Tag: tag}
 	var err error
 	switch {
 	case c == nil:
 		err = fault.ErrNilComm
-	case info.Plain && c.group().TrySend(sys.BytesOf(&v), 1, info, to, tag):
-		return nil
 	case info.Plain:
 		pooled := plainBuffer(info.Size)
 		defer plainBuffers.Put(pooled)
-		b.Bytes = *pooled
-		copy(b.Bytes, sys.BytesOf(&v))
+		m.Data = *pooled
+		copy(m.Data, sys.BytesOf(&v))
 	case info.Element != nil:
-		b = sliceBuffer(v, info)
-		if !b.Nil && c.group().TrySend(b.Bytes, b.Count, b.Type, to, tag) {
-			return nil
-		}
+		m.Type = info.Element
+		m.Data, m.Count, m.Nil = sliceBytes(v, info.Element.Size)
 	default:
-		b.Bytes, err = datatype.Encode(v)
+		m.Data, err = datatype.Encode(v)
 	}
 	if err == nil {
-		err = c.group().Send(ctx, name, &b, to, tag)
+		err = c.messages().Send(ctx, name, &m)
 	}
 	return c.wrap(name, to, err)
 }
 
-func sliceBuffer[S any](s S, info *datatype.Info) engine.Buffer {
-	b := engine.Buffer{Type: info.Element}
-	b.Bytes, b.Count, b.Nil = sys.SliceBytes(&s, info.Element.Size)
-	return b
+// sliceBytes has a copy of s, so that only that may move to the heap.
+func sliceBytes[S any](s S, elementSize int) (b []byte, count int, isNil bool) {
+	return sys.SliceBytes(&s, elementSize)
 }
 
 // RecvValue receives one value. With a slice of pointer-free elements as T, it
 // also takes a [Send] of those, of any length. From [NoRank] it gives the zero value.
 func RecvValue[T any](ctx context.Context, c *Comm, from, tag int) (T, Status, error) {
+	const name = "RecvValue"
 	var v T
-	var status engine.Status
 	info := datatype.Of[T]()
-	err := datatype.Check(info)
-	switch {
-	case c == nil:
-		err = fault.ErrNilComm
-	case err != nil:
-	case info.Plain:
-		v, status, err = recvPlain[T](ctx, c.group(), info, from, tag)
-	case info.Element != nil:
-		v, status, err = recvSlice[T](ctx, c.group(), info, from, tag)
-	default:
-		v, status, err = recvEncoded[T](ctx, c.group(), info, from, tag)
+	m := engine.Message{Count: 1, Type: cmp.Or(info.Element, info), Peer: from, Tag: tag, Extra: &allocating}
+	if c == nil {
+		return v, Status{}, c.wrap(name, from, fault.ErrNilComm)
 	}
-	s, err := result(c.group(), recvValue, from, status, err)
+	if info.Plain {
+		pooled := plainBuffer(info.Size)
+		defer plainBuffers.Put(pooled)
+		m.Data, m.Extra = *pooled, nil
+	} else if err := datatype.Check(info); err != nil {
+		return v, Status{}, c.wrap(name, from, err)
+	}
+	status, err := c.messages().Recv(ctx, name, &m)
+	switch {
+	case err != nil || from == NoRank:
+	case info.Plain && status.Count == 0:
+		err = fault.New(ErrMismatch, "rank %d sent 0 × %s with tag %d, but this receive takes one", status.Source, info.Type, status.Tag)
+	case info.Plain:
+		copy(sys.BytesOf(&v), m.Data)
+	case info.Element == nil:
+		v, err = datatype.Decode[T](m.Data)
+	case !status.Nil():
+		v = sys.SliceOf[T](m.Data, status.Count)
+	}
+	s, err := result(c.messages(), name, from, status, err)
 	return v, s, err
 }
 
-const recvValue = "RecvValue"
-
-func recvPlain[T any](ctx context.Context, g *engine.Group, info *datatype.Info, from, tag int) (v T, status engine.Status, err error) {
-	pooled := plainBuffer(info.Size)
-	defer plainBuffers.Put(pooled)
-	status, err = g.Recv(ctx, recvValue, &engine.Buffer{Bytes: *pooled, Count: 1, Type: info}, nil, from, tag)
-	switch {
-	case err != nil || from == NoRank:
-	case status.Count == 0:
-		err = fault.New(ErrMismatch, "rank %d sent 0 × %s with tag %d, but this receive takes one", status.Source, info.Type, status.Tag)
-	default:
-		copy(sys.BytesOf(&v), *pooled)
-	}
-	return v, status, err
-}
-
-func recvSlice[S any](ctx context.Context, g *engine.Group, info *datatype.Info, from, tag int) (S, engine.Status, error) {
-	var s, none S
-	allocate := func(count, _ int) []byte { return datatype.MakeSlice(&s, info, count) }
-	status, err := g.Recv(ctx, recvValue, &engine.Buffer{Type: info.Element}, allocate, from, tag)
-	if err != nil || status.Nil() {
-		return none, status, err
-	}
-	return s, status, nil
-}
-
-func recvEncoded[T any](ctx context.Context, g *engine.Group, info *datatype.Info, from, tag int) (v T, status engine.Status, err error) {
-	var data []byte
-	allocate := func(_, size int) []byte {
-		data = make([]byte, size)
-		return data
-	}
-	if status, err = g.Recv(ctx, recvValue, &engine.Buffer{Type: info}, allocate, from, tag); err == nil && from != NoRank {
-		v, err = datatype.Decode[T](data)
-	}
-	return v, status, err
-}
+// allocating makes a receive's buffer. Go aligns bytes for any elements that they are a whole number of.
+var allocating = engine.Extra{Allocate: func(size int) []byte { return make([]byte, size) }}

@@ -60,9 +60,17 @@ func (f *Field[T]) Iexchange(reach Reach) comm.Request {
 		return err
 	})
 	if err != nil {
-		handle = engine.Stray(err)
+		handle = typed.Failed(err, f.contents().messages())
 	}
 	return comm.Request(handle)
+}
+
+// messages is nil for a field that is not from NewField.
+func (f contents) messages() *engine.Group {
+	if f.field == nil {
+		return nil
+	}
+	return f.part.Group.Messages()
 }
 
 // exchange runs move as a collective, whose count is the depth of the ghosts.

@@ -16,7 +16,6 @@ import (
 	"github.com/shmcomm/shmcomm/commtest"
 	"github.com/shmcomm/shmcomm/grid"
 	"github.com/shmcomm/shmcomm/internal/collective"
-	"github.com/shmcomm/shmcomm/internal/engine"
 	"github.com/shmcomm/shmcomm/internal/testing/jobtest"
 )
 
@@ -165,7 +164,7 @@ func TestIexchangeIsARequestLikeAnyOther(t *testing.T) {
 		reporting.Go(func() { // the other rank starts only once this one's wait shows in a report
 			for shown := false; !shown; runtime.Gosched() {
 				waits, _ := (*collective.Comm)(c).Group().State()
-				shown = slices.ContainsFunc(waits, func(w engine.Wait) bool {
+				shown = slices.ContainsFunc(waits, func(w collective.Wait) bool {
 					return w.Call == "Wait for grid.Iexchange" && w.Group == "world.grid" && w.Peer == 1
 				})
 			}

@@ -11,7 +11,6 @@ import (
 	"github.com/shmcomm/shmcomm/internal/collective"
 	"github.com/shmcomm/shmcomm/internal/collective/derive"
 	"github.com/shmcomm/shmcomm/internal/collective/typed"
-	"github.com/shmcomm/shmcomm/internal/engine"
 )
 
 var (
@@ -58,7 +57,7 @@ func New(ctx context.Context, c *comm.Comm, config Config) (*Grid, error) {
 	return g, err
 }
 
-func (g *Grid) group() *engine.Group { return (*collective.Comm)(g.comm).Group() }
+func (g *Grid) group() *collective.Group { return (*collective.Comm)(g.comm).Group() }
 
 // Ranks returns the number of ranks along each axis.
 func (g *Grid) Ranks() []int { return slices.Clone(g.layout.Ranks) }

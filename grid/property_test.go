@@ -18,6 +18,7 @@ import (
 	"github.com/shmcomm/shmcomm/internal/collective"
 	"github.com/shmcomm/shmcomm/internal/engine"
 	"github.com/shmcomm/shmcomm/internal/job/inprocess"
+	"github.com/shmcomm/shmcomm/internal/progress"
 	"github.com/shmcomm/shmcomm/internal/testing/jobtest"
 )
 
@@ -120,12 +121,12 @@ type scenario struct {
 	One, Other   grid.Config
 	Ghosts       [2]int
 	Sizes        engine.Sizes
-	Timing       engine.Timing
+	Timing       progress.Timing
 	Chunk, Waits int
 }
 
 func drawScenario(r *rand.Rand) scenario {
-	s := scenario{Sizes: engine.DefaultSizes, Timing: engine.UntimedWaits, Chunk: 100 << r.IntN(10), Waits: r.IntN(3)}
+	s := scenario{Sizes: engine.DefaultSizes, Timing: progress.UntimedWaits, Chunk: 100 << r.IntN(10), Waits: r.IntN(3)}
 	hosts := 1 + r.IntN(3)
 	for range []int{1, 2, 2, 3, 4, 6, 7, 8, 12, 18}[r.IntN(10)] {
 		s.Hosts += string(rune('A' + r.IntN(hosts)))
@@ -152,10 +153,10 @@ func drawScenario(r *rand.Rand) scenario {
 	}
 	s.Sizes.StageSlot = 4 << 10
 	if r.IntN(2) == 0 { // messages are cut up, lanes fill, and some must be offered
-		s.Sizes.LaneBytes, s.Sizes.EagerLocal, s.Sizes.EagerRemote, s.Sizes.Budget = 16<<10, 50<<r.IntN(5), 50<<r.IntN(5), 4<<10<<r.IntN(6)
+		s.Sizes.LaneBytes, s.Sizes.EagerLocal, s.Sizes.EagerRemote, s.Sizes.Credits = 16<<10, 50<<r.IntN(5), 50<<r.IntN(5), 4<<10<<r.IntN(6)
 	}
 	if r.IntN(2) == 0 {
-		s.Timing = engine.DefaultTiming
+		s.Timing = progress.DefaultTiming
 	}
 	return s
 }

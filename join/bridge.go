@@ -11,6 +11,7 @@ import (
 	"github.com/shmcomm/shmcomm/internal/collective/levels"
 	"github.com/shmcomm/shmcomm/internal/collective/typed"
 	"github.com/shmcomm/shmcomm/internal/engine"
+	"github.com/shmcomm/shmcomm/internal/member"
 	"github.com/shmcomm/shmcomm/internal/sys"
 )
 
@@ -31,19 +32,19 @@ type Bridge struct {
 
 // Accept is a collective that waits for one client. Port matters only at the root.
 func Accept(ctx context.Context, c *comm.Comm, port *Port, root int) (*Bridge, error) {
-	return meet(ctx, c, acceptKind, root, func(*engine.Group) (*line, error) { return port.next(ctx) })
+	return meet(ctx, c, acceptKind, root, func(*collective.Group) (*line, error) { return port.next(ctx) })
 }
 
 // Connect is a collective that calls a server and waits until it accepts.
 // Address matters only at the root. If no port is open there, the error is
 // [comm.ErrPeerGone] and c stays usable.
 func Connect(ctx context.Context, c *comm.Comm, address string, root int) (*Bridge, error) {
-	return meet(ctx, c, connectKind, root, func(g *engine.Group) (*line, error) {
+	return meet(ctx, c, connectKind, root, func(g *collective.Group) (*line, error) {
 		return call(ctx, address, g.Network().Encrypt, g.LinkTimeout())
 	})
 }
 
-func meet(ctx context.Context, c *comm.Comm, kind *collective.Kind, root int, open func(*engine.Group) (*line, error)) (bridge *Bridge, err error) {
+func meet(ctx context.Context, c *comm.Comm, kind *collective.Kind, root int, open func(*collective.Group) (*line, error)) (bridge *Bridge, err error) {
 	call := typed.Call{Kind: kind, Root: root}
 	err = call.Run(ctx, c, func(x *collective.Context) error {
 		m := meeting{ctx: ctx, x: x, root: root, serving: kind == acceptKind}
@@ -95,11 +96,11 @@ func (m *meeting) atRoot(result any, f func() error) error {
 // A side is what each root tells the other. The server's ID becomes the bridge's.
 type side struct {
 	ID       uint64
-	Contacts []engine.Contact
+	Contacts []member.Contact
 }
 
 // introduce returns every rank's contact, at the root.
-func (m *meeting) introduce(ip string) ([]engine.Contact, error) {
+func (m *meeting) introduce(ip string) ([]member.Contact, error) {
 	contact, err := m.x.Comm().Group().Contact(ip)
 	var blob []byte
 	if err == nil {
@@ -109,7 +110,7 @@ func (m *meeting) introduce(ip string) ([]engine.Contact, error) {
 		return nil, err
 	}
 	blobs, err := levels.GatherBlobs(m.ctx, m.x, blob, m.root)
-	contacts := make([]engine.Contact, len(blobs))
+	contacts := make([]member.Contact, len(blobs))
 	for i := 0; err == nil && i < len(blobs); i++ {
 		err = json.Unmarshal(blobs[i], &contacts[i])
 	}

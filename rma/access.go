@@ -3,67 +3,123 @@ package rma
 import (
 	"bytes"
 	"context"
+	"errors"
 
 	"github.com/shmcomm/shmcomm/comm"
 	"github.com/shmcomm/shmcomm/internal/collective/typed"
 	"github.com/shmcomm/shmcomm/internal/engine"
+	"github.com/shmcomm/shmcomm/internal/guard"
+	"github.com/shmcomm/shmcomm/internal/link"
+	"github.com/shmcomm/shmcomm/internal/member"
 	"github.com/shmcomm/shmcomm/internal/sys"
 )
 
 var errUnmade = typed.Invalid("the window is not one from rma.New")
+
+// An op is what an access does. The order is part of the wire format.
+type op int32
+
+const (
+	opGet op = iota
+	opPut
+	opAccumulate
+	opAdd
+	opCompareAndSwap
+	ops
+)
+
+// An access is one call.
+type access struct {
+	op op
+	span
+	data     []byte    // that it reads into, writes or adds
+	operands [2]uint64 // the bits of the number to add, or of the old and the new
+}
 
 // A span is some elements of one rank's part.
 type span struct{ rank, at, count int }
 
 func (p *part) holds(s span) bool { return uint(s.at) <= uint(p.length) && s.count <= p.length-s.at }
 
-func (w *window) bytesOf(p *part, s span) []byte {
-	return p.memory[s.at*w.element:][:s.count*w.element]
-}
-
-// atHand returns a span's memory, if it is on this host and nothing else needs doing.
-func (w *window) atHand(s span) ([]byte, bool) {
+// atHand returns a span's part and its memory, if that is on this host and nothing else needs doing.
+func (w *window) atHand(s span) (*part, []byte) {
 	if w == nil || uint(s.rank) >= uint(len(w.parts)) {
-		return nil, false
+		return nil, nil
 	}
 	p := &w.parts[s.rank]
-	if !p.nearby || !p.holds(s) || !w.group.Carefree() {
-		return nil, false
+	if !p.nearby || !p.holds(s) || w.recorded || w.group.Troubled.Load() {
+		return nil, nil
 	}
-	return w.bytesOf(p, s), true
+	return p, p.memory[s.at*w.element:][:s.count*w.element]
 }
 
-// locate checks a span, and says in a where it is.
-func (w *window) locate(s span, a *engine.Access) error {
+// check checks a span.
+func (w *window) check(s span) error {
 	switch {
 	case w == nil || w.group == nil:
 		return errUnmade
 	case uint(s.rank) >= uint(len(w.parts)):
 		return w.group.BadRank("target", s.rank)
-	}
-	p := &w.parts[s.rank]
-	if !p.holds(s) {
-		return typed.Invalid("%d elements at index %d are not within rank %d's part, which has %d", s.count, s.at, s.rank, p.length)
-	}
-	a.Member, a.Offset = s.rank, s.at*w.element
-	if p.nearby {
-		a.Mapped = w.bytesOf(p, s)
-	}
-	if a.Op == engine.Accumulate && sys.Overlap(a.Mapped, a.Data) { // it must add what src held before
-		a.Data = bytes.Clone(a.Data)
+	case !w.parts[s.rank].holds(s):
+		return typed.Invalid("%d elements at index %d are not within rank %d's part, which has %d", s.count, s.at, s.rank, w.parts[s.rank].length)
 	}
 	return nil
 }
 
-// access is the way of every call that is not atHand.
-func (w *window) access(ctx context.Context, name string, s span, a *engine.Access) (old uint64, err error) {
-	if err = w.locate(s, a); err == nil {
-		if old, err = w.group.Access(ctx, name, a); err != nil && err == ctx.Err() {
-			w.abandoned.Store(s.rank, true)
+// apply does an access to memory, which is the bytes of p that it touches. It returns the old bits if it is of one number.
+func (w *window) apply(p *part, memory []byte, op op, data []byte, operands [2]uint64) (old uint64) {
+	switch op {
+	case opGet:
+		sys.Read(data, memory)
+	case opPut:
+		sys.Write(memory, data)
+	case opAccumulate:
+		if sys.Overlap(memory, data) { // it must add what that held before
+			data = bytes.Clone(data)
 		}
+		w.kind.Accumulate(memory, data)
+	case opAdd:
+		return w.kind.Add(memory, operands[0])
+	case opCompareAndSwap:
+		return w.kind.CompareAndSwap(memory, operands[0], operands[1])
+	}
+	return 0
+}
+
+// reachLocked says why a rank cannot be accessed, if it cannot.
+func (w *window) reachLocked(rank int) error {
+	if member.Of(w.group).LingersLocked() {
+		return member.Of(w.group).ClosedError()
+	}
+	return w.group.ReachLocked(rank)
+}
+
+// accessNearby is for a rank of this host, when the access is not atHand.
+func (w *window) accessNearby(a *access) (uint64, error) {
+	w.group.Engine.Lock()
+	err := w.reachLocked(a.rank)
+	if w.group.Engine.Unlock(); err != nil {
+		return 0, err
+	}
+	p := &w.parts[a.rank]
+	return w.apply(p, p.memory[a.at*w.element:][:a.count*w.element], a.op, a.data, a.operands), nil
+}
+
+// access is the way of every blocking call that is not atHand.
+func (w *window) access(ctx context.Context, name string, a *access) (old uint64, err error) {
+	if err = w.check(a.span); err != nil {
+		return 0, w.opError(name, a.rank, err)
+	}
+	if start := w.group.Engine.Clock(); start != 0 {
+		defer w.group.Record(start, name, a.rank, engine.AnyTag, len(a.data), engine.Status{})
+	}
+	if w.parts[a.rank].nearby {
+		old, err = w.accessNearby(a)
+	} else if old, err = w.accessAfar(ctx, name, *a); err != nil && !errors.Is(err, comm.ErrPeerGone) {
+		w.abandoned.Store(a.rank, true)
 	}
 	if err != nil {
-		return 0, w.opError(name, s.rank, err)
+		return 0, w.opError(name, a.rank, err)
 	}
 	return old, nil
 }
@@ -73,18 +129,39 @@ func (w *window) access(ctx context.Context, name string, s span, a *engine.Acce
 func (w *window) settle(ctx context.Context, name string) error {
 	for rank := range w.abandoned.Range {
 		w.abandoned.Delete(rank)
-		if _, err := w.group.Access(ctx, name, &engine.Access{Op: engine.Get, Member: rank.(int)}); err != nil {
+		if _, err := w.accessAfar(ctx, name, access{op: opGet, span: span{rank: rank.(int)}}); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (w *window) start(starter engine.Starter, s span, a *engine.Access) comm.Request {
-	if err := w.locate(s, a); err != nil {
-		return comm.Request(engine.Stray(w.opError(starter.String(), s.rank, err)))
+// start starts a get or a put.
+func (w *window) start(starter engine.Starter, a *access) comm.Request {
+	origin := engine.OriginOf(a.rank, starter)
+	if w == nil || w.group == nil {
+		return comm.Request(engine.Stray(w.opError(starter.String(), a.rank, errUnmade)))
 	}
-	return comm.Request(w.group.StartAccess(starter, a))
+	g := w.group
+	if err := w.check(a.span); err != nil {
+		return comm.Request(g.Ended(origin, nil, err))
+	}
+	if start := g.Engine.Clock(); start != 0 {
+		defer g.Record(start, starter.String(), a.rank, engine.AnyTag, len(a.data), engine.Status{})
+	}
+	var guard *guard.Guard
+	if a.op == opGet {
+		guard, a.data, _ = g.Guard(a.data, nil)
+	} else {
+		guard, _, a.data = g.Guard(nil, a.data)
+	}
+	if w.parts[a.rank].nearby {
+		_, err := w.accessNearby(a)
+		return comm.Request(g.Ended(origin, guard, err))
+	}
+	g.Engine.Lock()
+	defer g.Engine.Unlock()
+	return comm.Request(w.startAfarLocked(a, link.InBurst).HandleLocked(origin, guard))
 }
 
 func (w *window) opError(name string, target int, err error) error {
@@ -92,6 +169,6 @@ func (w *window) opError(name string, target int, err error) error {
 	if w != nil {
 		g = w.group
 	}
-	rank, peer := g.Parties(err, target)
+	rank, peer := member.Parties(g, err, target)
 	return &comm.OpError{Op: name, Rank: rank, Peer: peer, Err: err}
 }

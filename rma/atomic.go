@@ -3,7 +3,6 @@ package rma
 import (
 	"context"
 
-	"github.com/shmcomm/shmcomm/internal/engine"
 	"github.com/shmcomm/shmcomm/internal/sys"
 )
 
@@ -18,10 +17,10 @@ func Add[T word](ctx context.Context, w *Window[T], rank, at int, delta T) (old 
 }
 
 func (w *window) add(ctx context.Context, s span, delta uint64) (uint64, error) {
-	if memory, ok := w.atHand(s); ok {
+	if p, memory := w.atHand(s); p != nil {
 		return w.kind.Add(memory, delta), nil
 	}
-	return w.access(ctx, "rma.Add", s, &engine.Access{Op: engine.Add, Operands: [2]uint64{delta}})
+	return w.access(ctx, "rma.Add", &access{op: opAdd, span: s, operands: [2]uint64{delta}})
 }
 
 // CompareAndSwap sets a rank's element at an index to new if it is old, atomically,
@@ -32,10 +31,10 @@ func CompareAndSwap[T word](ctx context.Context, w *Window[T], rank, at int, old
 }
 
 func (w *window) compareAndSwap(ctx context.Context, s span, old, new uint64) (uint64, error) {
-	if memory, ok := w.atHand(s); ok {
+	if p, memory := w.atHand(s); p != nil {
 		return w.kind.CompareAndSwap(memory, old, new), nil
 	}
-	return w.access(ctx, "rma.CompareAndSwap", s, &engine.Access{Op: engine.CompareAndSwap, Operands: [2]uint64{old, new}})
+	return w.access(ctx, "rma.CompareAndSwap", &access{op: opCompareAndSwap, span: s, operands: [2]uint64{old, new}})
 }
 
 // Accumulate adds src to a rank's elements, from index at on. Each element changes
@@ -46,10 +45,10 @@ func Accumulate[T word](ctx context.Context, w *Window[T], src []T, rank, at int
 }
 
 func (w *window) accumulate(ctx context.Context, src []byte, s span) error {
-	if memory, ok := w.atHand(s); ok && !sys.Overlap(memory, src) {
+	if p, memory := w.atHand(s); p != nil && !sys.Overlap(memory, src) {
 		w.kind.Accumulate(memory, src)
 		return nil
 	}
-	_, err := w.access(ctx, "rma.Accumulate", s, &engine.Access{Op: engine.Accumulate, Data: src})
+	_, err := w.access(ctx, "rma.Accumulate", &access{op: opAccumulate, span: s, data: src})
 	return err
 }

@@ -1,11 +1,13 @@
 package rma
 
 import (
+	"cmp"
 	"context"
 
 	"github.com/shmcomm/shmcomm/internal/collective"
 	"github.com/shmcomm/shmcomm/internal/collective/levels"
 	"github.com/shmcomm/shmcomm/internal/collective/typed"
+	"github.com/shmcomm/shmcomm/internal/member"
 )
 
 // Close ends this rank's use of the window. Every rank must call it, but none waits for
@@ -27,7 +29,7 @@ func (w *window) close(ctx context.Context) error {
 	if w.group == nil {
 		return typed.Wrap(nil, closeKind, errUnmade)
 	}
-	err := w.group.Linger()
+	err := w.linger()
 	_ = w.syncs.Close() // only the world's can fail
 	if !w.spansHosts {
 		w.unmap() // neighbors have their own mappings
@@ -45,6 +47,19 @@ func (w *window) close(ctx context.Context) error {
 		_ = (*collective.Comm)(w.accesses).Run(ctx, &collective.Call{Kind: closeKind}, func(x *collective.Context) error { return levels.Barrier(ctx, x) })
 	}()
 	return typed.Wrap(w.accesses, closeKind, err)
+}
+
+// linger fails this rank's present and future accesses, and goes on serving the others'.
+// It returns what is already known to be wrong with the window.
+func (w *window) linger() error {
+	g := member.Of(w.group)
+	g.Engine.Lock()
+	defer g.Engine.Unlock()
+	if g.Err == nil {
+		g.LingerLocked()
+		g.FailRawLocked(g.ClosedError())
+	}
+	return cmp.Or(g.Err, g.DeathLocked())
 }
 
 func (w *window) unmap() {

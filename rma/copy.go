@@ -19,11 +19,11 @@ func (w *Window[T]) Get(ctx context.Context, dst []T, rank, at int) error {
 }
 
 func (w *window) get(ctx context.Context, dst []byte, s span) error {
-	if memory, ok := w.atHand(s); ok {
+	if p, memory := w.atHand(s); p != nil {
 		sys.Read(dst, memory)
 		return nil
 	}
-	_, err := w.access(ctx, "rma.Get", s, &engine.Access{Op: engine.Get, Data: dst})
+	_, err := w.access(ctx, "rma.Get", &access{op: opGet, span: s, data: dst})
 	return err
 }
 
@@ -33,21 +33,21 @@ func (w *Window[T]) Put(ctx context.Context, src []T, rank, at int) error {
 }
 
 func (w *window) put(ctx context.Context, src []byte, s span) error {
-	if memory, ok := w.atHand(s); ok {
+	if p, memory := w.atHand(s); p != nil {
 		sys.Write(memory, src)
 		return nil
 	}
-	_, err := w.access(ctx, "rma.Put", s, &engine.Access{Op: engine.Put, Data: src})
+	_, err := w.access(ctx, "rma.Put", &access{op: opPut, span: s, data: src})
 	return err
 }
 
 // Iget starts a [Window.Get]. Any error comes as the request's result. Requests
 // to another host that are started together share their round trip.
 func (w *Window[T]) Iget(dst []T, rank, at int) comm.Request {
-	return (*window)(w).start(byIget, span{rank, at, len(dst)}, &engine.Access{Op: engine.Get, Data: sys.Bytes(dst)})
+	return (*window)(w).start(byIget, &access{op: opGet, span: span{rank, at, len(dst)}, data: sys.Bytes(dst)})
 }
 
 // Iput starts a [Window.Put], as [Window.Iget] does a Get.
 func (w *Window[T]) Iput(src []T, rank, at int) comm.Request {
-	return (*window)(w).start(byIput, span{rank, at, len(src)}, &engine.Access{Op: engine.Put, Data: sys.Bytes(src)})
+	return (*window)(w).start(byIput, &access{op: opPut, span: span{rank, at, len(src)}, data: sys.Bytes(src)})
 }

@@ -35,6 +35,8 @@ type window struct {
 	syncs, accesses *comm.Comm
 	group           *engine.Group // of accesses
 	spansHosts      bool
+	recorded        bool   // its calls are
+	oldBits         uint64 // the body of an answer, under the engine's lock
 
 	element int // bytes in one
 	kind    atomics.Kind
@@ -89,8 +91,9 @@ func (w *window) open(ctx context.Context, x *collective.Context, element *datat
 	if err != nil {
 		return err
 	}
-	w.accesses, w.group = (*comm.Comm)(accesses), accesses.Group()
-	w.group.Expose(w.parts[x.Rank()].memory, w.kind)
+	w.accesses, w.group = (*comm.Comm)(accesses), accesses.Messages()
+	w.recorded = w.group.Engine.Config.Recorder != nil
+	w.expose()
 	// No rank returns from this before all have exposed their parts.
 	syncs, err := derive.Split(ctx, x, 0, 0, "sync", "")
 	w.syncs = (*comm.Comm)(syncs)

@@ -1,13 +1,13 @@
 package array
 
 import (
+	"github.com/shmcomm/shmcomm/internal/collective"
 	"github.com/shmcomm/shmcomm/internal/datatype"
-	"github.com/shmcomm/shmcomm/internal/engine"
 )
 
 // A Part is one rank's part of an array.
 type Part struct {
-	Group   *engine.Group
+	Group   *collective.Group
 	Layout  *Layout
 	Element *datatype.Info
 	Ghost   int
@@ -15,7 +15,7 @@ type Part struct {
 }
 
 // NewPart describes this rank's.
-func NewPart(g *engine.Group, l *Layout, element *datatype.Info, ghost int) *Part {
+func NewPart(g *collective.Group, l *Layout, element *datatype.Info, ghost int) *Part {
 	p := &Part{Group: g, Layout: l, Element: element, Ghost: ghost, Memory: l.Block(g.Rank(), element.Size)}
 	if p.Memory.Empty() {
 		return p

@@ -6,7 +6,7 @@ import (
 	"math"
 	"slices"
 
-	"github.com/shmcomm/shmcomm/internal/engine"
+	"github.com/shmcomm/shmcomm/internal/collective"
 )
 
 // A Plan is one rank's share in moving boxes from a source array to a destination.
@@ -32,7 +32,7 @@ type message struct {
 	peer, size int
 	place      float64   // how far through its box the first slab lies, from 0 to 1
 	boxes      []copying // from the source to the message, or from that to the destination
-	packer     engine.Packer
+	packer     collective.Packer
 }
 
 // contiguous reports whether the message lies in its array as it travels.
@@ -45,7 +45,7 @@ type Side struct {
 }
 
 // Redistribution plans the move of every cell that is in a block of both sides.
-func Redistribution(g *engine.Group, dst, src Side) *Plan {
+func Redistribution(g *collective.Group, dst, src Side) *Plan {
 	b, me := newBuilder(g, dst.Memory, src.Memory), g.Rank()
 	gets, gives := dst.Block(me), src.Block(me)
 	for rank := range g.Size() {
@@ -67,13 +67,13 @@ const (
 )
 
 type builder struct {
-	group           *engine.Group
+	group           *collective.Group
 	dst, src        Box // the memory of each
 	sends, receives map[int][]*message
 	local           []copying
 }
 
-func newBuilder(g *engine.Group, dst, src Box) *builder {
+func newBuilder(g *collective.Group, dst, src Box) *builder {
 	return &builder{group: g, dst: dst, src: src, sends: map[int][]*message{}, receives: map[int][]*message{}}
 }
 
@@ -174,8 +174,8 @@ func turn(rounds [][]*message, peer, i, count int) []*message {
 	return nil
 }
 
-func (p *Plan) packerOf(m *message) engine.Packer {
-	return engine.Packer{
+func (p *Plan) packerOf(m *message) collective.Packer {
+	return collective.Packer{
 		Pack: func(packed []byte) {
 			for i := range m.boxes {
 				m.boxes[i].do(packed, p.src)

@@ -13,6 +13,7 @@ import (
 	"errors"
 
 	"github.com/shmcomm/shmcomm/internal/copier"
+	"github.com/shmcomm/shmcomm/internal/frame"
 	"github.com/shmcomm/shmcomm/internal/hostmem"
 	"github.com/shmcomm/shmcomm/internal/sys"
 )
@@ -22,7 +23,7 @@ type Waiter interface {
 	// Await returns once a flag that member writes is raised, or with the reason why it will not be.
 	Await(ctx context.Context, member int, flag hostmem.Flag) error
 	// Dispute returns the error for a member whose post is of another call.
-	Dispute(ctx context.Context, member int, theirs hostmem.Signature) error
+	Dispute(ctx context.Context, member int, theirs frame.Signature) error
 }
 
 // A Board is one member's view of the board. It is for one collective, and so
@@ -39,7 +40,7 @@ type Board struct {
 	own    *seat
 	stages []byte // of all the members
 
-	signature *hostmem.Signature // of the collective in progress
+	signature *frame.Signature // of the collective in progress
 
 	step   uint64   // of this member's last post
 	posted []uint64 // a step that each member is known to have posted
@@ -59,7 +60,7 @@ type Board struct {
 }
 
 // Begin gives the board to a collective. Its signature must not change until it ends.
-func (b *Board) Begin(signature *hostmem.Signature) { b.signature = signature }
+func (b *Board) Begin(signature *frame.Signature) { b.signature = signature }
 
 func (b *Board) post(member int, step uint64) *post { return b.seats[member].post(step) }
 
@@ -256,7 +257,7 @@ func (b *Board) Anticipate() {
 func (b *Board) HasPosted(member int) bool { return b.post(member, b.step).stamp.Load() >= b.step }
 
 // SignatureOf is that of a member's post at this one's step. HasPosted must be true.
-func (b *Board) SignatureOf(member int) hostmem.Signature {
+func (b *Board) SignatureOf(member int) frame.Signature {
 	return b.seats[member].signatures[b.step%depth]
 }
 

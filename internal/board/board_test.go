@@ -9,6 +9,7 @@ import (
 	"sync"
 	"testing"
 
+	"github.com/shmcomm/shmcomm/internal/frame"
 	"github.com/shmcomm/shmcomm/internal/hostmem"
 	"github.com/shmcomm/shmcomm/internal/hostmem/annex"
 	"github.com/shmcomm/shmcomm/internal/sys"
@@ -24,7 +25,7 @@ type (
 	}
 	disputed struct {
 		member int
-		theirs hostmem.Signature
+		theirs frame.Signature
 	}
 )
 
@@ -38,7 +39,7 @@ func (refuser) Await(_ context.Context, member int, flag hostmem.Flag) error {
 	return wouldWait{member, flag.Target}
 }
 
-func (refuser) Dispute(_ context.Context, member int, theirs hostmem.Signature) error {
+func (refuser) Dispute(_ context.Context, member int, theirs frame.Signature) error {
 	return disputed{member, theirs}
 }
 
@@ -65,8 +66,8 @@ func configsFor(members int, store annex.Store) []Config {
 	return configs
 }
 
-func signature(seq uint64) *hostmem.Signature {
-	return &hostmem.Signature{Seq: seq, Digest: 100 + seq, Call: hostmem.Call{seq, 2, 3}}
+func signature(seq uint64) *frame.Signature {
+	return &frame.Signature{Seq: seq, Digest: 100 + seq, Call: frame.Call{seq, 2, 3}}
 }
 
 // newBoards returns each member's view of a board, in its first collective.

@@ -4,6 +4,7 @@ import (
 	"math/bits"
 	"sync/atomic"
 
+	"github.com/shmcomm/shmcomm/internal/frame"
 	"github.com/shmcomm/shmcomm/internal/hostmem"
 	"github.com/shmcomm/shmcomm/internal/hostmem/annex"
 )
@@ -39,7 +40,7 @@ type seat struct {
 	posts    [depth]post
 	sleepers hostmem.RankSet // until the next post
 	// signatures has the call of each post. Others read it only to explain a disagreement.
-	signatures [depth]hostmem.Signature
+	signatures [depth]frame.Signature
 }
 
 // scattered is the order in which a seat's posts are used. Read at a steady stride, the

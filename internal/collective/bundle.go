@@ -19,7 +19,7 @@ type Parcel struct {
 // A Bundle is parcels that travel as one message. Its memory is kept for later calls.
 type Bundle struct {
 	bytes  []byte
-	extend engine.Allocator // kept, since making one for each receive would allocate
+	extend engine.Extra // kept, since making one for each receive would allocate
 }
 
 // Bundle returns the collective's bundle, emptied.
@@ -73,12 +73,12 @@ func (b Bundle) All(yield func(Parcel) bool) {
 // StartRecvBundle starts a receive that adds a member's parcels to b, which must
 // be left alone until Complete.
 func (t *Team) StartRecvBundle(from int, b *Bundle) {
-	if b.extend == nil {
-		b.extend = func(_, size int) []byte {
+	if b.extend.Allocate == nil {
+		b.extend.Allocate = func(size int) []byte {
 			had := len(b.bytes)
 			b.bytes = slices.Grow(b.bytes, size)[:had+size]
 			return b.bytes[had:]
 		}
 	}
-	t.StartRecvNew(from, b.extend)
+	t.startRecvWith(from, &b.extend)
 }

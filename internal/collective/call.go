@@ -8,8 +8,8 @@ import (
 
 	"github.com/shmcomm/shmcomm/internal/collective/choose"
 	"github.com/shmcomm/shmcomm/internal/datatype"
-	"github.com/shmcomm/shmcomm/internal/engine"
 	"github.com/shmcomm/shmcomm/internal/fault"
+	"github.com/shmcomm/shmcomm/internal/frame"
 	"github.com/shmcomm/shmcomm/internal/job"
 	"github.com/shmcomm/shmcomm/internal/reduce"
 )
@@ -40,7 +40,7 @@ func CountOfParts(n int, length func(i int) int) int {
 	return NoCount - 1 - int(uint(hash*0xbf58476d1ce4e5b9)>>2)
 }
 
-// The third word of an engine.Call holds, from its lowest bit: the kind, the
+// The third word of an frame.Call holds, from its lowest bit: the kind, the
 // forced algorithms, the operator, the helper and the root. A root that needs more
 // bits is no rank, and fails the call before any other rank compares it.
 const (
@@ -52,7 +52,7 @@ const (
 )
 
 // pack includes forced, since ranks that force different algorithms cannot work together.
-func (c *Call) pack(words *engine.Call, forced choose.Set) {
+func (c *Call) pack(words *frame.Call, forced choose.Set) {
 	rest := uint64(c.Kind.id) | uint64(forced)<<forcedShift | uint64(c.Op)<<opShift | uint64(c.Helper)<<helperShift
 	if c.Kind.Rooted {
 		rest |= uint64(c.Root) << rootShift
@@ -64,7 +64,7 @@ func (c *Call) pack(words *engine.Call, forced choose.Set) {
 }
 
 // unpack is safe on any words that a peer may send. It leaves the call's Type nil.
-func unpack(words engine.Call) (call Call, fingerprint uint64, forced choose.Set) {
+func unpack(words frame.Call) (call Call, fingerprint uint64, forced choose.Set) {
 	rest := words[2]
 	kind := cmp.Or(kinds[uint16(rest)], unknownKind)
 	call = Call{Kind: kind, Count: int(words[1]), Root: int(int64(rest) >> rootShift), Op: reduce.Code(rest >> opShift)}
@@ -73,7 +73,7 @@ func unpack(words engine.Call) (call Call, fingerprint uint64, forced choose.Set
 }
 
 // check is for what every kind of call has in common.
-func (c *Call) check(g *engine.Group) error {
+func (c *Call) check(g *Group) error {
 	switch {
 	case c.Kind.Rooted && uint(c.Root) >= uint(g.Size()):
 		return g.BadRank("root", c.Root)
@@ -87,16 +87,14 @@ func (c *Call) check(g *engine.Group) error {
 	return datatype.Check(c.Type)
 }
 
-// narrator is the engine's way to put calls into words.
-type narrator struct{}
-
-func (narrator) Name(words engine.Call) string {
+// nameOf gives a call as in "Allreduce".
+func nameOf(words frame.Call) string {
 	c, _, _ := unpack(words)
 	return cmp.Or(c.Helper.String(), c.Kind.String())
 }
 
-// Describe gives a helper by its name, and any other call with its arguments.
-func (narrator) Describe(words engine.Call) string {
+// describe gives a helper by its name, and any other call with its arguments.
+func describe(words frame.Call) string {
 	if c, _, _ := unpack(words); c.Helper.String() != "" {
 		return c.Helper.String() + "()"
 	}
@@ -104,8 +102,8 @@ func (narrator) Describe(words engine.Call) string {
 }
 
 // describeBoth adds the collectives that a helper was making, where its name alone would show no difference.
-func (n narrator) describeBoth(a, b engine.Call) (string, string) {
-	first, second := n.Describe(a), n.Describe(b)
+func describeBoth(a, b frame.Call) (string, string) {
+	first, second := describe(a), describe(b)
 	if first != second || spell(a) == spell(b) {
 		return first, second
 	}
@@ -113,7 +111,7 @@ func (n narrator) describeBoth(a, b engine.Call) (string, string) {
 }
 
 // spell gives a call as in "Reduce(1024 × float64, Sum, root 0)".
-func spell(words engine.Call) string {
+func spell(words frame.Call) string {
 	c, fingerprint, forced := unpack(words)
 	var arguments []string
 	switch name := datatype.Name(fingerprint); {
@@ -138,8 +136,8 @@ func spell(words engine.Call) string {
 	return text
 }
 
-func (n narrator) Explain(d engine.Disagreement) error {
-	mine, theirs := n.describeBoth(d.Mine.Call, d.Theirs.Call)
+func (d disagreement) explain() error {
+	mine, theirs := describeBoth(d.Mine.Call, d.Theirs.Call)
 	where, theirs := "at or before", "called "+theirs
 	switch {
 	case d.First:
@@ -155,10 +153,10 @@ func (n narrator) Explain(d engine.Disagreement) error {
 // LengthMismatch is the error of an uneven collective in which a rank sent
 // another number of bytes than this one expected.
 func (x *Context) LengthMismatch(rank, sent, expected int) error {
-	signature, g := x.core.Signature(), x.comm.group
+	signature, g := x.signature, x.comm.group
 	_, fingerprint, _ := unpack(signature.Call)
-	text := narrator{}.Describe(signature.Call)
-	return sideBySide(engine.Disagreement{Group: g.Name(), Rank: g.Rank(), Other: rank, Mine: *signature}, "at",
+	text := describe(signature.Call)
+	return sideBySide(disagreement{Group: g.Name(), Rank: g.Rank(), Other: rank, Mine: *signature}, "at",
 		fmt.Sprintf("called %s, expecting %s from rank %d", text, amount(fingerprint, expected), rank),
 		fmt.Sprintf("called %s, sending %s", text, amount(fingerprint, sent)), "")
 }
@@ -171,7 +169,7 @@ func amount(fingerprint uint64, size int) string {
 	return fmt.Sprintf("%d bytes", size)
 }
 
-func sideBySide(d engine.Disagreement, where, mine, theirs, more string) error {
+func sideBySide(d disagreement, where, mine, theirs, more string) error {
 	lines := [2]string{fmt.Sprintf("rank %d %s", d.Rank, mine), fmt.Sprintf("rank %d %s", d.Other, theirs)}
 	if d.Other < d.Rank {
 		lines[0], lines[1] = lines[1], lines[0]

@@ -7,8 +7,8 @@ import (
 
 	"github.com/shmcomm/shmcomm/internal/collective/choose"
 	"github.com/shmcomm/shmcomm/internal/datatype"
-	"github.com/shmcomm/shmcomm/internal/engine"
 	"github.com/shmcomm/shmcomm/internal/fault"
+	"github.com/shmcomm/shmcomm/internal/frame"
 	"github.com/shmcomm/shmcomm/internal/reduce"
 )
 
@@ -19,7 +19,7 @@ var (
 	float64s = datatype.Of[float64]()
 )
 
-func packed(c Call, forced choose.Set) (words engine.Call) {
+func packed(c Call, forced choose.Set) (words frame.Call) {
 	c.pack(&words, forced)
 	return words
 }
@@ -47,7 +47,7 @@ func TestUnpackUndoesPack(t *testing.T) {
 }
 
 func TestDescribe(t *testing.T) {
-	for want, words := range map[string]engine.Call{
+	for want, words := range map[string]frame.Call{
 		"test.Plain()":                        packed(Call{Kind: plainKind}, 0),
 		"test.Plain(float64)":                 packed(Call{Kind: plainKind, Type: float64s, Count: NoCount}, 0),
 		"test.Plain(0 × float64)":             packed(Call{Kind: plainKind, Type: float64s}, 0),
@@ -56,11 +56,11 @@ func TestDescribe(t *testing.T) {
 
 		"test.Plain() with SHMCOMM_ALGORITHM set (ring,flat)": packed(Call{Kind: plainKind}, choose.Ring|choose.Flat),
 	} {
-		if got := (narrator{}).Describe(words); got != want {
+		if got := describe(words); got != want {
 			t.Errorf("got %q, want %q", got, want)
 		}
 	}
-	if text := (narrator{}).Describe(engine.Call{math.MaxUint64, math.MaxUint64, math.MaxUint64}); text == "" {
+	if text := describe(frame.Call{math.MaxUint64, math.MaxUint64, math.MaxUint64}); text == "" {
 		t.Error("garbled words have no description")
 	}
 }
@@ -73,7 +73,7 @@ func expectMismatch(t *testing.T, err error, want string) {
 }
 
 func TestExplain(t *testing.T) {
-	mine, theirs := engine.Signature{Seq: 41, Call: packed(Call{Kind: plainKind}, 0)}, packed(Call{Kind: rootedKind}, 0)
+	mine, theirs := frame.Signature{Seq: 41, Call: packed(Call{Kind: plainKind}, 0)}, packed(Call{Kind: rootedKind}, 0)
 	for _, c := range []struct {
 		other int
 		seq   uint64
@@ -93,8 +93,8 @@ func TestExplain(t *testing.T) {
   rank 1 called test.Plain()
   rank 3 made another call, and many since`},
 	} {
-		d := engine.Disagreement{Group: "world", Rank: 1, Other: c.other, Mine: mine, Theirs: engine.Signature{Seq: c.seq, Call: theirs}, First: c.first}
-		expectMismatch(t, narrator{}.Explain(d), c.want)
+		d := disagreement{Group: "world", Rank: 1, Other: c.other, Mine: mine, Theirs: frame.Signature{Seq: c.seq, Call: theirs}, First: c.first}
+		expectMismatch(t, d.explain(), c.want)
 	}
 }
 

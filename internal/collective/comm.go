@@ -13,17 +13,19 @@ import (
 	"github.com/shmcomm/shmcomm/internal/engine"
 	"github.com/shmcomm/shmcomm/internal/fault"
 	"github.com/shmcomm/shmcomm/internal/hostmem"
+	"github.com/shmcomm/shmcomm/internal/member"
 )
 
 // Config is all that a rank needs in order to start.
 type Config struct {
 	engine.Config
+	member.Hooks
 	Forced choose.Set
 	// Caches says, by local rank, which last-level cache each rank is bound to. It may be nil.
 	Caches []int
 	// Above lists the levels above the hosts, innermost first. Each says which of
 	// its domains a host lies in. There is always a last, which holds every host.
-	Above []func(engine.HostID) int
+	Above []func(HostID) int
 	// Trace, if not nil, is told of the messages of this rank's collectives.
 	Trace func(Event)
 }
@@ -35,7 +37,8 @@ func SegmentSize(ranks int, sizes engine.Sizes) int {
 
 // A Comm is a communicator. It has no exported field, since comm.Comm is defined as it.
 type Comm struct {
-	group       *engine.Group
+	group       *Group
+	messages    *engine.Group // its own, one step nearer
 	config      *Config
 	topology    Topology
 	shape       choose.Shape
@@ -45,7 +48,7 @@ type Comm struct {
 
 	// lastChild saves working out a topology, for a program that keeps splitting the same way.
 	lastChild struct {
-		group    *engine.Group
+		group    *Group
 		topology Topology
 	}
 
@@ -54,17 +57,17 @@ type Comm struct {
 
 	// One collective runs at a time, so each reuses this.
 	context *Context
-	// agenda is what a call must wait behind. Copies of a Comm differ only in this: see Start.
-	agenda *engine.Agenda
+	// queue is what a call must wait behind. Copies of a Comm differ only in this: see Start.
+	queue *queue
 }
 
 // NewWorld starts a rank's engine, and returns its world.
 func NewWorld(config Config) (*Comm, error) {
-	config.Narrator = narrator{}
-	group, err := engine.New(config.Config)
+	world, err := member.Start(config.Config, config.Hooks, adoptLocked)
 	if err != nil {
 		return nil, err
 	}
+	group := GroupOf(world)
 	c := newComm(group, &config, topologyOf(group, config.Above))
 	if c.sharesHost() {
 		ranks := len(c.topology.Local())
@@ -86,8 +89,8 @@ func (c *Comm) OwnParts() []hostmem.Part {
 	return parts
 }
 
-func newComm(group *engine.Group, config *Config, topology Topology) *Comm {
-	c := &Comm{group: group, config: config, topology: topology, context: new(Context), agenda: group.Agenda()}
+func newComm(group *Group, config *Config, topology Topology) *Comm {
+	c := &Comm{group: group, messages: group.Messages(), config: config, topology: topology, context: new(Context), queue: &group.queue}
 	c.lastChild.group, c.lastChild.topology = group, topology
 	hosts := c.topology.Hosts
 	c.shape = choose.Shape{
@@ -96,18 +99,26 @@ func newComm(group *engine.Group, config *Config, topology Topology) *Comm {
 		Room: config.Sizes.StageSlot, Forced: config.Forced, Crowded: config.Crowded,
 	}
 	c.oneStepUpTo = c.shape.OneStepUpTo()
-	c.context.comm = c
+	c.context.comm, c.context.group = c, group
 	c.context.early.init(c.context)
 	c.context.everyone = Team{Context: c.context, Rank: group.Rank(), Size: group.Size()}
 	return c
 }
 
 // Group is the communicator's ranks and messages. It is nil if c is.
-func (c *Comm) Group() *engine.Group {
+func (c *Comm) Group() *Group {
 	if c == nil {
 		return nil
 	}
 	return c.group
+}
+
+// Messages is the engine's part of the group. It is nil if c is.
+func (c *Comm) Messages() *engine.Group {
+	if c == nil {
+		return nil
+	}
+	return c.messages
 }
 
 // Topology must not be changed.
@@ -122,17 +133,17 @@ func (c *Comm) OneStep(size int) bool { return size <= c.oneStepUpTo }
 func (c *Comm) sharesHost() bool { return len(c.topology.Local()) > 1 }
 
 func (c *Comm) boardConfig() board.Config {
-	config := board.Config{Host: c.group.Host(), Waiter: (*boardWaiter)(c.context), Room: c.shape.Room, Spins: c.group.Spins()}
+	config := board.Config{Host: c.group.Host(), Waiter: (*boardWaiter)(c.context), Room: c.shape.Room, Spins: c.group.engine.Spins()}
 	config.Members = make([]*hostmem.Neighbor, len(c.topology.Local()))
 	for member, rank := range c.topology.Local() {
-		config.Members[member] = c.group.Neighbor(rank)
+		config.Members[member] = c.group.Members[rank].Neighbor
 	}
 	return config
 }
 
 func (c *Comm) setBoard(b *board.Board) {
 	c.board = b
-	c.context.core.Owes, c.context.core.Unread = c.context.owes, c.context.unread
+	c.context.owes = c.context.owesPost
 	if c.shape.Board {
 		c.context.everyone.Board = b
 	}
@@ -144,7 +155,8 @@ func (c *Comm) setBoard(b *board.Board) {
 // that fails must close its group.
 
 // Child makes a communicator, as yet without its board, of a group that was made from c's.
-func (c *Comm) Child(group *engine.Group) *Comm {
+func (c *Comm) Child(members *member.Group) *Comm {
+	group := GroupOf(members)
 	if last := &c.lastChild; !group.SameMembers(last.group) {
 		last.group, last.topology = group, topologyOf(group, c.config.Above)
 	}

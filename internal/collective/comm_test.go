@@ -8,6 +8,7 @@ import (
 	"github.com/shmcomm/shmcomm/internal/engine"
 	"github.com/shmcomm/shmcomm/internal/hostmem/annex"
 	"github.com/shmcomm/shmcomm/internal/job"
+	"github.com/shmcomm/shmcomm/internal/progress"
 	"github.com/shmcomm/shmcomm/internal/sys"
 )
 
@@ -16,7 +17,7 @@ import (
 func configFor(layout string, rank int) Config {
 	config := Config{Config: engine.Config{
 		Job: 7, Rank: rank, Address: make([]string, len(layout)), Annex: new(annex.Heap),
-		Goroutines: true, LinkTimeout: time.Minute, Sizes: engine.DefaultSizes, Timing: engine.DefaultTiming,
+		Goroutines: true, LinkTimeout: time.Minute, Sizes: engine.DefaultSizes, Timing: progress.DefaultTiming,
 	}}
 	config.Sizes.LaneBytes, config.Sizes.StageSlot = 16<<10, 256
 	config.Segment = sys.Aligned(SegmentSize(strings.Count(layout, layout[rank:rank+1]), config.Sizes))
@@ -44,9 +45,9 @@ func newPair(t *testing.T) (first, second *Comm) {
 	return first, newWorld(t, config)
 }
 
-func TestSegmentStaysUnderTwoMiBARank(t *testing.T) {
+func TestSegmentStaysUnderThreeMiBARank(t *testing.T) {
 	for ranks := 1; ranks <= job.MaxRanksPerHost; ranks++ {
-		if size := SegmentSize(ranks, engine.DefaultSizes); size >= ranks*2<<20 {
+		if size := SegmentSize(ranks, engine.DefaultSizes); size >= ranks*3<<20 {
 			t.Fatalf("%d ranks take %d bytes each", ranks, size/ranks)
 		}
 	}

@@ -4,9 +4,11 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"time"
 
 	"github.com/shmcomm/shmcomm/internal/engine"
 	"github.com/shmcomm/shmcomm/internal/fault"
+	"github.com/shmcomm/shmcomm/internal/frame"
 	"github.com/shmcomm/shmcomm/internal/hostmem"
 	"github.com/shmcomm/shmcomm/internal/sys"
 )
@@ -17,8 +19,9 @@ type Context struct {
 	// Bytes is how much of the caller's data the call moves, for -trace and -stats.
 	Bytes int
 
-	comm     *Comm
-	core     engine.Collective
+	comm *Comm
+	batch
+	began    time.Duration // by the engine's Clock
 	everyone Team
 	root     int // negative if it has none
 	scratch  [scratchUses][]byte
@@ -31,52 +34,103 @@ type Context struct {
 // Begin starts a collective on c, once those that were started before it
 // are over. If it succeeds, the caller must call End.
 func (c *Comm) Begin(ctx context.Context, call *Call) (*Context, error) {
-	return c.beginAfter(ctx, c.agenda, call)
+	return c.beginAfter(ctx, c.queue, call)
 }
 
-func (c *Comm) beginAfter(ctx context.Context, after *engine.Agenda, call *Call) (*Context, error) {
-	var words engine.Call
-	call.pack(&words, c.shape.Forced)
-	x := c.context
-	if err := c.group.Begin(ctx, &x.core, &words, after); err != nil {
-		return nil, err
+// beginAfter takes a nil queue for a call whose turn it is.
+func (c *Comm) beginAfter(ctx context.Context, after *queue, call *Call) (*Context, error) {
+	for !c.beginNow(after, call) {
+		if err := c.group.prepare(ctx, after); err != nil {
+			return nil, err
+		}
 	}
-	x.begin(call)
-	return x, nil
+	return c.context, nil
 }
 
-func (x *Context) begin(call *Call) {
-	x.Bytes, x.root = call.Bytes, -1
+// beginNow begins the collective if that needs no wait and cannot fail. Otherwise it does nothing and reports false.
+func (c *Comm) beginNow(after *queue, call *Call) bool {
+	var words frame.Call
+	call.pack(&words, c.shape.Forced)
+	x, g := c.context, c.group
+	e, h := g.engine, &g.history
+	e.Lock()
+	if c.messages.Err != nil || !after.isClear() || h.running() != nil || e.Host.HasNews() {
+		e.Unlock()
+		return false
+	}
+	x.signature, h.last = h.add(&words), x
+	if len(h.questions) > 0 {
+		g.answerQuestionsLocked()
+	}
+	e.Unlock()
+	x.Bytes, x.root, x.began = call.Bytes, -1, e.Clock()
 	if call.Kind.Rooted {
 		x.root = call.Root
 	}
-	if b := x.comm.board; b != nil {
-		b.Begin(x.core.Signature())
+	if c.board != nil {
+		c.board.Begin(x.signature)
 	}
+	return true
+}
+
+// prepare waits for the pending collectives, and then says why no other may begin, if none may.
+func (g *Group) prepare(ctx context.Context, after *queue) (err error) {
+	g.engine.Lock()
+	defer g.engine.Unlock()
+	for err == nil && !after.isClear() {
+		err = after.current().awaitLocked(ctx, nil)
+	}
+	if err == nil || g.Err != nil {
+		return g.refuseCallLocked()
+	}
+	g.BreakLocked(err)
+	return err
+}
+
+func (g *Group) refuseCallLocked() error {
+	if g.Err == nil && g.history.running() != nil {
+		err := fault.New(fault.ErrInvalid, "another goroutine is in %s on %s: give each its own communicator, from Dup", describe(g.history.latest().Call), g.Name())
+		g.BreakLocked(err)
+		return err
+	}
+	return g.ReachLocked(engine.NoRank)
 }
 
 // End finishes the collective. An error that is not a Refusal breaks the communicator.
 func (x *Context) End(err error) {
-	if err != nil {
-		if _, agreed := err.(Refusal); agreed {
-			err = nil
-		} else if x.comm.board != nil {
+	g := x.group
+	e := g.engine
+	if x.began != 0 {
+		g.Record(x.began, nameOf(x.signature.Call), x.root, engine.AnyTag, x.Bytes, engine.Status{})
+	}
+	if _, agreed := err.(Refusal); err != nil && !agreed {
+		if x.comm.board != nil {
 			x.comm.board.RecallLoans()
 		}
+		e.Lock()
+		g.BreakLocked(err)
+		x.dropLocked()
+		e.Unlock()
 	}
-	x.core.End(err, x.root, x.Bytes)
+	// Closing stores and loads these the other way round, so one of the two releases the group.
+	g.history.ended.Store(x.signature.Seq)
+	if x.comm.messages.Closed.Load() {
+		e.Lock()
+		g.releaseIfIdleLocked()
+		e.Unlock()
+	}
 }
 
 // A Refusal is a failure that every rank has agreed on, so that it need not
 // break the communicator.
 type Refusal struct {
 	Err   error
-	group *engine.Group // of the collective, which Run fills in
+	group *Group // of the collective, which Run fills in
 }
 
-func (r Refusal) Error() string           { return r.Err.Error() }
-func (r Refusal) Unwrap() error           { return r.Err }
-func (r Refusal) AgreedBy() *engine.Group { return r.group }
+func (r Refusal) Error() string    { return r.Err.Error() }
+func (r Refusal) Unwrap() error    { return r.Err }
+func (r Refusal) AgreedBy() *Group { return r.group }
 
 var errPanicked = errors.New("it panicked in a collective")
 
@@ -86,11 +140,11 @@ func (c *Comm) Run(ctx context.Context, call *Call, body func(*Context) error) e
 	if c == nil {
 		return fault.ErrNilComm
 	}
-	return c.runAfter(ctx, c.agenda, call, body)
+	return c.runAfter(ctx, c.queue, call, body)
 }
 
-// runAfter takes a nil agenda for a call whose turn it is.
-func (c *Comm) runAfter(ctx context.Context, after *engine.Agenda, call *Call, body func(*Context) error) (err error) {
+// runAfter takes a nil queue for a call whose turn it is.
+func (c *Comm) runAfter(ctx context.Context, after *queue, call *Call, body func(*Context) error) (err error) {
 	x, err := c.beginAfter(ctx, after, call)
 	if err != nil {
 		return err
@@ -109,8 +163,8 @@ func (c *Comm) runAfter(ctx context.Context, after *engine.Agenda, call *Call, b
 }
 
 func (x *Context) Comm() *Comm { return x.comm }
-func (x *Context) Rank() int   { return x.comm.group.Rank() }
-func (x *Context) Size() int   { return x.comm.group.Size() }
+func (x *Context) Rank() int   { return x.comm.messages.Rank() }
+func (x *Context) Size() int   { return x.comm.messages.Size() }
 
 // Room is the most that a post can hold, whether or not this rank has a board.
 func (x *Context) Room() int { return x.comm.shape.Room }
@@ -162,26 +216,26 @@ func (x *Context) Parts(use PartsUse, n int) [][]byte {
 // collective must end.
 func (x *Context) Complete(ctx context.Context) error {
 	x.trace(Completes, Nobody, 0)
-	err := x.core.Complete(ctx)
+	err := x.complete(ctx)
 	if length, ok := err.(*engine.LengthError); ok {
 		return x.LengthMismatch(length.Member, length.Sent, length.Expected)
 	}
 	return err
 }
 
-// owes reports whether a rank has yet to make a post that this one has made.
-func (x *Context) owes(rank int) bool {
+// owesPost reports whether a rank has yet to make a post that this one has made.
+func (x *Context) owesPost(rank int) bool {
 	member, onBoard := slices.BinarySearch(x.comm.topology.Local(), rank)
 	return onBoard && x.comm.board.Owes(member)
 }
 
-// unread shows the calls of the two members beside this one on the board. If any members' calls
+// compareUnreadLocked compares the calls of the two members beside this one on the board. If any members' calls
 // differ, so do those of two that are side by side, and the later of them to close sees it.
-func (x *Context) unread(compare func(rank int, theirs hostmem.Signature)) {
+func (x *Context) compareUnreadLocked() {
 	b := x.comm.board
 	for _, member := range [...]int{b.Rank - 1, b.Rank + 1} {
 		if 0 <= member && member < b.Size && b.HasPosted(member) {
-			compare(x.comm.topology.Local()[member], b.SignatureOf(member))
+			x.group.CompareLocked(x.comm.topology.Local()[member], b.SignatureOf(member))
 		}
 	}
 }
@@ -190,9 +244,11 @@ func (x *Context) unread(compare func(rank int, theirs hostmem.Signature)) {
 type boardWaiter Context
 
 func (w *boardWaiter) Await(ctx context.Context, member int, flag hostmem.Flag) error {
-	return w.core.Await(ctx, w.comm.topology.Local()[member], flag)
+	return w.await(ctx, w.comm.topology.Local()[member], flag)
 }
 
-func (w *boardWaiter) Dispute(ctx context.Context, member int, theirs hostmem.Signature) error {
-	return w.core.Dispute(ctx, w.comm.topology.Local()[member], theirs)
+func (w *boardWaiter) Dispute(ctx context.Context, member int, theirs frame.Signature) error {
+	w.group.engine.Lock()
+	defer w.group.engine.Unlock()
+	return w.disputeLocked(ctx, w.comm.topology.Local()[member], theirs)
 }

@@ -6,6 +6,7 @@ import (
 
 	"github.com/shmcomm/shmcomm/internal/engine"
 	"github.com/shmcomm/shmcomm/internal/fault"
+	"github.com/shmcomm/shmcomm/internal/guard"
 	"github.com/shmcomm/shmcomm/internal/reduce"
 	"github.com/shmcomm/shmcomm/internal/reduce/kernel"
 )
@@ -19,8 +20,8 @@ type Early struct {
 	Op     *reduce.Op
 
 	context  *Context
-	agenda   *engine.Agenda
-	errand   engine.Errand
+	queue    *queue
+	pending  pending
 	dst, src []byte
 	from     int  // the rank whose post is the result, or FromAll
 	posted   bool // if not, there was no room yet
@@ -29,39 +30,34 @@ type Early struct {
 // FromAll stands for a root when every rank's post is read.
 const FromAll = -1
 
-func (e *Early) init(x *Context) { e.context, e.errand.Work, e.errand.Begun = x, e, true }
+func (e *Early) init(x *Context) { e.context, e.pending.work, e.pending.begun = x, e, true }
 
 // PostEarly begins a valid call that is OneStep, and posts src. It returns nil, having
 // done nothing, unless it is the call's turn already. Otherwise the caller must Detach.
 func (c *Comm) PostEarly(call *Call, dst, src []byte, from int) *Early {
-	var words engine.Call
-	call.pack(&words, c.shape.Forced)
-	x := c.context
-	if !c.group.BeginNow(&x.core, &words, c.agenda) {
+	if !c.beginNow(c.queue, call) {
 		return nil
 	}
-	x.begin(call)
-	e := &x.early
+	e := &c.context.early
 	e.posted = c.board.TryShare(src, from == FromAll)
-	e.agenda, e.dst, e.src, e.from, e.Kernel, e.Op = c.agenda, dst, src, from, nil, nil
-	e.errand.Name = call.Kind.Name
+	e.queue, e.dst, e.src, e.from, e.Kernel, e.Op = c.queue, dst, src, from, nil, nil
+	e.pending.name = call.Kind.Name
 	return e
 }
 
 // Detach returns the collective's request.
-func (e *Early) Detach(guard engine.Guard) engine.Handle {
-	e.errand.Guard, e.errand.Tame, e.errand.Early = guard, e.Op == nil, nil
-	if e.posted {
-		e.errand.Early = e
+func (e *Early) Detach(guard *guard.Guard) engine.Handle {
+	if e.pending.early = nil; e.posted {
+		e.pending.early = e
 	}
 	if e.from == FromAll {
 		e.context.comm.board.Anticipate()
 	}
-	return e.agenda.Add(&e.errand)
+	return e.queue.add(&e.pending, guard)
 }
 
-// Ready reports whether the posts that it needs have come.
-func (e *Early) Ready() bool {
+// ready reports whether the posts that it needs have come.
+func (e *Early) ready() bool {
 	b := e.context.comm.board
 	if e.from != FromAll {
 		return b.HasPosted(e.from)
@@ -74,8 +70,8 @@ func (e *Early) Ready() bool {
 	return true
 }
 
-// Run is the rest of the collective.
-func (e *Early) Run(ctx context.Context) (err error) {
+// run is the rest of the collective. Its context is that of whoever waits, and it may be interrupted.
+func (e *Early) run(ctx context.Context) (err error) {
 	x, b := e.context, e.context.comm.board
 	if !e.posted {
 		if _, err := b.Share(ctx, e.src); err != nil {
@@ -96,7 +92,7 @@ func (e *Early) Run(ctx context.Context) (err error) {
 	}
 	switch {
 	case err != nil && e.posted && errors.Is(err, ctx.Err()) && !errors.Is(err, fault.ErrAborted):
-		return engine.ErrInterrupted
+		return errInterrupted
 	case err != nil || sources == nil:
 	case e.Op != nil:
 		return e.foldAndEnd(sources)

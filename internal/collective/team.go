@@ -122,21 +122,25 @@ func (t *Team) StartRecv(from int, dst []byte) { t.StartRecvPart(from, dst, len(
 func (t *Team) StartSendPart(to int, src []byte, whole int) {
 	to = t.InComm(to)
 	t.trace(StartsSend, to, len(src))
-	t.core.StartSend(to, src, whole)
+	t.start(&engine.Message{Data: src, Count: whole, Peer: to}, false)
 }
 
 // StartRecvPart is the other end of StartSendPart.
 func (t *Team) StartRecvPart(from int, dst []byte, whole int) {
 	from = t.InComm(from)
 	t.trace(StartsRecv, from, 0)
-	t.core.StartRecv(from, dst, whole)
+	t.start(&engine.Message{Data: dst, Count: whole, Peer: from}, true)
 }
 
 // StartRecvNew starts a receive of any size.
-func (t *Team) StartRecvNew(from int, allocate engine.Allocator) {
+func (t *Team) StartRecvNew(from int, allocate func(size int) []byte) {
+	t.startRecvWith(from, &engine.Extra{Allocate: allocate})
+}
+
+func (t *Team) startRecvWith(from int, x *engine.Extra) {
 	from = t.InComm(from)
 	t.trace(StartsRecv, from, 0)
-	t.core.StartRecvNew(from, allocate)
+	t.start(&engine.Message{Peer: from, Extra: x}, true)
 }
 
 // Exchange receives and sends at once, and completes whatever else was started.

@@ -2,8 +2,6 @@ package collective
 
 import (
 	"slices"
-
-	"github.com/shmcomm/shmcomm/internal/engine"
 )
 
 // Topology is a communicator's ranks as nested domains, seen from one of them.
@@ -37,7 +35,7 @@ func (t *Topology) Local() []int { return t.Levels[0].Leaders }
 // On lists the ranks on a member of ByHost, in order.
 func (t *Topology) On(host int) []int { return t.Order[t.ByHost.Start[host]:t.ByHost.Start[host+1]] }
 
-func topologyOf(g *engine.Group, above []func(engine.HostID) int) Topology {
+func topologyOf(g *Group, above []func(HostID) int) Topology {
 	// Each entry gives, for each rank, the lowest rank of its domain.
 	partitions := [][]int{
 		leadersBy(g.Size(), func(rank int) int { return rank }),

@@ -4,15 +4,13 @@ import (
 	"reflect"
 	"slices"
 	"testing"
-
-	"github.com/shmcomm/shmcomm/internal/engine"
 )
 
 // worldIn returns one rank's world. Racks, unless it is empty, has a letter for each rank's rack.
 func worldIn(t *testing.T, hosts, racks string, rank int) *Comm {
 	config := configFor(hosts, rank)
 	if racks != "" {
-		config.Above = append(config.Above, func(id engine.HostID) int { return int(racks[id.Host]) })
+		config.Above = append(config.Above, func(id HostID) int { return int(racks[id.Host]) })
 	}
 	return newWorld(t, config)
 }

@@ -78,7 +78,7 @@ func (t *Team) Trees() *Trees {
 		domains := make([]int, t.Size)
 		for member, rank := range c.topology.Local() {
 			if c.config.Caches != nil {
-				domains[member] = c.config.Caches[c.group.Neighbor(rank).Rank]
+				domains[member] = c.config.Caches[c.group.Members[rank].Neighbor.Rank]
 			}
 		}
 		c.trees = NewTrees(t.Rank, domains, c.config.Crowded)

@@ -18,13 +18,12 @@ import (
 // Copier makes the start of a copy both ways, and times them. It is for one
 // goroutine at a time.
 type Copier struct {
-	// By the power of two of the size. The last has all the larger, and so both a
-	// large message and its chunks, whose copies make the trials that Near asks for.
+	// By the power of two of the size. The last has all the larger.
 	classes [3]sizeClass
 	fence   atomic.Uint32
-	// Reluctant has it stream only where that wins by far. It is for memory that this rank
-	// has just read, which on many processors it then owns.
-	Reluctant bool
+	// Prompt says that one reader copies the data out at once. Overwriting
+	// then wins both near and far, where the processor has it.
+	Prompt bool
 }
 
 // A sizeClass is what is known of copies of about one size.
@@ -70,21 +69,12 @@ func (c *Copier) Copy(dst, src []byte) {
 // Bypass reports whether the reader had better read size bytes where they lie, if
 // it can, than have them copied. That is so while ordinary stores win, except that
 // some copies must be made in order to know.
-func (c *Copier) Bypass(size int) bool { return c.within(owningWins, size) }
-
-// Near is like Bypass, for size bytes that would go some other way if the reader
-// shares a cache with this rank.
-func (c *Copier) Near(size int) bool { return c.within(streamingWins, size) }
-
-// Streams reports whether a copy of that size would now go to memory, past the caches.
-func (c *Copier) Streams(size int) bool { return size >= streamFrom && c.classOf(size).streaming() }
-
-func (c *Copier) within(worst verdict, size int) bool {
+func (c *Copier) Bypass(size int) bool {
 	if size < streamFrom || !sys.CanStream {
 		return true
 	}
 	class := c.classOf(size)
-	return class.verdict <= worst && class.spend(min(size, trialEvery)/bypassesPerCopy)
+	return class.verdict == owningWins && class.spend(min(size, trialEvery)/bypassesPerCopy)
 }
 
 // classOf is for a size from streamFrom.
@@ -97,10 +87,14 @@ func (c *Copier) copyLarge(dst, src []byte) {
 		sys.CopyOwning(dst, src)
 		return
 	}
+	if sys.CanOverwrite && c.Prompt {
+		sys.Overwrite(dst, src)
+		return
+	}
 	class := c.classOf(len(src))
 	if !class.spend(len(src)) {
 		part := min(len(src)/2, trialPart) &^ (linePair - 1)
-		class.judge(c.verdictOf(c.try(dst, src, part)))
+		class.judge(verdictOf(c.try(dst, src, part)))
 		dst, src = dst[2*part:], src[2*part:]
 	}
 	switch {
@@ -135,11 +129,11 @@ func (c *sizeClass) spend(size int) bool {
 
 // verdictOf has streaming win only by a margin, since it also sends the reader to memory.
 // On an AMD Zen 4, owning takes up to 2.6 times as long within a die, and 6 to 10 between dies.
-func (c *Copier) verdictOf(owning, streaming time.Duration) verdict {
+func verdictOf(owning, streaming time.Duration) verdict {
 	switch {
 	case 2*owning > 7*streaming:
 		return far
-	case 8*owning > 9*streaming && !c.Reluctant:
+	case 8*owning > 9*streaming:
 		return streamingWins
 	}
 	return owningWins
@@ -153,4 +147,12 @@ func (c *sizeClass) judge(trial verdict) {
 	if c.dissent = trial != c.verdict; !c.dissent { // else the next copy is a trial too
 		c.spent = 0
 	}
+}
+
+// Out is the built-in copy, from shared memory that another core has just written.
+func Out(dst, src []byte) int {
+	if len(src) >= streamFrom && sys.CanOverwrite {
+		return sys.Overwrite(dst, src)
+	}
+	return copy(dst, src)
 }

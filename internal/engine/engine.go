@@ -1,29 +1,28 @@
-// Package engine moves messages between ranks: it matches them with receives,
-// drives both transports, waits, and turns failures into errors. It knows types
-// only by fingerprint, and collectives only by signature.
+// Package engine moves messages between ranks. It knows types only by fingerprint, and
+// leaves waiting to package progress. Membership, collectives and one-sided calls build
+// on it through extension.go.
 //
-// One mutex guards an Engine and all that it points to. A method of Engine,
-// Group, Collective or waiter whose name ends in Locked needs it held, and any
-// other needs it not held. The smaller types are only ever used under it.
+// A small message is one Eager frame: send.go writes it, and drain.go and receive.go read
+// it. A large one is a transfer, which transfer.go agrees on and copy.go moves.
 //
-// Only these let go of the lock, so only their callers see state change in
-// mid-call: pauseLocked, moveLocked and whatever waits through them. Nothing
-// sleeps while holding it.
+// The Loop's mutex guards an Engine and all that it points to.
 package engine
 
 import (
 	"context"
 	"math/rand/v2"
 	"net"
-	"sync"
-	"sync/atomic"
+	"slices"
 	"time"
 
+	"github.com/shmcomm/shmcomm/internal/fault"
+	"github.com/shmcomm/shmcomm/internal/guard"
 	"github.com/shmcomm/shmcomm/internal/hostmem"
 	"github.com/shmcomm/shmcomm/internal/hostmem/annex"
 	"github.com/shmcomm/shmcomm/internal/job"
 	"github.com/shmcomm/shmcomm/internal/link"
-	"github.com/shmcomm/shmcomm/internal/sys"
+	"github.com/shmcomm/shmcomm/internal/list"
+	"github.com/shmcomm/shmcomm/internal/progress"
 )
 
 // Config is what start-up learned about the job.
@@ -49,137 +48,159 @@ type Config struct {
 	// CheckBuffers has the race detector report the use of a pending request's buffer.
 	CheckBuffers bool
 	Sizes        Sizes
-	Timing       Timing
+	Timing       progress.Timing
 
-	Narrator Narrator
-	Recorder Recorder // nil unless calls are being recorded
-
-	// The hooks may be nil. Each runs at most once.
-	OnAbort   func(err error, own bool) // under the lock; own if this rank aborted
-	OnBlame   func(rank int)            // without the lock, when a call first fails because of that world rank
-	OnClose   func(aborted bool)        // without the lock, when the world has closed
-	OnRelease func()                    // under the lock, once Segment and Annex are no longer touched
+	Recorder  Recorder // nil unless calls are being recorded
+	OnRelease func()   // under the lock, once Segment and Annex are no longer touched; may be nil
 }
 
 // An Engine is one rank's part in a job.
 type Engine struct {
+	progress.Loop
+
 	// These never change.
-	config      Config
-	born        time.Time
-	epoch       time.Duration // born, on the machine's monotonic clock
-	host        *hostmem.Host
-	self        *peer
-	local       uint16  // its rank on the host
-	neighbors   []*peer // by local rank
-	inboxes     []inbox // one for each of host.Lanes
-	laneRecords int     // that each holds
-	world       *Group
-	observed    bool          // calls are recorded, or their buffers checked
-	left        chan struct{} // closed when Close has left the job
+	Config     Config
+	Host       *hostmem.Host
+	Self       *Peer
+	Neighbors  []*Peer // by local rank
+	supervisor Supervisor
+	local      uint16        // its rank on the host
+	laneLimit  int           // the longest body that goes in a lane, and not in the pipe
+	left       chan struct{} // closed by StopLocked
 
-	// alerts changes whenever a waiter that is spinning should look again.
-	alerts     atomic.Uint32
-	blaming    sync.Once
-	background sync.WaitGroup
+	// Unreported is for the world's Close.
+	Unreported fault.Backlog
+	// Attention has every pass call the supervisor, as news in the segment does.
+	Attention bool
+	// Awaiting counts the answers that other packages expect with no call waiting.
+	Awaiting int
 
-	mu      sync.Mutex
-	groups  groupTable
-	peers   map[link.Identity]*peer // by the name that each gives in a handshake
-	network *network                // nil until a peer is on another host
-	output  output
-	// firstLane is the one after the last that ended a wait. Reading starts there,
-	// so that one sender cannot keep a wildcard from the others.
-	firstLane int
-	spare     spares
-	receipts  spares
-	mover     mover
-	duty      duty
-	news      news
-	users     users
-	closing   closing
+	groups groupTable
+	silent bool // the rank has said that it has left, so nobody reads what it writes
 
-	unreported unreported
+	firstLane int  // where the next pass starts, so that one sender cannot keep a wildcard from the others
+	satisfied bool // the frame just handled was the last that anything was waiting for
+
+	spare       *Request // the first of those kept for reuse
+	spares      int
+	transfers   []*transfer            // likewise
+	moving      int                    // transfers in use
+	completions uint64                 // of requests, so far
+	pending     [progress.Soon + 1]int // started requests, by urgency
+	guards      map[*Request]*guard.Guard
+
+	backlog []*Peer // those with frames queued
+	lastID  uint64
+	slots   hostmem.SlotTable
+	matched list.List[transfer] // waiting for routeLocked
+	copies  copies
 }
 
-// New starts an engine and returns its world.
-func New(config Config) (*Group, error) {
-	e := &Engine{config: config, born: time.Now(), epoch: sys.Monotonic(), peers: map[link.Identity]*peer{}, left: make(chan struct{})}
-	e.observed = config.Recorder != nil || sys.Race && config.CheckBuffers
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	members := make([]*peer, len(config.Host))
+// New starts an engine, and returns the ranks of its job. If it succeeds, the lock is held.
+func New(config Config, supervisor Supervisor) (*Engine, []*Peer, error) {
+	e := &Engine{Config: config, supervisor: supervisor, left: make(chan struct{})}
+	peers := make([]*Peer, len(config.Host))
 	for rank, host := range config.Host {
-		p := &peer{identity: link.Identity{Job: config.Job, Rank: rank}, host: host, eagerLimit: config.Sizes.EagerRemote}
+		peers[rank] = &Peer{Identity: link.Identity{Job: config.Job, Rank: rank}, Host: host, eagerLimit: config.Sizes.EagerRemote}
 		if host == config.Host[config.Rank] {
-			e.neighbors = append(e.neighbors, p)
-		} else {
-			p.remote = &remote{address: config.Address[rank], secret: config.Secret}
+			e.Neighbors = append(e.Neighbors, peers[rank])
 		}
-		members[rank], e.peers[p.identity] = p, p
 	}
-	e.self = members[config.Rank]
-	e.attachHostLocked()
-	e.duty.init(&config, e.tick)
-	e.users.release = e.releaseLocked
-	e.users.add() // until the world's Close has ended
-	e.world = e.addGroupLocked(config.Job, "world", members)
+	e.Self = peers[config.Rank]
+	e.Host = hostmem.Attach(hostmem.Config{
+		Rank: slices.Index(e.Neighbors, e.Self), Size: len(e.Neighbors),
+		Segment: config.Segment, Annex: config.Annex, LaneBytes: config.Sizes.LaneBytes, SingleCopy: config.SingleCopy,
+	})
+	e.local, e.laneLimit = uint16(e.Host.Self.Rank), min(longestInLane, e.Host.Self.Out.Shape.MaxBody())
+	for local, p := range e.Neighbors {
+		p.Neighbor = e.Host.Neighbors[local]
+		p.eagerLimit = min(config.Sizes.EagerLocal, e.Host.Pipe.BufferSize())
+	}
 
-	if config.Listener != nil {
-		if err := e.startNetworkLocked(config.Listener); err != nil {
-			e.duty.timer.Stop()
-			return nil, err
-		}
-		e.keepInTouchLocked()
+	loop := progress.Config{Engine: e, Host: e.Host, Timing: config.Timing, Crowded: config.Crowded, Goroutines: config.Goroutines, OnRelease: e.releaseLocked}
+	if config.Recorder != nil {
+		loop.OnWaited = e.waited
 	}
-	e.background.Go(e.keep)
-	return e.world, nil
+	e.Lock()
+	e.Start(loop)
+	if config.Listener == nil {
+		return e, peers, nil
+	}
+	if err := e.ListenLocked(config.Listener); err != nil {
+		e.StopLocked()
+		e.Unlock()
+		return nil, nil, err
+	}
+	for rank, p := range peers {
+		if p.Neighbor == nil {
+			p.Link = e.Network.Add(p, p.Identity, config.Address[rank], config.Secret, 0)
+		}
+	}
+	return e, peers, nil
+}
+
+// ListenLocked gives the rank its network, and takes over listener.
+func (e *Engine) ListenLocked(listener net.Listener) error {
+	c := &e.Config
+	n, err := link.NewNetwork(link.Config{
+		Self: e.Self.Identity, Timeout: c.LinkTimeout, BurstGap: c.Timing.BurstGap, Encrypt: c.Network.Encrypt, Dial: c.Dial,
+		Lock: e, Reader: (*linkReader)(e), Observer: e.supervisor,
+	}, listener)
+	if err == nil {
+		e.ServeLocked(n)
+	}
+	return err
+}
+
+// FallSilentLocked is for a rank that is about to say that it has gone.
+func (e *Engine) FallSilentLocked() {
+	e.SettleLocked()
+	e.silent = true
+}
+
+// StopLocked ends all progress. It lets go of the lock.
+func (e *Engine) StopLocked() {
+	e.SettleLocked()
+	close(e.left)
+	e.Loop.StopLocked()
+}
+
+func (e *Engine) releaseLocked() {
+	if e.Host.Detach(); e.Network != nil {
+		e.Network.Poller.Close()
+	}
+	if e.Config.OnRelease != nil {
+		e.Config.OnRelease()
+	}
 }
 
 // RandomID returns a number that no other rank of any job will pick.
 func RandomID() uint64 { return rand.Uint64() }
 
-// now is a monotonic clock that is never zero. The lock may be held or not.
-func (e *Engine) now() time.Duration { return time.Since(e.born) + 1 }
-
-// progressLocked does a bounded amount of the work that needs no system call to
-// find, except the copying of large messages, which is moveLocked's. It may stop
-// reading a lane once until, which may be nil, is done.
-func (e *Engine) progressLocked(until *request) {
-	if e.closing.left {
-		return
-	}
-	if e.host.HasNews() {
-		e.readNewsLocked()
-	}
-	first := e.firstLane
-	for lanes := e.lanesLocked(); lanes != 0; lanes &= lanes - 1 {
-		if lane := e.laneAtLocked(lanes); e.inboxes[lane].ready() {
-			if until != nil && until.state != done {
-				first = lane + 1
-			}
-			e.drainLocked(&e.inboxes[lane], until, false)
-		}
-	}
-	e.firstLane = first
-	if !e.mover.pulls.empty() {
-		e.endPullsLocked()
-	}
-	if len(e.output.backlog) > 0 {
-		e.flushBacklogLocked()
-	}
-	if len(e.output.bursts) > 0 {
-		e.pushBurstsLocked()
-	}
-	if !e.duty.collectives.empty() {
-		e.checkFlagsLocked()
-	}
-	if len(e.closing.parting) > 0 {
-		e.partLocked()
-	}
+// NewIDLocked returns a number that this rank has not used before.
+func (e *Engine) NewIDLocked() uint64 {
+	e.lastID++
+	return e.lastID
 }
 
-// pollLocked is progressLocked with a look at the sockets, which costs a system call.
-func (e *Engine) pollLocked() {
-	e.pollSocketsLocked()
-	e.progressLocked(nil)
+// hasWork reports whether anything but an eager message is on its way, even if it cannot move now.
+func (e *Engine) hasWork() bool { return e.moving+len(e.copies.chunks) > 0 || e.Network.HasJobs() }
+
+// DueLocked says how soon the lanes need a look.
+func (e *Engine) DueLocked() progress.Urgency {
+	switch {
+	case e.pending[progress.Soon]+e.Awaiting > 0 || e.hasWork():
+		return progress.Soon
+	case e.pending[progress.Later] > 0:
+		return progress.Later
+	}
+	return progress.Never
+}
+
+// put stores value in a map that is made on first use.
+func put[K comparable, V any](m *map[K]V, key K, value V) {
+	if *m == nil {
+		*m = map[K]V{}
+	}
+	(*m)[key] = value
 }

@@ -2,320 +2,254 @@ package engine
 
 import (
 	"cmp"
-	"errors"
+	"fmt"
 	"slices"
-	"sync/atomic"
 
+	"github.com/shmcomm/shmcomm/internal/datatype"
 	"github.com/shmcomm/shmcomm/internal/fault"
-	"github.com/shmcomm/shmcomm/internal/hostmem"
+	"github.com/shmcomm/shmcomm/internal/frame"
+	"github.com/shmcomm/shmcomm/internal/link"
+	"github.com/shmcomm/shmcomm/internal/match"
+	"github.com/shmcomm/shmcomm/internal/progress"
 )
 
-// fate is what this rank knows has become of a peer. Only evidence from the
-// peer's side makes it dead: the end of its process, or of a link that was up.
-// This rank's own shortages change no fate at all.
-type fate uint8
-
-const (
-	present fate = iota
-	left
-	dead
-	unanswering // nothing listens at its address
-	unreachable // from this rank, which need not be so from others
-)
-
-var farewells = map[fate]string{left: "has left", dead: "has died"}
-
-func fateOf(n *hostmem.Neighbor) fate {
-	switch n.Fate() {
-	case hostmem.Present:
-		return present
-	case hostmem.Left:
-		return left
+// FailLocked ends a request that is posted or has a transfer, unless that is pulling.
+func (r *Request) FailLocked(err error) {
+	e := r.group.Engine
+	if r.transfer != nil {
+		e.SettleLocked()
 	}
-	return dead
-}
-
-// news is what this rank knows of the job as a whole.
-type news struct {
-	skipped     int // ranks between this one and its successor
-	witnesses   int // ranks passed over in looking for one
-	relays      map[uint64]*relay
-	aborted     error
-	abortNotice []byte
-	agreed      atomic.Pointer[agreedFailure] // not under the lock, which a rank that has panicked may hold
-}
-
-// absence is which members of a group have gone.
-type absence struct {
-	count     int               // those that have left, died or closed the group
-	closedBy  map[int]Signature // the last of those, each with its last call
-	firstDead int               // one more than a member that has died
-}
-
-// readNewsLocked acts on changes of fate on this host. A rank's fate changes
-// after its last frame, so the fates are read first, then the lanes drained, and
-// only then are calls failed.
-func (e *Engine) readNewsLocked() {
-	e.host.TakeNews()
-	var gone []*peer
-	for _, p := range e.neighbors {
-		if p != e.self && p.fate == present && fateOf(p.neighbor) != present {
-			gone = append(gone, p)
-		}
-	}
-	e.drainAllLocked()
-	if by, cause, ok := e.host.Aborted(); ok && e.news.aborted == nil {
-		e.abortLocked(by, errors.New(string(cause)))
-	}
-	for _, p := range gone {
-		f := fateOf(p.neighbor)
-		if f == left {
-			p.lastCall = p.neighbor.LastCall()
-		} else if p.unread(userTraffic) {
-			e.noteLossLocked(p)
-		}
-		e.peerGoneLocked(p, f, "")
+	if r.transfer != nil {
+		e.failLocked(r.transfer, err)
+	} else if r.state == posted {
+		r.queue().waiting(r).Remove(&r.entry)
+		r.CompleteLocked(err)
 	}
 }
 
-// NeighborEnded records that a rank of this host can do nothing more. Unless
-// it had left properly, it is dead.
-func (g *Group) NeighborEnded(worldRank int) {
-	e := g.engine
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	if p := e.world.members[worldRank]; !e.closing.left && p.neighbor != nil {
-		p.neighbor.Ended(p.fate == present)
-	}
-}
-
-// peerGoneLocked fails everything that needs p.
-func (e *Engine) peerGoneLocked(p *peer, f fate, farewell string) {
-	if p.fate != present {
+// failLocked ends a transfer in any state, but leaves one that is pulling to endPullLocked. Its chunks must be settled.
+func (e *Engine) failLocked(t *transfer, err error) {
+	switch p, h := t.peer, &t.head; t.state {
+	case pulling:
 		return
-	}
-	e.settleLocked()
-	p.fate, p.farewell = f, farewell
-	if p.remote != nil {
-		e.closeLinkLocked(p, down)
-	}
-	for _, m := range p.offers {
-		if p.claim(&m.head) {
-			m.lose()
-		} else {
-			m.discard()
+	case allocating, matched:
+		e.declineLocked(t)
+	case receiving:
+		if t.raw && t.synchronous && e.supervisor.RefusingLocked(t.request.group, p, h) {
+			e.replyLocked(p, frame.Refused, h, false)
+		}
+	case queued:
+		if t.carries {
+			p.owed[h.Traffic] -= len(t.data) + match.Overhead
+		}
+		if h.Kind == frame.RTS {
+			e.slots.Release(p.Neighbor, int(h.Slot), h.ID)
+		}
+	default:
+		if !e.withdrawLocked(t) {
+			err = nil // the receiver has it all
 		}
 	}
-	var affected []*Group
-	for _, g := range e.groups.open {
-		if rank := g.rankOf(p); rank != NoRank {
-			affected = append(affected, g)
-			g.noteGoneLocked(rank)
-			g.watchSentinelsLocked()
-		}
-	}
-	if rank := e.worldRank(p); rank != fault.Nobody {
-		e.world.compareLocked(rank, p.lastCall)
-	}
-	e.failWhereLocked(affected, []*peer{p}, (*request).goneErrorLocked)
-
-	if p.hasDetachedSends() {
-		e.noteLossLocked(p)
-	}
-	for _, r := range p.sends { // only orphans remain
-		e.failLocked(r, fault.ErrPeerGone)
-	}
-	for r := range p.queue.all {
-		e.failLocked(r, fault.ErrPeerGone)
-	}
-	for _, r := range p.receives {
-		if r.isService() {
-			e.failLocked(r, fault.ErrPeerGone)
-		}
-	}
-	e.output.slots.ReleaseAll(p.neighbor)
-	e.rerouteLocked(p)
-	e.keepInTouchLocked()
-	if f == dead {
-		e.spreadDeathLocked(p)
-	}
+	e.endLocked(t, err)
 }
 
-// noteGoneLocked is for a member whose fate has just stopped being present.
-func (g *Group) noteGoneLocked(rank int) {
-	g.troubled.Store(true)
-	if _, closed := g.absence.closedBy[rank]; !closed {
-		g.absence.count++
+// failTransfersLocked fails each transfer with p for which reason gives an error. Its request may be nil.
+func (e *Engine) failTransfersLocked(p *Peer, reason func(*Request, *transfer) error) {
+	consider := func(t *transfer) bool {
+		if err := reason(t.request, t); err != nil {
+			e.failLocked(t, err)
+		}
+		return true
 	}
-	g.noteFateLocked(rank)
-}
-
-func (g *Group) noteFateLocked(rank int) {
-	if g.members[rank].fate != dead || g.absence.firstDead != 0 {
-		return
-	}
-	g.absence.firstDead = rank + 1
-	if g.mixed { // no world's notice reaches the members of another job
-		for member := range g.watches.subscribers {
-			g.tellOfDeathLocked(member, rank)
+	p.queue.All(consider)
+	for _, transfers := range [...]map[uint64]*transfer{p.sends, p.receives} {
+		for _, t := range transfers {
+			consider(t)
 		}
 	}
 }
 
-// memberClosedLocked notes that a member has closed g. Last is its last call, if that is known.
-func (g *Group) memberClosedLocked(rank int, last Signature) {
-	g.compareLocked(rank, last)
-	if _, closed := g.absence.closedBy[rank]; closed {
-		return
-	}
-	put(&g.absence.closedBy, rank, last)
-	g.troubled.Store(true)
-	if g.members[rank].fate == present {
-		g.absence.count++
-	}
-	g.watchSentinelsLocked()
-	g.engine.failWhereLocked([]*Group{g}, g.members[rank:rank+1], func(r *request) error {
-		if r.group != g || r.receive && r.state != posted { // a detached send outlives its group
-			return nil
+// failLocked fails each of g's requests that is posted, or is a transfer with one of peers, for which reason gives an error.
+func (g *Group) failLocked(peers []*Peer, reason func(*Request) error) {
+	e := g.Engine
+	g.Troubled.Store(true)
+	e.SettleLocked()
+	for i := range g.queues {
+		for _, waiting := range [...]*match.Posted[Request]{&g.queues[i].posted, &g.queues[i].probes} {
+			for r := range waiting.All {
+				if err := reason(r); err != nil {
+					r.FailLocked(err)
+				}
+			}
 		}
-		return r.goneErrorLocked()
+	}
+	for _, p := range peers {
+		e.failTransfersLocked(p, func(r *Request, _ *transfer) error {
+			if r == nil || r.group != g {
+				return nil
+			}
+			return reason(r)
+		})
+	}
+	e.BroadcastLocked()
+}
+
+// ShutDownLocked makes every present and future call on g fail with err.
+func (g *Group) ShutDownLocked(err error) {
+	e := g.Engine
+	if t := &e.groups; g.Closed.Load() {
+		delete(t.open, g.id)
+		t.closed[t.closes%len(t.closed)] = g
+		t.closes++
+	}
+	g.Err = err
+	g.failLocked(g.Members, func(*Request) error { return err })
+	refuse := func(m *match.Message) bool {
+		p := g.Members[m.Head.Source]
+		p.take(&g.queues[m.Head.Traffic], m)
+		e.refuseLocked(g, p, &m.Head, m.Body)
+		m.Free()
+		return true
+	}
+	for i := range g.queues {
+		g.queues[i].unexpected.All(refuse)
+		g.queues[i].unexpected = match.Unexpected{}
+	}
+	for _, p := range g.Members {
+		for _, m := range p.unmatched { // any left are set aside
+			if m.Head.Group == g.id {
+				refuse(m)
+			}
+		}
+	}
+}
+
+// MemberGoneLocked fails the requests that need a member, once the Roster knows that it has gone.
+func (g *Group) MemberGoneLocked(rank int) {
+	p := g.Members[rank]
+	g.failLocked(g.Members[rank:rank+1], func(r *Request) error {
+		switch {
+		case r.state == posted:
+			return r.hopelessLocked()
+		case r.role != receiveRole:
+			return g.Roster.GoneLocked(rank)
+		case p.Fate != link.Present: // if it has only closed the group, its send may have been detached
+			return r.transfer.lostErrorLocked()
+		}
+		return nil
 	})
 }
 
-func (g *Group) isAbsentLocked(rank int) bool {
-	_, closed := g.absence.closedBy[rank]
-	return closed || g.members[rank].fate != present
+// DropLocked gives a peer that has gone its fate, and ends what belongs to no call.
+// It reports whether one of the program's messages may not have reached it.
+func (e *Engine) DropLocked(p *Peer, fate link.Fate) (lost bool) {
+	e.SettleLocked()
+	lost = p.hasDetached() || fate != link.Left && (p.undelivered(frame.User) || p.Link == nil && p.Neighbor.Out.MarkUnread())
+	if p.Fate = fate; p.Link != nil {
+		p.Link.Close(fate)
+	} else {
+		e.slots.ReleaseAll(p.Neighbor)
+		e.Host.Pipe.Reclaim(p.Neighbor)
+	}
+	for _, m := range p.unmatched {
+		e.dropUnmatchedLocked(p, m, e.claimLocked(p, &m.Head, nil))
+	}
+	e.AbandonLocked(p, true)
+	return lost
 }
 
-// lastCallLocked is the last collective of a member that has gone; zero if that is not known.
-func (g *Group) lastCallLocked(rank int) Signature {
-	if g == g.engine.world {
-		return g.members[rank].lastCall
-	}
-	return g.absence.closedBy[rank]
-}
-
-func (r *request) goneErrorLocked() error {
-	if r.receive && r.state != posted {
-		return r.group.goneErrorLocked(int(r.head.source))
-	}
-	return r.unmatchedErrorLocked()
-}
-
-// unmatchedErrorLocked is goneErrorLocked for a request that has no match. If a receive's
-// sender has left a message of another tag behind, that is the likely mistake, so it says so.
-func (r *request) unmatchedErrorLocked() error {
-	g := r.group
-	err := g.goneErrorLocked(int(r.want.source))
-	r.deserted = r.want.source == AnySource && g.desertedLocked()
-	if err == nil || !r.receive || r.traffic != userTraffic || g.absence.firstDead != 0 {
-		return err
-	}
-	m := r.queue().arrivals.find(pattern{r.want.source, AnyTag})
-	if m == nil {
-		return err
-	}
-	return fault.Amplified(err, "; this receive is for tag %d, and %s lies unreceived", r.want.tag, g.describeArrival(m))
-}
-
-// goneErrorLocked is why nothing more can come from a member, or nil if it can.
-func (g *Group) goneErrorLocked(rank int) error {
-	if g.absence.count == 0 {
+// AbandonLocked drops the detached sends to p, and with frames also those that are posted and have yet to go.
+func (e *Engine) AbandonLocked(p *Peer, frames bool) {
+	e.SettleLocked()
+	e.failTransfersLocked(p, func(r *Request, t *transfer) error {
+		if r == nil && (frames || t.detached) {
+			return fault.ErrPeerGone
+		}
 		return nil
-	}
-	if rank == AnySource {
-		return g.allGoneErrorLocked()
-	}
-	switch p := g.members[rank]; {
-	case p.fate != present:
-		return fault.New(fault.ErrPeerGone, "%s %s", g.nameOf(rank), cmp.Or(p.farewell, farewells[p.fate])).Blaming(p.culprit())
-	case g.isAbsentLocked(rank):
-		return fault.New(fault.ErrPeerGone, "%s has closed %s", g.nameOf(rank), g.name).Blaming(p.culprit())
-	}
-	return nil
+	})
 }
 
-// desertedLocked reports whether every other member has gone, and none is known to have failed.
-// A wildcard can then wait for nothing, but one that only polls has made no mistake.
-func (g *Group) desertedLocked() bool {
-	return g.err == nil && g.absence.count > 0 && g.absence.count >= len(g.members)-1 && g.absence.firstDead == 0 && g.firstWith(unreachable) == NoRank
-}
-
-// isDesertedLocked reports whether r has failed only for that reason. It then counts
-// as pending for any call that would not wait for it alone.
-func (r *request) isDesertedLocked() bool { return r.deserted && r.group.desertedLocked() }
-
-// firstWith returns a member with that fate, or NoRank.
-func (g *Group) firstWith(f fate) int {
-	if rank := slices.IndexFunc(g.members, func(p *peer) bool { return p.fate == f }); rank >= 0 {
-		return rank
+// UnpostLocked drops the queued frames of some kinds.
+func (e *Engine) UnpostLocked(kinds ...frame.Kind) {
+	for _, p := range e.backlog {
+		for t := range p.queue.All {
+			if slices.Contains(kinds, t.head.Kind) {
+				e.failLocked(t, nil)
+			}
+		}
 	}
-	return NoRank
 }
 
-// allGoneErrorLocked is why a wildcard cannot go on waiting, or nil if it can.
-func (g *Group) allGoneErrorLocked() error {
-	if err := g.deathErrorLocked(); err != nil || g.absence.count < len(g.members)-1 {
+// dropUnmatchedLocked is for an RTS whose data will not come. If the message is lost it keeps its
+// place, so that the receive which matches it fails, and does not get the next one instead.
+func (e *Engine) dropUnmatchedLocked(p *Peer, m *match.Message, lost bool) {
+	e.creditLocked(p, &m.Head, m.Body)
+	if lost && m.Queued() {
+		delete(p.unmatched, m.Head.ID)
+		m.Head.Kind, m.Body = frame.Lost, m.Body[:0]
+		return
+	}
+	p.take(e.queueOf(m), m)
+	m.Free()
+}
+
+func (e *Engine) queueOf(m *match.Message) *queue {
+	return &e.FindLocked(m.Head.Group).queues[m.Head.Traffic]
+}
+
+// StarveLocked fails the calls that need a link to p, and with wildcards those from AnySource too. Later ones may fare better.
+func (e *Engine) StarveLocked(p *Peer, groups []*Group, wildcards bool, err error) {
+	for _, g := range groups {
+		g.failLocked([]*Peer{p}, func(r *Request) error {
+			if source := r.Peer(); source == AnySource && !wildcards || source != AnySource && g.Members[source] != p {
+				return nil
+			}
+			if r.role == sendRole && r.urgency != progress.Never && r.traffic == frame.User {
+				p.failedSends = append(p.failedSends, Handle{group: g, request: r, generation: r.generation})
+			}
+			return err
+		})
+	}
+}
+
+// hopelessLocked says why no message can come for a receive or a probe, if none can. If the sender
+// has left a message of another tag behind, that is the likely mistake, so it says so.
+func (r *Request) hopelessLocked() error {
+	g, want := r.group, r.entry.Key
+	if g.Err != nil {
+		return g.Err
+	}
+	err := g.Roster.GoneLocked(r.Peer())
+	r.deserted = want.Source == AnySource && g.Roster.DesertedLocked()
+	if err == nil || r.role != receiveRole || r.traffic != frame.User {
 		return err
 	}
-	if rank := g.firstWith(unreachable); rank != NoRank { // it has not left
-		return g.goneErrorLocked(rank)
-	}
-	last := len(g.members) - 1
-	if last == g.rank {
-		last--
-	}
-	if len(g.members) == 2 {
-		return g.goneErrorLocked(last)
-	}
-	err := fault.New(fault.ErrPeerGone, "every other rank of %s has left", g.name).Blaming(g.members[last].culprit())
-	if rank := g.firstWith(unanswering); rank != NoRank {
-		return fault.Amplified(err, ", it seems; %v", g.goneErrorLocked(rank))
+	if m := r.queue().unexpected.Find(match.Key{Source: want.Source, Tag: AnyTag}); m != nil && g.Roster.DeathLocked() == nil {
+		return fault.Amplified(err, "; this receive is for tag %d, and %s lies unreceived", want.Tag, g.describe(m))
 	}
 	return err
 }
 
-// deathErrorLocked names a member that has died, if one has.
-func (g *Group) deathErrorLocked() error {
-	if g.absence.firstDead == 0 {
-		return nil
-	}
-	return g.goneErrorLocked(g.absence.firstDead - 1)
+// isDesertedLocked reports whether r has failed only because every other member has left. A wildcard that
+// polls has made no mistake then, so it counts as pending for any call that would not wait for it alone.
+func (r *Request) isDesertedLocked() bool { return r.deserted && r.group.Roster.DesertedLocked() }
+
+func (g *Group) describe(m *match.Message) string {
+	h := &m.Head
+	count, _ := h.Extent(nil)
+	return fmt.Sprintf("%d × %s from %s with tag %d on %s", count, datatype.Name(h.Type|frame.NotNil), g.Engine.NameOf(g.Members[h.Source]), h.Tag, g.name)
 }
 
-// spreadDeathLocked passes on a death, for the sake of ranks that cannot see the dead one.
-func (e *Engine) spreadDeathLocked(p *peer) {
-	if rank := e.worldRank(p); rank != fault.Nobody && e.spansHosts() && !p.deathSpread && !e.closing.announced {
-		p.deathSpread = true
-		e.world.spreadLocked(noticeHead{kind: deathNotice, subject: int32(rank)}.with(nil), rank)
+// lostErrorLocked is the error of a receive whose sender has given up.
+func (t *transfer) lostErrorLocked() error {
+	g, source := t.request.group, int(t.head.Source)
+	if g.Err != nil {
+		return g.Err
 	}
-}
-
-// hearOfDeathLocked believes a notice only about a rank that this one cannot see.
-func (e *Engine) hearOfDeathLocked(p *peer) {
-	switch {
-	case p.fate == unanswering || p.fate == unreachable:
-		p.fate, p.farewell = dead, ""
-		var affected []*Group
-		for _, g := range e.groups.open {
-			if rank := g.rankOf(p); rank != NoRank {
-				affected = append(affected, g)
-				g.noteFateLocked(rank)
-			}
-		}
-		e.failWhereLocked(affected, nil, (*request).goneErrorLocked)
-	case p.remote != nil && p.remote.state != up:
-		e.peerGoneLocked(p, dead, "")
+	closed := fault.New(fault.ErrPeerGone, "%s has closed %s", g.Roster.NameOf(source), g.name).Blaming(t.peer.Culprit())
+	err := cmp.Or[error](g.Roster.GoneLocked(source), closed)
+	if t.head.Traffic == frame.User {
+		return fault.Amplified(err, ", and its message with tag %d is lost, since the send had not finished", t.head.Tag)
 	}
-	e.spreadDeathLocked(p)
-}
-
-// CutOffFrom reports whether this rank has lost a member in a way that may be the
-// network's doing, so that the member may well be alive. A link that rank 0 resets
-// counts too: it does that to a rank that it has given up.
-func (g *Group) CutOffFrom(rank int) bool {
-	g.engine.mu.Lock()
-	defer g.engine.mu.Unlock()
-	p := g.members[rank]
-	return p.remote != nil && (p.fate == unreachable || p.fate == dead && (p.farewell != "" || rank == 0))
+	return err
 }

@@ -1,51 +1,54 @@
 package engine
 
 import (
-	"context"
-	"fmt"
 	"maps"
+	"math"
 	"slices"
-	"sync"
 	"sync/atomic"
 
 	"github.com/shmcomm/shmcomm/internal/fault"
-	"github.com/shmcomm/shmcomm/internal/hostmem"
+	"github.com/shmcomm/shmcomm/internal/frame"
 	"github.com/shmcomm/shmcomm/internal/link"
+	"github.com/shmcomm/shmcomm/internal/list"
+	"github.com/shmcomm/shmcomm/internal/match"
+)
+
+// Wildcards, and the peer that is not there.
+const (
+	AnySource = match.AnySource
+	AnyTag    = match.AnyTag
+	NoRank    = math.MinInt32 + 2
 )
 
 // A Group is the ranks of a communicator, and its messages.
 type Group struct {
 	// These never change.
-	engine  *Engine
+	Engine  *Engine
+	Roster  Roster
+	Members []*Peer
 	id      uint64 // the same on all members, and unique among all jobs
 	name    string
-	members []*peer
 	rank    int
-	mixed   bool // it has members of another job
-	ranks   func() map[link.Identity]int
 
-	queues  [traffics]queue
-	history history
-	absence absence
-	watches watches
-	agenda  Agenda
-	exposed exposure
-	// lastOffers has, by member, the offer without a slot that no other user message has followed.
-	lastOffers map[int]*request
+	// Err is set by ShutDownLocked. Every call then fails with it.
+	Err error
+	// Closed says that this rank's program closed the group. It is set before Err.
+	Closed atomic.Bool
+	// Troubled is set for good once a call may fail for more than its arguments.
+	Troubled atomic.Bool
 
-	err       error       // once set, every call fails with it
-	closed    atomic.Bool // read without the lock only as a collective ends
-	troubled  atomic.Bool // see Carefree
-	released  bool
-	cause     []byte // the notice that broke it, if one did
-	causeTold bool   // to every member that can be reached without dialling
-	onRelease func()
-	// brokenAfterClose means that another member has found a failure, and answers for it.
-	brokenAfterClose bool
+	queues   [frame.Traffics]queue
+	sent     []uint32 // counts the program's messages to each member
+	handlers map[frame.Kind]Handler
+}
 
-	// ctx ends with err. It is nil until an errand needs it.
-	ctx    context.Context
-	cancel context.CancelCauseFunc
+// A queue is one kind of traffic's unmatched messages and receives.
+type queue struct {
+	unexpected     match.Unexpected
+	posted, probes match.Posted[Request]
+	begun          uint64 // receives and probes, so far
+	// tentative holds the AnySource receives that have matched an RTS, and have none of its data yet.
+	tentative list.List[transfer]
 }
 
 // groupTable finds groups by the id in a frame.
@@ -57,221 +60,81 @@ type groupTable struct {
 	closes int
 }
 
-// find returns the group with an id, or nil if it was closed long ago.
-func (t *groupTable) find(id uint64) *Group {
-	if t.last == nil || t.last.id != id {
-		t.last = t.search(id)
-	}
-	return t.last
-}
-
-func (t *groupTable) search(id uint64) *Group {
-	if g := t.open[id]; g != nil {
-		return g
-	}
-	for _, g := range t.closed {
-		if g != nil && g.id == id {
-			return g
-		}
-	}
-	return nil
-}
-
-func (t *groupTable) all() []*Group { return slices.Collect(maps.Values(t.open)) }
-
-func (t *groupTable) close(g *Group) {
-	delete(t.open, g.id)
-	t.closed[t.closes%len(t.closed)] = g
-	t.closes++
-}
-
-func (e *Engine) addGroupLocked(id uint64, name string, members []*peer) *Group {
-	g := &Group{engine: e, id: id, name: name, members: members, rank: slices.Index(members, e.self)}
-	g.agenda.group = g
-	g.troubled.Store(e.config.Recorder != nil)
-	g.history.calls = make([]Signature, firstHistoryLength)
-	g.ranks = sync.OnceValue(func() map[link.Identity]int {
-		ranks := make(map[link.Identity]int, len(members))
-		for rank, p := range members {
-			ranks[p.identity] = rank
-		}
-		return ranks
-	})
-	for rank, p := range members {
-		g.mixed = g.mixed || p.identity.Job != e.config.Job
-		if p.fate != present {
-			g.noteGoneLocked(rank)
-		}
-	}
-	e.users.add()
-	e.retainLocked(g)
+// AddGroupLocked makes a group, which includes this rank. Frames that come for it before then are refused.
+func (e *Engine) AddGroupLocked(id uint64, name string, members []*Peer, roster Roster) *Group {
+	g := &Group{Engine: e, Roster: roster, Members: members, id: id, name: name, rank: slices.Index(members, e.Self), sent: make([]uint32, len(members))}
 	put(&e.groups.open, id, g)
 	return g
 }
 
-// These never change, so the lock may be held or not.
-
-func (g *Group) Rank() int           { return g.rank }
-func (g *Group) Size() int           { return len(g.members) }
-func (g *Group) ID() uint64          { return g.id }
-func (g *Group) Name() string        { return g.name }
-func (g *Group) JobID() uint64       { return g.engine.config.Job }
-func (g *Group) Host() *hostmem.Host { return g.engine.host }
-
-// A HostID is equal for ranks that share a segment.
-type HostID struct {
-	Job  uint64
-	Host int // the lowest rank there, in that job's world
-}
-
-// HostOf says which host a member is on.
-func (g *Group) HostOf(rank int) HostID {
-	p := g.members[rank]
-	return HostID{p.identity.Job, p.host}
-}
-
-// Neighbor returns a member's part of the segment, or nil if it is on another host.
-func (g *Group) Neighbor(rank int) *hostmem.Neighbor { return g.members[rank].neighbor }
-
-// SameMembers reports whether two groups have the same ranks in the same order.
-func (g *Group) SameMembers(other *Group) bool { return slices.Equal(g.members, other.members) }
-
-// sentBy reports whether p really is the member that a frame says it is from.
-func (g *Group) sentBy(h *head, p *peer) bool {
-	return uint(h.source) < uint(len(g.members)) && g.members[h.source] == p
-}
-
-// find returns the rank of the member with an identity, or NoRank.
-func (g *Group) find(identity link.Identity) int {
-	if uint(identity.Rank) < uint(len(g.members)) && g.members[identity.Rank].identity == identity {
-		return identity.Rank
+// FindLocked returns the group with an id, or nil if it was closed long ago.
+func (e *Engine) FindLocked(id uint64) *Group {
+	if t := &e.groups; t.last == nil || t.last.id != id {
+		t.search(id)
 	}
-	if g == g.engine.world {
-		return NoRank
-	}
-	if rank, ok := g.ranks()[identity]; ok {
-		return rank
-	}
-	return NoRank
+	return e.groups.last
 }
 
-// rankOf returns p's rank, or NoRank. A rank of another job is a different peer in each meeting.
-func (g *Group) rankOf(p *peer) int {
-	if rank := g.find(p.identity); rank != NoRank && g.members[rank] == p {
-		return rank
+func (t *groupTable) search(id uint64) {
+	if t.last = t.open[id]; t.last == nil {
+		if i := slices.IndexFunc(t.closed[:], func(g *Group) bool { return g != nil && g.id == id }); i >= 0 {
+			t.last = t.closed[i]
+		}
 	}
-	return NoRank
 }
 
-// after is the member that many places on from this rank, going round past the last.
-func (g *Group) after(places int) int { return (g.rank + places) % len(g.members) }
+// GroupsLocked lists those that are open.
+func (e *Engine) GroupsLocked() []*Group { return slices.Collect(maps.Values(e.groups.open)) }
 
-// nameOf gives a member's rank in the group and, if that differs, in its job.
-func (g *Group) nameOf(rank int) string {
-	e, p := g.engine, g.members[rank]
-	switch world := e.worldRank(p); {
-	case world == rank:
-		return e.nameOf(p)
-	case world >= 0:
-		return fmt.Sprintf("rank %d (rank %d of world)", rank, world)
+// GroupCountLocked is how many those are.
+func (e *Engine) GroupCountLocked() int { return len(e.groups.open) }
+
+func (g *Group) Rank() int    { return g.rank }
+func (g *Group) Size() int    { return len(g.Members) }
+func (g *Group) ID() uint64   { return g.id }
+func (g *Group) Name() string { return g.name }
+
+// LinkTo returns the link to a member. It is nil for a neighbor, and for a wildcard.
+func (g *Group) LinkTo(rank int) *link.Link {
+	if uint(rank) >= uint(len(g.Members)) {
+		return nil
+	}
+	return g.Members[rank].Link
+}
+
+// SentBy reports whether p really is the member that a frame says it is from.
+func (g *Group) SentBy(h *frame.Head, p *Peer) bool {
+	return uint(h.Source) < uint(len(g.Members)) && g.Members[h.Source] == p
+}
+
+// BadRank is the error for a rank that is not a member.
+func (g *Group) BadRank(role string, rank int) error {
+	return fault.New(fault.ErrInvalid, "%s %v is not a rank of %s, which has 0 to %d", role, spell(rank), g.name, len(g.Members)-1)
+}
+
+// check checks the arguments of a send, or with wild of a receive.
+func (g *Group) check(peer, tag int, wild bool) error {
+	switch {
+	case uint(peer) < uint(len(g.Members)) || peer == NoRank || wild && peer == AnySource:
+	case wild:
+		return g.BadRank("source", peer)
 	default:
-		return fmt.Sprintf("rank %d (%s)", rank, e.nameOf(p))
+		return g.BadRank("destination", peer)
 	}
+	if uint(tag) > math.MaxInt32 && !(wild && tag == AnyTag) {
+		return fault.New(fault.ErrInvalid, "tag %v is not from 0 to %d", spell(tag), math.MaxInt32)
+	}
+	return nil
 }
 
-// tellLocked sends a member a frame about the group.
-func (g *Group) tellLocked(rank int, kind frameKind, h head, body []byte) {
-	h.kind, h.group, h.source = kind, g.id, int32(g.rank)
-	p := g.members[rank]
-	if p.neighbor != nil {
-		body = body[:min(len(body), p.neighbor.Out.Shape.MaxBody())]
+func spell(n int) any {
+	switch n {
+	case AnySource:
+		return "AnySource"
+	case AnyTag:
+		return "AnyTag"
+	case NoRank:
+		return "NoRank"
 	}
-	g.engine.notifyLocked(p, &h, body)
-}
-
-// shutDownLocked makes every present and future call on g fail with err.
-func (g *Group) shutDownLocked(err error) {
-	e := g.engine
-	g.err = err
-	g.troubled.Store(true)
-	if g.exposed.open {
-		g.endExposureLocked()
-	}
-	if g.cancel != nil {
-		g.cancel(err)
-	}
-	g.agenda.summonLocked() // an errand that has begun holds the group's memory
-	e.failWhereLocked([]*Group{g}, g.members, func(r *request) error {
-		if r.group != g {
-			return nil
-		}
-		return err
-	})
-	refuse := func(m *message) bool {
-		e.refuseLocked(g, m.from, &m.head, len(m.body))
-		m.discard()
-		return true
-	}
-	for t := range g.queues {
-		g.queues[t].arrivals.list.all(refuse)
-		g.queues[t].arrivals.index = nil
-	}
-	for _, p := range g.members {
-		for _, m := range p.offers { // any left are set aside
-			if m.head.group == g.id {
-				refuse(m)
-			}
-		}
-	}
-}
-
-// Derive makes a group of the given ranks of g, this one among them. No member
-// may use it until all have made it: frames for a group that is not there are refused.
-func (g *Group) Derive(id uint64, name string, ranks []int) (*Group, error) {
-	members := make([]*peer, len(ranks))
-	for i, rank := range ranks {
-		members[i] = g.members[rank]
-	}
-	e := g.engine
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	if err := g.checkDeriveLocked(); err != nil {
-		return nil, err
-	}
-	return e.addGroupLocked(id, name, members), nil
-}
-
-func (g *Group) checkDeriveLocked() error {
-	e := g.engine
-	if g.err == nil && len(e.groups.open) >= MaxGroups {
-		return fault.New(fault.ErrInvalid, "%s has %d communicators open, which is the limit: close some", e.nameOf(e.self), MaxGroups)
-	}
-	return g.err
-}
-
-// OnRelease has f called, under the engine's lock, once g is closed and no
-// collective is running on it. The caller must be in a collective on another group.
-func (g *Group) OnRelease(f func()) {
-	g.engine.mu.Lock()
-	defer g.engine.mu.Unlock()
-	if g.released {
-		f()
-	} else {
-		g.onRelease = f
-	}
-}
-
-// releaseIfIdleLocked ends g's use of shared memory, if it is closed and no collective is running.
-func (g *Group) releaseIfIdleLocked() {
-	if g.released || !g.closed.Load() || g.history.running() != nil {
-		return
-	}
-	if c := g.history.last; c != nil && c.Unread != nil {
-		c.Unread(g.compareLocked)
-	}
-	if g.onRelease != nil {
-		g.onRelease()
-	}
-	g.released, g.onRelease, g.history.last = true, nil, nil
-	g.engine.users.done()
+	return n
 }

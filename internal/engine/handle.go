@@ -2,31 +2,43 @@ package engine
 
 import (
 	"context"
-	"math"
 	"runtime"
 	"sync"
 
-	"github.com/shmcomm/shmcomm/internal/datatype"
 	"github.com/shmcomm/shmcomm/internal/fault"
+	"github.com/shmcomm/shmcomm/internal/guard"
+	"github.com/shmcomm/shmcomm/internal/link"
+	"github.com/shmcomm/shmcomm/internal/sys"
 )
 
-// A Handle stands for a started send, receive, access, Task or Errand. It is live until
-// its result has been reported; after that the request may belong to another call.
+// A Handle stands for a started request. It is live until its result has been
+// reported; after that the request may belong to another call.
 type Handle handleFields
 
 // handleFields are four words, the most that the compiler keeps in registers.
 type handleFields = struct {
 	group      *Group
-	request    *request
+	request    *Request
 	generation uint64
 	origin     Origin
 }
 
-// An Origin is the call that started a request, for its errors. A TaskError has its own name.
-type Origin struct {
-	Peer    int32
-	Starter Starter
+// An Origin is the call that started a request and its peer, for its errors. An OpError has its own name.
+type Origin int64
+
+// OriginOf keeps as much of a wrong peer as fits.
+func OriginOf(peer int, starter Starter) Origin { return Origin(peer)<<8 | Origin(starter) }
+
+func (o Origin) Peer() int        { return int(o >> 8) }
+func (o Origin) Starter() Starter { return Starter(o) }
+
+// An OpError is the result of an Op that has failed.
+type OpError struct {
+	Name string // of the call that started it, with its package
+	Err  error
 }
+
+func (e *OpError) Error() string { return e.Name + ": " + e.Err.Error() }
 
 // A Starter is a call that starts requests.
 type Starter uint8
@@ -49,153 +61,111 @@ func DeclareStarter(name string) Starter {
 // String is the call as the user knows it.
 func (s Starter) String() string { return starterNames[s] }
 
-// OriginOf keeps as much of a wrong peer as fits.
-func OriginOf(peer int, starter Starter) Origin {
-	return Origin{int32(min(max(peer, math.MinInt32), math.MaxInt32)), starter}
-}
-
-// Name is the call as the user knows it.
-func (o Origin) Name() string { return o.Starter.String() }
-
 func (h Handle) Origin() Origin { return h.origin }
 
 // Group is the communicator that h was started on, or nil for the zero Handle.
 func (h Handle) Group() *Group { return h.group }
 
 // Stray returns a handle of no group, which only holds an error for TakeStray.
-func Stray(err error) Handle {
-	return Handle{request: &request{requestFields: requestFields{err: err}}}
-}
+func Stray(err error) Handle { return Handle{request: &Request{err: err}} }
 
 var strays sync.Mutex
 
 // TakeStray returns the error of a handle from Stray, once.
-func (h Handle) TakeStray() (err error) {
+func (h Handle) TakeStray() error {
 	if h.group == nil && h.request != nil {
-		strays.Lock()
-		defer strays.Unlock()
-		err, h.request.err = h.request.err, nil
+		return h.request.takeStray()
 	}
+	return nil
+}
+
+func (r *Request) takeStray() (err error) {
+	strays.Lock()
+	defer strays.Unlock()
+	err, r.err = r.err, nil
 	return err
 }
 
-var errSpent = fault.New(fault.ErrInvalid, "the request is zero, or its result has already been reported")
-
-func (h Handle) liveLocked() bool {
-	return h.group != nil && h.request.generation == h.generation && !h.request.awaited
-}
-
-// startLocked has r, which is not done, make progress with no call waiting for it.
-func (e *Engine) startLocked(r *request) {
-	d := &e.duty
-	r.started, d.started = true, true
-	d.pending++
-	if r.state != posted || len(r.buf) > e.self.eagerLimit {
-		r.bulky = true
-		d.bulky++
-	} else if d.ticking {
-		return
+// HandleLocked starts r, and returns its handle. The guard may be nil.
+func (r *Request) HandleLocked(origin Origin, guard *guard.Guard) Handle {
+	if r.state != done || r.err != nil {
+		r.StartLocked()
 	}
-	e.startTickingLocked(r.bulky)
-}
-
-func (g *Group) handleLocked(r *request, origin Origin) Handle {
-	if r.state != done {
-		g.engine.startLocked(r)
-	} else if r.err != nil {
-		g.engine.noteFailedLocked(r)
+	if sys.Race && guard != nil {
+		put(&r.group.Engine.guards, r, guard)
 	}
-	return Handle{g, r, r.generation, origin}
+	return Handle{r.group, r, r.generation, origin}
 }
 
-// endedLocked returns a request that is already done.
-func (g *Group) endedLocked(status Status, err error) *request {
-	r := g.engine.newRequestLocked(g)
-	r.state, r.status, r.err = done, status, err
-	r.want = pattern{NoRank, AnyTag}
-	return r
-}
-
-// Failed returns a request whose result is err.
-func (g *Group) Failed(origin Origin, err error) Handle {
-	g.engine.mu.Lock()
-	defer g.engine.mu.Unlock()
-	return g.handleLocked(g.endedLocked(Status{}, err), origin)
-}
-
-// Isend starts a send. It takes a Buffer's fields one by one, so that they stay in registers.
-func (g *Group) Isend(data []byte, count int, elements *datatype.Info, to, tag int) Handle {
-	e := g.engine
-	e.mu.Lock()
-	if !e.observed && g.sendInPlaceLocked(data, count, elements, to, tag, false) {
-		r := g.receiptLocked(tag, count)
-		generation := r.generation
-		e.mu.Unlock()
-		return Handle{g, r, generation, Origin{Peer: int32(to)}}
+// RequestLocked returns h's, or nil once its result has been reported.
+func (h Handle) RequestLocked() *Request {
+	if h.request.generation != h.generation {
+		return nil
 	}
-	e.mu.Unlock()
-	return g.isend(&Buffer{Bytes: data, Count: count, Type: elements}, ByIsend, to, tag)
+	return h.request
 }
 
-// Issend starts a send that is done only once a receive has matched it.
-func (g *Group) Issend(data []byte, count int, elements *datatype.Info, to, tag int) Handle {
-	return g.isend(&Buffer{Bytes: data, Count: count, Type: elements, Synchronous: true}, ByIssend, to, tag)
+// Ended returns a request whose result is err. The guard may be nil.
+func (g *Group) Ended(origin Origin, guard *guard.Guard, err error) Handle {
+	g.Engine.Lock()
+	defer g.Engine.Unlock()
+	return g.EndedLocked(err).HandleLocked(origin, guard)
 }
 
-func (g *Group) isend(b *Buffer, starter Starter, to, tag int) Handle {
-	e, origin := g.engine, OriginOf(to, starter)
-	if err := g.checkSend(to, tag); err != nil {
-		return g.Failed(origin, err)
+// Guard returns the buffers that a started request must use in place of the program's, and their guard or nil.
+func (g *Group) Guard(dst, src []byte) (_ *guard.Guard, _, _ []byte) {
+	if e := g.Engine; sys.Race && e.Config.CheckBuffers {
+		guard := guard.New(dst, src, e.left)
+		return guard, guard.Dst, guard.Src
 	}
-	if e.config.Recorder != nil {
-		defer g.record(e.clock(), origin.Name(), to, tag, len(b.Bytes))
+	return nil, dst, src
+}
+
+func (e *Engine) endGuardLocked(r *Request) {
+	if guard := e.guards[r]; guard != nil {
+		size := len(guard.Dst)
+		if r.err != nil {
+			size = 0
+		} else if r.role == receiveRole {
+			size = len(r.data)
+		}
+		guard.End(size)
+		delete(e.guards, r)
 	}
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	if to == NoRank {
-		return g.handleLocked(g.endedLocked(noMessage, g.err), origin)
-	}
-	check := e.checkSendBuffer(b)
-	r, err := g.startSendLocked(nil, b, to, tag, false)
+}
+
+// Isend starts a send.
+func (g *Group) Isend(m *Message, starter Starter) Handle {
+	e := g.Engine
+	start := e.Clock()
+	guard, _, _ := g.Guard(nil, m.Data)
+	e.Lock()
+	r := g.SendLocked(m, link.InBurst)
 	if r == nil {
-		r = g.endedLocked(Status{Source: g.rank, Tag: tag, Count: b.Count}, err)
+		r = g.newRequestLocked(sendRole, m.Peer, m.Tag)
+		r.state, r.count = done, m.Count
 	}
-	r.check = check
-	return g.handleLocked(r, origin)
-}
-
-// Irecv starts a receive.
-func (g *Group) Irecv(data []byte, count int, elements *datatype.Info, from, tag int) Handle {
-	e := g.engine
-	if e.observed || !g.isPattern(from, tag) {
-		return g.irecv(&Buffer{Bytes: data, Count: count, Type: elements}, from, tag)
+	h := r.HandleLocked(OriginOf(m.Peer, starter), guard)
+	if e.Unlock(); start != 0 {
+		g.Record(start, starter.String(), m.Peer, m.Tag, len(m.Data), Status{})
 	}
-	e.mu.Lock()
-	r := e.newRequestLocked(g)
-	r.describe(data, count, elements, from, tag)
-	g.postLocked(r)
-	h := g.handleLocked(r, Origin{int32(from), ByIrecv})
-	e.mu.Unlock()
 	return h
 }
 
-func (g *Group) irecv(b *Buffer, from, tag int) Handle {
-	e, origin := g.engine, OriginOf(from, ByIrecv)
-	if err := g.checkReceive(from, tag); err != nil {
-		return g.Failed(origin, err)
+// Irecv starts a receive.
+func (g *Group) Irecv(m *Message) Handle {
+	e := g.Engine
+	start := e.Clock()
+	var guard *guard.Guard
+	if sys.Race && m.Peer != NoRank {
+		guard, m.Data, _ = g.Guard(m.Data, nil)
 	}
-	if e.config.Recorder != nil {
-		defer g.record(e.clock(), origin.Name(), from, tag, len(b.Bytes))
+	e.Lock()
+	h := g.ReceiveLocked(m).HandleLocked(OriginOf(m.Peer, ByIrecv), guard)
+	if e.Unlock(); start != 0 {
+		g.Record(start, ByIrecv.String(), m.Peer, m.Tag, len(m.Data), Status{})
 	}
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	if from == NoRank {
-		return g.handleLocked(g.endedLocked(noMessage, g.err), origin)
-	}
-	check := e.checkReceiveBuffer(b)
-	r := g.startReceiveLocked(nil, b, nil, from, tag)
-	r.check = check
-	return g.handleLocked(r, origin)
+	return h
 }
 
 // An Outcome says how far a wait on a handle got.
@@ -207,86 +177,65 @@ const (
 	Finished                // the status and the error are its result
 )
 
+var errSpent = fault.New(fault.ErrInvalid, "the request is zero, or its result has already been reported")
+
+func (h Handle) liveLocked() bool {
+	return h.group != nil && h.request.generation == h.generation && !h.request.awaited
+}
+
+// reportLocked is FinishLocked for the request of a handle. For an Op it may let go of the lock.
+func (r *Request) reportLocked() (Status, error) {
+	if op := r.op(); op != nil {
+		r.awaited = true
+		r.err = op.ReportLocked(r.err)
+	}
+	return r.FinishLocked()
+}
+
 // Wait waits for h's result, or until ctx ends.
-func (h Handle) Wait(ctx context.Context, name string) (Status, Outcome, error) {
+func (h Handle) Wait(ctx context.Context, name string) (status Status, outcome Outcome, err error) {
 	if h.group == nil {
 		return Status{}, Spent, errSpent
 	}
-	e, r := h.group.engine, h.request
-	start := e.clock()
-	e.mu.Lock()
-	if len(e.output.bursts) > 0 { // spares the call
-		e.endBurstsLocked()
+	e := h.group.Engine
+	if start := e.Clock(); start != 0 {
+		defer func(key [2]int) {
+			if outcome != Spent {
+				h.group.Record(start, name, key[0], key[1], 0, status)
+			}
+		}(h.key())
 	}
-	if !h.liveLocked() {
-		e.mu.Unlock()
-		return Status{}, Spent, errSpent
-	}
-	if r.errand != nil && !e.observed && r.errand.isLoneAndEarly() {
-		return r.errand.waitEarlyAndUnlock(ctx)
-	}
-	want, outcome := r.want, Pending
-	var status Status
-	var err error
-	if r.state != done {
-		r.awaited = true
-		switch {
-		case r.errand != nil:
-			e.mayExitLocked(func() { err = r.errand.agenda.awaitLocked(ctx, r) })
-		case r.task != nil:
-			err = r.task.awaitLocked(ctx, name)
-		default:
-			err = e.awaitLocked(ctx, name, r)
-		}
-		r.awaited = false
-	}
-	if err == nil {
-		outcome = Finished
-		status, err = e.reportLocked(r)
-	}
-	e.mu.Unlock()
-	if e.config.Recorder != nil {
-		h.group.record(start, name, int(want.source), int(want.tag), 0)
-	}
-	return status, outcome, err
+	e.Lock()
+	defer e.Unlock() // an Op may run the program's code, which may end the goroutine
+	e.Network.EndBursts()
+	return h.waitLocked(ctx, name)
 }
 
-// maxReap keeps a long WaitAll from holding up other goroutines.
-const maxReap = 128
+// key is the peer and the tag of h's request.
+func (h Handle) key() [2]int {
+	h.group.Engine.Lock()
+	defer h.group.Engine.Unlock()
+	return [2]int{h.request.Peer(), int(h.request.entry.Key.Tag)}
+}
 
-// Reap is Wait for as many handles from the front as are live and succeed at
-// once, or promptly, and takes the lock only once. It returns how many that is.
-func Reap[H ~handleFields](handles []H) int {
-	if len(handles) == 0 || Handle(handles[0]).group == nil {
-		return 0
+func (h Handle) waitLocked(ctx context.Context, name string) (Status, Outcome, error) {
+	r := h.request
+	if !h.liveLocked() {
+		return Status{}, Spent, errSpent
 	}
-	e := Handle(handles[0]).group.engine
-	if e.observed {
-		return 0
-	}
-	e.mu.Lock()
-	if len(e.output.bursts) > 0 { // spares the call
-		e.endBurstsLocked()
-	}
-	n := 0
-	for ; n < min(len(handles), maxReap); n++ {
-		h := Handle(handles[n])
-		r := h.request
-		if h.group == nil || h.group.engine != e || r.generation != h.generation {
-			break
+	if r.state != done {
+		var err error
+		if r.awaited = true; r.op() != nil {
+			err = r.op().WaitLocked(ctx, r, name)
+		} else {
+			err = r.WaitLocked(ctx, name)
 		}
-		if r.receipt {
-			e.receipts.keep(r)
-			continue
+		if r.awaited = false; err != nil {
+			return Status{}, Pending, err
 		}
-		if r.awaited || r.task != nil || r.state != done && !e.awaitPromptLocked(r) || r.err != nil {
-			break
-		}
-		r.requestFields = requestFields{}
-		e.spare.keep(r)
 	}
-	e.mu.Unlock()
-	return n
+	status, err := r.reportLocked()
+	return status, Finished, err
 }
 
 // Test is Wait without the waiting.
@@ -294,34 +243,35 @@ func (h Handle) Test() (Status, Outcome, error) {
 	if h.group == nil {
 		return Status{}, Spent, errSpent
 	}
-	e, r := h.group.engine, h.request
-	e.mu.Lock()
-	e.endBurstsLocked()
-	if h.liveLocked() && r.errand != nil {
-		e.mayExitLocked(func() { r.errand.agenda.urgeLocked(true) })
+	status, outcome, elsewhere, err := h.test()
+	if e := h.group.Engine; outcome == Pending && (elsewhere || e.Config.Crowded) {
+		if elsewhere { // that goroutine may need this thread, or this CPU
+			runtime.Gosched()
+		}
+		e.Yield()
+	}
+	return status, outcome, err
+}
+
+func (h Handle) test() (_ Status, _ Outcome, elsewhere bool, _ error) {
+	e, r := h.group.Engine, h.request
+	e.Lock()
+	defer e.Unlock()
+	if e.Network.EndBursts(); h.liveLocked() && r.state != done && r.op() != nil {
+		elsewhere, _ = r.op().UrgeLocked(context.Background(), true)
 	}
 	if h.liveLocked() && r.state != done {
-		e.glanceLocked()
+		e.GlanceLocked()
 	}
 	if !h.liveLocked() {
-		e.mu.Unlock()
-		return Status{}, Spent, errSpent
+		return Status{}, Spent, false, errSpent
 	}
 	if r.state != done || r.isDesertedLocked() {
-		if r.task != nil {
-			r.task.testedLocked()
-		}
-		running := r.errand != nil && r.errand.agenda.summoned
-		h.group.notYetAndUnlock(int(r.want.source))
-		if running { // the runner may need this thread, or this CPU
-			runtime.Gosched()
-			e.yield()
-		}
-		return Status{}, Pending, nil
+		h.group.Roster.WatchLocked(r.Peer())
+		return Status{}, Pending, elsewhere, nil
 	}
-	status, err := e.reportLocked(r)
-	e.mu.Unlock()
-	return status, Finished, err
+	status, err := r.reportLocked()
+	return status, Finished, false, err
 }
 
 // Cancel withdraws h if it has matched nothing.
@@ -329,10 +279,10 @@ func (h Handle) Cancel() {
 	if h.group == nil {
 		return
 	}
-	e := h.group.engine
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	if h.request.generation == h.generation {
-		e.cancelLocked(h.request, context.Canceled)
+	e := h.group.Engine
+	e.Lock()
+	defer e.Unlock()
+	if r := h.RequestLocked(); r != nil {
+		e.cancelLocked(r, errCancelled)
 	}
 }

@@ -1,183 +1,210 @@
 package engine
 
 import (
-	"fmt"
+	"bytes"
 	"slices"
 
 	"github.com/shmcomm/shmcomm/internal/fault"
+	"github.com/shmcomm/shmcomm/internal/frame"
 	"github.com/shmcomm/shmcomm/internal/hostmem"
 	"github.com/shmcomm/shmcomm/internal/link"
+	"github.com/shmcomm/shmcomm/internal/list"
+	"github.com/shmcomm/shmcomm/internal/match"
+	"github.com/shmcomm/shmcomm/internal/progress"
+	"github.com/shmcomm/shmcomm/internal/sys"
 )
 
-// A peer is a rank as this one knows it, itself included.
-type peer struct {
-	identity link.Identity
-	host     int // with identity.Job, equal for ranks that share a segment
+// A Peer is a rank as this one knows it, itself included.
+type Peer struct {
+	// These never change. Either Neighbor or Link is nil.
+	Identity   link.Identity
+	Host       int // with Identity.Job, equal for ranks that share a segment
+	Neighbor   *hostmem.Neighbor
+	Link       *link.Link
+	eagerLimit int
 
-	// These never change. Either neighbor or remote is nil.
-	neighbor   *hostmem.Neighbor
-	remote     *remote
-	eagerLimit int // the longest eager message to it
-
-	fate        fate
-	farewell    string    // how it went, if farewells does not say
-	lastCall    Signature // on the world, once it has left
-	deathSpread bool      // this rank has passed on its death
-	// Its going is no loss while expendable is above 0, nor afterwards until another message goes to it.
-	expendable int
-	excused    bool
-	// activity counts its frames and the pieces moved to or from it, so that a
+	// Fate is set by DropLocked.
+	Fate link.Fate
+	// Excused is cleared by each of the program's messages to it.
+	Excused bool
+	// activity counts its frames and the chunks moved to or from it, so that a
 	// cancelled call can tell a busy peer from a stopped one.
 	activity uint32
 
+	owed [frame.Traffics]int // credits that this rank has used at the peer
+	free [frame.Traffics]int // the peer's that are free here, but not yet given back
+
 	// Frames in queue go first and in order. Streams take turns at the room that is left.
-	queue, streams list[request]
+	queue, streams list.List[transfer]
 	backlogged     bool
-	writing        bool       // the mover has the lane or the socket's sending half
-	sending        node[peer] // in mover.senders
-
-	preference uint32 // the last that its copier gave, if it is a neighbor
-
-	owed    [traffics]int // budget that this rank has used at the peer
-	matched [traffics]int // budget of the peer's that is free but not yet given back
+	node           list.Node[Peer] // in copies.senders
 
 	// Transfers in progress, by the sender's id.
-	sends, receives map[uint64]*request
-	offers          map[uint64]*message // that no receive has matched
-	paces           *paces              // of its large messages to this rank, once there has been one to choose for
+	sends, receives map[uint64]*transfer
+	unmatched       map[uint64]*match.Message // the RTS of each that no receive has matched
+
+	failedSends []Handle // see gapLocked
 }
 
-// output is the state of sending that is not any one peer's.
-type output struct {
-	backlog   []*peer // those with frames queued
-	bursts    []*peer // those in a burst
-	acks      []*peer // those that may be owed one
-	newcomer  bool    // a peer has joined the backlog, or mover.senders, since lastLookLocked
-	transfers uint64  // the last transfer id used
-	slots     hostmem.SlotTable
-	habit     habit
+// NewGuestLocked returns a rank of another job. The engine must be listening.
+func (e *Engine) NewGuestLocked(identity link.Identity, host int, address, secret string, meeting uint64) *Peer {
+	p := &Peer{Identity: identity, Host: host, eagerLimit: e.Config.Sizes.EagerRemote}
+	p.Link = e.Network.Add(p, identity, address, secret, meeting)
+	return p
 }
 
-// put stores value in a map that is made on first use.
-func put[K comparable, V any](m *map[K]V, key K, value V) {
-	if *m == nil {
-		*m = map[K]V{}
+// Culprit is p as an error blames it.
+func (p *Peer) Culprit() *fault.Culprit { return (*fault.Culprit)(&p.Identity) }
+
+// EagerLimit is the longest eager message to or from p.
+func (p *Peer) EagerLimit() int { return p.eagerLimit }
+
+// ActivityLocked returns a number that changes when anything passes to or from p.
+func (p *Peer) ActivityLocked() uint64 { return uint64(p.activity) + uint64(p.owed[frame.User])<<32 }
+
+// QueuedLocked reports whether any frame for p waits for room.
+func (p *Peer) QueuedLocked() bool { return !p.queue.Empty() }
+
+// BusyLocked reports whether anything for p has yet to go out.
+func (p *Peer) BusyLocked() bool { return !p.queue.Empty() || len(p.sends) > 0 }
+
+// UndeliveredLocked reports whether a message whose send has succeeded would be lost if this rank went now.
+func (p *Peer) UndeliveredLocked() bool {
+	return p.hasDetached() || p.undelivered(frame.User) || p.undelivered(frame.Collective)
+}
+
+func (p *Peer) undelivered(traffic frame.Traffic) bool {
+	for t := range p.queue.All {
+		if t.head.Kind == frame.Data && t.head.Traffic == traffic {
+			return true
+		}
 	}
-	(*m)[key] = value
+	return p.Link != nil && p.Link.Unacknowledged(traffic)
 }
 
-func (p *peer) culprit() *fault.Culprit { return (*fault.Culprit)(&p.identity) }
-
-// worldRank is p's rank in this job, or fault.Nobody. The lock may be held or not.
-func (e *Engine) worldRank(p *peer) int {
-	if p.identity.Job != e.config.Job {
-		return fault.Nobody
+func (p *Peer) hasDetached() bool {
+	for _, t := range p.sends {
+		if t.detached {
+			return true
+		}
 	}
-	return p.identity.Rank
+	return false
 }
 
-// nameOf is p as errors call it. The lock may be held or not.
-func (e *Engine) nameOf(p *peer) string {
-	if p.identity.Job != e.config.Job {
-		return fmt.Sprintf("rank %d of the other job", p.identity.Rank)
+// writeLocked sends one frame whole, or reports false if there is no room now. It pays no heed to p's queue.
+func (e *Engine) writeLocked(p *Peer, h *frame.Head, body []byte, pace link.Pace) bool {
+	if p.Link != nil {
+		return p.Link.Write(h, body, pace)
 	}
-	return fmt.Sprintf("rank %d", p.identity.Rank)
-}
-
-// writeLocked sends one frame whole, or reports false if there is no room now.
-// It pays no heed to p's queue.
-func (e *Engine) writeLocked(p *peer, h *head, body []byte) bool {
-	switch {
-	case p.writing:
+	if e.silent {
+		return true
+	}
+	lane, buffer, inLane := &p.Neighbor.Out, int(h.Local>>frame.BufferShift), body
+	if length := uint32(len(body)); len(body) > e.laneLimit {
+		if buffer, inLane = e.Host.Pipe.Free(), sys.BytesOf(&length); buffer == 0 {
+			return false
+		}
+	}
+	cell, room := lane.Reserve(h.Len(), len(inLane))
+	if cell == nil {
 		return false
-	case p.remote != nil:
-		return e.writeLinkLocked(p, h, body)
 	}
-	return e.writeLaneLocked(p, h, body)
+	if len(body) > e.laneLimit {
+		lane.Copier.Copy(e.Host.Pipe.Take(buffer, p.Neighbor), body)
+	}
+	lane.Copier.Copy(room[:cap(room)], inLane)
+	h.Local = e.local | uint16(buffer)<<frame.BufferShift
+	copy(cell.Data[:], h.Bytes())
+	switch lane.Commit(); {
+	case h.Traffic == frame.User && (h.Kind == frame.Eager || h.Kind == frame.Data):
+		lane.Mark()
+	case h.Kind.Urgent():
+		p.Neighbor.Rouse()
+	}
+	return true
 }
 
-// writeOrHoldLocked is writeLocked, but a frame that is followed at once may share the next one's write.
-func (e *Engine) writeOrHoldLocked(p *peer, h *head, body []byte, followed bool) bool {
-	return (followed || h.isSentAhead()) && p.hold(h, body) || e.writeLocked(p, h, body)
-}
-
-// notifyLocked sends a frame that no call waits for. It keeps body.
-func (e *Engine) notifyLocked(p *peer, h *head, body []byte) {
-	if p.fate != present || p.queue.empty() && e.writeLocked(p, h, body) {
-		return
+// PostLocked sends a frame that no call waits for, in order, unless p has gone. It keeps neither part.
+func (e *Engine) PostLocked(p *Peer, h *frame.Head, body []byte, pace link.Pace) {
+	if p.Fate == link.Present && !(p.queue.Empty() && e.writeLocked(p, h, body, pace)) {
+		t := e.newTransfer(nil, p, h)
+		t.data = bytes.Clone(body)
+		e.enqueueLocked(t)
 	}
-	r := e.newRequestLocked(nil)
-	r.peer, r.head, r.buf, r.orphan = p, *h, body, true
-	e.enqueueLocked(r)
 }
 
 // replyLocked sends a frame about the same transfer as h.
-func (e *Engine) replyLocked(p *peer, kind frameKind, h *head) {
-	e.notifyLocked(p, &head{envelope: envelope{kind: kind}, transfer: h.transfer, slot: h.slot}, nil)
+func (e *Engine) replyLocked(p *Peer, kind frame.Kind, h *frame.Head, flag bool) {
+	var reply frame.Head
+	reply.Kind, reply.ID, reply.Slot, reply.Flag = kind, h.ID, h.Slot, frame.FlagIf(flag)
+	e.PostLocked(p, &reply, nil, link.Now)
 }
 
-func (e *Engine) enqueueLocked(r *request) {
-	p := r.peer
-	r.state = queued
-	p.queue.push(&r.node, r)
-	if !p.backlogged {
-		p.backlogged, e.output.newcomer = true, true
-		e.output.backlog = append(e.output.backlog, p)
-		e.startTickingLocked(true) // the call that caused this may return without waiting
+func (e *Engine) enqueueLocked(t *transfer) {
+	p := t.peer
+	t.state = queued
+	if p.queue.Push(&t.node, t); !p.backlogged {
+		p.backlogged, e.backlog = true, append(e.backlog, p)
+		e.RemindLocked(progress.Soon) // the call that caused this may return without waiting
 	}
 }
 
-func (e *Engine) flushBacklogLocked() {
-	for i := 0; i < len(e.output.backlog); i++ {
-		e.flushLocked(e.output.backlog[i])
+// flushLocked writes the queued frames that there is room for, and reports whether there were any.
+func (e *Engine) flushLocked() (wrote bool) {
+	if len(e.backlog) == 0 {
+		return false
 	}
-	e.output.backlog = slices.DeleteFunc(e.output.backlog, func(p *peer) bool {
-		p.backlogged = !p.queue.empty()
+	for i := 0; i < len(e.backlog); i++ {
+		p := e.backlog[i]
+		for t := p.queue.First(); t != nil; t = p.queue.First() {
+			pace := link.Now
+			if t.node.Next() != nil {
+				pace = link.Followed
+			}
+			if len(t.body()) > e.laneLimit && p.Neighbor != nil && e.Host.Pipe.Starves(p.Neighbor) {
+				e.uncarryLocked(t)
+			}
+			if !e.writeLocked(p, &t.head, t.body(), pace) {
+				break
+			}
+			p.queue.Remove(&t.node)
+			e.writtenLocked(t)
+			wrote = true
+		}
+	}
+	e.backlog = slices.DeleteFunc(e.backlog, func(p *Peer) bool {
+		p.backlogged = !p.queue.Empty()
 		return !p.backlogged
 	})
+	return wrote
 }
 
-func (e *Engine) flushLocked(p *peer) {
-	for !p.queue.empty() {
-		r := p.queue.first.item
-		if !e.writeOrHoldLocked(p, &r.head, r.body(), r.node.next != nil) {
-			return
+// WantRoomLocked has the neighbors for which something is waiting drain their lanes.
+func (e *Engine) WantRoomLocked() {
+	want := func(p *Peer) bool {
+		if p.Neighbor != nil {
+			p.Neighbor.Out.WantRoom()
 		}
-		p.queue.remove(&r.node)
-		switch r.head.kind {
-		case frameOffer:
-			e.offeredLocked(r)
-		case frameAccess:
-			e.accessSentLocked(r)
-		default:
-			e.completeLocked(r, nil)
+		return true
+	}
+	slices.Values(e.backlog)(want)
+	e.copies.senders.All(want)
+}
+
+// charge notes that a message to p takes room there.
+func (p *Peer) charge(t frame.Traffic, size int) { p.owed[t] += size + match.Overhead }
+
+// creditLocked notes that a message from p, of which that body came with the head, no longer takes room here.
+func (e *Engine) creditLocked(p *Peer, h *frame.Head, body []byte) {
+	if h.Kind == frame.Eager || len(body) > 0 {
+		if p.free[h.Traffic] += len(body) + match.Overhead; p.free[h.Traffic] >= e.Config.Sizes.creditStep() {
+			e.returnCreditLocked(p, h.Traffic)
 		}
 	}
 }
 
-// body is that of the frame that r has yet to write.
-func (r *request) body() []byte {
-	if h := &r.head; h.kind == frameOffer || h.isStreamedPut() || h.kind == frameAccess && AccessOp(h.tag) == Get {
-		return nil
-	}
-	return r.buf
-}
-
-// charge notes that an eager message to p takes room there.
-func (p *peer) charge(t traffic, size int) {
-	p.owed[t] += size + messageOverhead
-	p.excused = p.excused && t != userTraffic
-}
-
-// creditLocked notes that an eager message from p no longer takes room here.
-func (e *Engine) creditLocked(p *peer, t traffic, size int) {
-	p.matched[t] += size + messageOverhead
-	if p.matched[t] >= e.config.Sizes.creditStep() {
-		e.returnCreditLocked(p, t)
-	}
-}
-
-func (e *Engine) returnCreditLocked(p *peer, t traffic) {
-	e.notifyLocked(p, &head{envelope: envelope{kind: frameCredit, traffic: t}, size: int64(p.matched[t])}, nil)
-	p.matched[t] = 0
+func (e *Engine) returnCreditLocked(p *Peer, t frame.Traffic) {
+	h := frame.Of(frame.Credit)
+	h.Traffic, h.Size, p.free[t] = t, int64(p.free[t]), 0
+	e.PostLocked(p, &h, nil, link.Now)
 }

@@ -1,312 +1,221 @@
 package engine
 
 import (
+	"cmp"
+	"math"
+
+	"github.com/shmcomm/shmcomm/internal/copier"
 	"github.com/shmcomm/shmcomm/internal/datatype"
 	"github.com/shmcomm/shmcomm/internal/fault"
+	"github.com/shmcomm/shmcomm/internal/frame"
+	"github.com/shmcomm/shmcomm/internal/hostmem"
+	"github.com/shmcomm/shmcomm/internal/match"
+	"github.com/shmcomm/shmcomm/internal/sys"
 )
 
-// startReceiveLocked begins a receive. Call is nil unless it is part of a
-// collective. With allocate, b gives only the type.
-func (g *Group) startReceiveLocked(call *Signature, b *Buffer, allocate Allocator, from, tag int) *request {
-	r := g.engine.newRequestLocked(g)
-	if call != nil {
-		r.traffic, r.call = collectiveTraffic, call
+// ReceiveLocked begins every receive. The request may be done.
+func (g *Group) ReceiveLocked(m *Message) *Request { return g.beginLocked(receiveRole, m) }
+
+func (g *Group) beginLocked(role role, m *Message) *Request {
+	if uint(m.Peer) >= uint(len(g.Members)) && m.Peer != AnySource || uint(m.Tag) > math.MaxInt32 && m.Tag != AnyTag {
+		return g.EndedLocked(cmp.Or(g.check(m.Peer, m.Tag, true), g.Err)) // which is nil for NoRank
 	}
-	r.allocate = allocate
-	r.describe(b.Bytes, b.Count, b.Type, from, tag)
-	g.postLocked(r)
+	r := g.newRequestLocked(role, m.Peer, m.Tag)
+	r.data, r.count, r.elements = m.Data, m.Count, m.Type
+	q := &g.queues[frame.User]
+	if m.Extra != nil {
+		r.extra, r.traffic = m.Extra, m.Extra.traffic()
+		q = r.queue()
+	}
+	q.begun++
+	if r.entry.Order = q.begun; q.unexpected.Empty() && !g.Troubled.Load() || !g.seekLocked(q, r) {
+		r.state = posted
+		q.waiting(r).Add(&r.entry)
+	}
 	return r
 }
 
-// describe makes a new request a receive.
-func (r *request) describe(data []byte, count int, elements *datatype.Info, from, tag int) {
-	r.receive, r.want = true, pattern{int32(from), int32(tag)}
-	r.buf, r.capacity, r.elements = data, count, elements
-}
-
-func (g *Group) postLocked(r *request) {
-	q := &g.queues[r.traffic]
-	r.order = q.nextOrder()
-	if g.err == nil && g.absence.count == 0 && q.arrivals.list.empty() {
-		r.state = posted
-		q.receives.addNewest(r)
-	} else {
-		g.engine.seekLocked(r)
-	}
-}
-
-// seekLocked gives r the oldest message that it accepts, or leaves it waiting for one.
-func (e *Engine) seekLocked(r *request) {
-	g, q := r.group, r.queue()
-	if g.err != nil {
-		e.completeLocked(r, g.err)
-		return
-	}
-	for !q.arrivals.list.empty() {
-		m := q.arrivals.find(r.want)
+// seekLocked gives a receive or a probe the oldest message that it accepts, or fails it if
+// none can come. It reports false if r is to be posted instead.
+func (g *Group) seekLocked(q *queue, r *Request) bool {
+	e := g.Engine
+	for !q.unexpected.Empty() {
+		m := q.unexpected.Find(r.entry.Key)
 		if m == nil {
 			break
 		}
-		if m.head.isSentAhead() {
-			e.settleLocked() // that may fill it, and so make it eager
+		if r.role == probeRole {
+			q.answerProbeLocked(r, &m.Head)
+			return true
 		}
-		q.arrivals.remove(m)
-		stands, body := m.from.claim(&m.head), m.body
-		if m.head.isSentAhead() {
-			body = e.takeOverLocked(m)
-		}
+		p := g.Members[m.Head.Source]
+		p.take(q, m)
+		stands := m.Head.Kind == frame.Eager || e.claimLocked(p, &m.Head, m.Body)
 		if stands {
-			e.deliverLocked(r, m.from, &m.head, body)
+			e.deliverLocked(q, r, p, &m.Head, m.Body)
 		}
-		m.recycle()
-		if stands {
-			return
+		if m.Free(); stands {
+			return true
 		}
 	}
-	if g.absence.count > 0 {
-		if err := r.unmatchedErrorLocked(); err != nil {
-			e.completeLocked(r, err)
-			return
+	if g.Troubled.Load() {
+		if err := r.hopelessLocked(); err != nil {
+			r.CompleteLocked(err)
+			return true
 		}
 	}
-	r.state = posted
-	q.receives.add(r)
+	return false
 }
 
-// claim reports whether a message from p still stands, and keeps it from being withdrawn.
-func (p *peer) claim(h *head) bool {
-	return h.kind != frameOffer || h.slot == 0 || p.neighbor == nil || p.neighbor.Slot(int(h.slot), h.transfer).Claim()
+func (q *queue) waiting(r *Request) *match.Posted[Request] {
+	if r.role == probeRole {
+		return &q.probes
+	}
+	return &q.posted
 }
 
-// onMessageLocked matches an eager message or an offer, or keeps it for later.
-func (e *Engine) onMessageLocked(p *peer, h *head, body []byte) error {
-	kept := len(body)
-	if h.isSentAhead() {
-		if p.remote == nil || h.traffic != collectiveTraffic || !e.config.Sizes.fitsAhead(h) {
-			return errBadFrame
-		}
-		kept = int(h.size)
+// take takes an unexpected message from p out of every list.
+func (p *Peer) take(q *queue, m *match.Message) {
+	if m.Queued() {
+		q.unexpected.Remove(m)
 	}
-	g := e.groups.find(h.group)
-	if g == nil || g.err != nil {
-		e.refuseLocked(g, p, h, kept)
+	if m.Head.Kind == frame.RTS {
+		delete(p.unmatched, m.Head.ID)
+	}
+}
+
+// claimLocked reports whether a message from p still stands, and keeps it from being withdrawn.
+func (e *Engine) claimLocked(p *Peer, h *frame.Head, body []byte) bool {
+	if h.Kind != frame.RTS || h.Slot == 0 || p.Neighbor.Slot(int(h.Slot), h.ID).Claim() {
+		return true
+	}
+	e.creditLocked(p, h, body)
+	return false
+}
+
+// onMessageLocked matches an Eager or an RTS with a posted receive, or else keeps it as unexpected.
+func (e *Engine) onMessageLocked(p *Peer, h *frame.Head, body []byte) error {
+	g := e.FindLocked(h.Group)
+	if g == nil || g.Err != nil {
+		e.refuseLocked(g, p, h, body)
 		return nil
 	}
-	isOffer := h.kind == frameOffer
-	if !g.sentBy(h, p) || h.tag < 0 || isOffer && (len(body) > 0 || p.offers[h.transfer] != nil || p.receives[h.transfer] != nil) {
-		return errBadFrame
+	if !g.SentBy(h, p) || h.Tag < 0 || h.Kind == frame.RTS && !p.isNew(h, body) {
+		return frame.ErrBad
 	}
-	q := &g.queues[h.traffic]
-	if r := q.receives.find(h.source, h.tag); r != nil {
-		if p.claim(h) {
-			q.receives.remove(r)
-			e.deliverLocked(r, p, h, body)
+	q := &g.queues[h.Traffic]
+	if receive := q.posted.Find(key(h)); receive != nil {
+		if h.Kind == frame.Eager || e.claimLocked(p, h, body) {
+			q.posted.Remove(receive)
+			e.deliverLocked(q, receive.Owner, p, h, body)
+			e.satisfied = q.posted.Empty()
 		}
 		return nil
 	}
-	m := newMessage(kept)
-	m.head, m.from = *h, p
-	copy(m.body, body)
-	q.arrivals.add(m)
-	if isOffer {
-		put(&p.offers, h.transfer, m)
+	m := match.NewMessage(h, body)
+	if q.unexpected.Add(m); h.Kind == frame.RTS {
+		put(&p.unmatched, h.ID, m)
 	}
-	if h.isSentAhead() {
-		e.startFillingLocked(m)
-	}
-	if !q.probes.list.empty() {
-		e.answerProbesLocked(q, h)
+	for probe := q.probes.Find(key(h)); probe != nil; probe = q.probes.Find(key(h)) {
+		q.probes.Remove(probe)
+		q.answerProbeLocked(probe.Owner, h)
+		e.satisfied = true
 	}
 	return nil
 }
 
-// refuseLocked disposes of a message that nothing will ever receive. G is nil
-// if it was closed long ago.
-func (e *Engine) refuseLocked(g *Group, p *peer, h *head, bodySize int) {
-	if g != nil && h.traffic == collectiveTraffic && g.sentBy(h, p) {
-		g.compareLocked(int(h.source), h.call)
-	}
-	switch {
-	case h.usesBudget():
-		e.creditLocked(p, h.traffic, bodySize)
-	case e.news.aborted == nil: // else the sender will hear of that
-		if g != nil && g.sentBy(h, p) {
-			g.tellCauseLocked(int(h.source))
-		}
-		e.replyLocked(p, frameRefused, h)
+// isNew checks an RTS from p.
+func (p *Peer) isNew(h *frame.Head, body []byte) bool {
+	return h.Slot <= hostmem.Slots && (len(body) == 0 || h.Whole(body)) && p.unmatched[h.ID] == nil && p.receives[h.ID] == nil
+}
+
+// refuseLocked disposes of a message that nothing will ever receive. G is nil if it was closed long ago.
+func (e *Engine) refuseLocked(g *Group, p *Peer, h *frame.Head, body []byte) {
+	e.creditLocked(p, h, body)
+	if e.supervisor.RefusingLocked(g, p, h) && h.Kind == frame.RTS {
+		e.replyLocked(p, frame.Refused, h, false)
 	}
 }
 
-// deliverLocked gives r the message that it matched. Of one that was sent ahead, body is what has come.
-func (e *Engine) deliverLocked(r *request, p *peer, h *head, body []byte) {
-	count, size := h.extent(body)
-	q := r.queue()
-	q.noteMatch(r.order, h.source, h.tag)
-	r.status = matchedStatus(h, count, size)
-	err := r.admit(h, count, size)
-	if h.usesBudget() {
-		e.creditLocked(p, h.traffic, size)
-	}
-	switch {
-	case h.kind == frameLost:
-		r.peer, r.head = p, *h
-		e.completeLocked(r, e.cutShortLocked(r))
-	case h.kind == frameEager:
-		if err == nil {
-			if r.allocate != nil {
-				r.buf = r.allocate(count, size)
-			}
-			copy(r.buf, body)
-		}
-		e.completeLocked(r, err)
-	case err != nil && (h.slot != 0 || h.traffic == collectiveTraffic): // the offer stands for good
-		e.replyLocked(p, frameTaken, h)
-		e.completeLocked(r, err)
-	default:
-		r.peer, r.head, r.moved, r.err = p, *h, 0, err
-		put(&p.receives, h.transfer, r)
-		if r.want.source == AnySource {
-			r.tentative = true
-			q.tentative.push(&r.byKey, r)
-		}
-		switch {
-		case err != nil:
-			e.askForNothingLocked(r)
-		case h.isSentAhead():
-			e.receiveAheadLocked(r, body)
-		case r.allocate == nil:
-			e.startTransferLocked(r)
-		default:
-			r.state = allocating
-			e.mover.allocations.push(&r.node, r)
-		}
-	}
+func (q *queue) answerProbeLocked(r *Request, h *frame.Head) {
+	q.pass(math.MaxUint64, h)
+	r.describe(h, nil, Eagerly)
+	r.CompleteLocked(nil)
 }
 
-// admit checks that r may take a message.
-func (r *request) admit(h *head, count, size int) error {
-	if r.call != nil {
-		if h.call.Digest != r.call.Digest {
-			return &strayMessage{int(h.source), h.call}
+// describe notes what the status of r's message is.
+func (r *Request) describe(h *frame.Head, body []byte, way Way) {
+	r.count, _ = h.Extent(body)
+	r.entry.Key, r.way = key(h), way|Way(^h.Type&frame.NotNil)*nilSlice
+}
+
+// deliverLocked gives r the message that it has matched.
+func (e *Engine) deliverLocked(q *queue, r *Request, p *Peer, h *frame.Head, body []byte) {
+	if !q.tentative.Empty() {
+		q.pass(r.entry.Order, h)
+	}
+	if h.Kind != frame.Eager && !(h.Kind == frame.RTS && h.Whole(body)) {
+		e.startReceiveLocked(r, p, h)
+		return
+	}
+	var err error
+	if count, size := h.Extent(body); r.extra == nil && h.Type == r.elements.ID && count <= r.count && size == count*r.elements.Size {
+		r.data = r.data[:copier.Out(r.data, body)]
+	} else if err = r.admit(h, count, size); err == nil {
+		r.store(body)
+	}
+	if e.creditLocked(p, h, body); h.Kind == frame.RTS {
+		e.replyLocked(p, frame.Done, h, false)
+	}
+	r.describe(h, body, Eagerly)
+	r.CompleteLocked(err)
+}
+
+// store gives r a message that it has admitted.
+func (r *Request) store(message []byte) {
+	switch x := r.extra; {
+	case x != nil && x.Unpack != nil:
+		x.Unpack(message)
+		return
+	case x != nil && x.Allocate != nil:
+		r.data = x.Allocate(len(message))
+	}
+	r.data = r.data[:copier.Out(r.data, message)]
+}
+
+// A StrayError means that a message is of another collective than the receive that it matched.
+type StrayError struct {
+	Member int
+	Theirs frame.Signature
+}
+
+func (*StrayError) Error() string { return "a message is of another collective" }
+
+// A LengthError means that a member, in the same collective, sent another number of bytes than this rank expected.
+type LengthError struct{ Member, Sent, Expected int }
+
+func (*LengthError) Error() string { return "ranks disagree on a length" }
+
+// admit says why r cannot take a message, if it cannot.
+func (r *Request) admit(h *frame.Head, count, size int) error {
+	allocates := r.extra != nil && r.extra.Allocate != nil
+	if h.Traffic == frame.Collective {
+		if h.Call.Digest != r.extra.Call.Digest {
+			return &StrayError{int(h.Source), h.Call}
 		}
-		if r.allocate == nil && (count != r.capacity || size != len(r.buf)) {
-			return &LengthError{Member: int(h.source), Sent: count, Expected: r.capacity}
+		if !allocates && (count != r.count || size != len(r.data)) {
+			return &LengthError{Member: int(h.Source), Sent: count, Expected: r.count}
 		}
-	} else if h.typeID|notNil != r.elements.ID || r.elements.Plain && size != count*r.elements.Size {
+	} else if sent := h.Type | frame.NotNil; sent != r.elements.ID || r.elements.Plain && size != count*r.elements.Size {
 		return fault.New(fault.ErrMismatch, "rank %d sent %d × %s with tag %d, but this receive takes %s%s",
-			h.source, count, datatype.Name(h.typeID|notNil), h.tag, r.elements.Type, datatype.Difference(h.typeID|notNil, r.elements.ID))
+			h.Source, count, datatype.Name(sent), h.Tag, r.elements.Type, datatype.Difference(sent, r.elements.ID))
 	}
 	switch {
-	case r.allocate != nil:
-		if exceedsMemory(size) {
-			return fault.New(fault.ErrTruncated, "rank %d sent %d bytes, more than this machine's memory", h.source, size)
-		}
-	case count > r.capacity || size > len(r.buf):
+	case allocates && size >= 1<<30 && sys.TotalMemory() > 0 && int64(size) > sys.TotalMemory():
+		return fault.New(fault.ErrTruncated, "rank %d sent %d bytes, more than this machine's memory", h.Source, size)
+	case !allocates && (count > r.count || size > len(r.data)):
 		return fault.New(fault.ErrTruncated, "rank %d sent %d × %s with tag %d, but the buffer holds %d",
-			h.source, count, r.elements.Type, h.tag, r.capacity)
+			h.Source, count, r.elements.Type, h.Tag, r.count)
 	}
 	return nil
-}
-
-// startTransferLocked fetches the offer that r has matched into r's buffer.
-func (e *Engine) startTransferLocked(r *request) {
-	r.way = untimed
-	if !e.startPullLocked(r) {
-		e.askForChunksLocked(r)
-	}
-}
-
-func (e *Engine) askForChunksLocked(r *request) {
-	r.state = receiving
-	e.replyLocked(r.peer, frameReady, &r.head)
-}
-
-// askForNothingLocked is for a receive that cannot take the offer it has matched. The sender
-// may have withdrawn that already, so r fails only when an empty chunk shows that it has not.
-func (e *Engine) askForNothingLocked(r *request) {
-	r.state, r.way, r.head.size = receiving, untimed, 0
-	e.notifyLocked(r.peer, &head{envelope: envelope{kind: frameReady}, transfer: r.head.transfer, flag: 1}, nil)
-}
-
-// endReceiveLocked takes a receive that is not pulling out of every queue.
-func (e *Engine) endReceiveLocked(r *request) {
-	if r.state == allocating {
-		e.mover.allocations.remove(&r.node)
-	}
-	r.endTentative()
-	delete(r.peer.receives, r.head.transfer)
-}
-
-// touch notes that r's buffer may have changed, so that it can never match another message.
-func (r *request) touch() {
-	r.touched = true
-	r.endTentative()
-}
-
-func (r *request) endTentative() {
-	if r.tentative {
-		r.tentative = false
-		r.queue().tentative.remove(&r.byKey)
-	}
-}
-
-// chunkRoom is where the next size bytes of a transfer belong. The request is
-// nil if its receive has been given up.
-func (p *peer) chunkRoom(transfer uint64, size int) (*request, []byte, error) {
-	r := p.receives[transfer]
-	if r == nil {
-		return nil, nil, nil
-	}
-	if r.state != receiving || size > int(r.head.size)-r.moved {
-		return nil, nil, errBadFrame
-	}
-	return r, r.buf[r.moved:][:size], nil
-}
-
-// onChunkLocked takes a chunk, or part of one, without leaving it to the mover.
-func (e *Engine) onChunkLocked(p *peer, h *head, body []byte) error {
-	if h.group >= answerBit && p.writing && p.receives[h.group] == nil {
-		e.settleLocked() // the last chunk of the put that this answers may have yet to be booked
-	}
-	r, room, err := p.chunkRoom(h.group, len(body))
-	if r != nil {
-		e.receivedLocked(r, copy(room, body))
-	}
-	return err
-}
-
-// receivedLocked notes that size more bytes are in r's buffer.
-func (e *Engine) receivedLocked(r *request, size int) {
-	r.touch()
-	r.moved += size
-	if r.moved == int(r.head.size) {
-		e.recordPaceLocked(r)
-		e.chunksCameLocked()
-		if r.head.kind == frameOffer {
-			e.oweAckLocked(r.peer)
-		}
-		e.endReceiveLocked(r)
-		if r.isService() {
-			e.streamedInLocked(r)
-		} else if r.orphan {
-			r.filled()
-		}
-		e.completeLocked(r, r.err)
-	}
-}
-
-// cutShortLocked is the error of a receive that has matched a message whose sender gave up.
-func (e *Engine) cutShortLocked(r *request) error {
-	g, source := r.group, int(r.head.source)
-	if g.err != nil {
-		return g.err
-	}
-	err := g.goneErrorLocked(source)
-	if err == nil {
-		err = fault.New(fault.ErrPeerGone, "%s has closed %s", g.nameOf(source), g.name).Blaming(r.peer.culprit())
-	}
-	if r.traffic == userTraffic && r.head.kind != frameAccess {
-		return fault.Amplified(err, ", and its message with tag %d is lost, since the send had not finished", r.head.tag)
-	}
-	return err
 }

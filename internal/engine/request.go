@@ -1,253 +1,263 @@
 package engine
 
 import (
-	"time"
+	"errors"
+	"fmt"
+	"slices"
 
 	"github.com/shmcomm/shmcomm/internal/datatype"
-	"github.com/shmcomm/shmcomm/internal/hostmem"
+	"github.com/shmcomm/shmcomm/internal/fault"
+	"github.com/shmcomm/shmcomm/internal/frame"
+	"github.com/shmcomm/shmcomm/internal/match"
+	"github.com/shmcomm/shmcomm/internal/progress"
+	"github.com/shmcomm/shmcomm/internal/sys"
 )
 
-// A request's states. Any of them may also lead to done, with an error, except
-// that pulling first waits for the sender to stop writing.
-//
-//	a send:     queued --> offered <--> helping
-//	              |         |   |          |
-//	       eager  |   taken |   +--ready---+--> streaming
-//	              v         v                       |
-//	              +------> done <-------------------+
-//
-//	a receive:  posted --offer--> allocating --+--> pulling --> done
-//	              |  ^            (if it has   |      | failed    ^
-//	              |  |             no buffer)  |      v           |
-//	              |  +-------withdrawn---------+--> receiving ----+
-//	              +------------------eager------------------------+
-//
-//	a probe:    probing --> done
-//
-//	an access:  queued --> streaming (a long put) --> receiving --> done
-//
-//	a task or an errand:  holding --> done
+// A Message is the arguments of a send or a receive.
+type Message struct {
+	Data      []byte // storing it in a request keeps it on the heap, where it does not move while peers hold its address
+	Count     int
+	Type      *datatype.Info // nil in a collective
+	Peer, Tag int
+	Extra     *Extra // may be nil
+
+	Nil         bool // Data is a nil slice, as against an empty one
+	Synchronous bool // the send is done only once it has matched
+}
+
+// Extra is what few requests have. Its functions must not call the engine, except for Done.
+type Extra struct {
+	// Call makes a message part of a collective.
+	Call *frame.Signature
+	// Allocate makes a receive's buffer once the size is known, on any goroutine.
+	Allocate func(size int) []byte
+	// Pack and Unpack move data that lies scattered, under the lock. The message's Data is
+	// then only room, which goes unused if they can work in a lane.
+	Pack, Unpack func(message []byte)
+	// Done is told of the result, under the lock.
+	Done func(error)
+	// Op is set in a request that another package carries out.
+	Op Op
+}
+
+func (x *Extra) traffic() frame.Traffic {
+	if x != nil && x.Call != nil {
+		return frame.Collective
+	}
+	return frame.User
+}
+
+// A Request is one send, receive, probe or Op. It is recycled once its result has been reported.
+type Request struct {
+	// The key is the peer and the tag: as asked for, and once a receive is done, as matched.
+	entry    match.Receive[Request]
+	event    progress.Event
+	group    *Group
+	data     []byte // once a receive is done, as long as its message
+	count    int    // likewise
+	elements *datatype.Info
+	extra    *Extra
+	transfer *transfer // while it is moving
+	err      error
+	next     *Request // among the spares
+
+	generation uint64 // changes when it is recycled
+	flags
+}
+
+// flags start from zero in every request.
+type flags struct {
+	role     role
+	traffic  frame.Traffic
+	state    requestState
+	way      Way              // of a receive that has matched, with nilSlice
+	urgency  progress.Urgency // with which it counts in Engine.pending
+	awaited  bool             // by a Wait, to which its result now belongs
+	deserted bool             // see isDesertedLocked
+	orphan   bool             // see ForgetLocked
+	filed    bool             // in Engine.Unreported
+}
+
+type role uint8
+
+const (
+	opRole role = iota
+	sendRole
+	receiveRole
+	probeRole
+)
+
 type requestState uint8
 
 const (
-	_ requestState = iota // just made
-
-	queued    // in peer.queue
-	offered   // in peer.sends
-	helping   // in peer.sends and mover.pushes
-	streaming // in peer.sends and peer.streams
-
-	posted     // in its queue's receives
-	probing    // in its queue's probes
-	allocating // in peer.receives and mover.allocations
-	pulling    // in peer.receives and mover.pulls
-	receiving  // in peer.receives, waiting for chunks
-
-	holding // in no list; see Task and Errand
-
+	running requestState = iota // its transfer or its Op says more
+	posted                      // among its queue's receives or probes
 	done
 )
 
-// A request is one send, receive, probe, access, task or errand, or a frame waiting for room.
-type request struct {
-	generation uint64 // changes when the request is recycled
-	nextSpare  *request
-	requestFields
-	head head // of the frame to send, or of the offer received
-	copy hostmem.Copy
-}
-
-// requestFields is the part that starts from zero in every request.
-type requestFields struct {
-	group   *Group // nil in an orphan
-	peer    *peer  // of a receive, nil until it has matched an offer
-	buf     []byte
-	state   requestState
-	traffic traffic
-	receive bool
-	started bool // it counts in duty.pending
-	bulky   bool // and in duty.bulky
-	awaited bool // by a Wait, to which its result now belongs
-	orphan  bool // no call waits for it
-	receipt bool // see receiptLocked
-	binding bool // a send whose success says that it has matched
-	indexed bool
-	way     way
-
-	touched   bool // a receive's buffer may hold part of its message
-	tentative bool // it is in its queue's list of that name, by byKey
-	passed    bool // meanwhile a later receive or probe found a message that it accepts
-	deserted  bool // see isDesertedLocked
-	withdrawn bool // the sender of what it is pulling has given up
-
-	want     pattern // of a send, its destination and tag
-	elements *datatype.Info
-	call     *Signature // of a receive in a collective
-	capacity int
-	allocate Allocator
-	order    uint64        // among its queue's receives
-	moved    int           // bytes so far
-	began    time.Duration // by Engine.now, if way is not untimed
-
-	node, byKey node[request]
-	sleepers    list[interest]
-	cancelled   error
-	check       *bufferCheck
-
-	task   *Task   // that it stands for
-	errand *Errand // the same, until it is done
-	whole  *Task   // that it is a part of
-	packer *Packer // of a part that has yet to be unpacked
-
-	status Status
-	err    error // before it is done, why a receive cannot take the offer that it has matched
-}
-
-// spares are requests kept for reuse.
-type spares struct {
-	first *request
-	count int
-}
-
 const maxSpare = 1 << 17
 
-func (s *spares) take() *request {
-	r := s.first
+func (g *Group) newRequestLocked(role role, peer, tag int) *Request {
+	e := g.Engine
+	r := e.spare
 	if r == nil {
-		return new(request)
+		r = new(Request)
+		r.entry.Owner = r
+	} else {
+		e.spare, e.spares = r.next, e.spares-1
 	}
-	s.first = r.nextSpare
-	s.count--
+	r.group, r.flags, r.entry.Key = g, flags{role: role}, match.Key{Source: int32(peer), Tag: int32(tag)}
 	return r
 }
 
-// keep also ends the life of r's handles.
-func (s *spares) keep(r *request) {
-	r.generation++
-	if s.count < maxSpare {
-		r.nextSpare, s.first = s.first, r
-		s.count++
-	}
-}
-
-func (e *Engine) newRequestLocked(g *Group) *request {
-	r := e.spare.take()
-	r.group = g
+// EndedLocked returns a request that is already done.
+func (g *Group) EndedLocked(err error) *Request {
+	r := g.newRequestLocked(opRole, NoRank, AnyTag)
+	r.state, r.err = done, err
 	return r
 }
 
-// receiptLocked returns the request of a send that was over as it began. Nothing but
-// its status ever changes, so it needs no clearing.
-func (g *Group) receiptLocked(tag, count int) *request {
-	r := g.engine.receipts.take()
-	r.receipt, r.state, r.want = true, done, pattern{NoRank, AnyTag}
-	r.status.Source, r.status.Tag, r.status.Count = g.rank, tag, count
-	return r
+func (r *Request) queue() *queue { return &r.group.queues[r.traffic] }
+
+// These need the lock.
+
+func (r *Request) Done() bool             { return r.state == done }
+func (r *Request) Err() error             { return r.err }
+func (r *Request) Peer() int              { return int(r.entry.Key.Source) }
+func (r *Request) Event() *progress.Event { return &r.event }
+
+// CompleteLocked ends a request that is in no queue.
+func (r *Request) CompleteLocked(err error) {
+	e := r.group.Engine
+	r.state = done
+	e.completions++
+	e.pending[r.urgency]--
+	if err != nil || r.extra != nil || r.event.Followed() {
+		e.announceLocked(r, err)
+	}
 }
 
-// isDone is false for nil.
-func (r *request) isDone() bool { return r != nil && r.state == done }
-
-// finishLocked recycles a request that is done, and returns its result.
-func (e *Engine) finishLocked(r *request) (Status, error) {
-	if r.check != nil {
-		r.check.end(r)
+func (e *Engine) announceLocked(r *Request, err error) {
+	r.event.Fire()
+	if r.err = err; err != nil && r.traffic == frame.Collective {
+		e.BroadcastLocked() // its collective may be waiting for another message
+	} else if err != nil && r.urgency != progress.Never {
+		r.NoteFailureLocked(err)
 	}
-	status, err := r.status, r.err
+	if r.extra != nil && r.extra.Done != nil {
+		r.extra.Done(err)
+	}
+}
+
+// harmless are the results of a request that the program may well have no use for.
+var harmless = []error{fault.ErrPeerGone, fault.ErrClosed, fault.ErrAborted, errCancelled}
+
+// NoteFailureLocked has the world's Close return err, unless that is harmless or r is reported first.
+func (r *Request) NoteFailureLocked(err error) {
+	if !slices.ContainsFunc(harmless, func(kind error) bool { return errors.Is(err, kind) }) {
+		r.FileLocked(fmt.Errorf("a request failed, and was never waited for: %w", err))
+	}
+}
+
+// FileLocked sets what the world's Close returns unless r is reported first. Err may be nil.
+func (r *Request) FileLocked(err error) {
+	unreported := &r.group.Engine.Unreported
+	if r.filed {
+		unreported.Remove(r)
+	}
+	if r.filed = err != nil; r.filed {
+		unreported.Add(r, err)
+	}
+}
+
+// StartLocked has r make progress with no call waiting for it.
+func (r *Request) StartLocked() {
+	e := r.group.Engine
+	switch {
+	case r.state == posted && len(r.data) <= e.Self.eagerLimit:
+		r.urgency = progress.Later // it holds nobody up, since its message can wait in the lane
+	case r.op() != nil: // that sees to itself
+		return
+	case r.state == done:
+		r.NoteFailureLocked(r.err)
+		return
+	default:
+		r.urgency = progress.Soon
+	}
+	e.pending[r.urgency]++
+	e.RemindLocked(r.urgency)
+}
+
+// FinishLocked recycles a request that is done, and returns its result.
+func (r *Request) FinishLocked() (Status, error) {
+	e, status, err := r.group.Engine, r.status(), r.err
+	if sys.Race {
+		e.endGuardLocked(r)
+	}
+	if r.filed {
+		r.FileLocked(nil)
+	}
+	if err != nil || r.extra != nil {
+		r.extra, r.err = nil, nil
+	}
 	e.recycleLocked(r)
 	return status, err
 }
 
-func (e *Engine) recycleLocked(r *request) {
-	if r.receipt {
-		e.receipts.keep(r)
-		return
-	}
-	if r.err != nil {
-		e.unreported.remove(r)
-	}
-	r.requestFields = requestFields{}
-	e.spare.keep(r)
+// isPlain reports whether r has succeeded, and needs only recycleLocked.
+func (r *Request) isPlain() bool {
+	return r.state == done && r.err == nil && r.extra == nil && !r.awaited && !sys.Race
 }
 
-// completeLocked ends a request that is in no queue.
-func (e *Engine) completeLocked(r *request, err error) {
-	r.state, r.err = done, err
-	e.duty.forget(r)
-	if err != nil && (r.started && !r.orphan && r.whole == nil || r.task != nil) {
-		e.noteFailedLocked(r)
-	}
-	for !r.sleepers.empty() {
-		r.sleepers.first.item.satisfy()
-	}
-	if err != nil && r.traffic == collectiveTraffic {
-		e.alertCollectivesLocked() // its collective may be waiting for another of the batch
-	} else {
-		e.alertLocked()
-	}
-	if r.whole != nil {
-		r.whole.releaseLocked(err)
-	}
-	if r.orphan {
-		e.finishLocked(r)
+func (e *Engine) recycleLocked(r *Request) {
+	r.generation++
+	if r.data = nil; e.spares < maxSpare {
+		r.next, e.spare, e.spares = e.spare, r, e.spares+1
 	}
 }
 
-// failLocked ends a request in any state, but leaves one that is pulling to
-// endPullsLocked. If it is a transfer, the mover must be settled.
-func (e *Engine) failLocked(r *request, err error) {
-	p := r.peer
-	switch r.state {
-	case done, pulling:
-		return
-	case posted:
-		r.queue().receives.remove(r)
-	case probing:
-		r.queue().probes.remove(r)
-	case allocating:
-		e.replyLocked(p, frameReady, &r.head) // the chunks will be dropped
-		e.endReceiveLocked(r)
-	case receiving:
-		e.endReceiveLocked(r)
-	case queued:
-		e.dequeueLocked(r)
-	case offered, helping, streaming:
-		if !e.withdrawLocked(r) {
-			err = nil // the receiver has it all
-		}
-	}
-	e.completeLocked(r, err)
+// Status describes a message. It has four words, the most that the compiler keeps in registers.
+type Status struct {
+	Source, Tag, Count int
+	detail             int // the size in bytes, then 4 bits for the Way
 }
 
-// failWhereLocked fails each call's unfinished request, on those groups or with
-// those peers, for which reason gives an error.
-func (e *Engine) failWhereLocked(groups []*Group, peers []*peer, reason func(*request) error) {
-	e.settleLocked()
-	consider := func(r *request) bool {
-		if r.orphan {
-			return true
-		}
-		if err := reason(r); err != nil {
-			e.failLocked(r, err)
-		}
-		return true
+// A Way is how a message came to its receive.
+type Way uint8
+
+const (
+	unmatched Way = iota
+	Eagerly
+	ByPipe
+	BySingleCopy
+	ByLink
+
+	nilSlice Way = 8 // is added if it was sent with Message.Nil
+)
+
+func (w Way) String() string { return [...]string{"", "eager", "pipe", "single copy", "TCP"}[w] }
+
+// noMessage is the status of a receive from NoRank.
+var noMessage = Status{Source: NoRank, Tag: AnyTag}
+
+func (r *Request) status() Status {
+	key := r.entry.Key
+	switch {
+	case r.role == sendRole:
+		return Status{Source: r.group.rank, Tag: int(key.Tag), Count: r.count}
+	case r.way != unmatched:
+		return Status{int(key.Source), int(key.Tag), r.count, len(r.data)<<4 | int(r.way)}
+	case r.err == nil:
+		return noMessage
 	}
-	for _, g := range groups {
-		for t := range g.queues {
-			g.queues[t].receives.list.all(consider)
-			g.queues[t].probes.list.all(consider)
-		}
-	}
-	for _, p := range peers {
-		p.queue.all(consider)
-		for _, r := range p.sends {
-			consider(r)
-		}
-		for _, r := range p.receives {
-			consider(r)
-		}
-	}
-	e.alertCollectivesLocked()
+	return Status{}
 }
 
-func (r *request) queue() *queue { return &r.group.queues[r.traffic] }
+// Matched reports whether a message was found.
+func (s Status) Matched() bool { return s.detail != 0 }
+
+// Nil reports whether it was sent with Message.Nil.
+func (s Status) Nil() bool { return Way(s.detail)&nilSlice != 0 }
+
+func (s Status) way() Way  { return Way(s.detail & 7) }
+func (s Status) size() int { return s.detail >> 4 }

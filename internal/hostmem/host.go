@@ -1,5 +1,5 @@
 // Package hostmem is the memory that the ranks of one host share: the
-// segment's layout, the lanes between ranks, the slots that settle single
+// segment's layout, the lanes and pipes between ranks, the slots that settle single
 // copies, and the annex. It moves bytes and wakes sleepers, and knows nothing
 // of messages or of waiting.
 //
@@ -11,6 +11,7 @@ import (
 	"os"
 	"sync/atomic"
 
+	"github.com/shmcomm/shmcomm/internal/copier"
 	"github.com/shmcomm/shmcomm/internal/hostmem/annex"
 	"github.com/shmcomm/shmcomm/internal/ring"
 	"github.com/shmcomm/shmcomm/internal/sys"
@@ -26,20 +27,20 @@ type Config struct {
 }
 
 // A Host is one rank's view of the shared memory. Its methods are safe from any
-// goroutine, and valid for as long as the segment is mapped. Its lanes and trays are
+// goroutine, and valid for as long as the segment is mapped. Its lanes and its pipe are
 // each for one goroutine at a time.
 type Host struct {
 	Self      *Neighbor
 	Neighbors []*Neighbor    // by local rank, Self included
 	Lanes     []*ring.Reader // into this rank
-	Trays     Trays
+	Pipe      Pipe
 	Annex     annex.Store
 
 	layout     layout
 	segment    []byte
 	block      *hostBlock
-	plate      *nameplate // Self's
-	wantRoom   *RankSet   // Self's
+	summary    *summary // Self's
+	wantRoom   *RankSet // Self's
 	allLanes   uint32
 	newsSeen   atomic.Uint32 // block.news, when last taken
 	singleCopy bool
@@ -51,14 +52,15 @@ type Host struct {
 type Neighbor struct {
 	Rank int
 	Out  Lane // from this rank to the neighbor
+	// Chunks copies them to it. They cannot share Out's Copier, since they are copied while that is in use.
+	Chunks copier.Copier
 
-	host   *Host
-	plate  *nameplate
-	block  *rankBlock
-	trays  []byte
-	earned [noTray]uint8 // see Trays.Heard
-	window annex.Window
-	access access
+	host    *Host
+	summary *summary
+	block   *rankBlock
+	pipe    []byte
+	window  annex.Window
+	access  access
 }
 
 // Attach lays this rank's view over the segment. It panics if the sizes make no sense.
@@ -71,8 +73,9 @@ func Attach(config Config) *Host {
 		h.Lanes = append(h.Lanes, must(ring.NewReader(memory, l.shape)))
 	}
 	for rank := range config.Size {
-		n := &Neighbor{Rank: rank, host: h, trays: l.trays(config.Segment, rank)}
-		n.plate, n.block = l.nameplate(config.Segment, rank), l.rankBlock(config.Segment, rank)
+		n := &Neighbor{Rank: rank, host: h, pipe: l.pipe(config.Segment, rank)}
+		n.Chunks.Prompt = true
+		n.summary, n.block = l.summary(config.Segment, rank), l.rankBlock(config.Segment, rank)
 		if config.Size <= maxLanes {
 			n.Out.open(n, config.Rank, false)
 		} else {
@@ -80,10 +83,10 @@ func Attach(config Config) *Host {
 		}
 		h.Neighbors = append(h.Neighbors, n)
 	}
-	h.Trays = Trays{host: h, small: l.smallTray, large: l.largeTray}
 	h.Self = h.Neighbors[config.Rank]
-	h.plate, h.wantRoom, h.allLanes = h.Self.plate, &h.Self.block.wantRoom, 1<<l.lanes-1
-	h.Self.plate.process = processIdentity{int64(os.Getpid()), sys.Address(sys.BytesOf(h.token)), *h.token}
+	h.Pipe.self = h.Self
+	h.summary, h.wantRoom, h.allLanes = h.Self.summary, &h.Self.block.wantRoom, 1<<l.lanes-1
+	h.Self.summary.process = processIdentity{int64(os.Getpid()), sys.Address(sys.BytesOf(h.token)), *h.token}
 	h.claims.allocator = annex.NewAllocator(config.Annex, &h.Self.block.extents, h.claimFresh)
 	return h
 }

@@ -4,6 +4,7 @@ import (
 	"math/bits"
 	"sync/atomic"
 
+	"github.com/shmcomm/shmcomm/internal/frame"
 	"github.com/shmcomm/shmcomm/internal/hostmem/annex"
 	"github.com/shmcomm/shmcomm/internal/job"
 	"github.com/shmcomm/shmcomm/internal/ring"
@@ -13,8 +14,8 @@ import (
 // The segment of a host with n ranks:
 //
 //	hostBlock
-//	nameplate                      n times
-//	rankBlock, lanes, trays        n times, with min(n, maxLanes) lanes each
+//	summary                      n times
+//	rankBlock, lanes, pipe         n times, with min(n, maxLanes) lanes each
 //	the world's board              see package board
 //
 // What every rank touches of every other lies together, in the first two parts.
@@ -36,7 +37,7 @@ const (
 	sharedLanes = 8
 
 	hostBlockSize = 3*PageSize + cpuSlots*LineSize
-	nameplateSize = 2 * LineSize
+	summarySize   = 2 * LineSize
 	rankBlockSize = PageSize + Slots*LineSize
 	laneLockSize  = 3 * LineSize
 )
@@ -55,8 +56,8 @@ type hostBlock struct {
 	spareRanges [RangeClasses][sharedSpares]atomic.Int64
 }
 
-// A nameplate is the part of a rank's memory that all the others touch.
-type nameplate struct {
+// A summary is the part of a rank's memory that all the others touch.
+type summary struct {
 	bells Bells
 	// lanesInUse has a bit for each lane into the rank, set before its first record.
 	lanesInUse atomic.Uint32
@@ -65,7 +66,7 @@ type nameplate struct {
 
 	// Each of these is written once, before anything that makes a peer read it.
 	process  processIdentity
-	lastCall Signature // on the world, when the rank left
+	lastCall frame.Signature // on the world, when the rank left
 }
 
 // A rankBlock is the part that only those who talk to the rank touch.
@@ -73,8 +74,7 @@ type rankBlock struct {
 	// wantRoom holds the senders asleep until this rank drains its lanes.
 	wantRoom RankSet
 	slots    [Slots]slotWords
-	traysOut atomic.Uint32 // a bit for each of the rank's trays that is not on its shelf
-	_        [LineSize - 4]byte
+	pipe     pipeWords
 	abort    abortNote // written once, before abortedBy
 	extents  annex.Directory
 }
@@ -103,43 +103,26 @@ type laneLock struct {
 	turned   RankSet // the writers that found the lock held
 }
 
-// A Signature identifies a collective call, and all those before it on its
-// communicator. It goes with every piece of the call's data, and nothing is
-// used unless its Digest equals the reader's own.
-type Signature struct {
-	Seq    uint64 // counts the communicator's collectives, from 1
-	Digest uint64 // of Call and the Digest before
-	Call   Call
-}
-
-// Set goes word by word, since copying a struct that was just written stalls the processor.
-func (s *Signature) Set(seq, digest uint64, call *Call) {
-	s.Seq, s.Digest, s.Call[0], s.Call[1], s.Call[2] = seq, digest, call[0], call[1], call[2]
-}
-
-// A Call is a collective and its arguments. Only package collective can read it.
-type Call [3]uint64
-
 // A Part is a range of the segment.
 type Part struct{ Offset, Size int }
 
-// OwnPart is what of the segment a rank reads most: its block, the lanes into it and its trays.
+// OwnPart is what of the segment a rank reads most: its block, the lanes into it and its pipe.
 func OwnPart(rank, ranks, laneBytes int) Part {
 	l := newLayout(ranks, laneBytes)
 	return Part{l.rankOffset(rank), l.rankOffset(rank+1) - l.rankOffset(rank)}
 }
 
 type layout struct {
-	ranks, lanes         int
-	shape                ring.Shape
-	smallTray, largeTray int // the size of one
+	ranks, lanes int
+	shape        ring.Shape
+	pipeSize     int
 }
 
 func newLayout(ranks, laneBytes int) layout {
 	lanes := min(ranks, maxLanes)
 	shares := max(2, 1<<bits.Len(uint(lanes-1)))
 	shape := ring.Shape{Records: min(256, 1024/shares), BodyBytes: laneBytes / shares}
-	return layout{ranks, lanes, shape, annex.RoundUp(laneBytes/smallTrayShare, LineSize), annex.RoundUp(laneBytes/largeTrayShare, LineSize)}
+	return layout{ranks, lanes, shape, pipeBuffers * annex.RoundUp(laneBytes/pipeShare, LineSize)}
 }
 
 // Size is how much of the segment comes before the world's board. The bodies of
@@ -149,18 +132,16 @@ func Size(ranks, laneBytes int) int { return newLayout(ranks, laneBytes).rankOff
 func (l layout) laneSize() int { return laneLockSize + l.shape.Size() }
 
 func (l layout) rankOffset(rank int) int {
-	first := hostBlockSize + annex.RoundUp(l.ranks*nameplateSize, PageSize)
-	return first + rank*annex.RoundUp(rankBlockSize+l.lanes*l.laneSize()+l.traysSize(), PageSize)
+	first := hostBlockSize + annex.RoundUp(l.ranks*summarySize, PageSize)
+	return first + rank*annex.RoundUp(rankBlockSize+l.lanes*l.laneSize()+l.pipeSize, PageSize)
 }
 
-func (l layout) traysSize() int { return smallTrays*l.smallTray + largeTrays*l.largeTray }
-
-func (l layout) trays(segment []byte, rank int) []byte {
-	return segment[l.rankOffset(rank+1)-l.traysSize():][:l.traysSize()]
+func (l layout) pipe(segment []byte, rank int) []byte {
+	return segment[l.rankOffset(rank+1)-l.pipeSize:][:l.pipeSize]
 }
 
-func (l layout) nameplate(segment []byte, rank int) *nameplate {
-	return sys.At[nameplate](segment[hostBlockSize+rank*nameplateSize:][:nameplateSize])
+func (l layout) summary(segment []byte, rank int) *summary {
+	return sys.At[summary](segment[hostBlockSize+rank*summarySize:][:summarySize])
 }
 
 func (l layout) rankBlock(segment []byte, rank int) *rankBlock {

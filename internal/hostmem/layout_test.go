@@ -13,7 +13,7 @@ func TestSharedStructuresFitTheirPlaces(t *testing.T) {
 		size, room uintptr
 	}{
 		{"hostBlock", unsafe.Sizeof(hostBlock{}), hostBlockSize},
-		{"nameplate", unsafe.Sizeof(nameplate{}), nameplateSize},
+		{"summary", unsafe.Sizeof(summary{}), summarySize},
 		{"rankBlock", unsafe.Sizeof(rankBlock{}), rankBlockSize},
 		{"laneLock", unsafe.Sizeof(laneLock{}), laneLockSize},
 	} {

@@ -1,5 +1,7 @@
 package hostmem
 
+import "github.com/shmcomm/shmcomm/internal/frame"
+
 // A Fate is what has become of a rank. It changes once, after the rank's last frame.
 type Fate uint32
 
@@ -13,7 +15,7 @@ const (
 func (n *Neighbor) Fate() Fate { return Fate(n.host.block.fates[n.Rank].Load()) }
 
 // LastCall is the neighbor's last collective on the world. It must have left.
-func (n *Neighbor) LastCall() Signature { return n.plate.lastCall }
+func (n *Neighbor) LastCall() frame.Signature { return n.summary.lastCall }
 
 // HasNews reports whether a fate may have changed, or the job been aborted, since TakeNews.
 func (h *Host) HasNews() bool { return h.block.news.Load() != h.newsSeen.Load() }
@@ -22,8 +24,8 @@ func (h *Host) HasNews() bool { return h.block.news.Load() != h.newsSeen.Load() 
 func (h *Host) TakeNews() { h.newsSeen.Store(h.block.news.Load()) }
 
 // Leave tells the host that this rank has left.
-func (h *Host) Leave(lastCall Signature) {
-	h.Self.plate.lastCall = lastCall
+func (h *Host) Leave(lastCall frame.Signature) {
+	h.Self.summary.lastCall = lastCall
 	h.block.fates[h.Self.Rank].Store(uint32(Left))
 	h.announce((*Neighbor).Wake)
 }

@@ -14,7 +14,7 @@ type access struct{ probed, allowed atomic.Bool }
 // namespace the number may name a stranger.
 func (n *Neighbor) canAccess() bool {
 	if n.host.singleCopy && !n.access.probed.Swap(true) {
-		id := n.plate.process
+		id := n.summary.process
 		var token uint64
 		err := sys.ReadProcess(int(id.pid), sys.BytesOf(&token), id.address)
 		n.access.allowed.Store(err == nil && token == id.token)
@@ -123,7 +123,7 @@ func (c *Copy) move(index int64, pull bool) bool {
 	c.mine++
 
 	var err error
-	switch pid := int(c.other.plate.process.pid); {
+	switch pid := int(c.other.summary.process.pid); {
 	case c.view != nil && pull:
 		copy(part, c.view[start:])
 	case c.view != nil:

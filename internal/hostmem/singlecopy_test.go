@@ -164,7 +164,7 @@ func TestCopyBetweenProcessesNeedsLeaveAndProof(t *testing.T) {
 		hosts := attachAll(2)
 		hosts[1].singleCopy = c.enabled
 		if c.stranger {
-			hosts[0].Self.plate.process.token++
+			hosts[0].Self.summary.process.token++
 		}
 		x := newTransfer(hosts, fourPieces)
 		x.src, x.dst = src, dst

@@ -3,6 +3,8 @@ package hostmem
 import (
 	"math/bits"
 	"sync/atomic"
+
+	"github.com/shmcomm/shmcomm/internal/sys"
 )
 
 // Slots is how many a rank has.
@@ -76,6 +78,9 @@ func (s Slot) Abandon() bool {
 // A SlotTable tracks which of a rank's own slots are in use, and by what. The
 // zero value has all of them free. It is for one goroutine at a time.
 type SlotTable struct {
+	// Unattended says whether Attend has anything to do.
+	Unattended bool
+
 	opened int   // numbers above it have never been used
 	free   []int // of those up to it
 	users  [Slots]slotUser
@@ -102,22 +107,25 @@ func (t *SlotTable) Open(to *Neighbor, transfer uint64, attended bool) int {
 	}
 	t.users[number-1] = slotUser{to, transfer}
 	s := to.host.Self.Slot(number, transfer)
-	s.words.taken.Store(0)
-	s.words.pushed.Store(0)
-	s.words.pushFailed.Store(false)
-	s.words.attended.Store(attended)
+	if s.words.taken.Load() != 0 { // its last transfer was a single copy
+		s.words.taken.Store(0)
+		s.words.pushed.Store(0)
+		s.words.pushFailed.Store(false)
+	}
+	if s.words.attended.Load() != attended {
+		s.words.attended.Store(attended)
+	}
 	if !attended {
+		t.Unattended = true
 		t.unattended[(number-1)/64] |= 1 << ((number - 1) % 64)
 	}
 	s.words.state.Store(s.base + slotOffered)
 	return number
 }
 
-// InUse reports whether any transfer has a slot.
-func (t *SlotTable) InUse() bool { return len(t.free) < t.opened }
-
 // Attend is for a rank that begins to wait.
 func (t *SlotTable) Attend(h *Host) {
+	t.Unattended = false
 	for i, word := range t.unattended {
 		for ; word != 0; word &= word - 1 {
 			h.Self.block.slots[i*64+bits.TrailingZeros64(word)].attended.Store(true)
@@ -128,9 +136,10 @@ func (t *SlotTable) Attend(h *Host) {
 
 // Release frees a slot if that transfer still has it. Number may be 0.
 func (t *SlotTable) Release(to *Neighbor, number int, transfer uint64) {
-	if number != 0 && to != nil && t.users[number-1] == (slotUser{to, transfer}) {
+	if uint(number-1) < Slots && to != nil && t.users[number-1] == (slotUser{to, transfer}) {
 		t.users[number-1] = slotUser{}
 		t.free = append(t.free, number)
+		sys.Own(&sys.BytesOf(&to.host.Self.block.slots[number-1].state)[0]) // it is the next to be opened
 	}
 }
 

@@ -10,30 +10,30 @@ import (
 
 // Bells are what a rank's goroutines sleep on.
 type Bells struct {
-	Nap    shm.Doorbell // for a call that waits
-	Keeper shm.Doorbell // for the goroutine that makes progress when no call does
+	Nap      shm.Doorbell // for a call that waits
+	Progress shm.Doorbell // for the goroutine that makes progress when no call does
 }
 
 // Bells returns this rank's own.
-func (h *Host) Bells() *Bells { return &h.Self.plate.bells }
+func (h *Host) Bells() *Bells { return &h.Self.summary.bells }
 
 // Wake wakes whichever goroutine of the neighbor has declared sleep. If none
 // has, it costs no system call.
 func (n *Neighbor) Wake() {
 	// A ticket's lowest bit says whether its bell is armed.
-	if bells := &n.plate.bells; (bells.Nap.Ticket()|bells.Keeper.Ticket())&1 != 0 {
+	if bells := &n.summary.bells; (bells.Nap.Ticket()|bells.Progress.Ticket())&1 != 0 {
 		bells.ring()
 	}
 }
 
 func (b *Bells) ring() {
 	b.Nap.Ring()
-	b.Keeper.Ring()
+	b.Progress.Ring()
 }
 
-// Rouse wakes the neighbor's keeper even if the rank is waiting for nothing.
-// The keeper passes on whatever concerns a sleeping call.
-func (n *Neighbor) Rouse() { n.plate.bells.Keeper.Wake() }
+// Rouse wakes the neighbor's progress goroutine even if the rank is waiting for nothing.
+// That passes on whatever concerns a sleeping call.
+func (n *Neighbor) Rouse() { n.summary.bells.Progress.Wake() }
 
 // A RankSet is the ranks to wake on some event. A sleeper arms its bell, adds
 // itself and looks again; the other side makes the event and then calls Wake.

@@ -5,5 +5,5 @@
 // Connections are made with the net package. Those for messages are then handed
 // to a Poller, whose streams never block: a waiting rank polls them itself,
 // which saves the scheduler's round trip for each message. Only such a
-// connection is called a link.
+// connection is called a link, and a Network is all of a rank's.
 package link

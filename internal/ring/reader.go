@@ -2,11 +2,11 @@ package ring
 
 import "github.com/shmcomm/shmcomm/internal/sys"
 
-// A Reader is the reading end of a ring. Any goroutine may call Ready, and one
+// A Reader is the reading end of a ring. Any goroutine may call Ready and Watch, and one
 // at a time the rest.
 type Reader struct {
 	ring
-	after Position // the position after the record last peeked at
+	after Position // the position after the record last returned
 }
 
 func NewReader(mem []byte, s Shape) (*Reader, error) {
@@ -17,41 +17,59 @@ func NewReader(mem []byte, s Shape) (*Reader, error) {
 	return &Reader{ring: r, after: Position(r.consumed.Load())}, nil
 }
 
-func (r *Reader) Ready() bool { return r.Front() != nil }
+// Ready reports whether there is a record that has not been released.
+func (r *Reader) Ready() bool { return r.published(Position(r.consumed.Load())) }
 
-// Front returns the cell of the oldest record, or nil if there is none.
-func (r *Reader) Front() *Cell {
-	at := uint32(r.consumed.Load())
-	if c := &r.cells[at&r.mask]; c.stamp.Load() == at+1 {
-		return c
-	}
-	return nil
+// Watch is Ready for a goroutine that spins. It also fetches the other lines that the record is likely to fill.
+func (r *Reader) Watch() bool {
+	next := Position(r.consumed.Load())
+	sys.Fetch(&r.cellAt(next).Data[MaxHead-1])
+	sys.Fetch(&r.bodies[int(next.bodyBytes())&(len(r.bodies)-1)])
+	return r.published(next)
 }
 
-// ReleaseCell is Release, with no Peek, for a record that lies wholly in Front.
-func (r *Reader) ReleaseCell() { r.consumed.Store(uint64(Position(r.consumed.Load()).afterCell())) }
-
-// Ahead is what to fetch for the record that many after Front.
-func (r *Reader) Ahead(records Position) *Cell {
-	return r.cellAt(Position(r.consumed.Load()) + records)
+// PrefetchSecond starts to fetch the cell after the one that Next would return, which a reader looks at once it has done with that.
+func (r *Reader) PrefetchSecond() {
+	c := r.cellAt(r.after + 1)
+	sys.Fetch(&c.Data[0])
+	sys.Fetch(&c.Data[MaxHead-1])
 }
 
-func (r *Reader) Peek() (head, body []byte, ok bool, err error) {
-	c := r.Front()
-	if c == nil {
-		return nil, nil, false, nil
+// HasNext is Ready for the goroutine that reads: it reports whether Next would return a record.
+func (r *Reader) HasNext() bool { return r.published(r.after) }
+
+// Next returns the record after the last that it returned, or a nil cell. Records
+// stay valid until Release. The head is the first headLen bytes of the cell's data.
+func (r *Reader) Next() (c *Cell, headLen int, body []byte, err error) {
+	at := r.after
+	if c = r.cellAt(at); c.stamp.Load() != at.records()+1 {
+		return nil, 0, nil, nil
 	}
 	headLen, bodyLen := c.Sizes()
+	if headLen+bodyLen <= MaxHead {
+		r.after = at.afterCell()
+		return c, headLen, c.Data[headLen : headLen+bodyLen], nil
+	}
 	if headLen > MaxHead || bodyLen > r.maxBody() {
-		return nil, nil, false, ErrCorrupt
+		return nil, 0, nil, ErrCorrupt
 	}
 	var index int
-	index, r.after = r.place(Position(r.consumed.Load()), headLen, bodyLen)
-	head, body = r.parts(c, index, headLen, bodyLen)
-	return head, body, true, nil
+	index, r.after = r.place(at, headLen, bodyLen)
+	return c, headLen, r.bodies[index : index+bodyLen], nil
 }
 
+// Peek returns the oldest record that has not been released.
+func (r *Reader) Peek() (head, body []byte, ok bool, err error) {
+	r.after = Position(r.consumed.Load())
+	c, headLen, body, err := r.Next()
+	if c == nil {
+		return nil, nil, false, err
+	}
+	return c.Data[:headLen], body, true, nil
+}
+
+// Release gives back the room of every record that has been returned.
 func (r *Reader) Release() { r.consumed.Store(uint64(r.after)) }
 
-// ExpectRelease starts to fetch the word that Release writes.
-func (r *Reader) ExpectRelease() { sys.Own(&sys.BytesOf(r.consumed)[0]) }
+// ReleaseQuietly is Release for a reader that does not go on to ask whether the writer sleeps.
+func (r *Reader) ReleaseQuietly() { sys.StoreRelease(r.consumed, uint64(r.after)) }

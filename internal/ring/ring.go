@@ -128,16 +128,6 @@ func (r *ring) place(p Position, headLen, bodyLen int) (index int, next Position
 
 func aligned(bodyLen int) int { return (bodyLen + bodyAlignment - 1) &^ (bodyAlignment - 1) }
 
-// parts returns the memory of the record in c, given the index that place found for it.
-// All of the body's capacity is the record's.
-func (r *ring) parts(c *Cell, index, headLen, bodyLen int) (head, body []byte) {
-	data := &c.Data
-	if index == inCell {
-		return data[:headLen], data[headLen : headLen+bodyLen]
-	}
-	return data[:headLen], r.bodies[index : index+bodyLen : index+aligned(bodyLen)]
-}
-
 // Sizes are as the writer gave them, so the reader must check them.
 func (c *Cell) Sizes() (head, body int) {
 	lengths := c.lengths

@@ -6,6 +6,12 @@ import "github.com/shmcomm/shmcomm/internal/sys"
 // it does not take away the cache line that the reader is polling.
 const lookAhead = 4
 
+// bodyAhead is the same for the bodies, in bytes.
+const bodyAhead = 4 << 10
+
+// firstLine is how much of a cell's data shares a cache line with its stamp.
+const firstLine = MaxHead - 64
+
 // A Writer is the writing end of a ring, for one goroutine at a time.
 type Writer struct {
 	ring
@@ -39,50 +45,65 @@ func (w *Writer) Reserve(headLen, bodyLen int) (head, body []byte, ok bool) {
 	if uint(headLen) > MaxHead || uint(bodyLen) > uint(w.maxBody()) {
 		panic("shm: the record is too long for the ring")
 	}
-	index, after := w.place(w.next, headLen, bodyLen)
-	if !w.fits(after) {
-		w.seen = Position(w.consumed.Load())
-		if !w.fits(after) {
+	c, body := w.Claim(headLen, bodyLen)
+	if c == nil {
+		w.Look(0)
+		if c, body = w.Claim(headLen, bodyLen); c == nil {
 			return nil, nil, false
 		}
 	}
-	w.reserved = after
-	w.lengths = uint32(headLen) | uint32(bodyLen)<<headLengthBits
-	head, body = w.parts(w.cellAt(w.next), index, headLen, bodyLen)
-	return head, body, true
+	return c.Data[:headLen], body, true
+}
+
+// Claim is Reserve for lengths that are known to be valid. The cell is nil if there was
+// no room at the last Look. All of the body's capacity is the record's.
+func (w *Writer) Claim(headLen, bodyLen int) (*Cell, []byte) {
+	at := w.next
+	if at.records()-w.seen.records() > w.mask {
+		return nil, nil
+	}
+	c := w.cellAt(at)
+	if w.lengths = uint32(headLen) | uint32(bodyLen)<<headLengthBits; headLen+bodyLen <= MaxHead {
+		w.reserved = at.afterCell()
+		return c, c.Data[headLen : headLen+bodyLen]
+	}
+	index, after := w.place(at, headLen, bodyLen)
+	if w.reserved = after; after.bodyBytes()-w.seen.bodyBytes() > uint32(len(w.bodies)) {
+		return nil, nil
+	}
+	return c, w.bodies[index : index+bodyLen : index+aligned(bodyLen)]
+}
+
+// Look finds out how far the reader has got, but ignores that unless at least that many
+// cells are free. Each look takes a cache line from the reader.
+func (w *Writer) Look(cells int) {
+	seen := Position(w.consumed.Load())
+	if int(w.next.records()-seen.records()) <= len(w.cells)-cells {
+		w.seen = seen
+	}
 }
 
 func (w *Writer) Commit() {
-	c := w.cellAt(w.next)
-	c.lengths = w.lengths
-	c.stamp.Store(w.reserved.records()) // pairs with the load in Front
-	w.next = w.reserved
-	sys.Own(&w.Ahead().Data[0])
-}
+	at, after, lengths := w.next, w.reserved, w.lengths
+	c := w.cellAt(at)
+	c.lengths = lengths
+	c.stamp.Store(after.records()) // pairs with the loads in Ready and Next
+	w.next = after
 
-// FreeCell and CommitCell are Reserve and Commit for a record that fits in a cell,
-// small enough to be inlined. FreeCell returns nil if the ring may be full.
-func (w *Writer) FreeCell() *Cell {
-	if w.next.records()-w.seen.records() > w.mask {
-		return nil
+	// The next stores would each wait for their line to leave the reader's cache, so ask for the like of this record further on.
+	later, size := w.cellAt(after+lookAhead), int(lengths&(1<<headLengthBits-1)+lengths>>headLengthBits)
+	switch {
+	case size <= firstLine:
+		sys.Own(&later.Data[0])
+	case size <= MaxHead:
+		sys.OwnAll(sys.BytesOf(later))
+	default:
+		sys.Own(&later.Data[0])
+		if end := after.bodyBytes() + bodyAhead; size <= bodyAhead && end-w.seen.bodyBytes() <= uint32(len(w.bodies)) {
+			index := int(end) & (len(w.bodies) - 1)
+			sys.OwnAll(w.bodies[max(index-int(after.bodyBytes()-at.bodyBytes()), 0):index])
+		}
 	}
-	return w.cellAt(w.next)
-}
-
-// CommitCell leaves it to the caller to own Ahead.
-func (w *Writer) CommitCell(c *Cell, headLen, bodyLen int) {
-	w.next = w.next.afterCell()
-	c.lengths = uint32(headLen | bodyLen<<headLengthBits)
-	c.stamp.Store(w.next.records())
-}
-
-// Ahead is what to fetch for writing after a commit. In a burst, each store would
-// otherwise wait for its cell to leave the reader's cache.
-func (w *Writer) Ahead() *Cell { return w.cellAt(w.next + lookAhead) }
-
-func (w *Writer) fits(after Position) bool {
-	return after.records()-w.seen.records() <= uint32(len(w.cells)) &&
-		after.bodyBytes()-w.seen.bodyBytes() <= uint32(len(w.bodies))
 }
 
 func (w *Writer) Drained() bool {
@@ -109,9 +130,3 @@ func (w *Writer) Resume(p Position) {
 
 // CatchUp goes on from wherever the ring's last writer stopped.
 func (w *Writer) CatchUp() { w.Resume(Position(w.consumed.Load())) }
-
-// NextBody is as much as is known to be free of where a body of that size would go next.
-func (w *Writer) NextBody(size int) []byte {
-	index, free := int(w.next.bodyBytes())&(len(w.bodies)-1), len(w.bodies)-int(w.next.bodyBytes()-w.seen.bodyBytes())
-	return w.bodies[index:min(index+size, index+free, len(w.bodies))]
-}

@@ -62,6 +62,12 @@ func SliceBytes[S any](p *S, elementSize int) (b []byte, count int, isNil bool) 
 	return unsafe.Slice((*byte)(unsafe.Pointer(unsafe.SliceData(header))), len(header)*elementSize), len(header), header == nil
 }
 
+// SliceOf undoes SliceBytes: it views b, which is not nil, as a slice S of that many elements.
+func SliceOf[S any](b []byte, count int) (s S) {
+	*(*[]struct{})(unsafe.Pointer(&s)) = unsafe.Slice((*struct{})(unsafe.Pointer(unsafe.SliceData(b))), count)
+	return s
+}
+
 // Elements is Slice for a b of exactly n elements. It is never nil, and has its length even if T has no size.
 func Elements[T any](b []byte, n int) []T {
 	if len(b) == 0 {

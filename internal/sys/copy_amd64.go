@@ -59,10 +59,12 @@ func CopyOwning(dst, src []byte) {
 
 // Overwrite is copy by the string instruction, which may take a whole line from
 // another core's cache without fetching what it held.
-func Overwrite(dst, src []byte) {
-	if len(src) > 0 {
-		moveString(&dst[:len(src)][0], &src[0], len(src))
+func Overwrite(dst, src []byte) int {
+	size := min(len(dst), len(src))
+	if size > 0 {
+		moveString(&dst[0], &src[0], size)
 	}
+	return size
 }
 
 const (

@@ -6,6 +6,6 @@ package sys
 
 const CanStream, CanOverwrite = false, false
 
-func Stream(dst, src []byte)     { copy(dst, src) }
-func CopyOwning(dst, src []byte) { copy(dst, src) }
-func Overwrite(dst, src []byte)  { copy(dst, src) }
+func Stream(dst, src []byte)        { copy(dst, src) }
+func CopyOwning(dst, src []byte)    { copy(dst, src) }
+func Overwrite(dst, src []byte) int { return copy(dst, src) }

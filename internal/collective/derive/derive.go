@@ -13,6 +13,7 @@ import (
 	"github.com/shmcomm/shmcomm/internal/collective/levels"
 	"github.com/shmcomm/shmcomm/internal/engine"
 	"github.com/shmcomm/shmcomm/internal/fault"
+	"github.com/shmcomm/shmcomm/internal/member"
 	"github.com/shmcomm/shmcomm/internal/sys"
 )
 
@@ -70,7 +71,7 @@ type Draft struct {
 }
 
 // NewDraft takes the results of making a group from x's.
-func NewDraft(x *collective.Context, group *engine.Group, err error) Draft {
+func NewDraft(x *collective.Context, group *member.Group, err error) Draft {
 	d := Draft{Board: collective.NoBoard, err: err}
 	if err == nil {
 		d.comm = x.Comm().Child(group)

@@ -10,7 +10,7 @@ import (
 // are the collectives on blobs; each takes the shape of its namesake.
 
 func startRecvBlob(t *collective.Team, from int, blob *[]byte) {
-	t.StartRecvNew(from, func(_, size int) []byte {
+	t.StartRecvNew(from, func(size int) []byte {
 		*blob = make([]byte, size)
 		return *blob
 	})

@@ -8,6 +8,7 @@ import (
 	"github.com/shmcomm/shmcomm/internal/collective"
 	"github.com/shmcomm/shmcomm/internal/collective/levels"
 	"github.com/shmcomm/shmcomm/internal/datatype"
+	"github.com/shmcomm/shmcomm/internal/engine"
 	"github.com/shmcomm/shmcomm/internal/fault"
 	"github.com/shmcomm/shmcomm/internal/reduce"
 	"github.com/shmcomm/shmcomm/internal/sys"
@@ -35,6 +36,15 @@ func Wrap(c *comm.Comm, kind *collective.Kind, err error) error {
 func opError(c *comm.Comm, name string, err error) error {
 	rank, peer := (*collective.Comm)(c).Group().Parties(err, comm.NoRank)
 	return &comm.OpError{Op: name, Rank: rank, Peer: peer, Err: err}
+}
+
+// Failed returns a request whose result is err, a *comm.OpError. The group may be nil.
+func Failed(err error, g *engine.Group) engine.Handle {
+	op := err.(*comm.OpError)
+	if g == nil {
+		return engine.Stray(op)
+	}
+	return g.Ended(engine.OriginOf(op.Peer, 0), nil, &engine.OpError{Name: op.Op, Err: op.Err})
 }
 
 // Invalid returns an ErrInvalid.

@@ -117,6 +117,7 @@ type Event struct {
 	Peer     int           `json:"peer"` // peer or root in Comm; negative if none
 	Tag      int           `json:"tag"`  // negative if none
 	Bytes    int64         `json:"bytes"`
+	Way      string        `json:"way,omitempty"` // by which the message that it received came
 }
 
 // maxLine bounds what a broken peer can make the reader buffer.

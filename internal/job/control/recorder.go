@@ -30,8 +30,8 @@ func NewRecorder(send func(Message), trace, stats bool) *Recorder {
 }
 
 // Call records a call that began at start and has just ended.
-func (r *Recorder) Call(start time.Time, name, comm string, peer, tag, size int) {
-	event := Event{Name: name, Comm: comm, Start: start.UnixNano(), Duration: time.Since(start), Peer: peer, Tag: tag, Bytes: int64(size)}
+func (r *Recorder) Call(start time.Time, name, comm string, peer, tag, size int, way string) {
+	event := Event{Name: name, Comm: comm, Start: start.UnixNano(), Duration: time.Since(start), Peer: peer, Tag: tag, Bytes: int64(size), Way: way}
 	r.mu.Lock()
 	r.changed = true
 	r.lastCall = start.Add(event.Duration)

@@ -15,6 +15,7 @@ import (
 	"github.com/shmcomm/shmcomm/internal/hostmem/annex"
 	"github.com/shmcomm/shmcomm/internal/job"
 	"github.com/shmcomm/shmcomm/internal/link"
+	"github.com/shmcomm/shmcomm/internal/progress"
 	"github.com/shmcomm/shmcomm/internal/sys"
 )
 
@@ -33,7 +34,7 @@ func Start(layout []rune, config collective.Config, options ...Option) ([]*colle
 	config.Job, config.Secret = engine.RandomID(), rand.Text()
 	config.Iface = "127.0.0.0/8"
 	config.Goroutines, config.Crowded = true, len(layout) > runtime.GOMAXPROCS(0)
-	config.LinkTimeout, config.Timing = cmp.Or(config.LinkTimeout, job.DefaultLinkTimeout), cmp.Or(config.Timing, engine.DefaultTiming)
+	config.LinkTimeout, config.Timing = cmp.Or(config.LinkTimeout, job.DefaultLinkTimeout), cmp.Or(config.Timing, progress.DefaultTiming)
 	ranksOn := map[rune]int{}
 	for _, label := range layout {
 		config.Host = append(config.Host, slices.Index(layout, label))

@@ -5,6 +5,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/shmcomm/shmcomm/internal/collective"
 	"github.com/shmcomm/shmcomm/internal/engine"
 	"github.com/shmcomm/shmcomm/internal/job"
 	"github.com/shmcomm/shmcomm/internal/job/control"
@@ -78,7 +79,7 @@ func (l *launcher) stopRecording() {
 
 // serve answers shmrun for as long as the process lives, and calls gone if shmrun ends first.
 // It is called on the goroutine that runs the program.
-func (l *launcher) serve(world *engine.Group, gone func()) {
+func (l *launcher) serve(world *collective.Group, gone func()) {
 	if l == nil {
 		return
 	}

@@ -18,6 +18,7 @@ import (
 	"github.com/shmcomm/shmcomm/internal/job"
 	"github.com/shmcomm/shmcomm/internal/job/boot"
 	"github.com/shmcomm/shmcomm/internal/job/control"
+	"github.com/shmcomm/shmcomm/internal/progress"
 	"github.com/shmcomm/shmcomm/internal/sys"
 )
 
@@ -52,7 +53,7 @@ func Init(ctx context.Context) (*collective.Comm, error) {
 }
 
 // Timing is how ranks of this process wait. Only tests change it, before they join.
-var Timing = engine.DefaultTiming
+var Timing = progress.DefaultTiming
 
 // Settings reads the variables that tune the engine.
 func Settings() (config collective.Config, err error) {

@@ -47,19 +47,19 @@ func Deadlocked(size int, states map[int]*control.Message, gone func(rank int) b
 }
 
 // absences keeps the ranks that have not arrived at each collective, which all who wait there share.
-type absences map[collective][]int
+type absences map[sharedCall][]int
 
-type collective struct {
+type sharedCall struct {
 	comm, number uint64
 	first        int // the parts of one Split may share an id
 }
 
 // collectiveOf reports false for a wait in any other call.
-func collectiveOf(w control.Wait) (collective, bool) {
+func collectiveOf(w control.Wait) (sharedCall, bool) {
 	if w.Collective == 0 || len(w.Members) == 0 {
-		return collective{}, false
+		return sharedCall{}, false
 	}
-	return collective{w.CommID, w.Collective, w.Members[0]}, true
+	return sharedCall{w.CommID, w.Collective, w.Members[0]}, true
 }
 
 // at counts a member whose state is not known as absent.

@@ -50,6 +50,9 @@ const (
 // libraryFolders hold all of the module that is not a program.
 var libraryFolders = []string{"checkpoint", "coll", "comm", "commtest", "grid", "half", "hierarchy", "internal", "join", "rma", "shm", "spmd"}
 
+// coreFolders hold the code in which a call waits.
+var coreFolders = []string{"internal/progress", "internal/engine", "internal/member", "internal/collective"}
+
 // sources says how the names of source files begin in this binary.
 type sources struct {
 	library  string
@@ -89,7 +92,7 @@ func (s sources) ownerOf(line string) owner {
 	switch {
 	case ours && strings.Contains(within, "_test.go:"):
 		return program
-	case ours && strings.HasPrefix(within, "internal/engine/"):
+	case ours && slices.Contains(coreFolders, path.Dir(within)):
 		return libraryEngine
 	case ours && slices.Contains(libraryFolders, folder):
 		return library

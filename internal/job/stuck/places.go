@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/shmcomm/shmcomm/internal/engine"
+	"github.com/shmcomm/shmcomm/internal/collective"
 )
 
 // The runtime tells where another goroutine is only as text:
@@ -42,7 +42,7 @@ func TakeStacks() (stacks Stacks) {
 }
 
 func (s sources) read(stack string) (g goroutine) {
-	g.number, g.creator = engine.GoroutineOf(stack)
+	g.number, g.creator = collective.GoroutineOf(stack)
 	_, g.state, _ = strings.Cut(stack, "[")
 	g.state = g.state[:max(strings.IndexAny(g.state, ",]"), 0)]
 	for _, f := range framesOf(stack) {

@@ -9,6 +9,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/shmcomm/shmcomm/internal/collective"
 	"github.com/shmcomm/shmcomm/internal/engine"
 	"github.com/shmcomm/shmcomm/internal/job/control"
 	"github.com/shmcomm/shmcomm/internal/sys"
@@ -30,7 +31,7 @@ const (
 
 // A Rank watches one rank from its own process. It costs its calls nothing: it only looks, now and then.
 type Rank struct {
-	world     *engine.Group
+	world     *collective.Group
 	goroutine string // that runs the program
 	alone     bool   // the process has no other rank
 
@@ -41,8 +42,8 @@ type Rank struct {
 }
 
 // NewRank is called on the goroutine that runs the rank's program.
-func NewRank(world *engine.Group, alone bool) *Rank {
-	return &Rank{world: world, goroutine: engine.Goroutine(), alone: alone}
+func NewRank(world *collective.Group, alone bool) *Rank {
+	return &Rank{world: world, goroutine: collective.Goroutine(), alone: alone}
 }
 
 // Looks ticks when Look is due.
@@ -77,11 +78,11 @@ func (r *Rank) Still() bool {
 
 // waits lists the calls that are asleep, and reports whether the rank needs them to end. Calls that
 // are queued behind its own work do not show that, so they are listed only if there are no others.
-func (r *Rank) waits() (waits []engine.Wait, entered map[uint64]uint64, needed bool) {
+func (r *Rank) waits() (waits []collective.Wait, entered map[uint64]uint64, needed bool) {
 	waits, entered = r.world.State()
 	waits = slices.DeleteFunc(waits, r.isServing)
-	if needed = slices.ContainsFunc(waits, func(w engine.Wait) bool { return !w.Queued }); needed {
-		waits = slices.DeleteFunc(waits, func(w engine.Wait) bool { return w.Queued })
+	if needed = slices.ContainsFunc(waits, func(w collective.Wait) bool { return !w.Queued }); needed {
+		waits = slices.DeleteFunc(waits, func(w collective.Wait) bool { return w.Queued })
 	}
 	return waits, entered, needed
 }

@@ -43,6 +43,7 @@ type callArgs struct {
 	Comm  string `json:"comm"`
 	Peer  *int   `json:"peer,omitempty"`
 	Tag   *int   `json:"tag,omitempty"`
+	Way   string `json:"way,omitempty"`
 	Bytes int64  `json:"bytes"`
 }
 
@@ -77,7 +78,7 @@ func (t *Trace) Add(rank int, events []control.Event) {
 		if e.Peer >= 0 {
 			args.Peer = &e.Peer
 		}
-		if e.Tag >= 0 {
+		if args.Way = e.Way; e.Tag >= 0 {
 			args.Tag = &e.Tag
 		}
 		t.write(traceEvent{

@@ -13,8 +13,8 @@ import (
 	"time"
 
 	"github.com/shmcomm/shmcomm/comm"
-	"github.com/shmcomm/shmcomm/internal/engine"
 	"github.com/shmcomm/shmcomm/internal/job/session"
+	"github.com/shmcomm/shmcomm/internal/progress"
 )
 
 const violation = "VIOLATION"
@@ -46,7 +46,7 @@ func chaosRank() {
 	seed, err := strconv.ParseUint(os.Args[1], 10, 64)
 	expect(err == nil, "%v", err)
 	if os.Args[2] == "true" {
-		session.Timing = engine.UntimedWaits
+		session.Timing = progress.UntimedWaits
 	}
 	watchForHang()
 	r := &rank{plan: newPlan(seed)}

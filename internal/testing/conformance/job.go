@@ -12,12 +12,13 @@ import (
 	"github.com/shmcomm/shmcomm/internal/engine"
 	"github.com/shmcomm/shmcomm/internal/job/inprocess"
 	"github.com/shmcomm/shmcomm/internal/job/session"
+	"github.com/shmcomm/shmcomm/internal/progress"
 )
 
 // SmallSizes let a few kilobytes reach every path.
 var SmallSizes = engine.Sizes{
 	LaneBytes: 32 << 10, StageSlot: 1 << 10,
-	EagerLocal: 512, EagerRemote: 2 << 10, Budget: 64 << 10,
+	EagerLocal: 512, EagerRemote: 2 << 10, Credits: 64 << 10,
 	Chunk: 3 << 10, Help: 4 << 10, Piece: 4 << 10,
 }
 
@@ -45,7 +46,7 @@ func (j Job) Run(f func(context.Context, *comm.Comm) error) error {
 	}
 	config.Sizes, config.SingleCopy = cmp.Or(j.Sizes, SmallSizes), config.SingleCopy && !j.Chunked
 	if !j.Timed {
-		config.Timing = engine.UntimedWaits
+		config.Timing = progress.UntimedWaits
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), hangLimit)
 	defer cancel()

@@ -15,6 +15,7 @@ import (
 	"github.com/shmcomm/shmcomm/internal/collective/choose"
 	"github.com/shmcomm/shmcomm/internal/engine"
 	"github.com/shmcomm/shmcomm/internal/job"
+	"github.com/shmcomm/shmcomm/internal/member"
 	"github.com/shmcomm/shmcomm/internal/testing/jobtest"
 )
 
@@ -172,14 +173,14 @@ func TestLimitOnCommunicatorsIsTheSameErrorEverywhere(t *testing.T) {
 	Job{Layout: "AAB"}.Test(t, func(ctx context.Context, world *comm.Comm) error {
 		// Only rank 1 reaches the limit.
 		alone, err := world.Split(ctx, world.Rank(), 0)
-		for open := 2; err == nil && world.Rank() == 1 && open < engine.MaxGroups; open++ {
+		for open := 2; err == nil && world.Rank() == 1 && open < member.MaxGroups; open++ {
 			_, err = alone.Dup(ctx)
 		}
 		if err != nil {
 			return err
 		}
 		c, err := world.Dup(ctx)
-		want := fmt.Sprintf("rank 1 has %d communicators open", engine.MaxGroups)
+		want := fmt.Sprintf("rank 1 has %d communicators open", member.MaxGroups)
 		if c != nil || !errors.Is(err, comm.ErrInvalid) || !strings.Contains(err.Error(), want) {
 			return fmt.Errorf("Dup gave %v, want ErrInvalid with %q", err, want)
 		}

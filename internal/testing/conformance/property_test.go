@@ -36,7 +36,7 @@ func drawJob(t *rapid.T) Job {
 	hosts := []rune("ABCDEFGH")[:rapid.SampledFrom([]int{1, 1, 2, 2, 3, 4, 8}).Draw(t, "hosts")]
 	sizes := SmallSizes
 	sizes.StageSlot = rapid.SampledFrom([]int{256, 1024, 16 << 10}).Draw(t, "post")
-	sizes.Budget = rapid.SampledFrom([]int{4 << 10, sizes.Budget}).Draw(t, "budget")
+	sizes.Credits = rapid.SampledFrom([]int{4 << 10, sizes.Credits}).Draw(t, "budget")
 	return Job{
 		Layout:  string(rapid.SliceOfN(rapid.SampledFrom(hosts), 1, 9).Draw(t, "layout")),
 		Forced:  strings.Join(rapid.SliceOfN(rapid.SampledFrom(choose.Names), 0, 3).Draw(t, "forced"), ","),

@@ -40,7 +40,7 @@ func TestEveryLayout(t *testing.T) {
 func TestAThirdLevel(t *testing.T) {
 	for i, layout := range []string{"AABBCCDD", "ABCDABCD", "ABBCCCDE", "AB", "ABCCBAACC"} {
 		withRacks := func(config *collective.Config) {
-			config.Above = []func(engine.HostID) int{func(id engine.HostID) int { return int(layout[id.Host]-'A') / 2 }}
+			config.Above = []func(collective.HostID) int{func(id collective.HostID) int { return int(layout[id.Host]-'A') / 2 }}
 		}
 		job := Job{Layout: layout, Forced: "two-level", Options: []inprocess.Option{withRacks}}
 		job.Test(t, oneIn(len(layout)/2*jobtest.Thinning(), uint64(i)))

@@ -41,7 +41,7 @@ func eachSeed(t *testing.T, property func(*testing.T, conformance.Job, *rand.Ran
 func drawJob(random *rand.Rand, seed uint64) conformance.Job {
 	layouts := []string{"AB", "AA", "AAB", sharedLanes, "ABC", "AAA", "ABAB", "AB", "AABB", "ABCDEFGHIJ"}
 	job := conformance.Job{Layout: layouts[seed%uint64(len(layouts))], Sizes: conformance.SmallSizes, Chunked: random.IntN(3) == 0}
-	job.Sizes.Budget = pick(random, 600, 4<<10, job.Sizes.Budget) // the first two are soon spent
+	job.Sizes.Credits = pick(random, 600, 4<<10, job.Sizes.Credits) // the first two are soon spent
 	crowded := random.IntN(2) == 0
 	return with(job, func(config *collective.Config) {
 		config.Crowded = crowded

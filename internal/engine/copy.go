@@ -1,0 +1,281 @@
+package engine
+
+import (
+	"runtime"
+	"slices"
+	"sync"
+
+	"github.com/shmcomm/shmcomm/internal/copier"
+	"github.com/shmcomm/shmcomm/internal/frame"
+	"github.com/shmcomm/shmcomm/internal/link"
+	"github.com/shmcomm/shmcomm/internal/list"
+	"github.com/shmcomm/shmcomm/internal/sys"
+)
+
+// The bytes of large messages move outside the lock, one chunk at a time, so that a small call
+// does not wait behind them. Whichever goroutine is making progress picks a chunk under the lock,
+// lets go to copy it, and takes the lock again to book it. Meanwhile the chunk's transfer belongs
+// to that goroutine. Anything rarer that must touch it, such as a failure, first calls SettleLocked.
+type copies struct {
+	// What there is to copy. The sources take turns, and so do the members of each.
+	allocations, pulls, pushes list.List[transfer]
+	senders                    list.List[Peer] // with streams
+	chunks                     []pipeChunk     // that have come, in order
+	turn                       int
+
+	busy    bool       // a goroutine is in CopyLocked
+	copying sync.Mutex // held by it for as long as it touches current without the engine's lock
+	current chunk      // until it is booked
+	length  uint32     // the body of the frame that is being posted for a current that is toPipe
+	job     link.Job   // of a current that is onLink
+}
+
+type pipeChunk struct {
+	from   *Peer
+	id     uint64
+	buffer int
+	data   []byte
+}
+
+type chunk struct {
+	kind     chunkKind
+	transfer *transfer // may be nil for fromPipe and onLink
+	peer     *Peer
+	dst, src []byte
+	buffer   int
+}
+
+type chunkKind uint8
+
+const (
+	none     chunkKind = iota
+	allocate           // a receive's buffer, which may take as long as a copy
+	toPipe
+	fromPipe
+	pull // the receiver's piece of a single copy
+	push // the sender's
+	onLink
+)
+
+// CanCopyLocked reports whether CopyLocked would find a chunk.
+func (e *Engine) CanCopyLocked() bool {
+	c := &e.copies
+	return !c.busy && !e.StoppedLocked() &&
+		(len(c.chunks) > 0 || !c.pushes.Empty() || !c.allocations.Empty() || e.Network.HasJobs() || e.nextPull() != nil || e.nextSender() != nil)
+}
+
+// CopyLocked moves one chunk, and reports whether it let go of the lock to do so.
+func (e *Engine) CopyLocked() bool {
+	c := &e.copies
+	if !e.hasWork() || c.busy || e.StoppedLocked() || !e.pickLocked() {
+		return false
+	}
+	c.busy = true
+	e.RetainLocked()
+	c.copying.Lock()
+	e.Unlock()
+	e.run(&c.current)
+	c.copying.Unlock()
+	e.Lock()
+	c.busy = false
+	e.bookCurrentLocked()
+	e.ReleaseLocked()
+	return true
+}
+
+// SettleLocked leaves no chunk that has come, or is being copied, unbooked. That may end their transfers.
+func (e *Engine) SettleLocked() {
+	e.bookCurrentLocked()
+	for x := (chunk{}); e.pickFromPipeLocked(&x); e.bookLocked(&x) {
+		e.run(&x)
+	}
+}
+
+func (e *Engine) bookCurrentLocked() {
+	if c := &e.copies; c.current.kind != none {
+		c.copying.Lock()
+		x := c.current
+		c.current = chunk{}
+		c.copying.Unlock()
+		e.bookLocked(&x)
+	}
+}
+
+// pickLocked sets current. Pushes come last: helping pays only while this rank has nothing else to do.
+func (e *Engine) pickLocked() bool {
+	c, x := &e.copies, &e.copies.current
+	if t := c.allocations.First(); t != nil {
+		*x = chunk{kind: allocate, transfer: t, peer: t.peer}
+		return true
+	}
+	sources := [...]func(*Engine, *chunk) bool{(*Engine).pickFromPipeLocked, (*Engine).pickJobLocked, (*Engine).pickPullLocked, (*Engine).pickSendLocked}
+	for range sources {
+		if c.turn = (c.turn + 1) % len(sources); sources[c.turn](e, x) {
+			return true
+		}
+	}
+	t := c.pushes.First()
+	if t != nil {
+		c.pushes.ToBack(&t.node)
+		*x = chunk{kind: push, transfer: t, peer: t.peer}
+	}
+	return t != nil
+}
+
+func (e *Engine) pickFromPipeLocked(x *chunk) bool {
+	c := &e.copies
+	if len(c.chunks) == 0 {
+		return false
+	}
+	next := c.chunks[0]
+	c.chunks = slices.Delete(c.chunks, 0, 1)
+	t, room, _ := next.from.room(next.id, len(next.data))
+	*x = chunk{kind: fromPipe, transfer: t, peer: next.from, dst: room, src: next.data, buffer: next.buffer}
+	return true
+}
+
+func (e *Engine) pickJobLocked(x *chunk) bool {
+	j := &e.copies.job
+	if !e.Network.HasJobs() || !e.Network.StartJob(j) {
+		return false
+	}
+	if *x = (chunk{kind: onLink, peer: j.Link.Owner.(*Peer)}); j.Reads() {
+		x.transfer = x.peer.receives[j.Head.ID]
+	}
+	return true
+}
+
+func (e *Engine) nextPull() *transfer {
+	for t := range e.copies.pulls.All {
+		if t.copy.Open() {
+			return t
+		}
+	}
+	return nil
+}
+
+func (e *Engine) pickPullLocked(x *chunk) bool {
+	t := e.nextPull()
+	if t != nil {
+		e.copies.pulls.ToBack(&t.node)
+		*x = chunk{kind: pull, transfer: t, peer: t.peer}
+	}
+	return t != nil
+}
+
+// nextSender returns a peer that has a stream, and room for its next chunk; or nil.
+func (e *Engine) nextSender() *Peer {
+	for p := range e.copies.senders.All {
+		if p.queue.Empty() && !e.silent && (p.Link != nil && p.Link.HasRoom() || p.Link == nil && e.Host.Pipe.Free() != 0 && !p.streams.First().isEmpty()) {
+			return p
+		}
+	}
+	return nil
+}
+
+func (t *transfer) isEmpty() bool { return t.moved == len(t.data) }
+
+func (e *Engine) pickSendLocked(x *chunk) bool {
+	p := e.nextSender()
+	if p == nil {
+		return false
+	}
+	e.copies.senders.ToBack(&p.node)
+	t, pipe := p.streams.First(), &e.Host.Pipe
+	if p.Link != nil {
+		h, data := t.chunk(e.Config.Sizes.Chunk)
+		p.Link.StartWrite(&e.copies.job, &h, data)
+		*x = chunk{kind: onLink, transfer: t, peer: p}
+		return true
+	}
+	*x = chunk{kind: toPipe, transfer: t, peer: p, buffer: pipe.Free()}
+	_, x.src = t.chunk(min(max((len(t.data)+pipeChunks-1)/pipeChunks, smallestChunk), pipe.BufferSize()))
+	x.dst = pipe.Take(x.buffer, p.Neighbor)
+	return true
+}
+
+// run needs no lock.
+func (e *Engine) run(x *chunk) {
+	switch t := x.transfer; x.kind {
+	case allocate:
+		x.dst = t.request.extra.Allocate(int(t.head.Size))
+	case toPipe:
+		x.peer.Neighbor.Chunks.Copy(x.dst, x.src)
+	case fromPipe:
+		x.peer.Neighbor.ExpectReturn()
+		copier.Out(x.dst, x.src)
+		x.peer.Neighbor.ReturnPipeBuffer(x.buffer)
+	case pull:
+		t.copy.Pull()
+	case push:
+		t.copy.Push()
+	case onLink:
+		e.copies.job.Do()
+	}
+}
+
+func (e *Engine) bookLocked(x *chunk) {
+	t, p := x.transfer, x.peer
+	p.activity++
+	switch j := &e.copies.job; x.kind {
+	case allocate:
+		e.fetchLocked(t, x.dst)
+	case toPipe:
+		h, _ := t.chunk(0)
+		e.copies.length = uint32(len(x.src))
+		h.Local = uint16(x.buffer) << frame.BufferShift
+		e.PostLocked(p, &h, sys.BytesOf(&e.copies.length), link.Now)
+		e.sentLocked(t, len(x.src))
+	case fromPipe:
+		if t != nil {
+			e.receivedLocked(t, len(x.src))
+		}
+	case push:
+		if !t.copy.Open() {
+			e.unlistLocked(t, offered)
+		}
+	case onLink:
+		switch j.End(); {
+		case !j.Worked:
+			p.activity--
+		case t != nil && j.Reads():
+			e.receivedLocked(t, j.Moved)
+		case t != nil:
+			e.sentLocked(t, j.Moved)
+		}
+	}
+}
+
+// advanceLocked is the part of copying that is done under the lock, and reports whether there was any.
+// It ends single copies. And a neighbor that can get no pipe buffer gets its chunk through
+// the lane, so that a stopped rank which holds them all blocks nobody else.
+func (e *Engine) advanceLocked() (moved bool) {
+	c, pipe := &e.copies, &e.Host.Pipe
+	for t := range c.pulls.All {
+		moved = t != c.current.transfer && e.endPullLocked(t) || moved
+	}
+	for p := range c.senders.All {
+		t := p.streams.First()
+		if p.Neighbor == nil || !p.queue.Empty() || c.current.peer == p || !t.isEmpty() && !pipe.Starves(p.Neighbor) {
+			continue
+		}
+		if h, data := t.chunk(e.laneLimit); e.writeLocked(p, &h, data, link.Now) {
+			e.sentLocked(t, len(data))
+			moved = true
+		}
+	}
+	return moved
+}
+
+// PullingLocked reports whether a neighbor may be writing into the buffer of a receive.
+func (e *Engine) PullingLocked() bool { return !e.copies.pulls.Empty() }
+
+// DropPullsLocked fails those receives, once their senders have finished any piece. Their groups must be shut down.
+func (e *Engine) DropPullsLocked() {
+	for t := range e.copies.pulls.All {
+		for t.copy.Stop(); !t.copy.Quiet(); {
+			runtime.Gosched()
+		}
+		e.endPullLocked(t)
+	}
+}

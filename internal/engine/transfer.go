@@ -1,0 +1,390 @@
+package engine
+
+import (
+	"github.com/shmcomm/shmcomm/internal/frame"
+	"github.com/shmcomm/shmcomm/internal/hostmem"
+	"github.com/shmcomm/shmcomm/internal/link"
+	"github.com/shmcomm/shmcomm/internal/list"
+	"github.com/shmcomm/shmcomm/internal/match"
+	"github.com/shmcomm/shmcomm/internal/sys"
+)
+
+// A transfer is one side of a large message on its way, or a frame that waits for room.
+//
+//	sender                          receiver
+//	RTS        ------------------>  waits for a matching receive; then routeLocked picks either
+//	           <------------------  CTS
+//	Data, ...  ------------------>
+//	                                or a single copy, straight from the sender's memory:
+//	           <------------------  Help, if it is long
+//	           <------------------  Done, or CTS if the copy failed
+type transfer struct {
+	request *Request // nil if no call waits for it
+	peer    *Peer
+	head    frame.Head // of the frame to send, or of the RTS received
+	data    []byte
+	moved   int // bytes of that, so far
+	state   transferState
+	way     Way
+	node    list.Node[transfer] // in the list that its state names
+	copy    hostmem.Copy
+
+	raw       bool // it is of no message; see StreamLocked
+	cancelled error
+
+	// Of a send.
+	carries     bool // the data goes with the head
+	synchronous bool
+	number      uint32 // among its group's messages to that member
+	detached    bool   // see detachLocked
+
+	// Of a receive. See cancel.go for the last four.
+	err       error // why it cannot take the message
+	passes    int   // that it has waited for its sender
+	touched   bool  // its buffer may hold part of the message
+	tentative bool
+	passed    bool
+	withdrawn bool
+	queueNode list.Node[transfer] // in queue.tentative
+}
+
+// Any state may also end in an error, except that pulling first waits for the sender to stop writing.
+//
+//	a send:     queued --> offered <--> helping       a receive:  matched --> pulling
+//	                          |            |                       |   |         | if that fails
+//	                          v            |              allocating   v         |
+//	                      streaming <------+                       receiving <---+
+type transferState uint8
+
+const (
+	queued    transferState = iota // in Peer.queue
+	offered                        // waiting for a reply
+	helping                        // in copies.pushes
+	streaming                      // in Peer.streams
+
+	allocating // in copies.allocations
+	matched    // in Engine.matched
+	pulling    // in copies.pulls
+	receiving  // waiting for Data
+)
+
+// newTransfer copies h, unless that is nil.
+func (e *Engine) newTransfer(r *Request, p *Peer, h *frame.Head) *transfer {
+	var t *transfer
+	if last := len(e.transfers) - 1; last >= 0 {
+		t, e.transfers = e.transfers[last], e.transfers[:last]
+	} else {
+		t = new(transfer)
+	}
+	e.moving++
+	if t.request, t.peer = r, p; r != nil {
+		r.transfer, r.state = t, running
+	}
+	if h != nil {
+		copy(sys.BytesOf(&t.head), h.Bytes())
+	}
+	return t
+}
+
+// body is that of the frame that t has yet to write.
+func (t *transfer) body() []byte {
+	if t.head.Kind == frame.RTS && !t.carries {
+		return nil
+	}
+	return t.data
+}
+
+// writtenLocked is for a transfer whose frame has just gone.
+func (e *Engine) writtenLocked(t *transfer) {
+	if t.state = offered; t.head.Kind != frame.RTS {
+		e.endLocked(t, nil)
+	}
+}
+
+// unlistLocked takes t out of the list that its state names. It stays among its peer's transfers.
+func (e *Engine) unlistLocked(t *transfer, next transferState) {
+	switch c, p := &e.copies, t.peer; t.state {
+	case queued:
+		p.queue.Remove(&t.node)
+	case helping:
+		c.pushes.Remove(&t.node)
+	case streaming:
+		if p.streams.Remove(&t.node); p.streams.Empty() {
+			c.senders.Remove(&p.node)
+		}
+	case allocating:
+		c.allocations.Remove(&t.node)
+	case matched:
+		e.matched.Remove(&t.node)
+	case pulling:
+		c.pulls.Remove(&t.node)
+	}
+	t.state = next
+}
+
+// freeLocked recycles t, and returns its request, which goes on without it.
+func (e *Engine) freeLocked(t *transfer) *Request {
+	r := t.request
+	if t.state >= allocating {
+		t.confirm()
+		delete(t.peer.receives, t.head.ID)
+	} else if t.peer.sends[t.head.ID] == t {
+		delete(t.peer.sends, t.head.ID)
+	}
+	e.unlistLocked(t, queued)
+	e.moving--
+	if *t = (transfer{}); len(e.transfers) < maxSpare {
+		e.transfers = append(e.transfers, t)
+	}
+	if r != nil {
+		r.transfer = nil
+	}
+	return r
+}
+
+// endLocked ends t and its request.
+func (e *Engine) endLocked(t *transfer, err error) {
+	if r := t.request; r != nil && r.role == receiveRole {
+		r.describe(&t.head, nil, t.way)
+		if r.data = t.data; err == nil && r.extra != nil && r.extra.Unpack != nil {
+			r.extra.Unpack(t.data)
+		}
+	}
+	if r := e.freeLocked(t); r != nil {
+		if r.CompleteLocked(err); !r.orphan {
+			return
+		}
+		r.FinishLocked()
+	}
+	e.BroadcastLocked() // Close waits for what no call does
+}
+
+// startReceiveLocked is for a receive that has matched an RTS.
+func (e *Engine) startReceiveLocked(r *Request, p *Peer, h *frame.Head) {
+	err := r.admit(h, int(h.Elements), int(h.Size))
+	t := e.newTransfer(r, p, nil)
+	t.head = *h
+	t.state, t.way, t.err = receiving, ByPipe, err
+	if p.Link != nil {
+		t.way = ByLink
+	}
+	switch {
+	case h.Kind == frame.Lost:
+		e.endLocked(t, t.lostErrorLocked())
+		return
+	case err != nil && (h.Slot != 0 || h.Traffic == frame.Collective): // its sender cannot withdraw it now
+		e.replyLocked(p, frame.Done, h, false)
+		e.endLocked(t, err)
+		return
+	}
+	put(&p.receives, h.ID, t)
+	if t.tentative = r.entry.Key.Source == AnySource; t.tentative {
+		r.queue().tentative.Push(&t.queueNode, t)
+	}
+	switch {
+	case err != nil: // it fails only once an empty chunk shows that the send was not withdrawn
+		e.replyLocked(p, frame.CTS, h, true)
+	case r.extra != nil && r.extra.Allocate != nil:
+		t.state = allocating
+		e.copies.allocations.Push(&t.node, t)
+	default:
+		e.fetchLocked(t, r.data[:h.Size])
+	}
+}
+
+// fetchLocked is for a receive that has its buffer.
+func (e *Engine) fetchLocked(t *transfer, data []byte) {
+	if t.data = data; t.head.Slot == 0 {
+		e.askForChunksLocked(t)
+	} else {
+		e.unlistLocked(t, matched)
+		e.matched.Push(&t.node, t)
+	}
+}
+
+func (e *Engine) askForChunksLocked(t *transfer) {
+	e.unlistLocked(t, receiving)
+	e.replyLocked(t.peer, frame.CTS, &t.head, false)
+}
+
+// routeLocked is the rule for a large message from a neighbor. Two copies at once, through the
+// pipe, beat the kernel's one until the message is very large. But a single copy needs nothing of
+// the sender, so it also wins if that has no CPU to itself, or is computing.
+func (e *Engine) routeLocked(all bool) (moved bool) {
+	for t := range e.matched.All {
+		p, h := t.peer, &t.head
+		slot, view := p.Neighbor.Slot(int(h.Slot), h.ID), p.Neighbor.View(h.Address, len(t.data))
+		if send := p.sends[h.ID]; p == e.Self && send != nil {
+			view = send.data
+		}
+		single := view != nil || e.Config.Crowded || len(t.data) >= singleCopyPieces*e.Config.Sizes.Piece
+		if !single && !slot.Attended() {
+			if t.passes++; t.passes < senderPasses && !all {
+				continue
+			}
+			single = true
+		}
+		moved = true
+		if !single || slot.Abandoned() || !t.copy.Begin(p.Neighbor, slot, t.data, h.Address, view, e.cut()) {
+			e.askForChunksLocked(t)
+			continue
+		}
+		e.unlistLocked(t, pulling)
+		e.copies.pulls.Push(&t.node, t)
+		if t.touch(); t.copy.Divided() && p != e.Self {
+			help := frame.Of(frame.Help)
+			help.ID, help.Address = h.ID, sys.Address(t.data)
+			e.PostLocked(p, &help, nil, link.Now)
+		}
+	}
+	return moved
+}
+
+func (e *Engine) cut() hostmem.Cut {
+	return hostmem.Cut{Help: e.Config.Sizes.Help, Piece: e.Config.Sizes.Piece}
+}
+
+// ownSlot is the slot of a send, which must have one.
+func (e *Engine) ownSlot(t *transfer) hostmem.Slot {
+	return e.Host.Self.Slot(int(t.head.Slot), t.head.ID)
+}
+
+func (e *Engine) onHelpLocked(p *Peer, h *frame.Head) {
+	t := p.sends[h.ID]
+	if t != nil && t.state == offered && t.head.Slot != 0 && t.request != nil && len(t.data) > 0 &&
+		t.copy.Begin(p.Neighbor, e.ownSlot(t), t.data, h.Address, nil, e.cut()) {
+		t.state = helping
+		e.copies.pushes.Push(&t.node, t)
+	}
+}
+
+// onReplyLocked acts on the receiver's last word about a transfer.
+func (e *Engine) onReplyLocked(p *Peer, h *frame.Head) {
+	if c := &e.copies.current; c.peer == p && (c.kind == push || c.transfer != nil && c.transfer.head.ID == h.ID) {
+		e.SettleLocked() // it may be using the slot, or the transfer
+	}
+	e.slots.Release(p.Neighbor, int(h.Slot), h.ID)
+	t := p.sends[h.ID]
+	switch {
+	case t == nil || t.state == queued || t.state == streaming && !t.raw:
+	case h.Kind == frame.CTS:
+		if t.head.Slot = 0; h.Flag != 0 {
+			t.moved = len(t.data)
+		}
+		e.streamLocked(t)
+	case h.Kind == frame.Refused && t.request != nil && !t.request.orphan:
+		r := t.request
+		g, member := r.group, r.Peer()
+		if g.Roster.ClosedLocked(member); r.transfer == t {
+			e.endLocked(t, g.Roster.GoneLocked(member))
+		}
+	default:
+		e.endLocked(t, nil)
+	}
+}
+
+func (e *Engine) streamLocked(t *transfer) {
+	p := t.peer
+	if e.unlistLocked(t, streaming); p.streams.Empty() {
+		e.copies.senders.Push(&p.node, p)
+	}
+	p.streams.Push(&t.node, t)
+}
+
+// chunk returns the head and the data of t's next. An empty message has one empty
+// chunk, so that it too arrives only if its sender goes through with it.
+func (t *transfer) chunk(limit int) (h frame.Head, data []byte) {
+	h.Kind, h.Traffic, h.ID = frame.Data, t.head.Traffic, t.head.ID
+	return h, t.data[t.moved:min(t.moved+limit, len(t.data))]
+}
+
+// sentLocked notes that size more bytes of a stream have gone. Every Sizes.Chunk
+// bytes it goes to the back, so that no message waits for the whole of another.
+func (e *Engine) sentLocked(t *transfer, size int) {
+	turn := t.moved / e.Config.Sizes.Chunk
+	switch t.moved += size; {
+	case t.moved == len(t.data) && t.raw:
+		e.unlistLocked(t, offered)
+	case t.moved == len(t.data):
+		e.endLocked(t, nil)
+	case t.moved/e.Config.Sizes.Chunk != turn:
+		t.peer.streams.ToBack(&t.node)
+	}
+}
+
+// room is where the next size bytes of a transfer from p belong. The transfer is nil if it has been given up.
+func (p *Peer) room(id uint64, size int) (*transfer, []byte, error) {
+	t := p.receives[id]
+	if t == nil {
+		return nil, nil, nil
+	}
+	if t.state != receiving || size > len(t.data)-t.moved {
+		return nil, nil, frame.ErrBad
+	}
+	return t, t.data[t.moved:][:size], nil
+}
+
+// onDataLocked takes a chunk, or part of one, that came in a lane or with its head.
+func (e *Engine) onDataLocked(p *Peer, h *frame.Head, body []byte) error {
+	if p.Neighbor != nil {
+		e.SettleLocked() // chunks before this one may be in the pipe
+	}
+	t, room, err := p.room(h.ID, len(body))
+	if t != nil {
+		e.receivedLocked(t, copy(room, body))
+	}
+	return err
+}
+
+// receivedLocked notes that size more bytes are in t's buffer.
+func (e *Engine) receivedLocked(t *transfer, size int) {
+	t.touch()
+	if t.moved += size; t.moved < len(t.data) {
+		return
+	}
+	if t.raw && t.synchronous {
+		if sys.Race { // system calls did the copying, unseen
+			sys.RaceWrite(t.data)
+		}
+		e.replyLocked(t.peer, frame.Done, &t.head, false)
+	}
+	e.endLocked(t, t.err)
+}
+
+// endPullLocked ends a single copy, if it has nothing more to copy or to wait for, and reports whether it did.
+func (e *Engine) endPullLocked(t *transfer) bool {
+	p, g := t.peer, t.request.group
+	doomed := t.withdrawn || g.Err != nil || p.Fate != link.Present
+	if doomed {
+		t.copy.Stop()
+	}
+	// The program must not get its buffer back while the sender may write there.
+	if t.copy.Open() || !t.copy.Quiet() && p.Fate == link.Present {
+		return false
+	}
+	switch whole := t.copy.Finish(); {
+	case whole:
+		t.way = BySingleCopy
+		e.replyLocked(p, frame.Done, &t.head, false)
+		e.endLocked(t, nil)
+	case !doomed:
+		e.askForChunksLocked(t)
+	default:
+		e.declineLocked(t)
+		e.endLocked(t, t.lostErrorLocked())
+	}
+	e.BroadcastLocked() // Close waits for it
+	return true
+}
+
+// declineLocked frees the sender of a receive that fails before it has asked for chunks. Any that come are dropped.
+func (e *Engine) declineLocked(t *transfer) {
+	if t.request.group.Closed.Load() {
+		e.replyLocked(t.peer, frame.Refused, &t.head, false)
+	} else {
+		e.replyLocked(t.peer, frame.CTS, &t.head, false)
+	}
+}
+
+// key is that of the message that h begins.
+func key(h *frame.Head) match.Key { return match.Key{Source: h.Source, Tag: h.Tag} }

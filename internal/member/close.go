@@ -1,0 +1,208 @@
+package member
+
+import (
+	"context"
+	"fmt"
+	"math"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/shmcomm/shmcomm/internal/engine"
+	"github.com/shmcomm/shmcomm/internal/fault"
+	"github.com/shmcomm/shmcomm/internal/frame"
+	"github.com/shmcomm/shmcomm/internal/link"
+	"github.com/shmcomm/shmcomm/internal/progress"
+)
+
+// closing is how far the world's Close has got.
+type closing struct {
+	begun     bool // no call is accepted; what was sent is being flushed
+	announced bool // peers have been told; those on other hosts have yet to answer
+
+	once sync.Once
+	err  error // what Close returns
+	// parting holds the ranks of other jobs that share no group with this one any more.
+	parting []*engine.Peer
+}
+
+const (
+	// abortedCloseLimit bounds Close after an abort, when only the cause need get out.
+	abortedCloseLimit = 300 * time.Millisecond
+	// courtesyLimit bounds how long Close waits for a stopped rank that can lose no message by it.
+	courtesyLimit = 2 * time.Second
+)
+
+// Close closes a derived group, which is local, or leaves the job.
+func (g *Group) Close() error {
+	j := g.job
+	if g.IsWorld() {
+		j.closing.once.Do(j.leave)
+		return j.closing.err
+	}
+	j.Lock()
+	defer j.Unlock()
+	g.closeLocked()
+	j.partLocked()
+	return nil
+}
+
+func (g *Group) closeLocked() {
+	if g.Closed.Load() {
+		return
+	}
+	g.tellCauseNearbyLocked()
+	g.Closed.Store(true)
+	g.shutDownLocked(g.ClosedError())
+	if !g.job.closing.begun {
+		for rank := range g.watches.subscribers {
+			g.tellClosedLocked(rank)
+		}
+	}
+	g.watches, g.onShutDown = watches{}, nil
+	g.job.keepGuestsLocked(g, -1)
+}
+
+// ClosedError is that of a call on g once it is closed.
+func (g *Group) ClosedError() error { return fault.New(fault.ErrClosed, "%s is closed", g.Name()) }
+
+func (j *job) leave() {
+	j.Lock()
+	j.PollLocked()
+	j.lingerLocked()
+	limit := j.Config.LinkTimeout
+	if j.aborted != nil {
+		limit = abortedCloseLimit
+	}
+	j.flushLocked(limit)
+
+	j.fallSilentLocked()
+	j.Host.Leave(j.world.calls.LatestLocked())
+	if j.Network != nil {
+		j.Network.Leave()
+	}
+	departed := j.departedAfterLocked()
+	for p := range j.peers {
+		j.sayByeLocked(p, departed)
+	}
+	j.PassLocked(true) // of two neighbors that leave at once, one sees the other's last call
+	j.awaitPeersLocked(limit, func(p *engine.Peer) bool { return p.Link != nil && p.Link.Open() })
+
+	j.StopLocked()
+	aborted := j.aborted != nil
+	if !aborted {
+		j.closing.err = j.Unreported.First(j.isKnownLocked)
+	}
+	j.Unlock()
+	if j.hooks.OnClose != nil {
+		j.hooks.OnClose(aborted)
+	}
+	j.Lock()
+	defer j.Unlock()
+	j.ReleaseLocked()
+}
+
+func (j *job) fallSilentLocked() {
+	j.FallSilentLocked()
+	j.closing.begun, j.closing.announced = true, true
+}
+
+// Kill ends this rank as SIGKILL would its process, for a job whose ranks are
+// goroutines. Nothing more is sent: neighbors find it dead in the segment, and
+// its links end with no goodbye. Its own calls fail as they do after Close.
+// Once the world's Close has begun, Kill only waits for that.
+func (g *Group) Kill() { g.job.closing.once.Do(g.job.die) }
+
+func (j *job) die() {
+	j.Lock()
+	defer j.Unlock()
+	if j.fallSilentLocked(); j.aborted == nil { // so that the rank's deferred calls cannot abort the job
+		j.aborted = fault.ErrClosed
+	}
+	if j.Network != nil {
+		j.Network.Stop()
+	}
+	for _, g := range j.groups() {
+		g.closeLocked()
+	}
+	j.DropPullsLocked()
+	j.Self.Neighbor.Ended(false)
+	j.StopLocked()
+	j.ReleaseLocked()
+}
+
+// flushLocked closes every group, and waits until all that this rank owes others has gone out.
+func (j *job) flushLocked(limit time.Duration) {
+	j.closing.begun = true
+	for _, g := range j.groups() {
+		g.closeLocked()
+	}
+	j.UnpostLocked(frame.Ask, frame.Watch) // nothing waits for the answers now
+	// A neighbor may have died unnoticed. One that is only stopped loses nothing, since its lanes outlast this rank.
+	unread := func(p *engine.Peer) bool {
+		return p != j.Self && p.Fate == link.Present && j.aborted == nil && p.Neighbor.Out.MarkUnread()
+	}
+	for _, p := range j.Neighbors {
+		if unread(p) {
+			j.post(p, frame.Ping, frame.Head{})
+		}
+	}
+	j.awaitLocked(min(limit, courtesyLimit), func() bool { return len(j.relays) == 0 && !slices.ContainsFunc(j.Neighbors, unread) })
+	j.awaitPeersLocked(limit, (*engine.Peer).BusyLocked)
+	// No limit: a peer may be writing into a buffer that the program is about to get back.
+	j.awaitLocked(math.MaxInt64, func() bool { return !j.PullingLocked() })
+}
+
+// sayByeLocked sends the last frame of p's link, if it has one.
+func (j *job) sayByeLocked(p *engine.Peer, departed int) {
+	if p.Link != nil && p.Link.Leave() {
+		j.post(p, frame.Bye, frame.Head{Call: j.world.calls.LatestLocked(), Size: int64(departed)})
+	}
+}
+
+// awaitLocked waits until finished, or for the limit. Whatever may make it so must broadcast.
+func (j *job) awaitLocked(limit time.Duration, finished func() bool) {
+	if !finished() {
+		ctx, cancel := context.WithTimeout(context.Background(), limit)
+		defer cancel()
+		_ = j.world.awaitLocked(ctx, "Close", finished) // the caller looks again
+	}
+}
+
+func (g *Group) awaitLocked(ctx context.Context, name string, holds func() bool) error {
+	place := progress.Place{Group: g.Group, Name: name, Peer: engine.AnySource, Tag: engine.AnyTag, Broad: true}
+	return g.job.WaitLocked(ctx, &place, &progress.Cond{Holds: holds})
+}
+
+// awaitPeersLocked waits until no peer is unfinished. Past the limit, it records a loss.
+func (j *job) awaitPeersLocked(limit time.Duration, unfinished func(*engine.Peer) bool) {
+	courtesy := min(limit, courtesyLimit)
+	if j.awaitEachLocked(courtesy, unfinished) == nil {
+		return
+	}
+	mayLose := func(p *engine.Peer) bool { return unfinished(p) && p.UndeliveredLocked() }
+	for _, p := range j.awaitEachLocked(limit-courtesy, mayLose) {
+		if mayLose(p) {
+			j.Unreported.Add(p.Identity, j.lossError(p, fmt.Sprintf("has not taken its messages after %v, so they may be lost", limit)))
+		}
+	}
+}
+
+// awaitEachLocked returns nil once no peer is unfinished, or at the limit those that may still be.
+func (j *job) awaitEachLocked(limit time.Duration, unfinished func(*engine.Peer) bool) (rest []*engine.Peer) {
+	j.awaitLocked(limit, func() bool {
+		for len(rest) > 0 && !unfinished(rest[0]) {
+			rest = rest[1:]
+		}
+		if len(rest) == 0 { // look at them all again: answering one may have queued more
+			rest = nil
+			for p := range j.peers {
+				if unfinished(p) {
+					rest = append(rest, p)
+				}
+			}
+		}
+		return rest == nil
+	})
+	return rest
+}

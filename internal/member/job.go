@@ -1,0 +1,235 @@
+// Package member knows who is in a job and in each communicator, and who has gone. It
+// tells the other ranks, fails the calls that cannot finish, and leaves the job. It is
+// the engine's Supervisor, and uses the engine's lock.
+package member
+
+import (
+	"errors"
+	"fmt"
+	"sync"
+	"sync/atomic"
+
+	"github.com/shmcomm/shmcomm/internal/engine"
+	"github.com/shmcomm/shmcomm/internal/fault"
+	"github.com/shmcomm/shmcomm/internal/frame"
+	"github.com/shmcomm/shmcomm/internal/link"
+)
+
+// Hooks may be nil. Each runs at most once.
+type Hooks struct {
+	OnAbort func(err error, own bool) // under the lock; own if this rank aborted
+	OnBlame func(rank int)            // without the lock, when a call first fails because of that world rank
+	OnClose func(aborted bool)        // without the lock, when the world has closed
+}
+
+// A job is what one rank knows of its own and of those that it has met.
+type job struct {
+	*engine.Engine
+	hooks   Hooks
+	adopt   func(*Group) Calls
+	world   *Group
+	records map[*engine.Peer]*record
+	guests  map[*engine.Peer]int // ranks of other jobs, and how many groups keep each
+	blaming sync.Once
+
+	skipped   int // ranks between this one and its successor
+	witnesses int // ranks passed over in looking for one
+	relays    map[uint64]*relay
+
+	aborted     error
+	abortNotice []byte
+	agreed      atomic.Pointer[agreedFailure] // not under the lock, which a rank that has panicked may hold
+
+	closing closing
+}
+
+// A record is what is known of a peer beyond its fate. Most never need one.
+type record struct {
+	farewell    string          // how it went, if its fate does not say
+	lastCall    frame.Signature // on the world, once it has left
+	deathSpread bool            // this rank has passed on its death
+	expendable  int             // its going is no loss while this is above 0
+}
+
+// Start starts an engine, and returns its world. Adopt is called, under the lock, with every new group.
+func Start(config engine.Config, hooks Hooks, adopt func(*Group) Calls) (*Group, error) {
+	j := &job{hooks: hooks, adopt: adopt, records: map[*engine.Peer]*record{}, guests: map[*engine.Peer]int{}, relays: map[uint64]*relay{}}
+	e, peers, err := engine.New(config, j)
+	if err != nil {
+		return nil, err
+	}
+	defer e.Unlock()
+	j.Engine = e
+	j.world = j.addGroupLocked(config.Job, "world", peers)
+	j.keepInTouchLocked()
+	return j.world, nil
+}
+
+func (j *job) recordOf(p *engine.Peer) *record {
+	if j.records[p] == nil {
+		j.records[p] = new(record)
+	}
+	return j.records[p]
+}
+
+// peers yields the ranks of this job, and then the guests.
+func (j *job) peers(yield func(*engine.Peer) bool) {
+	for _, p := range j.world.Members {
+		if !yield(p) {
+			return
+		}
+	}
+	for p := range j.guests {
+		if !yield(p) {
+			return
+		}
+	}
+}
+
+// groups lists those that are open.
+func (j *job) groups() (groups []*Group) {
+	for _, g := range j.GroupsLocked() {
+		groups = append(groups, Of(g))
+	}
+	return groups
+}
+
+// spansHosts reports whether the job has more than one.
+func (j *job) spansHosts() bool { return len(j.Neighbors) < len(j.Config.Host) }
+
+// post sends a frame that is about no group.
+func (j *job) post(p *engine.Peer, kind frame.Kind, h frame.Head) {
+	h.Kind = kind
+	j.PostLocked(p, &h, nil, link.Now)
+}
+
+func (j *job) AttendLocked() bool {
+	news := j.Host.HasNews()
+	if news {
+		j.readNewsLocked()
+	}
+	j.partLocked()
+	return news
+}
+
+func (j *job) HandleLocked(p *engine.Peer, h *frame.Head, body []byte) error {
+	g := Of(j.FindLocked(h.Group))
+	if h.Group == j.world.ID() {
+		g = j.world
+	}
+	switch h.Kind {
+	case frame.Notice:
+		return j.onNoticeLocked(g, p, h, body)
+	case frame.Noted:
+		j.onNotedLocked(p, h)
+	case frame.Ping:
+		j.post(p, frame.Pong, frame.Head{})
+	case frame.Pong:
+		if j.BroadcastLocked(); h.Flag != 0 {
+			j.peerGoneLocked(p, link.Left, "")
+		}
+	case frame.Bye:
+		j.onByeLocked(p, h)
+	case frame.Closed:
+		if g != nil && g.Err == nil && g.rankOf(p) != engine.NoRank {
+			g.memberClosedLocked(g.rankOf(p), h.Call)
+		}
+	case frame.Watch, frame.Ask, frame.Access:
+		switch {
+		case g == nil:
+			j.post(p, frame.Closed, frame.Head{Envelope: frame.Envelope{Group: h.Group}})
+		case !g.SentBy(h, p) || h.Kind == frame.Access && g.Err == nil:
+			return frame.ErrBad
+		default:
+			g.SubscribeLocked(int(h.Source))
+		}
+	}
+	return nil
+}
+
+func (j *job) RefusingLocked(refuser *engine.Group, p *engine.Peer, h *frame.Head) bool {
+	if j.aborted != nil { // the sender will hear of that
+		return false
+	}
+	if g := Of(refuser); g != nil && g.SentBy(h, p) {
+		if h.Traffic == frame.Collective {
+			g.calls.CompareLocked(int(h.Source), h.Call)
+		}
+		if h.Kind != frame.Eager {
+			g.tellCauseLocked(int(h.Source))
+		}
+	}
+	return true
+}
+
+func (j *job) OverwrittenLocked(err error) {
+	j.abortLocked(j.Config.Rank, fmt.Errorf("something has overwritten the shared segment: %w", err))
+}
+
+// Abort fails every call on every rank of the job.
+func (g *Group) Abort(cause error) {
+	j := g.job
+	j.Lock()
+	defer j.Unlock()
+	if cause == nil {
+		cause = errors.New("it gave no cause")
+	}
+	j.PollLocked() // an earlier abort is the one that stands
+	j.abortLocked(j.Config.Rank, cause)
+}
+
+func (j *job) abortLocked(by int, cause error) {
+	own := by == j.Config.Rank
+	if j.aborted != nil || uint(by) >= uint(j.world.Size()) {
+		return
+	}
+	if j.closing.announced && !own {
+		return // this rank has left, which may be the very reason for the abort
+	}
+	culprit := j.world.Members[by].Culprit()
+	if own {
+		culprit = fault.Blamed(cause)
+	}
+	j.aborted = fault.New(fault.ErrAborted, "rank %d aborted the job: %v", by, cause).Also(cause).Blaming(culprit)
+	if j.hooks.OnAbort != nil {
+		j.hooks.OnAbort(j.aborted, own)
+	}
+	if j.StoppedLocked() {
+		return
+	}
+
+	text := causeText(cause)
+	if j.Host.Abort(by, text); j.spansHosts() {
+		j.abortNotice = noticeHead{kind: abortNotice, subject: int32(by)}.with(text)
+		for _, p := range j.world.Members {
+			if p.Link != nil && p.Link.Open() {
+				j.tellOfAbortLocked(p)
+			}
+		}
+		j.world.spreadLocked(j.abortNotice, engine.NoRank)
+	}
+	for _, g := range j.groups() {
+		if g.Err == nil {
+			g.shutDownLocked(j.aborted)
+		}
+	}
+	for p := range j.peers {
+		j.AbandonLocked(p, false) // nothing will receive them now, so Close must not wait
+	}
+}
+
+// tellOfAbortLocked makes sure that a peer with a link to this rank knows of an
+// abort before it sees this rank go. Other jobs are not told: they only see it go.
+func (j *job) tellOfAbortLocked(p *engine.Peer) {
+	if p.Identity.Job == j.Config.Job && j.abortNotice != nil {
+		j.world.tellLocked(p.Identity.Rank, frame.Notice, frame.Head{}, j.abortNotice)
+	}
+}
+
+// ActivityLocked returns a number that changes when anything passes between this rank and another.
+func (g *Group) ActivityLocked() (activity uint64) {
+	for p := range g.job.peers {
+		activity += p.ActivityLocked()
+	}
+	return activity
+}

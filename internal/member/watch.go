@@ -1,0 +1,139 @@
+package member
+
+import (
+	"github.com/shmcomm/shmcomm/internal/engine"
+	"github.com/shmcomm/shmcomm/internal/frame"
+	"github.com/shmcomm/shmcomm/internal/link"
+)
+
+// How a rank comes to know that a member has gone:
+//
+//   - The segment says when a neighbor leaves the world or dies, and a link
+//     says the same of the rank at its other end.
+//   - Each rank keeps a link to a witness on another host, which will see it die
+//     even if its whole host does, and send a notice of that.
+//   - Each rank watches its successor, the next in the world that is still there,
+//     so a rank whose successors have all gone knows that it is the last.
+//   - A call that stalls on one member watches it: it dials it and, on a derived
+//     group, subscribes to its closing that group.
+//   - A wildcard fails only on a death or when every other member has gone, so
+//     on a derived group it watches just one member at a time, of each job.
+//
+// So links grow with the peers that a rank really uses, not with the job.
+
+// watches is whom a group watches, and who watches it.
+type watches struct {
+	watched     map[int]bool
+	subscribers map[int]bool
+	// sentinels has, for each job, how far after this rank the member is that
+	// wildcards watch. It is nil until a wildcard has stalled.
+	sentinels map[uint64]int
+}
+
+func (g *Group) NeedsWatchLocked(rank int) bool {
+	switch {
+	case g.Err != nil || rank == engine.NoRank || rank == g.Rank():
+		return false
+	case g.IsWorld():
+		return g.LinkTo(rank) != nil && !g.LinkTo(rank).Wanted()
+	case rank == engine.AnySource:
+		return g.watches.sentinels == nil
+	}
+	return !g.watches.watched[rank]
+}
+
+func (g *Group) WatchLocked(rank int) {
+	switch {
+	case !g.NeedsWatchLocked(rank):
+	case g.IsWorld():
+		g.LinkTo(rank).Connect()
+	case rank == engine.AnySource:
+		for _, p := range g.Members {
+			put(&g.watches.sentinels, p.Identity.Job, 1)
+		}
+		g.watchSentinelsLocked()
+	default:
+		put(&g.watches.watched, rank, true)
+		g.tellLocked(rank, frame.Watch, frame.Head{}, nil)
+	}
+}
+
+// watchSentinelsLocked replaces any that has gone.
+func (g *Group) watchSentinelsLocked() {
+	for job, places := range g.watches.sentinels {
+		for ; places < g.Size(); places++ {
+			if rank := g.after(places); g.Members[rank].Identity.Job == job && !g.AbsentLocked(rank) {
+				g.WatchLocked(rank)
+				break
+			}
+		}
+		g.watches.sentinels[job] = places
+	}
+}
+
+// SubscribeLocked tells a member that has stalled on this rank when g is broken or closed, or that it is.
+func (g *Group) SubscribeLocked(member int) {
+	if g.tellCauseLocked(member); g.Closed.Load() && !g.IsWorld() { // leaving the world is announced when all is sent
+		g.tellClosedLocked(member)
+		return
+	}
+	if put(&g.watches.subscribers, member, true); g.mixed && g.absence.firstDead != 0 {
+		g.tellOfDeathLocked(member)
+	}
+}
+
+func (g *Group) tellClosedLocked(member int) {
+	g.tellLocked(member, frame.Closed, frame.Head{Call: g.calls.LatestLocked()}, nil)
+}
+
+// keepInTouchLocked makes sure that this rank has a successor in sight, and a witness.
+func (j *job) keepInTouchLocked() {
+	if !j.spansHosts() || j.closing.begun {
+		return
+	}
+	world := j.world
+	for ; j.skipped+1 < world.Size(); j.skipped++ {
+		if p := world.Members[world.after(j.skipped+1)]; p.Fate == link.Present {
+			if p.Link != nil {
+				p.Link.Connect()
+			}
+			break
+		}
+	}
+	// Starting a host's length further on gives each rank of the next host one to witness.
+	for ; j.witnesses < world.Size(); j.witnesses++ {
+		if p := world.Members[world.after(len(j.Neighbors)+j.witnesses)]; p.Fate == link.Present && p.Link != nil {
+			p.Link.Connect()
+			break
+		}
+	}
+}
+
+// departedAfterLocked counts the ranks just after this one that are known to have gone.
+func (j *job) departedAfterLocked() (count int) {
+	for world := j.world; count+1 < world.Size(); count++ {
+		if fate := world.Members[world.after(count+1)].Fate; fate == link.Present || fate == link.Unreachable {
+			break
+		}
+	}
+	return count
+}
+
+// onByeLocked acts on a goodbye. One from this rank's successor also says which
+// ranks after that have gone, which saves dialling each of them to find out.
+func (j *job) onByeLocked(p *engine.Peer, h *frame.Head) {
+	if members := j.world.Members; members[j.world.after(j.skipped+1)] == p {
+		for i := range min(int(h.Size), len(members)) {
+			if q := members[(p.Identity.Rank+1+i)%len(members)]; q.Link != nil && !q.Link.Open() {
+				j.peerGoneLocked(q, link.Refusing, "")
+			}
+		}
+	}
+	j.recordOf(p).lastCall = h.Call
+	// The answer acknowledges all that p has sent. If it cannot go at once, p hangs up when it has read it.
+	j.SettleLocked()
+	j.post(p, frame.Pong, frame.Head{Flag: 1})
+	if p.Link == nil || p.Link.Push() && !p.QueuedLocked() {
+		j.peerGoneLocked(p, link.Left, "")
+	}
+}
