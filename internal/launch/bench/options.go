@@ -19,7 +19,7 @@ const usage = `usage: shmrun bench [flags] [benchmark ...]
 
 With no benchmark named, it prints a summary of the main ones.
 
-  two ranks    latency wildcard bw window bibw rate backlog
+  two ranks    latency wildcard exchange bw window bibw rate backlog
   one-sided    put get add
   net.Conn     conntrip connstream sockettrip socketstream
   a ring       sendrecv halo facefast faceslow

@@ -18,6 +18,7 @@ const (
 var pairwise = []*Operation{
 	{Name: "latency", Pairwise: true, prepare: pingPong, check: checkEnds},
 	{Name: "wildcard", Pairwise: true, prepare: wildcardPingPong, check: checkEnds},
+	{Name: "exchange", Pairwise: true, prepare: exchange, check: checkEnds},
 	{Name: "bw", Pairwise: true, prepare: oneWay, check: checkOneWay},
 	{Name: "window", Pairwise: true, windowed: true, prepare: oneWay, check: checkOneWay},
 	{Name: "bibw", Pairwise: true, prepare: bothWays, check: checkEnds},
@@ -67,6 +68,18 @@ func pingPong(t *trial) error {
 
 func wildcardPingPong(t *trial) error {
 	t.bounce(comm.AnySource, comm.AnyTag)
+	return nil
+}
+
+func exchange(t *trial) error {
+	peer := t.otherEnd()
+	t.timed = t.self == 0
+	if t.call = idle; peer != comm.NoRank {
+		t.call = func(t *trial) error {
+			_, err := comm.Sendrecv(t.ctx, t.world, t.dst, peer, t.src, peer, dataTag)
+			return err
+		}
+	}
 	return nil
 }
 
