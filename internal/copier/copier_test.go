@@ -14,7 +14,7 @@ const simulatedCopy = trialEvery / 16
 func simulate(c *sizeClass, copies int, owning, streaming time.Duration) (trials int) {
 	for range copies {
 		if !c.spend(simulatedCopy) {
-			c.judge(new(Copier).verdictOf(owning, streaming))
+			c.judge(verdictOf(owning, streaming))
 			trials++
 		}
 	}
@@ -55,10 +55,19 @@ func TestCopierIgnoresOneSlowTrial(t *testing.T) {
 	}
 }
 
-func TestAReluctantCopierStreamsOnlyToAFarReader(t *testing.T) {
-	c := Copier{Reluctant: true}
-	if clearly, byFar := c.verdictOf(500, 200), c.verdictOf(1500, 200); clearly != owningWins || byFar != far {
-		t.Errorf("its verdicts are %d and %d", clearly, byFar)
+func TestOutIsTheBuiltInCopy(t *testing.T) {
+	src := make([]byte, 2*streamFrom)
+	for i := range src {
+		src[i] = byte(i%251 + 1)
+	}
+	sizes := []int{0, 1, streamFrom - 1, streamFrom, streamFrom + 1}
+	for _, room := range sizes {
+		for _, size := range sizes {
+			got, want := make([]byte, len(src)), make([]byte, len(src))
+			if n := Out(got[:room], src[:size]); n != copy(want[:room], src[:size]) || !bytes.Equal(got, want) {
+				t.Errorf("%d bytes into %d: it returned %d, or copied wrongly", size, room, n)
+			}
+		}
 	}
 }
 
@@ -77,8 +86,8 @@ func TestCopiesAreBypassedOnlyWhileOwningIsKnownToWin(t *testing.T) {
 	for _, v := range []verdict{owningWins, streamingWins, far} {
 		class.judge(v)
 		class.judge(v)
-		if bypass, near := c.Bypass(simulatedCopy), c.Near(simulatedCopy); bypass != (v == owningWins) || near != (v != far) {
-			t.Errorf("after verdict %d, Bypass is %v and Near is %v", v, bypass, near)
+		if bypass := c.Bypass(simulatedCopy); bypass != (v == owningWins) {
+			t.Errorf("after verdict %d, Bypass is %v", v, bypass)
 		}
 	}
 }
@@ -105,12 +114,15 @@ func TestEveryMethodCopiesExactly(t *testing.T) {
 	for i := range source {
 		source[i] = byte(i%251 + 1)
 	}
-	for _, state := range []sizeClass{{}, {verdict: far}, {spent: trialEvery}, {spent: trialEvery, verdict: far}} {
+	for _, state := range []struct {
+		class  sizeClass
+		prompt bool
+	}{{}, {prompt: true}, {class: sizeClass{verdict: far}}, {class: sizeClass{spent: trialEvery}}, {class: sizeClass{spent: trialEvery, verdict: far}}} {
 		for _, size := range []int{0, 1, streamFrom - 1, streamFrom, streamFrom + 1, 3*streamFrom + 63, largest} {
 			for _, shift := range [][2]int{{0, 0}, {1, 0}, {0, 7}, {63, 33}} {
-				var c Copier
+				c := Copier{Prompt: state.prompt}
 				for i := range c.classes {
-					c.classes[i] = state
+					c.classes[i] = state.class
 				}
 				around := memory[shift[0]:][:size+margin+linePair]
 				clear(around)

@@ -8,12 +8,12 @@ import (
 // write sends a record of one byte from h to rank 1, and reports whether there was room.
 func write(h *Host, value byte) bool {
 	out := &h.Neighbors[1].Out
-	head, _, ok := out.Reserve(1, 0, false)
-	if ok {
-		head[0] = value
+	cell, _ := out.Reserve(1, 0)
+	if cell != nil {
+		cell.Data[0] = value
 		out.Commit()
 	}
-	return ok
+	return cell != nil
 }
 
 // drain returns the bytes that write has put in the lanes into rank 1, the last lane's first.
@@ -48,7 +48,7 @@ func TestWantRoomRousesReaderWhoWakesWriter(t *testing.T) {
 	hosts := attachAll(3)
 	reader, writer, bystander := computing(hosts[1]), asleep(hosts[0]), asleep(hosts[2])
 	hosts[0].Neighbors[1].Out.WantRoom()
-	expectWoken(t, "reader", reader, keeperOnly)
+	expectWoken(t, "reader", reader, progressOnly)
 	expectWoken(t, "writer, before MadeRoom", writer, neither)
 	hosts[1].MadeRoom()
 	expectWoken(t, "writer", writer, both)
@@ -63,7 +63,8 @@ func sharing() (hosts []*Host, first, second *Host) {
 
 func TestWritersOfSharedLaneKeepOneOrder(t *testing.T) {
 	hosts, first, second := sharing()
-	for range first.Self.Out.Shape.Records { // several times round the ring
+	hosts[1].summary.lanesGiven.Store(maxLanes - sharedLanes) // so that neither can move
+	for range first.Self.Out.Shape.Records {                  // several times round the ring
 		write(first, 'a')
 		write(second, 'b')
 		write(first, 'c')
@@ -74,26 +75,19 @@ func TestWritersOfSharedLaneKeepOneOrder(t *testing.T) {
 }
 
 func TestUnlockingWakesWriterThatWasTurnedAway(t *testing.T) {
-	for name, c := range map[string]struct {
-		unlock func(*Lane)
-		want   string
-	}{"Commit": {(*Lane).Commit, "ab"}, "Cancel": {(*Lane).Cancel, "b"}} {
-		t.Run(name, func(t *testing.T) {
-			hosts, holder, other := sharing()
-			held := &holder.Neighbors[1].Out
-			head, _, _ := held.Reserve(1, 0, false)
-			head[0] = 'a'
-			look := asleep(other)
-			if write(other, 'x') {
-				t.Fatal("wrote to a lane that another rank holds")
-			}
-			c.unlock(held)
-			expectWoken(t, "the other writer", look, both)
-			write(other, 'b')
-			if got := drain(t, hosts); got != c.want {
-				t.Errorf("read %q, want %q", got, c.want)
-			}
-		})
+	hosts, holder, other := sharing()
+	held := &holder.Neighbors[1].Out
+	cell, _ := held.Reserve(1, 0)
+	cell.Data[0] = 'a'
+	look := asleep(other)
+	if write(other, 'x') {
+		t.Fatal("wrote to a lane that another rank holds")
+	}
+	held.Commit()
+	expectWoken(t, "the other writer", look, both)
+	write(other, 'b')
+	if got := drain(t, hosts); got != "ab" {
+		t.Errorf("read %q", got)
 	}
 }
 
@@ -116,8 +110,8 @@ func TestSharedLaneOutlivesItsHolder(t *testing.T) {
 			hosts, holder, other := sharing()
 			write(holder, 'a')
 			held := &holder.Neighbors[1].Out
-			head, _, _ := held.Reserve(1, 0, false)
-			head[0] = 'b'
+			cell, _ := held.Reserve(1, 0)
+			cell.Data[0] = 'b'
 			if c.committed {
 				held.writer.Commit()
 			}
@@ -144,19 +138,17 @@ func TestFrequentSendersGetLanesOfTheirOwn(t *testing.T) {
 	for i := range maxLanes - sharedLanes + 1 {
 		h := hosts[i*sharedLanes] // all begin on one lane
 		out := &h.Neighbors[1].Out
-		for range frequentFrom {
+		for range frequentFrom + 1 {
 			write(h, 'a')
-			out.Frequent()
 		}
 		if !out.Shared() {
 			t.Fatal("a rank left its lane before that was read, so its messages could change order")
 		}
 		drain(t, hosts)
-		out.Frequent()
+		write(h, 'b')
 		if noneLeft := i == maxLanes-sharedLanes; out.Shared() != noneLeft {
 			t.Errorf("sender %d shares its lane: %v", i, out.Shared())
 		}
-		write(h, 'b')
 		if drain(t, hosts) != "b" {
 			t.Errorf("sender %d's next record was lost", i)
 		}

@@ -3,10 +3,12 @@ package hostmem
 import (
 	"bytes"
 	"testing"
+
+	"github.com/shmcomm/shmcomm/internal/frame"
 )
 
 func TestWhoHearsNews(t *testing.T) {
-	leave := func(hosts []*Host) { hosts[1].Leave(Signature{}) }
+	leave := func(hosts []*Host) { hosts[1].Leave(frame.Signature{}) }
 	abort := func(hosts []*Host) { hosts[1].Abort(1, nil) }
 	ended := func(retell bool) func([]*Host) {
 		return func(hosts []*Host) { hosts[0].Neighbors[1].Ended(retell) }
@@ -20,11 +22,11 @@ func TestWhoHearsNews(t *testing.T) {
 		asleep, computing woken
 	}{
 		{"leaving", nothing, leave, Left, true, both, neither},
-		{"death", nothing, ended(false), Dead, true, keeperOnly, keeperOnly},
+		{"death", nothing, ended(false), Dead, true, progressOnly, progressOnly},
 		{"death seen twice", ended(false), ended(false), Dead, false, neither, neither},
 		{"end after leaving", leave, ended(false), Left, false, neither, neither},
 		{"leaving retold", leave, ended(true), Left, true, both, neither},
-		{"abort", nothing, abort, Present, true, keeperOnly, keeperOnly},
+		{"abort", nothing, abort, Present, true, progressOnly, progressOnly},
 		{"second abort", func(hosts []*Host) { hosts[0].Abort(0, nil) }, abort, Present, false, neither, neither},
 	} {
 		t.Run(c.name, func(t *testing.T) {
@@ -49,7 +51,7 @@ func TestWhoHearsNews(t *testing.T) {
 
 func TestLeavingRecordsLastCall(t *testing.T) {
 	hosts := attachAll(2)
-	last := Signature{Seq: 3, Digest: 4, Call: Call{5, 6, 7}}
+	last := frame.Signature{Seq: 3, Digest: 4, Call: frame.Call{5, 6, 7}}
 	hosts[1].Leave(last)
 	if got := hosts[0].Neighbors[1].LastCall(); got != last {
 		t.Errorf("LastCall is %v, want %v", got, last)

@@ -106,19 +106,19 @@ func TestSlotsAreAttendedOnceTheSenderWaits(t *testing.T) {
 	open := func(transfer uint64, attended bool) Slot {
 		return h.Self.Slot(table.Open(h.Neighbors[1], transfer, attended), transfer)
 	}
-	if table.InUse() {
-		t.Error("a new table is in use")
+	if table.Unattended {
+		t.Error("a new table has slots to attend")
 	}
 	blocking, started := open(1, true), open(2, false)
-	if !blocking.Attended() || started.Attended() || !table.InUse() {
+	if !blocking.Attended() || started.Attended() || !table.Unattended {
 		t.Errorf("before a wait, attended is %v and %v", blocking.Attended(), started.Attended())
 	}
 	table.Attend(h)
-	if !started.Attended() {
+	if !started.Attended() || table.Unattended {
 		t.Error("a wait left a slot unattended")
 	}
 	table.ReleaseAll(h.Neighbors[1])
-	if table.InUse() || open(3, false).Attended() {
+	if open(3, false).Attended() {
 		t.Error("a slot kept its state after its release")
 	}
 }

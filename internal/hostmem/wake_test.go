@@ -6,25 +6,25 @@ import (
 )
 
 // woken says which of a rank's bells would have ended a sleep.
-type woken struct{ nap, keeper bool }
+type woken struct{ nap, progress bool }
 
 var (
-	neither    = woken{}
-	both       = woken{true, true}
-	keeperOnly = woken{keeper: true}
+	neither      = woken{}
+	both         = woken{true, true}
+	progressOnly = woken{progress: true}
 )
 
 // watch arms h's bells, or disarms them, and returns a look at which have been rung since.
 func watch(h *Host, armed bool) func() woken {
 	b := h.Bells()
 	b.Nap.Disarm()
-	b.Keeper.Disarm()
+	b.Progress.Disarm()
 	if armed {
 		b.Nap.Arm()
-		b.Keeper.Arm()
+		b.Progress.Arm()
 	}
-	nap, keeper := b.Nap.Ticket(), b.Keeper.Ticket()
-	return func() woken { return woken{b.Nap.Ticket() != nap, b.Keeper.Ticket() != keeper} }
+	nap, progress := b.Nap.Ticket(), b.Progress.Ticket()
+	return func() woken { return woken{b.Nap.Ticket() != nap, b.Progress.Ticket() != progress} }
 }
 
 func asleep(h *Host) func() woken    { return watch(h, true) }
@@ -48,11 +48,11 @@ func TestWakeReachesOnlySleepers(t *testing.T) {
 	expectWoken(t, "computing", look, neither)
 }
 
-func TestRouseReachesKeeperOfRankThatComputes(t *testing.T) {
+func TestRouseReachesProgressGoroutineOfRankThatComputes(t *testing.T) {
 	hosts := attachAll(2)
 	look := computing(hosts[1])
 	hosts[0].Neighbors[1].Rouse()
-	expectWoken(t, "computing", look, keeperOnly)
+	expectWoken(t, "computing", look, progressOnly)
 }
 
 func TestRankSetWakesItsMembersOnce(t *testing.T) {
