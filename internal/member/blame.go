@@ -27,7 +27,9 @@ func Parties(group *engine.Group, err error, peer int) (rank, atFault int) {
 	if culprit := fault.BlamedIn(j.Config.Job, err); culprit != fault.Nobody && j.hooks.OnBlame != nil && !errors.Is(err, fault.ErrLoss) {
 		j.blaming.Do(func() { j.hooks.OnBlame(culprit) })
 	}
-	g.noteReturned(err)
+	if errors.Is(err, fault.ErrPeerGone) || errors.Is(err, fault.ErrMismatch) {
+		g.noteReturned(err)
+	}
 	if member := g.Blamed(err); member != engine.NoRank {
 		peer = member
 	} else if s, ok := errors.AsType[Suspicion](err); ok {
@@ -48,7 +50,7 @@ func (g *Group) noteReturned(err error) {
 		j.Unreported.Remove(g)
 	}
 	// A broken group may tell of a death before this rank has seen it.
-	if member := g.Blamed(err); member != engine.NoRank && errors.Is(err, fault.ErrPeerGone) {
+	if member := g.Blamed(err); member != engine.NoRank && errors.Is(err, fault.ErrPeerGone) && !errors.Is(err, fault.ErrLoss) {
 		if p := g.Members[member]; p.Fate != link.Present || errors.Is(err, fault.ErrAborted) {
 			p.Excused = true
 			j.Unreported.Remove(p.Identity)
