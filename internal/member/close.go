@@ -138,19 +138,32 @@ func (j *job) flushLocked(limit time.Duration) {
 		g.closeLocked()
 	}
 	j.UnpostLocked(frame.Ask, frame.Watch) // nothing waits for the answers now
-	// A neighbor may have died unnoticed. One that is only stopped loses nothing, since its lanes outlast this rank.
-	unread := func(p *engine.Peer) bool {
-		return p != j.Self && p.Fate == link.Present && j.aborted == nil && p.Neighbor.Out.MarkUnread()
-	}
-	for _, p := range j.Neighbors {
-		if unread(p) {
-			j.post(p, frame.Ping, frame.Head{})
-		}
-	}
-	j.awaitLocked(min(limit, courtesyLimit), func() bool { return len(j.relays) == 0 && !slices.ContainsFunc(j.Neighbors, unread) })
+	j.awaitHeardLocked(min(limit, courtesyLimit))
 	j.awaitPeersLocked(limit, (*engine.Peer).BusyLocked)
 	// No limit: a peer may be writing into a buffer that the program is about to get back.
 	j.awaitLocked(math.MaxInt64, func() bool { return !j.PullingLocked() })
+}
+
+// awaitHeardLocked waits until others have taken over this rank's notices, and neighbors have read its messages.
+func (j *job) awaitHeardLocked(limit time.Duration) {
+	// A neighbor may have died unnoticed. One that is only stopped loses nothing, since its lanes outlast this rank.
+	for _, p := range j.Neighbors {
+		j.pingLocked(p)
+	}
+	j.awaitLocked(limit, func() bool { return len(j.relays) == 0 && !slices.ContainsFunc(j.Neighbors, j.hasUnreadLocked) })
+}
+
+// hasUnreadLocked reports whether p is a neighbor that has yet to read one of the program's messages.
+func (j *job) hasUnreadLocked(p *engine.Peer) bool {
+	return p.Neighbor != nil && p != j.Self && p.Fate == link.Present && j.aborted == nil && p.Neighbor.Out.MarkUnread()
+}
+
+// pingLocked has such a neighbor read, and then wake this rank. It is repeated at
+// each answer, since that may come before the lane shows what has been read.
+func (j *job) pingLocked(p *engine.Peer) {
+	if j.hasUnreadLocked(p) {
+		j.post(p, frame.Ping, frame.Head{})
+	}
 }
 
 // sayByeLocked sends the last frame of p's link, if it has one.

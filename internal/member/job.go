@@ -128,6 +128,7 @@ func (j *job) HandleLocked(p *engine.Peer, h *frame.Head, body []byte) error {
 		if j.BroadcastLocked(); h.Flag != 0 {
 			j.peerGoneLocked(p, link.Left, "")
 		}
+		j.pingLocked(p)
 	case frame.Bye:
 		j.onByeLocked(p, h)
 	case frame.Closed:
