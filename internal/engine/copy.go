@@ -221,10 +221,7 @@ func (e *Engine) bookLocked(x *chunk) {
 	case allocate:
 		e.fetchLocked(t, x.dst)
 	case toPipe:
-		h, _ := t.chunk(0)
-		e.copies.length = uint32(len(x.src))
-		h.Local = uint16(x.buffer) << frame.BufferShift
-		e.PostLocked(p, &h, sys.BytesOf(&e.copies.length), link.Now)
+		e.postChunkLocked(x)
 		e.sentLocked(t, len(x.src))
 	case fromPipe:
 		if t != nil {
@@ -243,6 +240,17 @@ func (e *Engine) bookLocked(x *chunk) {
 		case t != nil:
 			e.sentLocked(t, j.Moved)
 		}
+	}
+}
+
+// postChunkLocked sends the frame of a chunk that is in the pipe. It goes ahead of any
+// that were queued during the copy, since those may be waiting for its buffer.
+func (e *Engine) postChunkLocked(x *chunk) {
+	h, _ := x.transfer.chunk(0)
+	h.Local, e.copies.length = uint16(x.buffer)<<frame.BufferShift, uint32(len(x.src))
+	e.PostLocked(x.peer, &h, sys.BytesOf(&e.copies.length), link.Now)
+	for queue, own := &x.peer.queue, x.peer.queue.Last(); queue.First() != own; {
+		queue.ToBack(&queue.First().node)
 	}
 }
 

@@ -82,6 +82,9 @@ func (e *Engine) DrainLocked(all bool) (moved bool) {
 
 // handlePipedLocked is for a frame whose body is in its sender's pipe. It leaves a chunk for CopyLocked.
 func (e *Engine) handlePipedLocked(h *frame.Head, length []byte) error {
+	if e.silent { // the sender reclaims the buffer, which must then be neither read nor returned
+		return nil
+	}
 	local, buffer := int(h.Local)&(1<<frame.BufferShift-1), int(h.Local>>frame.BufferShift)
 	if local >= len(e.Neighbors) || len(length) != 4 {
 		return frame.ErrBad

@@ -57,7 +57,7 @@ func (p *Pipe) Take(number int, to *Neighbor) []byte {
 // Starves reports whether other ranks hold every buffer, so that waiting for one might be waiting for them.
 func (p *Pipe) Starves(n *Neighbor) bool { return p.Free() == 0 && !slices.Contains(p.holders[:], n) }
 
-// Reclaim frees those that a neighbor held when it went.
+// Reclaim frees those that a neighbor held when it went. It must return none after that.
 func (p *Pipe) Reclaim(n *Neighbor) {
 	for index, holder := range p.holders {
 		if holder == n {
