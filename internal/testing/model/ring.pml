@@ -1,22 +1,25 @@
-/* One lane: shm's Writer and Reader, and the way internal/engine sleeps at each
- * end (writeLaneLocked, drainLocked, announceSleepLocked and hostmem.RankSet).
+/* One lane: internal/ring's Writer and Reader, and the way that a rank sleeps at each
+ * end (hostmem's Lane and RankSet, engine's DrainLocked and progress's lastLook).
  *
- * Checked: every record arrives once, whole and in order, and neither side
- * sleeps for ever.
+ * Checked: records are read once, whole and in order, and neither side sleeps
+ * for ever, even once the reader's program makes no more calls.
  *
  * Left out: bodies outside the cells, the wrap of positions at 2^32, lanes with
- * several writers, deaths, and the reordering of plain loads and stores. Go's
- * atomics are sequentially consistent, as Spin's statements are.
+ * several writers, the writer's wait for a quarter of the cells, deaths, and the
+ * reordering of loads and stores. Go's atomics are sequentially consistent, as Spin's
+ * statements are, and a fence parts the release of room from MadeRoom.
  */
 
 #include "doorbell.pml"
 
 #define CELLS 2
-#define RECORDS 6
+#define RECORDS 4
 
 byte stamp[CELLS], data[CELLS];
 byte consumed;
-Doorbell readerBell, writerBell;
+Doorbell writerBell, napBell, progressBell; /* the last two are the reader's */
+bool locked; /* the reader's lock, which guards received */
+byte received;
 bool member, occupied; /* the reader's wantRoom */
 
 inline tryWrite() {
@@ -35,7 +38,7 @@ inline tryWrite() {
 		stamp[next % CELLS] = next + 1;
 #endif
 		next++;
-		ring(readerBell)
+		ring(napBell)
 	:: else
 	fi
 }
@@ -53,10 +56,10 @@ active proctype writer() {
 			arm(writerBell, ticket);
 			member = true;
 			occupied = true;
-			wake(readerBell); /* rouse */
-#ifndef NO_WRITER_RECHECK
-			tryWrite();
+#ifndef NO_ROUSE
+			wake(progressBell);
 #endif
+			tryWrite();
 			if
 			:: written -> ticket = 0
 			:: else -> lieDown(writerBell, ticket); !writerBell.asleep
@@ -66,9 +69,9 @@ active proctype writer() {
 	od
 }
 
-#define READY (stamp[consumed % CELLS] == consumed + 1)
+#define READY (stamp[received % CELLS] == received + 1)
 
-inline wakeWriters() {
+inline madeRoom() {
 	if
 	:: occupied ->
 		occupied = false;
@@ -81,40 +84,73 @@ inline wakeWriters() {
 	fi
 }
 
-/* It may stop after any record, as it does when the caller's request is done. */
-inline drain() {
+inline lock() { atomic { !locked -> locked = true } }
+
+/* Unless all is set it may stop after any record, and wakes no writer. */
+inline drain(all) {
 	do
-	:: READY ->
+	:: received - consumed < CELLS && READY ->
+		assert(data[received % CELLS] == received + 1);
 		received++;
-		assert(data[consumed % CELLS] == received);
-		consumed++;
 		if
-		:: break
+		:: !all -> break
 		:: skip
 		fi
 	:: else -> break
 	od;
-	wakeWriters()
+	consumed = received;
+	if
+#ifndef NO_MADE_ROOM
+	:: all -> madeRoom()
+#endif
+	:: else
+	fi
 }
 
+/* A call that waits for one record, or for them all. Then the program computes. */
 active proctype reader() {
-	byte received, ticket;
+	byte ticket, awaited;
 	bool wanted;
+	if
+	:: awaited = 1
+	:: awaited = RECORDS
+	fi;
+	lock();
 	do
-	:: received == RECORDS -> break
+	:: received >= awaited -> break
 	:: else ->
 		if
-		:: READY -> drain()
+		:: READY -> drain(false)
 		:: else ->
-			arm(readerBell, ticket);
+			arm(napBell, ticket);
 			if
 #ifndef NO_READER_RECHECK
-			:: READY -> ticket = 0
+			:: READY -> ticket = 0; drain(true)
 #endif
-			:: else -> lieDown(readerBell, ticket); !readerBell.asleep
+			:: else -> locked = false; lieDown(napBell, ticket); !napBell.asleep; lock()
 			fi;
-			disarm(readerBell)
+			disarm(napBell)
 		fi
 	od;
-	assert(!READY)
+	locked = false
+}
+
+/* The reader's. Its bell is never armed here: see progress.pml for that. */
+active proctype progressGoroutine() {
+	byte ticket, before;
+	bool wanted;
+	do
+	:: lock();
+		ticket = progressBell.word;
+		before = received;
+		drain(true);
+		if
+		:: received > before -> ring(napBell)
+		:: else
+		fi;
+		before = 0;
+		locked = false;
+		lieDown(progressBell, ticket);
+end:		!progressBell.asleep
+	od
 }
