@@ -100,5 +100,7 @@ func (j *Job) End() {
 		l.took(&j.Head)
 		l.owesAck = owed
 	}
-	l.wrote()
+	if l.wrote(); l.owesAck {
+		l.oweAck()
+	}
 }

@@ -146,14 +146,13 @@ func (n *Network) Poll() bool {
 // Tick sends what has waited for company: frames that are held, and acknowledgements.
 func (n *Network) Tick() {
 	n.PushBursts()
-	acks := n.acks
-	n.acks = n.acks[:0]
-	for _, l := range acks {
+	for _, l := range n.acks {
 		l.ackListed = false
-		if ack := frame.Of(frame.Ack); l.owesAck && l.Open() && !l.Write(&ack, nil, Now) {
-			l.oweAck()
+		if ack := frame.Of(frame.Ack); l.owesAck && l.Open() {
+			l.Write(&ack, nil, Now) // if there is no room, the Job that makes some lists it again
 		}
 	}
+	n.acks = n.acks[:0]
 }
 
 // CheckSilence ends, if a check is due, the links whose far host has stopped answering.

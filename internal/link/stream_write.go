@@ -118,6 +118,7 @@ func (s *Stream) write(first, second []byte) (n int, ok bool) {
 	n, err := s.socket.write(first, second)
 	if err != nil {
 		s.writeErr.Store(new(err))
+		s.socket.wantRoom(true) // after a shortage, nothing else would make the stream ready
 	}
 	return n, err == nil
 }
