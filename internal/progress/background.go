@@ -192,6 +192,7 @@ func (l *Loop) serve() {
 				l.poll(true)
 			}
 			l.leaveToBackground()
+			callsPoll = callsPoll && s.polledByCall // that may have left the sockets to this goroutine
 		}
 		var rest time.Duration
 		switch {
