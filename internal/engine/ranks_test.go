@@ -88,10 +88,12 @@ func startRanks(t *testing.T, layout string, timing progress.Timing, options ...
 			listeners[rank], common.Address = l, append(common.Address, l.Addr().String())
 		}
 	}
-	t.Cleanup(func() {
+	t.Cleanup(func() { // all at once, since one may be in a Close that waits for another
+		var ending sync.WaitGroup
 		for _, r := range ranks {
-			r.Kill()
+			ending.Go(r.Kill)
 		}
+		ending.Wait()
 	})
 	for rank, host := range common.Host {
 		config := common
