@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"time"
 
 	"github.com/shmcomm/shmcomm/comm"
 	"github.com/shmcomm/shmcomm/internal/collective/typed"
@@ -28,6 +29,8 @@ const (
 	ops
 )
 
+func (o op) isAtomic() bool { return o > opPut }
+
 // An access is one call.
 type access struct {
 	op op
@@ -50,7 +53,11 @@ func (w *window) atHand(s span) (*part, []byte) {
 	if !p.nearby || !p.holds(s) || w.recorded || w.group.Troubled.Load() {
 		return nil, nil
 	}
-	return p, p.memory[s.at*w.element:][:s.count*w.element]
+	return p, w.memoryOf(s)
+}
+
+func (w *window) memoryOf(s span) []byte {
+	return w.parts[s.rank].memory[s.at*w.element:][:s.count*w.element]
 }
 
 // check checks a span.
@@ -66,26 +73,6 @@ func (w *window) check(s span) error {
 	return nil
 }
 
-// apply does an access to memory, which is the bytes of p that it touches. It returns the old bits if it is of one number.
-func (w *window) apply(p *part, memory []byte, op op, data []byte, operands [2]uint64) (old uint64) {
-	switch op {
-	case opGet:
-		sys.Read(data, memory)
-	case opPut:
-		sys.Write(memory, data)
-	case opAccumulate:
-		if sys.Overlap(memory, data) { // it must add what that held before
-			data = bytes.Clone(data)
-		}
-		w.kind.Accumulate(memory, data)
-	case opAdd:
-		return w.kind.Add(memory, operands[0])
-	case opCompareAndSwap:
-		return w.kind.CompareAndSwap(memory, operands[0], operands[1])
-	}
-	return 0
-}
-
 // reachLocked says why a rank cannot be accessed, if it cannot.
 func (w *window) reachLocked(rank int) error {
 	if member.Of(w.group).LingersLocked() {
@@ -94,15 +81,68 @@ func (w *window) reachLocked(rank int) error {
 	return w.group.ReachLocked(rank)
 }
 
-// accessNearby is for a rank of this host, when the access is not atHand.
-func (w *window) accessNearby(a *access) (uint64, error) {
+// copyNearby is a get or a put on this host, when that is not atHand.
+func (w *window) copyNearby(a *access) error {
 	w.group.Engine.Lock()
 	err := w.reachLocked(a.rank)
 	if w.group.Engine.Unlock(); err != nil {
-		return 0, err
+		return err
 	}
-	p := &w.parts[a.rank]
-	return w.apply(p, p.memory[a.at*w.element:][:a.count*w.element], a.op, a.data, a.operands), nil
+	if memory := w.memoryOf(a.span); a.op == opGet {
+		sys.Read(a.data, memory)
+	} else {
+		sys.Write(memory, a.data)
+	}
+	return nil
+}
+
+// changeNearby is an atomic access on this host, when that is not atHand, is more than a block, or has to wait.
+func (w *window) changeNearby(ctx context.Context, a *access) (uint64, error) {
+	p, memory, data := &w.parts[a.rank], w.memoryOf(a.span), a.data
+	if sys.Overlap(memory, data) { // it must add what that held before
+		data = bytes.Clone(data)
+	}
+	for failures := 0; ; {
+		if failures > 0 || w.recorded || w.group.Troubled.Load() {
+			if err := w.prepare(a.rank); err != nil {
+				return 0, err
+			}
+		}
+		size := min(len(memory), blockSize)
+		old, done := w.tryAtomic(p, memory[:size], a.op, data[:min(size, len(data))], a.operands)
+		switch {
+		case !done:
+			failures++
+			if err := backOff(ctx, failures); err != nil {
+				return 0, err
+			}
+		case size == len(memory):
+			return old, nil
+		default:
+			memory, data, failures = memory[size:], data[size:], 0
+		}
+	}
+}
+
+// prepare says why a neighbor cannot be accessed, or else frees its part of ranks that have gone.
+func (w *window) prepare(rank int) error {
+	w.group.Engine.Lock()
+	defer w.group.Engine.Unlock()
+	err := w.reachLocked(rank)
+	if err == nil {
+		w.reclaimLocked(&w.parts[rank])
+	}
+	return err
+}
+
+// backOff is for a call that has found a part locked so many times running.
+// After the first few the holder is not running, so it sleeps.
+func backOff(ctx context.Context, failures int) error {
+	const eager, longest = 16, 10 * time.Millisecond
+	if failures > eager && ctx.Err() == nil {
+		time.Sleep(min(time.Duration(failures-eager)*100*time.Microsecond, longest))
+	}
+	return ctx.Err()
 }
 
 // access is the way of every blocking call that is not atHand.
@@ -113,10 +153,15 @@ func (w *window) access(ctx context.Context, name string, a *access) (old uint64
 	if start := w.group.Engine.Clock(); start != 0 {
 		defer w.group.Record(start, name, a.rank, engine.AnyTag, len(a.data), engine.Status{})
 	}
-	if w.parts[a.rank].nearby {
-		old, err = w.accessNearby(a)
-	} else if old, err = w.accessAfar(ctx, name, *a); err != nil && !errors.Is(err, comm.ErrPeerGone) {
-		w.abandoned.Store(a.rank, true)
+	switch {
+	case !w.parts[a.rank].nearby:
+		if old, err = w.accessAfar(ctx, name, *a); err != nil && !errors.Is(err, comm.ErrPeerGone) {
+			w.abandoned.Store(a.rank, true)
+		}
+	case a.op.isAtomic():
+		old, err = w.changeNearby(ctx, a)
+	default:
+		err = w.copyNearby(a)
 	}
 	if err != nil {
 		return 0, w.opError(name, a.rank, err)
@@ -156,12 +201,11 @@ func (w *window) start(starter engine.Starter, a *access) comm.Request {
 		guard, _, a.data = g.Guard(nil, a.data)
 	}
 	if w.parts[a.rank].nearby {
-		_, err := w.accessNearby(a)
-		return comm.Request(g.Ended(origin, guard, err))
+		return comm.Request(g.Ended(origin, guard, w.copyNearby(a)))
 	}
 	g.Engine.Lock()
 	defer g.Engine.Unlock()
-	return comm.Request(w.startAfarLocked(a, link.InBurst).HandleLocked(origin, guard))
+	return comm.Request(w.startAfarLocked(a, nil, link.InBurst).HandleLocked(origin, guard))
 }
 
 func (w *window) opError(name string, target int, err error) error {

@@ -17,8 +17,10 @@ func Add[T word](ctx context.Context, w *Window[T], rank, at int, delta T) (old 
 }
 
 func (w *window) add(ctx context.Context, s span, delta uint64) (uint64, error) {
-	if p, memory := w.atHand(s); p != nil {
-		return w.kind.Add(memory, delta), nil
+	if p, memory := w.atHand(s); p != nil && w.enter(p) {
+		old := w.kind.Add(memory, delta)
+		w.leave()
+		return old, nil
 	}
 	return w.access(ctx, "rma.Add", &access{op: opAdd, span: s, operands: [2]uint64{delta}})
 }
@@ -31,8 +33,10 @@ func CompareAndSwap[T word](ctx context.Context, w *Window[T], rank, at int, old
 }
 
 func (w *window) compareAndSwap(ctx context.Context, s span, old, new uint64) (uint64, error) {
-	if p, memory := w.atHand(s); p != nil {
-		return w.kind.CompareAndSwap(memory, old, new), nil
+	if p, memory := w.atHand(s); p != nil && w.enter(p) {
+		found := w.kind.CompareAndSwap(memory, old, new)
+		w.leave()
+		return found, nil
 	}
 	return w.access(ctx, "rma.CompareAndSwap", &access{op: opCompareAndSwap, span: s, operands: [2]uint64{old, new}})
 }
@@ -40,14 +44,18 @@ func (w *window) compareAndSwap(ctx context.Context, s span, old, new uint64) (u
 // Accumulate adds src to a rank's elements, from index at on. Each element changes
 // atomically, but not all at once. Floats that several ranks add to are rounded in
 // the order that they happen to come, so the last bits may differ between runs.
+//
+// A long one locks the part against the other atomic calls, for microseconds at a time.
+// So a rank that is stopped in it, as by a debugger, may hold those up. One that dies does not.
 func Accumulate[T word](ctx context.Context, w *Window[T], src []T, rank, at int) error {
 	return (*window)(w).accumulate(ctx, sys.Bytes(src), span{rank, at, len(src)})
 }
 
 func (w *window) accumulate(ctx context.Context, src []byte, s span) error {
-	if p, memory := w.atHand(s); p != nil && !sys.Overlap(memory, src) {
-		w.kind.Accumulate(memory, src)
-		return nil
+	if p, memory := w.atHand(s); p != nil && len(src) <= blockSize && !sys.Overlap(memory, src) {
+		if _, done := w.tryAtomic(p, memory, opAccumulate, src, [2]uint64{}); done {
+			return nil
+		}
 	}
 	_, err := w.access(ctx, "rma.Accumulate", &access{op: opAccumulate, span: s, data: src})
 	return err

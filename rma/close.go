@@ -63,6 +63,8 @@ func (w *window) linger() error {
 }
 
 func (w *window) unmap() {
+	w.mapping.Lock()
+	defer w.mapping.Unlock()
 	if w.region != nil {
 		w.region.Close()
 		w.region = nil

@@ -8,8 +8,8 @@
 //	...
 //	ticket, err := rma.Add(ctx, counter, 0, 0, 1) // rank 0's element 0
 //
-// On a host a call is a copy or an atomic instruction. Between hosts it is one round
-// trip, which a goroutine of the target serves. There are no epochs and no locks.
+// On a host a call is a copy or arithmetic in place. Between hosts it is one round
+// trip, which a goroutine of the target serves. There are no epochs, and no locks to take.
 //
 // # Order
 //
@@ -26,7 +26,7 @@
 //
 // A call outside a part is [comm.ErrInvalid], and touches nothing. A call on a rank
 // that has died is [comm.ErrPeerGone], and names it. Neither affects the other parts.
-// A call whose context ends while it waits for another host may still take effect,
+// A call whose context ends while it waits for another rank may still take effect,
 // in whole or in part, but not after the next Sync. It has let go of its buffer.
 //
 // All calls but Sync and Close are safe from any number of goroutines.

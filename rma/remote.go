@@ -24,42 +24,55 @@ import (
 // An answer has the origin's id with answerBit set. A target whose window is closed or broken says that instead.
 const answerBit = 1 << 63
 
-// answers holds the room for the answer to an Add or a CompareAndSwap, which must be on the heap.
-var answers = sync.Pool{New: func() any { return new(uint64) }}
+// An outcome is the answer to an atomic access. The target cannot wait for
+// a part that is locked, so then it does nothing, and the origin asks again.
+type outcome struct{ old, locked uint64 }
+
+// outcomes holds the room for them, which must be on the heap.
+var outcomes = sync.Pool{New: func() any { return new(outcome) }}
 
 // accessAfar does an access on another host, and waits for it.
 func (w *window) accessAfar(ctx context.Context, name string, a access) (old uint64, err error) {
-	e := w.group.Engine
-	if a.op == opAdd || a.op == opCompareAndSwap {
-		answer := answers.Get().(*uint64)
-		defer func() {
-			old = *answer
-			answers.Put(answer)
-		}()
-		a.data = sys.BytesOf(answer)[:w.element]
-		*answer = 0
+	if !a.op.isAtomic() {
+		return 0, w.roundTrip(ctx, name, &a, nil)
 	}
-	e.Lock()
-	defer e.Unlock()
-	for rest := a.data; ; a.at += len(a.data) / w.element {
-		if a.op == opAccumulate { // the target adds under its lock, so much to add goes a piece at a time
-			a.data = rest[:min(len(rest), max(w.group.Members[a.rank].EagerLimit()&^7, 8))]
-		}
-		r := w.startAfarLocked(&a, link.Now)
-		if !r.Done() {
-			if err := r.WaitLocked(ctx, name); err != nil {
-				r.FailLocked(err)
-			}
-		}
-		if _, err = r.FinishLocked(); err != nil || len(rest) == len(a.data) {
+	result := outcomes.Get().(*outcome)
+	defer outcomes.Put(result)
+	// The target adds under its engine's lock, so much to add goes a piece at a time.
+	piece := max(w.group.Members[a.rank].EagerLimit()&^7, 8)
+	for rest, failures := a.data, 0; ; {
+		a.data = rest[:min(len(rest), piece)]
+		switch err := w.roundTrip(ctx, name, &a, result); {
+		case err != nil:
 			return 0, err
+		case result.locked != 0:
+			failures++
+			if err := backOff(ctx, failures); err != nil {
+				return 0, err
+			}
+		case len(rest) == len(a.data):
+			return result.old, nil
+		default:
+			rest, a.at, failures = rest[piece:], a.at+piece/w.element, 0
 		}
-		rest = rest[len(a.data):]
 	}
 }
 
-// startAfarLocked returns a request that may be done.
-func (w *window) startAfarLocked(a *access, pace link.Pace) *engine.Request {
+func (w *window) roundTrip(ctx context.Context, name string, a *access, result *outcome) error {
+	w.group.Engine.Lock()
+	defer w.group.Engine.Unlock()
+	r := w.startAfarLocked(a, result, link.Now)
+	if !r.Done() {
+		if err := r.WaitLocked(ctx, name); err != nil {
+			r.FailLocked(err)
+		}
+	}
+	_, err := r.FinishLocked()
+	return err
+}
+
+// startAfarLocked returns a request that may be done. Only an atomic access needs a result.
+func (w *window) startAfarLocked(a *access, result *outcome, pace link.Pace) *engine.Request {
 	g := w.group
 	if err := w.reachLocked(a.rank); err != nil {
 		return g.EndedLocked(err)
@@ -68,15 +81,21 @@ func (w *window) startAfarLocked(a *access, pace link.Pace) *engine.Request {
 	h.ID, h.Tag, h.Address, h.Size = g.Engine.NewIDLocked(), int32(a.op), uintptr(a.at*w.element), int64(len(a.data))
 	h.Call.Call = frame.Call{a.operands[0], a.operands[1]}
 	switch long := len(a.data) > g.Members[a.rank].EagerLimit(); {
+	case a.op.isAtomic():
+		if a.op != opAccumulate {
+			h.Size = int64(w.element)
+		}
+		g.TellLocked(a.rank, &h, a.data, pace)
+		return g.ExpectLocked(a.rank, h.ID|answerBit, sys.BytesOf(result), false)
 	case a.op == opPut && long:
 		g.TellLocked(a.rank, &h, nil, link.Now)
 		return g.StreamLocked(a.rank, h.ID, a.data)
-	case a.op == opPut || a.op == opAccumulate:
+	case a.op == opPut:
 		g.TellLocked(a.rank, &h, a.data, pace)
 		return g.ExpectLocked(a.rank, h.ID|answerBit, nil, false)
 	default:
 		g.TellLocked(a.rank, &h, nil, pace)
-		return g.ExpectLocked(a.rank, h.ID|answerBit, a.data, long && a.op == opGet)
+		return g.ExpectLocked(a.rank, h.ID|answerBit, a.data, long)
 	}
 }
 
@@ -106,7 +125,7 @@ func (w *window) serveLocked(h *frame.Head, body []byte) error {
 		carried = size
 	}
 	atomic := w.kind != atomics.None && (offset|size)%uint64(w.element) == 0 && (op == opAccumulate || size == uint64(w.element))
-	if uint32(op) >= uint32(ops) || op > opPut && !atomic || uint64(len(body)) != carried || from.Link == nil ||
+	if uint32(op) >= uint32(ops) || op.isAtomic() && !atomic || uint64(len(body)) != carried || from.Link == nil ||
 		offset > uint64(len(own.memory)) || size > uint64(len(own.memory))-offset ||
 		h.ID >= answerBit || from.IDInUseLocked(h.ID|answerBit, h.ID) {
 		return frame.ErrBad
@@ -126,9 +145,18 @@ func (w *window) serveLocked(h *frame.Head, body []byte) error {
 		g.StreamLocked(origin, answer.ID, memory).ForgetLocked()
 	case op == opGet:
 		g.Engine.PostLocked(from, &answer, memory, link.Now)
+	case op == opPut:
+		sys.Write(memory, body)
+		g.Engine.PostLocked(from, &answer, nil, link.Now)
 	default:
-		w.oldBits = w.apply(own, memory, op, body, [2]uint64(h.Call.Call[:]))
-		g.Engine.PostLocked(from, &answer, sys.BytesOf(&w.oldBits)[:size-carried], link.Now)
+		if g.Troubled.Load() || own.lock.holder.Load() != 0 {
+			w.reclaimLocked(own)
+		}
+		old, done := w.tryAtomic(own, memory, op, body, [2]uint64(h.Call.Call[:]))
+		if w.outcome = (outcome{old: old}); !done {
+			w.outcome.locked = 1
+		}
+		g.Engine.PostLocked(from, &answer, sys.BytesOf(&w.outcome), link.Now)
 	}
 	return nil
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/shmcomm/shmcomm/internal/hostmem"
 	"github.com/shmcomm/shmcomm/internal/hostmem/annex"
 	"github.com/shmcomm/shmcomm/internal/reduce/atomics"
+	"github.com/shmcomm/shmcomm/internal/reduce/kernel"
 	"github.com/shmcomm/shmcomm/internal/sys"
 )
 
@@ -35,14 +36,20 @@ type window struct {
 	syncs, accesses *comm.Comm
 	group           *engine.Group // of accesses
 	spansHosts      bool
-	recorded        bool   // its calls are
-	oldBits         uint64 // the body of an answer, under the engine's lock
+	recorded        bool    // its calls are
+	outcome         outcome // the body of an answer, under the engine's lock
 
 	element int // bytes in one
 	kind    atomics.Kind
 	parts   []part // by rank
 	region  *hostmem.Region
 	closed  atomic.Bool
+
+	// For the atomic calls. See lock.go.
+	neighbors []int         // the ranks of this host
+	busy      *atomic.Int32 // this rank's
+	sum       *kernel.Kernel
+	mapping   sync.RWMutex // keeps the region mapped while a part is locked, or it would stay so
 
 	abandoned sync.Map // the ranks to which a call has gone whose context then ended
 }
@@ -51,6 +58,7 @@ type part struct {
 	length int  // in elements
 	nearby bool // it is on this host
 	memory []byte
+	lock   *lock // if it is nearby, and of numbers
 }
 
 // New is a collective that makes a window, of which this rank's part is n zero elements.
@@ -81,6 +89,7 @@ func (w *window) open(ctx context.Context, x *collective.Context, element *datat
 		return err
 	}
 	w.element, w.kind, w.parts = element.Size, atomics.KindOf(element.Type), make([]part, x.Size())
+	w.sum = kernel.For(kernel.Sum, element.Kind)
 	for rank, length := range lengths {
 		w.parts[rank].length = int(length)
 	}
@@ -103,16 +112,31 @@ func (w *window) open(ctx context.Context, x *collective.Context, element *datat
 // mapHost lays the parts of this host's ranks in one region. Each starts on
 // a page and gets its memory from its own rank, and so lies near that rank.
 func (w *window) mapHost(ctx context.Context, x *collective.Context) (err error) {
-	places, size := map[int]hostmem.Part{}, 0
-	for _, rank := range x.Comm().Topology().Local() {
+	w.neighbors = x.Comm().Topology().Local()
+	table := 0
+	if w.kind != atomics.None {
+		table = annex.RoundUp(len(w.neighbors)*lockSize, hostmem.PageSize)
+	}
+	places, size := map[int]hostmem.Part{}, table
+	for _, rank := range w.neighbors {
 		places[rank] = hostmem.Part{Offset: size, Size: w.parts[rank].length * w.element}
 		size += annex.RoundUp(places[rank].Size, hostmem.PageSize)
 	}
-	if w.region, err = derive.Region(ctx, x, size, places[x.Rank()]); err != nil {
+	own := places[x.Rank()]
+	if x.Rank() == w.neighbors[0] { // it gives the table of locks its memory too
+		own = hostmem.Part{Size: table + own.Size}
+	}
+	if w.region, err = derive.Region(ctx, x, size, own); err != nil {
 		return err
 	}
 	for rank, place := range places {
 		w.parts[rank].nearby, w.parts[rank].memory = true, w.region.Data[place.Offset:][:place.Size:place.Size]
+	}
+	if table > 0 {
+		for i, rank := range w.neighbors {
+			w.parts[rank].lock = sys.At[lock](w.region.Data[i*lockSize:])
+		}
+		w.busy = &w.parts[x.Rank()].lock.busy
 	}
 	return nil
 }
