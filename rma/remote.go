@@ -19,8 +19,8 @@ import (
 //	Access     ------------------>  checks the bounds, and does it
 //	           <------------------  Data: the answer, which may be empty
 //
-// The data of a put or a get that is longer than an eager message is a stream instead, straight between
-// the socket and the memory. The frame has the op in Tag, the offset in Address and the operands in Call.
+// The data of a long put or get is a stream instead, straight between the socket and the memory, and the
+// frame's Flag says so. The frame has the op in Tag, the offset in Address and the operands in Call.
 // An answer has the origin's id with answerBit set. A target whose window is closed or broken says that instead.
 const answerBit = 1 << 63
 
@@ -80,7 +80,8 @@ func (w *window) startAfarLocked(a *access, result *outcome, pace link.Pace) *en
 	h := frame.Of(frame.Access)
 	h.ID, h.Tag, h.Address, h.Size = g.Engine.NewIDLocked(), int32(a.op), uintptr(a.at*w.element), int64(len(a.data))
 	h.Call.Call = frame.Call{a.operands[0], a.operands[1]}
-	switch long := len(a.data) > g.Members[a.rank].EagerLimit(); {
+	long := a.isStreamed(g.Members[a.rank], pace)
+	switch h.Flag = frame.FlagIf(long); {
 	case a.op.isAtomic():
 		if a.op != opAccumulate {
 			h.Size = int64(w.element)
@@ -97,6 +98,15 @@ func (w *window) startAfarLocked(a *access, result *outcome, pace link.Pace) *en
 		g.TellLocked(a.rank, &h, nil, pace)
 		return g.ExpectLocked(a.rank, h.ID|answerBit, a.data, long)
 	}
+}
+
+// isStreamed reports whether a's data goes as a stream. A frame that has to wait for room in a link is
+// copied, and started requests may be any number. So those that may wait are streams unless they are small.
+// A get's origin cannot tell whether its answer will.
+func (a *access) isStreamed(target *engine.Peer, pace link.Pace) bool {
+	const small = 16 << 10
+	mayWait := pace == link.InBurst && (a.op == opGet || target.QueuedLocked())
+	return !a.op.isAtomic() && (len(a.data) > target.EagerLimit() || mayWait && len(a.data) > small)
 }
 
 // expose serves other hosts' accesses to this rank's part, until the window's group is closed or broken.
@@ -120,12 +130,13 @@ func (w *window) serveLocked(h *frame.Head, body []byte) error {
 	g, origin := w.group, int(h.Source)
 	own, from := &w.parts[g.Rank()], g.Members[origin]
 	op, offset, size := op(h.Tag), uint64(h.Address), uint64(h.Size)
-	long, carried := size > uint64(from.EagerLimit()), uint64(0)
+	long, carried := h.Flag != 0, uint64(0)
 	if op == opAccumulate || op == opPut && !long {
 		carried = size
 	}
 	atomic := w.kind != atomics.None && (offset|size)%uint64(w.element) == 0 && (op == opAccumulate || size == uint64(w.element))
 	if uint32(op) >= uint32(ops) || op.isAtomic() && !atomic || uint64(len(body)) != carried || from.Link == nil ||
+		long && (op.isAtomic() || size == 0) || !long && size > uint64(max(from.EagerLimit(), 8)) ||
 		offset > uint64(len(own.memory)) || size > uint64(len(own.memory))-offset ||
 		h.ID >= answerBit || from.IDInUseLocked(h.ID|answerBit, h.ID) {
 		return frame.ErrBad
