@@ -23,6 +23,7 @@ import (
 	"github.com/shmcomm/shmcomm/internal/link"
 	"github.com/shmcomm/shmcomm/internal/list"
 	"github.com/shmcomm/shmcomm/internal/progress"
+	"github.com/shmcomm/shmcomm/internal/sys"
 )
 
 // Config is what start-up learned about the job.
@@ -118,6 +119,11 @@ func New(config Config, supervisor Supervisor) (*Engine, []*Peer, error) {
 	}
 
 	loop := progress.Config{Engine: e, Host: e.Host, Timing: config.Timing, Crowded: config.Crowded, Goroutines: config.Goroutines, OnRelease: e.releaseLocked}
+	if config.Crowded && !config.Goroutines && len(e.Neighbors) == len(peers) {
+		if cpus := sys.UsableCPUs(); cpus < len(peers) {
+			loop.CPUs = cpus
+		}
+	}
 	if config.Recorder != nil {
 		loop.OnWaited = e.waited
 	}

@@ -217,7 +217,7 @@ func (e *Engine) routeLocked(all bool) (moved bool) {
 		if send := p.sends[h.ID]; p == e.Self && send != nil {
 			view = send.data
 		}
-		single := view != nil || e.Config.Crowded || len(t.data) >= singleCopyPieces*e.Config.Sizes.Piece
+		single := view != nil || e.CrowdedLocked() || len(t.data) >= singleCopyPieces*e.Config.Sizes.Piece
 		if !single && !slot.Attended() {
 			if t.passes++; t.passes < senderPasses && !all {
 				continue

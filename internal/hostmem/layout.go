@@ -48,7 +48,8 @@ type hostBlock struct {
 	abortedBy atomic.Uint32 // one more than the local rank whose abort stands
 	_         [LineSize - 8]byte
 	annexEnd  atomic.Int64 // the first offset that nobody has claimed
-	_         [LineSize - 8]byte
+	asleep    atomic.Int32 // how many ranks have only parked calls
+	_         [LineSize - 12]byte
 	cpus      [cpuSlots]cpuWords
 	fates     [job.MaxRanksPerHost]atomic.Uint32
 	// These list the ranges that are free again.

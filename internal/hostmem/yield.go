@@ -61,3 +61,9 @@ func (c CPU) LiftBan() {
 	c.words.banLength.Store(0)
 	c.words.banEnd.Store(0)
 }
+
+// AddAsleep changes the count of ranks that are asleep.
+func (h *Host) AddAsleep(delta int32) { h.block.asleep.Add(delta) }
+
+// Awake is how many of the host's ranks may want a CPU.
+func (h *Host) Awake() int { return len(h.Neighbors) - int(h.block.asleep.Load()) }

@@ -81,6 +81,8 @@ type Config struct {
 	Timing     Timing
 	Crowded    bool // ranks outnumber CPUs
 	Goroutines bool // the ranks share one process
+	// CPUs is how many the host's ranks have among them, if it is they alone that crowd it; or else 0.
+	CPUs int
 
 	OnWaited  func(Place, time.Duration) // under the lock, after each wait; may be nil
 	OnRelease func()                     // under the lock, after the last Release
@@ -97,8 +99,9 @@ type Loop struct {
 	config     Config
 	born       time.Time
 	epoch      time.Duration // born, on the machine's monotonic clock
-	spinRounds int
-	fewThreads bool // spinning would hold up other goroutines
+	spinRounds int           // 0 while the ranks that are awake outnumber the CPUs
+	counted    bool          // among the host's ranks that are asleep
+	fewThreads bool          // spinning would hold up other goroutines
 	background sync.WaitGroup
 	stopped    bool
 	users      int
@@ -164,7 +167,38 @@ func (l *Loop) ReleaseLocked() {
 func (l *Loop) Now() time.Duration { return time.Since(l.born) + 1 }
 
 // Spins is how often a collective should look at a board before it calls WaitLocked.
-func (l *Loop) Spins() int { return l.spinRounds * spinsPerRound / 4 }
+func (l *Loop) Spins() int {
+	if l.config.Crowded {
+		return 0
+	}
+	return spinRounds * spinsPerRound / 4
+}
+
+// CrowdedLocked reports whether the ranks that were awake at a call's last pause outnumber the CPUs.
+func (l *Loop) CrowdedLocked() bool { return l.spinRounds == 0 }
+
+// countAsleep tells the other ranks whether this one needs a CPU. A wrong count costs only speed.
+func (l *Loop) countAsleep(asleep bool) {
+	if asleep == l.counted || l.config.CPUs == 0 {
+		return
+	}
+	if l.counted = asleep; asleep {
+		l.config.Host.AddAsleep(1)
+	} else {
+		l.config.Host.AddAsleep(-1)
+	}
+}
+
+// checkCrowding is for a call that is awake.
+func (l *Loop) checkCrowding() {
+	if l.config.CPUs == 0 || l.stopped {
+		return
+	}
+	l.countAsleep(false)
+	if l.spinRounds = 0; l.config.Host.Awake() <= l.config.CPUs {
+		l.spinRounds = spinRounds
+	}
+}
 
 // PollLocked does all the work that is waiting, sockets included, but copies no chunk.
 func (l *Loop) PollLocked() bool {

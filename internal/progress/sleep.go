@@ -109,6 +109,7 @@ func (l *Loop) park(ctx context.Context, s *sleeper, w *wait) {
 	}
 	s.parked = true
 	l.awake, l.parked = l.awake-1, l.parked+1
+	l.countAsleep(l.awake == 0 && !l.stopped)
 	l.leaveToBackground()
 	l.Unlock()
 	select {
@@ -127,6 +128,7 @@ func (l *Loop) park(ctx context.Context, s *sleeper, w *wait) {
 func (s *sleeper) unpark() {
 	if l := s.loop; s.parked {
 		s.parked, l.parked = false, l.parked-1
+		l.countAsleep(false)
 		if s.stalls {
 			l.stalled.Remove(&s.stallNode)
 		}

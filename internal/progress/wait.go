@@ -60,7 +60,7 @@ type wait struct {
 // WaitLocked makes progress until c holds, or returns the context's error. After a pass that
 // finds no work it pauses, without the lock. The longer it has been idle, the deeper the pause:
 //
-//	spin   PAUSE, watching the lanes; skipped when ranks outnumber CPUs
+//	spin   PAUSE, watching the lanes; skipped when the ranks that are awake outnumber the CPUs
 //	yield  the same, but letting other threads have the CPU
 //	nap    a short sleep on a futex, for one call at a time
 //	park   on a channel, leaving the lanes to the progress goroutine
@@ -113,6 +113,7 @@ func (l *Loop) mayStayAwake(p *Place) bool { return l.awake <= maxAwake && !p.Pa
 // pause is every stage that needs the clock. Busy says that there is work, so it only lets other calls in.
 func (l *Loop) pause(ctx context.Context, p *Place, c *Cond, w *wait, busy bool) {
 	timing, now := &l.config.Timing, l.Now()
+	l.checkCrowding()
 	if w.since == 0 {
 		w.since = now
 	}
@@ -158,10 +159,10 @@ func (l *Loop) pollSockets(p *Place, w *wait) bool {
 func (l *Loop) spin(p *Place, w *wait, yield bool) {
 	w.rounds++
 	yield = yield && !l.readsOwnLink(p, w)
-	host := l.config.Host
+	host, spins := l.config.Host, min(l.spinRounds, spinsPerRound)
 	l.disarm()
 	l.Unlock()
-	for range min(l.spinRounds, spinsPerRound) {
+	for range spins {
 		if host.HasArrivals() || p.Flag.Raised() {
 			yield = false
 			break
