@@ -40,7 +40,7 @@ func TestPipeBuffersOutliveARankThatLeavesWithThem(t *testing.T) {
 			close(noticed)
 			<-drained
 			e.Lock()
-			free := e.Host.Pipe.Free()
+			free := e.Host.Pipe.NextFree()
 			e.Unlock()
 			check(free != 0, "every pipe buffer is lost")
 			for tag := range 4 * pipeBuffers {

@@ -166,14 +166,14 @@ func (e *Engine) pickPullLocked(x *chunk) bool {
 // nextSender returns a peer that has a stream, and room for its next chunk; or nil.
 func (e *Engine) nextSender() *Peer {
 	for p := range e.copies.senders.All {
-		if p.queue.Empty() && !e.silent && (p.Link != nil && p.Link.HasRoom() || p.Link == nil && e.Host.Pipe.Free() != 0 && !p.streams.First().isEmpty()) {
+		if p.queue.Empty() && !e.silent && (p.Link != nil && p.Link.HasRoom() || p.Link == nil && e.Host.Pipe.NextFree() != 0 && !p.streams.First().isSent()) {
 			return p
 		}
 	}
 	return nil
 }
 
-func (t *transfer) isEmpty() bool { return t.moved == len(t.data) }
+func (t *transfer) isSent() bool { return t.moved == len(t.data) }
 
 func (e *Engine) pickSendLocked(x *chunk) bool {
 	p := e.nextSender()
@@ -188,7 +188,7 @@ func (e *Engine) pickSendLocked(x *chunk) bool {
 		*x = chunk{kind: onLink, transfer: t, peer: p}
 		return true
 	}
-	*x = chunk{kind: toPipe, transfer: t, peer: p, buffer: pipe.Free()}
+	*x = chunk{kind: toPipe, transfer: t, peer: p, buffer: pipe.NextFree()}
 	_, x.src = t.chunk(min(max((len(t.data)+pipeChunks-1)/pipeChunks, smallestChunk), pipe.BufferSize()))
 	x.dst = pipe.Take(x.buffer, p.Neighbor)
 	return true
@@ -264,7 +264,7 @@ func (e *Engine) advanceLocked() (moved bool) {
 	}
 	for p := range c.senders.All {
 		t := p.streams.First()
-		if p.Neighbor == nil || !p.queue.Empty() || c.current.peer == p || !t.isEmpty() && !pipe.Starves(p.Neighbor) {
+		if p.Neighbor == nil || !p.queue.Empty() || c.current.peer == p || !t.isSent() && !pipe.Starves(p.Neighbor) {
 			continue
 		}
 		if h, data := t.chunk(e.laneLimit); e.writeLocked(p, &h, data, link.Now) {

@@ -72,7 +72,7 @@ func (g *Group) StreamLocked(rank int, id uint64, src []byte) *Request {
 // ExpectLocked receives a member's StreamLocked, or else one Data frame that it has posted.
 func (g *Group) ExpectLocked(rank int, id uint64, dst []byte, streamed bool) *Request {
 	t := g.rawLocked(rank, id, dst)
-	t.state, t.synchronous = receiving, streamed
+	t.state, t.streamed = receiving, streamed
 	put(&t.peer.receives, id, t)
 	return t.request
 }

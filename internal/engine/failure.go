@@ -35,7 +35,7 @@ func (e *Engine) failLocked(t *transfer, err error) {
 	case allocating, matched:
 		e.declineLocked(t)
 	case receiving:
-		if t.raw && t.synchronous && e.supervisor.RefusingLocked(t.request.group, p, h) {
+		if t.streamed && e.supervisor.RefusingLocked(t.request.group, p, h) {
 			e.replyLocked(p, frame.Refused, h, false)
 		}
 	case queued:

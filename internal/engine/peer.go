@@ -92,6 +92,7 @@ func (p *Peer) hasDetached() bool {
 }
 
 // writeLocked sends one frame whole, or reports false if there is no room now. It pays no heed to p's queue.
+// For a lane it sets h.Local, keeping any pipe buffer that the caller has named there.
 func (e *Engine) writeLocked(p *Peer, h *frame.Head, body []byte, pace link.Pace) bool {
 	if p.Link != nil {
 		return p.Link.Write(h, body, pace)
@@ -101,7 +102,7 @@ func (e *Engine) writeLocked(p *Peer, h *frame.Head, body []byte, pace link.Pace
 	}
 	lane, buffer, inLane := &p.Neighbor.Out, int(h.Local>>frame.BufferShift), body
 	if length := uint32(len(body)); len(body) > e.laneLimit {
-		if buffer, inLane = e.Host.Pipe.Free(), sys.BytesOf(&length); buffer == 0 {
+		if buffer, inLane = e.Host.Pipe.NextFree(), sys.BytesOf(&length); buffer == 0 {
 			return false
 		}
 	}

@@ -15,7 +15,7 @@ var holdPipe = map[string]func(sender testRank, holders []testRank) (release fun
 		resumes, sends := []func(){holders[0].stop(), holders[1].stop()}, 0
 		for full := false; !full; sends++ {
 			check(sender.t, sender.send(pipedSize, holders[sends%2].Rank(), sends))
-			sender.locked(func() { full = sender.Engine.Host.Pipe.Free() == 0 })
+			sender.locked(func() { full = sender.Engine.Host.Pipe.NextFree() == 0 })
 		}
 		return func() {
 			resumes[0]()

@@ -18,6 +18,8 @@ import (
 //	                                or a single copy, straight from the sender's memory:
 //	           <------------------  Help, if it is long
 //	           <------------------  Done, or CTS if the copy failed
+//
+// An RTS to a neighbor that is within the eager limit carries the data, and needs only Done.
 type transfer struct {
 	request *Request // nil if no call waits for it
 	peer    *Peer
@@ -30,6 +32,7 @@ type transfer struct {
 	copy    hostmem.Copy
 
 	raw       bool // it is of no message; see StreamLocked
+	streamed  bool // of a raw receive: its sender waits for Done
 	cancelled error
 
 	// Of a send.
@@ -342,7 +345,7 @@ func (e *Engine) receivedLocked(t *transfer, size int) {
 	if t.moved += size; t.moved < len(t.data) {
 		return
 	}
-	if t.raw && t.synchronous {
+	if t.streamed {
 		if sys.Race { // system calls did the copying, unseen
 			sys.RaceWrite(t.data)
 		}

@@ -114,7 +114,7 @@ func TestReturnOfAPipeBufferWakesSender(t *testing.T) {
 		resume := ranks[1].stop()
 		for full := false; !full; {
 			check(t, ranks[0].send(pipedSize, 1, 0))
-			ranks[0].locked(func() { full = ranks[0].Engine.Host.Pipe.Free() == 0 })
+			ranks[0].locked(func() { full = ranks[0].Engine.Host.Pipe.NextFree() == 0 })
 		}
 		sent := ranks[0].startSend(pipedSize, 1, 1)
 		ranks[0].untilAsleep()

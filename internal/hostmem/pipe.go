@@ -33,9 +33,9 @@ type Pipe struct {
 // BufferSize is the longest body.
 func (p *Pipe) BufferSize() int { return len(p.self.pipe) / pipeBuffers }
 
-// Free returns the number of a free buffer, or 0. It looks for those that have
+// NextFree returns the number of a free buffer, or 0. It looks for those that have
 // come back only once it has used the rest, since that takes a line from the receivers.
-func (p *Pipe) Free() int {
+func (p *Pipe) NextFree() int {
 	if p.out == 1<<pipeBuffers-1 {
 		for index := range pipeBuffers {
 			if p.self.block.pipe.returned[index].Load() == p.taken[index] {
@@ -55,7 +55,9 @@ func (p *Pipe) Take(number int, to *Neighbor) []byte {
 }
 
 // Starves reports whether other ranks hold every buffer, so that waiting for one might be waiting for them.
-func (p *Pipe) Starves(n *Neighbor) bool { return p.Free() == 0 && !slices.Contains(p.holders[:], n) }
+func (p *Pipe) Starves(n *Neighbor) bool {
+	return p.NextFree() == 0 && !slices.Contains(p.holders[:], n)
+}
 
 // Reclaim frees those that a neighbor held when it went. It must return none after that.
 func (p *Pipe) Reclaim(n *Neighbor) {

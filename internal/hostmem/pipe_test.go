@@ -8,7 +8,7 @@ import (
 
 // takeAll gives every free buffer to a neighbor, and returns their numbers.
 func takeAll(p *Pipe, to *Neighbor) (numbers []int) {
-	for number := p.Free(); number != 0 && len(numbers) <= pipeBuffers; number = p.Free() {
+	for number := p.NextFree(); number != 0 && len(numbers) <= pipeBuffers; number = p.NextFree() {
 		p.Take(number, to)
 		numbers = append(numbers, number)
 	}
@@ -21,10 +21,10 @@ func TestReceiverSeesEachPipeBufferOfEachSender(t *testing.T) {
 	data := func(rank, number int) []byte { return bytes.Repeat([]byte{byte(rank*pipeBuffers + number)}, size) }
 	for rank, h := range hosts {
 		for range pipeBuffers {
-			number := h.Pipe.Free()
+			number := h.Pipe.NextFree()
 			copy(h.Pipe.Take(number, h.Neighbors[1]), data(rank, number))
 		}
-		if number := h.Pipe.Free(); number != 0 {
+		if number := h.Pipe.NextFree(); number != 0 {
 			t.Errorf("buffer %d of rank %d is free, though all were taken", number, rank)
 		}
 	}
@@ -63,7 +63,7 @@ func TestPipeStarvesOnlyANeighborThatHoldsNoneOfAFullPipe(t *testing.T) {
 			t.Errorf("%s, Starves is %v for ranks 1 to 3, want %v", when, got, want)
 		}
 	}
-	first := pipe.Free()
+	first := pipe.NextFree()
 	pipe.Take(first, n[1])
 	expect("with buffers free", [3]bool{})
 	takeAll(pipe, n[2])
@@ -77,7 +77,7 @@ func TestPipeStarvesOnlyANeighborThatHoldsNoneOfAFullPipe(t *testing.T) {
 func TestReclaimFreesOnlyWhatThatNeighborHeld(t *testing.T) {
 	hosts := attachAll(3)
 	pipe, gone, other := &hosts[0].Pipe, hosts[0].Neighbors[1], hosts[0].Neighbors[2]
-	kept := pipe.Free()
+	kept := pipe.NextFree()
 	pipe.Take(kept, other)
 	held := takeAll(pipe, gone)
 	hosts[1].Neighbors[0].ReturnPipeBuffer(held[0])
@@ -86,7 +86,7 @@ func TestReclaimFreesOnlyWhatThatNeighborHeld(t *testing.T) {
 		t.Fatalf("buffers %v are free, want %v", free, held)
 	}
 	pipe.Reclaim(gone)
-	if number := pipe.Free(); number != 0 {
+	if number := pipe.NextFree(); number != 0 {
 		t.Fatalf("reclaiming again freed buffer %d", number)
 	}
 	for number := 1; number <= pipeBuffers; number++ {

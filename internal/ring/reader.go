@@ -29,11 +29,7 @@ func (r *Reader) Watch() bool {
 }
 
 // PrefetchSecond starts to fetch the cell after the one that Next would return, which a reader looks at once it has done with that.
-func (r *Reader) PrefetchSecond() {
-	c := r.cellAt(r.after + 1)
-	sys.Fetch(&c.Data[0])
-	sys.Fetch(&c.Data[MaxHead-1])
-}
+func (r *Reader) PrefetchSecond() { sys.Fetch(&r.cellAt(r.after + 1).Data[0]) }
 
 // HasNext is Ready for the goroutine that reads: it reports whether Next would return a record.
 func (r *Reader) HasNext() bool { return r.published(r.after) }
