@@ -37,6 +37,7 @@ type pipeChunk struct {
 	data   []byte
 }
 
+// A chunk is one step of work outside the lock: also a piece of a single copy, or an allocation.
 type chunk struct {
 	kind     chunkKind
 	transfer *transfer // may be nil for fromPipe and onLink

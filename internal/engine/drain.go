@@ -11,7 +11,8 @@ import (
 )
 
 // PassLocked is one pass of progress, and reports whether it found work. Unless all is set it is
-// for a waiting call, and stops reading once no receive is left: staying put may save the rest a copy.
+// for a waiting call, and stops reading once no receive is left. A frame left in the lane
+// may later go straight to its receive, and skip the unexpected queue.
 func (e *Engine) PassLocked(all bool) (moved bool) {
 	if e.Host.HasNews() {
 		moved = e.supervisor.AttendLocked()
@@ -31,9 +32,8 @@ func (e *Engine) PassLocked(all bool) (moved bool) {
 	return moved
 }
 
-// DrainLocked handles the frames in the lanes, and reports whether there were any. It gives back a lane's
-// room when it has done with it. So unless all is set it reads only part of one that is full, which
-// the sender can fill meanwhile.
+// DrainLocked handles the frames in the lanes, and reports whether there were any. It releases a lane's
+// room only after each batch. So unless all is set a batch is a quarter of the lane, and the sender keeps writing.
 func (e *Engine) DrainLocked(all bool) (moved bool) {
 	first := e.firstLane
 	for lanes := bits.RotateLeft32(e.Host.LanesInUse(), -first); lanes != 0; lanes &= lanes - 1 {

@@ -189,7 +189,7 @@ func (e *Engine) NewIDLocked() uint64 {
 	return e.lastID
 }
 
-// hasWork reports whether anything but an eager message is on its way, even if it cannot move now.
+// hasWork reports whether any transfer, queued frame, chunk or link job is pending, even if it cannot move now.
 func (e *Engine) hasWork() bool { return e.moving+len(e.copies.chunks) > 0 || e.Network.HasJobs() }
 
 // DueLocked says how soon the lanes need a look.

@@ -19,7 +19,7 @@ import (
 //	           <------------------  Help, if it is long
 //	           <------------------  Done, or CTS if the copy failed
 //
-// An RTS to a neighbor that is within the eager limit carries the data, and needs only Done.
+// Given a slot and credits, an RTS within the eager limit carries the data, and needs only Done.
 type transfer struct {
 	request *Request // nil if no call waits for it
 	peer    *Peer
@@ -261,7 +261,7 @@ func (e *Engine) onHelpLocked(p *Peer, h *frame.Head) {
 	}
 }
 
-// onReplyLocked acts on the receiver's last word about a transfer.
+// onReplyLocked frees the slot and acts on the answer to an RTS. CTS starts the chunks; Done or Refused ends the send.
 func (e *Engine) onReplyLocked(p *Peer, h *frame.Head) {
 	if c := &e.copies.current; c.peer == p && (c.kind == push || c.transfer != nil && c.transfer.head.ID == h.ID) {
 		e.SettleLocked() // it may be using the slot, or the transfer

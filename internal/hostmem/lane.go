@@ -93,7 +93,7 @@ func (l *Lane) Commit() {
 	if l.lock != nil {
 		l.unlock()
 	}
-	l.to.Wake()
+	l.to.Ring()
 }
 
 // tryLock takes the lock if it is free or its holder has gone. If it fails, the

@@ -27,7 +27,7 @@ func (h *Host) TakeNews() { h.newsSeen.Store(h.block.news.Load()) }
 func (h *Host) Leave(lastCall frame.Signature) {
 	h.Self.summary.lastCall = lastCall
 	h.block.fates[h.Self.Rank].Store(uint32(Left))
-	h.announce((*Neighbor).Wake)
+	h.announce((*Neighbor).Ring)
 }
 
 // Ended tells the host that a neighbor can do nothing more. Unless it had left,
@@ -37,7 +37,7 @@ func (n *Neighbor) Ended(retell bool) {
 	if n.host.block.fates[n.Rank].CompareAndSwap(uint32(Present), uint32(Dead)) {
 		n.host.announce((*Neighbor).Rouse)
 	} else if retell {
-		n.host.announce((*Neighbor).Wake)
+		n.host.announce((*Neighbor).Ring)
 	}
 }
 

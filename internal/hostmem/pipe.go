@@ -82,5 +82,5 @@ func (n *Neighbor) ExpectReturn() { sys.Own(&sys.BytesOf(&n.block.pipe)[0]) }
 // ReturnPipeBuffer is for a receiver that has finished reading it.
 func (n *Neighbor) ReturnPipeBuffer(number int) {
 	n.block.pipe.returned[number-1].Add(1)
-	n.Wake()
+	n.Ring()
 }

@@ -113,7 +113,7 @@ func (c *Copy) Push() {
 		c.theirs = 0
 	}
 	words.pushed.Add(1)
-	c.other.Wake()
+	c.other.Ring()
 }
 
 // move copies one piece. A refusal is remembered, so that later messages go another way.

@@ -17,9 +17,9 @@ type Bells struct {
 // Bells returns this rank's own.
 func (h *Host) Bells() *Bells { return &h.Self.summary.bells }
 
-// Wake wakes whichever goroutine of the neighbor has declared sleep. If none
+// Ring wakes whichever goroutine of the neighbor has declared sleep. If none
 // has, it costs no system call.
-func (n *Neighbor) Wake() {
+func (n *Neighbor) Ring() {
 	// A ticket's lowest bit says whether its bell is armed.
 	if bells := &n.summary.bells; (bells.Nap.Ticket()|bells.Progress.Ticket())&1 != 0 {
 		bells.ring()
@@ -61,7 +61,7 @@ func (s *RankSet) wakeAll(neighbors []*Neighbor) {
 	for i := range (len(neighbors) + 63) / 64 {
 		for word := s.words[i].Swap(0); word != 0; word &= word - 1 {
 			if rank := i*64 + bits.TrailingZeros64(word); rank < len(neighbors) {
-				neighbors[rank].Wake()
+				neighbors[rank].Ring()
 			}
 		}
 	}

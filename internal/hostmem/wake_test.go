@@ -40,11 +40,11 @@ func expectWoken(t *testing.T, who string, look func() woken, want woken) {
 func TestWakeReachesOnlySleepers(t *testing.T) {
 	hosts := attachAll(2)
 	look := asleep(hosts[1])
-	hosts[0].Neighbors[1].Wake()
+	hosts[0].Neighbors[1].Ring()
 	expectWoken(t, "asleep", look, both)
 
 	look = computing(hosts[1])
-	hosts[0].Neighbors[1].Wake()
+	hosts[0].Neighbors[1].Ring()
 	expectWoken(t, "computing", look, neither)
 }
 
