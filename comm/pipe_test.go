@@ -26,6 +26,7 @@ func rankEngine(r *rank) *engine.Engine { return (*collective.Comm)(r.world).Mes
 // senders may already have taken their buffers back.
 func TestPipeBuffersOutliveARankThatLeavesWithThem(t *testing.T) {
 	stopped, sent, noticed, drained := make(chan struct{}), make(chan struct{}), make(chan struct{}), make(chan struct{})
+	seen := make(chan struct{})
 	goroutines(engine.DefaultSizes)(t, chunks, func(r *rank) {
 		r.side = must(r.world.Dup(r.ctx))
 		ok(coll.Barrier(r.ctx, r.side))
@@ -56,10 +57,13 @@ func TestPipeBuffersOutliveARankThatLeavesWithThem(t *testing.T) {
 			e.PassLocked(true)
 			e.Unlock()
 			close(drained)
+			<-seen // Close leaves again, and must not while a rank reads the news
 		case 2:
 			for tag := range 4 * pipeBuffers {
 				r.recv(piped, 0, tag)
 			}
+			fails(errOf(comm.Recv[byte](r.ctx, r.c, nil, 1, 0)), comm.ErrPeerGone)
+			close(seen)
 		}
 	})
 }

@@ -8,9 +8,11 @@ import (
 	"path/filepath"
 	"slices"
 	"testing"
+	"time"
 
 	"github.com/shmcomm/shmcomm/coll"
 	"github.com/shmcomm/shmcomm/comm"
+	"github.com/shmcomm/shmcomm/internal/collective"
 	"github.com/shmcomm/shmcomm/internal/testing/jobtest"
 	"github.com/shmcomm/shmcomm/join"
 )
@@ -50,6 +52,7 @@ func (r *rank) hear(c *comm.Comm, x exodus, act func(), judge func(error)) {
 		r.announce("ready")
 	case r.id == newsmaker:
 		r.meet("ready", r.everyone()...)
+		r.awaitWitness(x)
 		act()
 		r.await("heard", listeners...)
 	default:
@@ -58,6 +61,25 @@ func (r *rank) hear(c *comm.Comm, x exodus, act func(), judge func(error)) {
 		_, err := receive.Wait(r.ctx)
 		judge(err)
 		r.meet("heard", listeners...)
+	}
+}
+
+// awaitWitness waits for the link to the next rank that stays. It is dialled in
+// the background, and a death is told from a departure only once it is up.
+func (r *rank) awaitWitness(x exodus) {
+	witness := r.id + 1
+	for x.leaves(witness) {
+		witness++
+	}
+	g := (*collective.Comm)(r.world).Messages()
+	isUp := func() bool {
+		g.Engine.Lock()
+		defer g.Engine.Unlock()
+		return g.LinkTo(witness).Up()
+	}
+	for !isUp() {
+		ok(r.ctx.Err())
+		time.Sleep(time.Millisecond)
 	}
 }
 
