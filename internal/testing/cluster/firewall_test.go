@@ -8,8 +8,8 @@ import "testing"
 func TestAFirewallThatRejectsIsSuggested(t *testing.T) {
 	for name, how := range map[string]string{"reset": "with tcp reset", "prohibited": "with icmpx admin-prohibited"} {
 		t.Run(name, func(t *testing.T) {
-			rules := "add table inet wall; add chain inet wall in { type filter hook input priority 0; }; add rule inet wall in tcp dport 7001-7099 reject " + how
-			for _, host := range []string{"a", "b"} {
+			for host, blocked := range map[string]string{"a": "7001-7099", "b": "7000-7099"} { // rank 1 may pick any of them
+				rules := "add table inet wall; add chain inet wall in { type filter hook input priority 0; }; add rule inet wall in tcp dport " + blocked + " reject " + how
 				start(t, on(host, "nft", rules)).succeeds()
 				defer func() { start(t, on(host, "nft", "delete table inet wall")).succeeds() }()
 			}
