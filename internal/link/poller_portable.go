@@ -25,6 +25,9 @@ type Poller struct {
 // pumpBuffer is roughly how much a socket holds in each direction.
 const pumpBuffer = 64 << 10
 
+// lingerLimit is how long a closed socket goes on sending to a peer that does not read.
+const lingerLimit = time.Second
+
 // NewPoller returns a poller with no streams.
 func NewPoller() (*Poller, error) {
 	p := &Poller{}
@@ -147,6 +150,11 @@ func (s *pumpedSocket) pumpOut() {
 		s.poller.change(func() { n, _ = s.out.Read(buffer) })
 		_, _ = s.conn.Write(buffer[:n]) // a failure shows in reading too
 	}
+	// As the kernel does, send what was written before the close.
+	var rest []byte
+	s.poller.change(func() { rest = s.out.Next(s.out.Len()) })
+	_, _ = s.conn.Write(rest)
+	s.conn.Close()
 }
 
 func (s *pumpedSocket) read(p []byte) (n int, err error) {
@@ -180,5 +188,5 @@ func (s *pumpedSocket) close() {
 		s.closed = true
 		p.sockets = slices.DeleteFunc(p.sockets, func(other *pumpedSocket) bool { return other == s })
 	})
-	s.conn.Close()
+	_ = s.conn.SetWriteDeadline(time.Now().Add(lingerLimit))
 }
