@@ -50,6 +50,8 @@ type encryptedSocket struct {
 	inHeld  buffer
 	unread  []byte // records in inHeld that the session has yet to take
 	drained bool   // the read in progress has emptied the socket
+	starved bool   // the session has used all that it was given
+	ended   error  // of the socket, for the session to report
 
 	// The writing half.
 	outHeld buffer
@@ -59,7 +61,9 @@ type encryptedSocket struct {
 
 // read either fills p, or leaves nothing behind that it could have returned.
 func (s *encryptedSocket) read(p []byte) (n int, err error) {
-	s.drained = false
+	if s.drained = false; s.starved && !s.fetch() {
+		err = errNothingYet // the session would allocate to find that out, at every poll
+	}
 	for n < len(p) && err == nil {
 		var more int
 		more, err = s.session.Read(p[n:])
@@ -69,28 +73,35 @@ func (s *encryptedSocket) read(p []byte) (n int, err error) {
 		s.unread = nil
 		s.inHeld.giveBack()
 	}
-	s.setBuffered(err != errNothingYet)
-	if n > 0 || err == errNothingYet {
+	s.starved = err == errNothingYet
+	s.setBuffered(!s.starved)
+	if n > 0 || s.starved {
 		return n, nil // the session repeats any other error at the next read
 	}
 	return 0, causeOf(err, ErrTampered)
 }
 
-// nextRecords is the session's source. It reads ahead, since the session would
-// make a system call for each record.
-func (s *encryptedSocket) nextRecords(p []byte) (int, error) {
-	if len(s.unread) == 0 && !s.drained {
+// fetch reports whether there are records for the session, or an error. It reads
+// ahead, since the session would make a system call for each record.
+func (s *encryptedSocket) fetch() bool {
+	if len(s.unread) == 0 && !s.drained && s.ended == nil {
 		if s.inHeld.bytes == nil {
 			s.inHeld = borrow(recordBatch)
 		}
-		n, err := s.polledSocket.read(s.inHeld.bytes)
-		if err != nil {
-			return 0, err
-		}
+		var n int
+		n, s.ended = s.polledSocket.read(s.inHeld.bytes)
 		s.unread, s.drained = s.inHeld.bytes[:n], n < len(s.inHeld.bytes)
 	}
-	if len(s.unread) == 0 {
+	return len(s.unread) > 0 || s.ended != nil
+}
+
+// nextRecords is the session's source.
+func (s *encryptedSocket) nextRecords(p []byte) (int, error) {
+	if !s.fetch() {
 		return 0, errNothingYet
+	}
+	if s.ended != nil {
+		return 0, s.ended
 	}
 	n := copy(p, s.unread)
 	s.unread = s.unread[n:]
