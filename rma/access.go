@@ -3,7 +3,6 @@ package rma
 import (
 	"bytes"
 	"context"
-	"errors"
 	"time"
 
 	"github.com/shmcomm/shmcomm/comm"
@@ -38,6 +37,9 @@ type access struct {
 	data     []byte    // that it reads into, writes or adds
 	operands [2]uint64 // the bits of the number to add, or of the old and the new
 }
+
+// An outcome is that of one try at an access. If that is atomic and its part stays locked, it does nothing.
+type outcome struct{ old, locked uint64 }
 
 // A span is some elements of one rank's part.
 type span struct{ rank, at, count int }
@@ -81,58 +83,24 @@ func (w *window) reachLocked(rank int) error {
 	return w.group.ReachLocked(rank)
 }
 
-// copyNearby is a get or a put on this host, when that is not atHand.
-func (w *window) copyNearby(a *access) error {
+// tryNearby tries an access on this host. It first frees the part of ranks that have gone.
+func (w *window) tryNearby(a *access) (outcome, error) {
+	p, memory := &w.parts[a.rank], w.memoryOf(a.span)
 	w.group.Engine.Lock()
 	err := w.reachLocked(a.rank)
-	if w.group.Engine.Unlock(); err != nil {
-		return err
+	if err == nil && a.op.isAtomic() {
+		w.reclaimLocked(p)
 	}
-	if memory := w.memoryOf(a.span); a.op == opGet {
+	switch w.group.Engine.Unlock(); {
+	case err != nil:
+	case a.op == opGet:
 		sys.Read(a.data, memory)
-	} else {
+	case a.op == opPut:
 		sys.Write(memory, a.data)
+	default:
+		return w.tryAtomic(p, memory, a.op, a.data, a.operands), nil
 	}
-	return nil
-}
-
-// changeNearby is an atomic access on this host, when that is not atHand, is more than a block, or has to wait.
-func (w *window) changeNearby(ctx context.Context, a *access) (uint64, error) {
-	p, memory, data := &w.parts[a.rank], w.memoryOf(a.span), a.data
-	if sys.Overlap(memory, data) { // it must add what that held before
-		data = bytes.Clone(data)
-	}
-	for failures := 0; ; {
-		if failures > 0 || w.recorded || w.group.Troubled.Load() {
-			if err := w.prepare(a.rank); err != nil {
-				return 0, err
-			}
-		}
-		size := min(len(memory), blockSize)
-		old, done := w.tryAtomic(p, memory[:size], a.op, data[:min(size, len(data))], a.operands)
-		switch {
-		case !done:
-			failures++
-			if err := backOff(ctx, failures); err != nil {
-				return 0, err
-			}
-		case size == len(memory):
-			return old, nil
-		default:
-			memory, data, failures = memory[size:], data[size:], 0
-		}
-	}
-}
-
-// prepare says why a neighbor cannot be accessed, or else frees its part of ranks that have gone.
-func (w *window) prepare(rank int) error {
-	w.group.Engine.Lock()
-	defer w.group.Engine.Unlock()
-	err := w.reachLocked(rank)
-	if err == nil {
-		w.reclaimLocked(&w.parts[rank])
-	}
-	return err
+	return outcome{}, err
 }
 
 // backOff is for a call that has found a part locked so many times running.
@@ -145,7 +113,7 @@ func backOff(ctx context.Context, failures int) error {
 	return ctx.Err()
 }
 
-// access is the way of every blocking call that is not atHand.
+// access is the way of every blocking call that is not atHand. It tries again while the part is locked.
 func (w *window) access(ctx context.Context, name string, a *access) (old uint64, err error) {
 	if err = w.check(a.span); err != nil {
 		return 0, w.opError(name, a.rank, err)
@@ -153,20 +121,44 @@ func (w *window) access(ctx context.Context, name string, a *access) (old uint64
 	if start := w.group.Engine.Clock(); start != 0 {
 		defer w.group.Record(start, name, a.rank, engine.AnyTag, len(a.data), engine.Status{})
 	}
-	switch {
-	case !w.parts[a.rank].nearby:
-		if old, err = w.accessAfar(ctx, name, *a); err != nil && !errors.Is(err, comm.ErrPeerGone) {
-			w.abandoned.Store(a.rank, true)
+	nearby := w.parts[a.rank].nearby
+	if a.op == opAccumulate && nearby && sys.Overlap(w.memoryOf(a.span), a.data) { // it must add what that held before
+		a.data = bytes.Clone(a.data)
+	}
+	for failures := 0; err == nil; {
+		var result outcome
+		piece := w.firstPiece(*a)
+		if nearby {
+			result, err = w.tryNearby(&piece)
+		} else {
+			result, err = w.tryAfar(ctx, name, &piece)
 		}
-	case a.op.isAtomic():
-		old, err = w.changeNearby(ctx, a)
-	default:
-		err = w.copyNearby(a)
+		switch {
+		case err != nil:
+		case result.locked != 0:
+			failures++
+			err = backOff(ctx, failures)
+		case piece.count == a.count:
+			return result.old, nil
+		default:
+			a.at, a.count, a.data, failures = a.at+piece.count, a.count-piece.count, a.data[len(piece.data):], 0
+		}
 	}
-	if err != nil {
-		return 0, w.opError(name, a.rank, err)
+	return 0, w.opError(name, a.rank, err)
+}
+
+// firstPiece is all of an access, unless that has much to add. Then it holds a
+// lock meanwhile: the part's, and on another host also that of the target's engine.
+func (w *window) firstPiece(a access) access {
+	if a.op == opAccumulate {
+		size := blockSize
+		if !w.parts[a.rank].nearby {
+			size = w.group.Members[a.rank].EagerLimit()
+		}
+		a.count = min(a.count, max(size/w.element, 1))
+		a.data = a.data[:a.count*w.element]
 	}
-	return old, nil
+	return a
 }
 
 // settle waits until the calls that were given up can have no more effect.
@@ -174,7 +166,7 @@ func (w *window) access(ctx context.Context, name string, a *access) (old uint64
 func (w *window) settle(ctx context.Context, name string) error {
 	for rank := range w.abandoned.Range {
 		w.abandoned.Delete(rank)
-		if _, err := w.accessAfar(ctx, name, access{op: opGet, span: span{rank: rank.(int)}}); err != nil {
+		if _, err := w.tryAfar(ctx, name, &access{op: opGet, span: span{rank: rank.(int)}}); err != nil {
 			return err
 		}
 	}
@@ -201,7 +193,8 @@ func (w *window) start(starter engine.Starter, a *access) comm.Request {
 		guard, _, a.data = g.Guard(nil, a.data)
 	}
 	if w.parts[a.rank].nearby {
-		return comm.Request(g.Ended(origin, guard, w.copyNearby(a)))
+		_, err := w.tryNearby(a)
+		return comm.Request(g.Ended(origin, guard, err))
 	}
 	g.Engine.Lock()
 	defer g.Engine.Unlock()

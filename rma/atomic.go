@@ -52,10 +52,9 @@ func Accumulate[T word](ctx context.Context, w *Window[T], src []T, rank, at int
 }
 
 func (w *window) accumulate(ctx context.Context, src []byte, s span) error {
-	if p, memory := w.atHand(s); p != nil && len(src) <= blockSize && !sys.Overlap(memory, src) {
-		if _, done := w.tryAtomic(p, memory, opAccumulate, src, [2]uint64{}); done {
-			return nil
-		}
+	if p, memory := w.atHand(s); p != nil && len(src) <= blockSize && !sys.Overlap(memory, src) &&
+		w.tryAtomic(p, memory, opAccumulate, src, [2]uint64{}).locked == 0 {
+		return nil
 	}
 	_, err := w.access(ctx, "rma.Accumulate", &access{op: opAccumulate, span: s, data: src})
 	return err

@@ -52,33 +52,33 @@ func (w *window) enter(p *part) bool {
 
 func (w *window) leave() { w.busy.Add(-1) }
 
-// tryAtomic does an atomic access to memory, which is the bytes of p that it touches, and returns the old
-// bits if it is of one number. If p stays locked it does nothing. It needs no engine lock, and waits only briefly.
-func (w *window) tryAtomic(p *part, memory []byte, op op, data []byte, operands [2]uint64) (old uint64, done bool) {
+// tryAtomic tries an atomic access to memory, which is the bytes of p that it touches. It gives
+// the old bits if it is of one number. It needs no engine lock, and waits only briefly.
+func (w *window) tryAtomic(p *part, memory []byte, op op, data []byte, operands [2]uint64) (result outcome) {
 	const tries = 4
 	for range tries {
 		if w.isLong(op, len(data)) {
 			if w.tryLong(p, memory, data) {
-				return 0, true
+				return result
 			}
 		} else if w.enter(p) {
 			switch op {
 			case opAccumulate:
 				w.kind.Accumulate(memory, data)
 			case opAdd:
-				old = w.kind.Add(memory, operands[0])
+				result.old = w.kind.Add(memory, operands[0])
 			case opCompareAndSwap:
-				old = w.kind.CompareAndSwap(memory, operands[0], operands[1])
+				result.old = w.kind.CompareAndSwap(memory, operands[0], operands[1])
 			}
 			w.leave()
-			return old, true
+			return result
 		}
 		p.lock.wanted.Store(true)
 		if !spinUntil(func() bool { return p.lock.holder.Load() == 0 }) {
 			yield() // the holder may need this CPU
 		}
 	}
-	return 0, false
+	return outcome{locked: 1}
 }
 
 // tryLong adds src to memory, unless p is locked.

@@ -2,8 +2,10 @@ package rma
 
 import (
 	"context"
+	"errors"
 	"sync"
 
+	"github.com/shmcomm/shmcomm/comm"
 	"github.com/shmcomm/shmcomm/internal/engine"
 	"github.com/shmcomm/shmcomm/internal/frame"
 	"github.com/shmcomm/shmcomm/internal/link"
@@ -24,41 +26,14 @@ import (
 // An answer has the origin's id with answerBit set. A target whose window is closed or broken says that instead.
 const answerBit = 1 << 63
 
-// An outcome is the answer to an atomic access. The target cannot wait for
-// a part that is locked, so then it does nothing, and the origin asks again.
-type outcome struct{ old, locked uint64 }
-
-// outcomes holds the room for them, which must be on the heap.
+// outcomes holds the room for the answers to atomic accesses, which must be on the heap.
 var outcomes = sync.Pool{New: func() any { return new(outcome) }}
 
-// accessAfar does an access on another host, and waits for it.
-func (w *window) accessAfar(ctx context.Context, name string, a access) (old uint64, err error) {
-	if !a.op.isAtomic() {
-		return 0, w.roundTrip(ctx, name, &a, nil)
-	}
+// tryAfar tries an access on another host, and waits for the answer. The target cannot wait for a part that is locked.
+func (w *window) tryAfar(ctx context.Context, name string, a *access) (outcome, error) {
 	result := outcomes.Get().(*outcome)
 	defer outcomes.Put(result)
-	// The target adds under its engine's lock, so much to add goes a piece at a time.
-	piece := max(w.group.Members[a.rank].EagerLimit()&^7, 8)
-	for rest, failures := a.data, 0; ; {
-		a.data = rest[:min(len(rest), piece)]
-		switch err := w.roundTrip(ctx, name, &a, result); {
-		case err != nil:
-			return 0, err
-		case result.locked != 0:
-			failures++
-			if err := backOff(ctx, failures); err != nil {
-				return 0, err
-			}
-		case len(rest) == len(a.data):
-			return result.old, nil
-		default:
-			rest, a.at, failures = rest[piece:], a.at+piece/w.element, 0
-		}
-	}
-}
-
-func (w *window) roundTrip(ctx context.Context, name string, a *access, result *outcome) error {
+	*result = outcome{}
 	w.group.Engine.Lock()
 	defer w.group.Engine.Unlock()
 	r := w.startAfarLocked(a, result, link.Now)
@@ -68,7 +43,10 @@ func (w *window) roundTrip(ctx context.Context, name string, a *access, result *
 		}
 	}
 	_, err := r.FinishLocked()
-	return err
+	if err != nil && !errors.Is(err, comm.ErrPeerGone) {
+		w.abandoned.Store(a.rank, true)
+	}
+	return *result, err
 }
 
 // startAfarLocked returns a request that may be done. Only an atomic access needs a result.
@@ -78,14 +56,11 @@ func (w *window) startAfarLocked(a *access, result *outcome, pace link.Pace) *en
 		return g.EndedLocked(err)
 	}
 	h := frame.Of(frame.Access)
-	h.ID, h.Tag, h.Address, h.Size = g.Engine.NewIDLocked(), int32(a.op), uintptr(a.at*w.element), int64(len(a.data))
+	h.ID, h.Tag, h.Address, h.Size = g.Engine.NewIDLocked(), int32(a.op), uintptr(a.at*w.element), int64(a.count*w.element)
 	h.Call.Call = frame.Call{a.operands[0], a.operands[1]}
 	long := a.isStreamed(g.Members[a.rank], pace)
 	switch h.Flag = frame.FlagIf(long); {
 	case a.op.isAtomic():
-		if a.op != opAccumulate {
-			h.Size = int64(w.element)
-		}
 		g.TellLocked(a.rank, &h, a.data, pace)
 		return g.ExpectLocked(a.rank, h.ID|answerBit, sys.BytesOf(result), false)
 	case a.op == opPut && long:
@@ -163,10 +138,7 @@ func (w *window) serveLocked(h *frame.Head, body []byte) error {
 		if g.Troubled.Load() || own.lock.holder.Load() != 0 {
 			w.reclaimLocked(own)
 		}
-		old, done := w.tryAtomic(own, memory, op, body, [2]uint64(h.Call.Call[:]))
-		if w.outcome = (outcome{old: old}); !done {
-			w.outcome.locked = 1
-		}
+		w.outcome = w.tryAtomic(own, memory, op, body, [2]uint64(h.Call.Call[:]))
 		g.Engine.PostLocked(from, &answer, sys.BytesOf(&w.outcome), link.Now)
 	}
 	return nil

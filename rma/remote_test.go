@@ -51,8 +51,8 @@ func TestTargetChecksWhatComesOverTheWire(t *testing.T) {
 				}
 				if <-opened; c.Rank() == 0 {
 					w.element = test.element
-					a := access{op: test.op, span: span{rank: 1, at: test.at}, data: test.data, operands: [2]uint64{1, 1}}
-					if _, err := (*window)(w).accessAfar(ctx, "access", a); !errors.Is(err, comm.ErrPeerGone) {
+					a := access{op: test.op, span: span{1, test.at, max(len(test.data)/test.element, 1)}, data: test.data, operands: [2]uint64{1, 1}}
+					if _, err := (*window)(w).tryAfar(ctx, "access", &a); !errors.Is(err, comm.ErrPeerGone) {
 						t.Errorf("the origin got %v", err)
 					}
 					return nil
