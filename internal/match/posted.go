@@ -13,6 +13,7 @@ type Receive[T any] struct {
 }
 
 // Posted holds receives that no message has matched, by Order.
+// It links them itself: with a list.List, Find would be too big to inline.
 type Posted[T any] struct {
 	first, last *Receive[T]
 
