@@ -118,6 +118,13 @@ func TestNoSendOvertakesOneThatFailedUnseen(t *testing.T) {
 		short.Store(false)
 		fails(comm.Send(r.ctx, r.c, r.message(small, 2), 1, 2), syscall.EMFILE)
 		fails(errOf(first.Wait(r.ctx)), syscall.EMFILE)
+		// Until the link is up, an attempt from before the shortage ended may yet fail a call.
+		for e, up := rankEngine(r), false; !up; time.Sleep(time.Millisecond) {
+			e.Lock()
+			up = (*collective.Comm)(r.c).Messages().LinkTo(1).Up()
+			e.Unlock()
+			ok(r.ctx.Err())
+		}
 		r.send(small, 1, 3)
 		release()
 	})

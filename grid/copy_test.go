@@ -3,8 +3,10 @@ package grid_test
 import (
 	"context"
 	"errors"
+	"fmt"
 	"runtime"
 	"testing"
+	"time"
 
 	"github.com/shmcomm/shmcomm/comm"
 	"github.com/shmcomm/shmcomm/commtest"
@@ -28,12 +30,12 @@ func TestCopiesOfManyShapesLeaveNothing(t *testing.T) {
 			if err := errors.Join(grid.Copy(ctx, dst, src), g.Close()); err != nil {
 				return err
 			}
-			if i%250 == 0 {
-				runtime.GC() // cleanups follow a collection, so only the last few are outstanding at the end
-			}
 		}
-		if kept := inUse() - before; kept > slack {
-			t.Errorf("%d bytes are still in use", kept)
+		// Cleanups run on a goroutine of the runtime's, at some time after a collection.
+		for start := time.Now(); inUse()-before > slack; {
+			if time.Since(start) > 30*time.Second {
+				return fmt.Errorf("%d bytes are still in use", inUse()-before)
+			}
 		}
 		return nil
 	})

@@ -3,6 +3,7 @@ package promises
 import (
 	"context"
 	"crypto/rand"
+	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -74,11 +75,16 @@ func beUnknownUser(ctx context.Context, name string) {
 	}
 	_, err := shm.Dial(ctx, name)
 	fails(err, os.ErrPermission, "user namespace")
-	brief, cancel := context.WithTimeout(ctx, 100*time.Millisecond)
-	defer cancel()
-	_, err = join.Lookup(brief, name)
-	fails(err, context.DeadlineExceeded, "was refused")
-	fails(err, link.ErrStranger)
+	// Lookup reports a refusal only when its context ends, which may be before it has asked at all.
+	for limit := time.Millisecond; ; limit *= 2 {
+		brief, cancel := context.WithTimeout(ctx, limit)
+		_, err = join.Lookup(brief, name)
+		cancel()
+		if fails(err, context.DeadlineExceeded); errors.Is(err, link.ErrStranger) || limit > 10*time.Second {
+			break
+		}
+	}
+	fails(err, link.ErrStranger, "was refused")
 	os.Exit(0)
 }
 
