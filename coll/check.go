@@ -4,22 +4,55 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/shmcomm/shmcomm/comm"
 	"github.com/shmcomm/shmcomm/internal/collective"
 	"github.com/shmcomm/shmcomm/internal/collective/typed"
 	"github.com/shmcomm/shmcomm/internal/sys"
 )
 
+// rankOf and sizeOf let a call check its arguments before it finds that c is nil.
+
+func rankOf(c *comm.Comm) int {
+	if c == nil {
+		return 0
+	}
+	return c.Rank()
+}
+
+func sizeOf(c *comm.Comm) int {
+	if c == nil {
+		return 1
+	}
+	return c.Size()
+}
+
 // checkBlocks checks that whole is one part for each rank, and that part is
 // either apart from it or the block numbered shared.
-func checkBlocks[T any](x *collective.Context, wholeName string, whole []T, partName string, part []T, shared int) error {
-	if len(whole) != x.Size()*len(part) {
-		return typed.Invalid("len(%s) is %d; it must be %d, which is %d ranks × len(%s)",
-			wholeName, len(whole), x.Size()*len(part), x.Size(), partName)
+func checkBlocks[T any](c *comm.Comm, wholeName string, whole []T, partName string, part []T, shared int) error {
+	size := sizeOf(c)
+	if len(whole) != size*len(part) {
+		return typed.Invalid("len(%s) is %d; it must be %d, which is %d ranks × len(%s)", wholeName, len(whole), size*len(part), size, partName)
 	}
-	if b := sys.Bytes(part); sys.Overlap(sys.Bytes(whole), b) && (uint(shared) >= uint(x.Size()) || !sys.Same(blockOf(whole, shared, len(part)), b)) {
+	if b := sys.Bytes(part); sys.Overlap(sys.Bytes(whole), b) && (uint(shared) >= uint(size) || !sys.Same(blockOf(whole, shared, len(part)), b)) {
 		return typed.Invalid("%s overlaps %s without being this rank's block of it", partName, wholeName)
 	}
 	return nil
+}
+
+// checkReduceScatter lets dst be any block of src.
+func checkReduceScatter[T any](c *comm.Comm, dst, src []T) error {
+	shared := rankOf(c)
+	if out, in := sys.Bytes(dst), sys.Bytes(src); sys.Overlap(out, in) {
+		shared = int(sys.Address(out)-sys.Address(in)) / len(out)
+	}
+	return checkBlocks(c, "src", src, "dst", dst, shared)
+}
+
+func checkAlltoall[T any](c *comm.Comm, dst, src []T) error {
+	if len(src)%sizeOf(c) != 0 {
+		return typed.Invalid("len(src) is %d, which %d ranks cannot share equally", len(src), sizeOf(c))
+	}
+	return typed.CheckAlike(dst, src)
 }
 
 func checkOneEach(x *collective.Context, name string, length int) error {

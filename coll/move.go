@@ -35,7 +35,7 @@ func Gather[T any](ctx context.Context, c *comm.Comm, dst, src []T, root int) er
 	call := typed.Even(gatherKind, src, root)
 	return call.Run(ctx, c, func(x *collective.Context) error {
 		if x.Rank() == root {
-			if err := checkBlocks(x, "dst", dst, "src", src, root); err != nil {
+			if err := checkBlocks(c, "dst", dst, "src", src, root); err != nil {
 				return err
 			}
 		}
@@ -47,7 +47,7 @@ func Gather[T any](ctx context.Context, c *comm.Comm, dst, src []T, root int) er
 func Allgather[T any](ctx context.Context, c *comm.Comm, dst, src []T) error {
 	call := typed.Even(allgatherKind, src, 0)
 	return call.Run(ctx, c, func(x *collective.Context) error {
-		if err := checkBlocks(x, "dst", dst, "src", src, x.Rank()); err != nil {
+		if err := checkBlocks(c, "dst", dst, "src", src, x.Rank()); err != nil {
 			return err
 		}
 		return levels.Allgather(ctx, x, sys.Bytes(dst), sys.Bytes(src))
@@ -60,7 +60,7 @@ func Scatter[T any](ctx context.Context, c *comm.Comm, dst, src []T, root int) e
 	call := typed.Even(scatterKind, dst, root)
 	return call.Run(ctx, c, func(x *collective.Context) error {
 		if x.Rank() == root {
-			if err := checkBlocks(x, "src", src, "dst", dst, root); err != nil {
+			if err := checkBlocks(c, "src", src, "dst", dst, root); err != nil {
 				return err
 			}
 		}
@@ -73,10 +73,7 @@ func Scatter[T any](ctx context.Context, c *comm.Comm, dst, src []T, root int) e
 func Alltoall[T any](ctx context.Context, c *comm.Comm, dst, src []T) error {
 	call := typed.Even(alltoallKind, src, 0)
 	return call.Run(ctx, c, func(x *collective.Context) error {
-		if len(src)%x.Size() != 0 {
-			return typed.Invalid("len(src) is %d, which %d ranks cannot share equally", len(src), x.Size())
-		}
-		if err := typed.CheckAlike(dst, src); err != nil {
+		if err := checkAlltoall(c, dst, src); err != nil {
 			return err
 		}
 		return levels.Alltoall(ctx, x, sys.Bytes(dst), sys.Bytes(src))

@@ -10,107 +10,116 @@ import (
 	"github.com/shmcomm/shmcomm/internal/datatype"
 	"github.com/shmcomm/shmcomm/internal/engine"
 	"github.com/shmcomm/shmcomm/internal/fault"
-	"github.com/shmcomm/shmcomm/internal/guard"
-	"github.com/shmcomm/shmcomm/internal/reduce"
 	"github.com/shmcomm/shmcomm/internal/sys"
 )
 
-// onNil is the request of a call on a nil communicator.
-func onNil(k *kind) comm.Request {
-	return comm.Request(engine.Stray(typed.Wrap(nil, k, fault.ErrNilComm)))
+type operands = collective.Operands
+
+// later starts a collective. Mistake is from the checks that are its own, and whole is as in Comm.Later.
+func later(c *comm.Comm, call *typed.Call, mistake error, algorithm collective.Algorithm, a *operands, whole int) comm.Request {
+	if c == nil {
+		return comm.Request(engine.Stray(typed.Wrap(nil, call.Kind, fault.ErrNilComm)))
+	}
+	return comm.Request((*collective.Comm)(c).Later((*collective.Call)(call), mistake, algorithm, a, whole))
+}
+
+// reduction describes a call that combines blocks of count elements.
+func reduction[T any](k *kind, a *operands, dst, src []T, count int, op Op[T]) typed.Call {
+	r := op.reducer()
+	a.Dst, a.Src = sys.Bytes(dst), sys.Bytes(src)
+	call := typed.Call{Kind: k, Type: datatype.Of[T](), Count: count, Root: a.Root, Op: r.Code, Bytes: len(a.Src)}
+	r.Bind(&a.Op, call.Type)
+	return call
 }
 
 // Ibarrier starts a [Barrier]: its request finishes once every rank has called it.
 func Ibarrier(c *comm.Comm) comm.Request {
-	core, call := (*collective.Comm)(c), collective.Call{Kind: ibarrierKind}
-	if core == nil {
-		return onNil(ibarrierKind)
-	}
-	if core.OneStep(0) {
-		if early := core.PostEarly(&call, nil, nil, collective.FromAll); early != nil {
-			return comm.Request(early.Detach(nil))
-		}
-	}
-	return comm.Request(core.Later(&call, nil, levels.Barrier))
+	return later(c, &typed.Call{Kind: ibarrierKind}, nil, barrier, &operands{}, 0)
+}
+
+func barrier(ctx context.Context, x *collective.Context, _ *operands) error {
+	return levels.Barrier(ctx, x)
 }
 
 // Ibcast starts a [Bcast]. Until its result has been reported the root may only
 // read buf, and the others must leave it alone.
 func Ibcast[T any](c *comm.Comm, buf []T, root int) comm.Request {
-	call := collective.Call(typed.Even(ibcastKind, buf, root))
-	return ibcast((*collective.Comm)(c), &call, sys.Bytes(buf))
+	call, a := typed.Even(ibcastKind, buf, root), operands{Dst: sys.Bytes(buf), Root: root}
+	if rankOf(c) == root {
+		a.Dst, a.Src = nil, a.Dst
+	}
+	return later(c, &call, nil, bcast, &a, call.Bytes)
 }
 
-func ibcast(c *collective.Comm, call *collective.Call, buf []byte) comm.Request {
-	if c == nil {
-		return onNil(ibcastKind)
+func bcast(ctx context.Context, x *collective.Context, a *operands) error {
+	if x.Rank() == a.Root {
+		return levels.Bcast(ctx, x, a.Src, a.Root)
 	}
-	g, root := c.Group(), call.Root
-	var guard *guard.Guard
-	var dst, src []byte
-	valid := call.Type.Plain && uint(root) < uint(g.Size())
-	switch {
-	case !valid:
-	case root == g.Rank():
-		guard, _, src = g.Guard(nil, buf)
-		buf = src
-	default:
-		guard, dst, _ = g.Guard(buf, nil)
-		buf = dst
-	}
-	if valid && c.OneStep(len(buf)) {
-		if early := c.PostEarly(call, dst, src, root); early != nil {
-			return comm.Request(early.Detach(guard))
-		}
-	}
-	return laterBcast(c, call, guard, buf)
-}
-
-func laterBcast(c *collective.Comm, call *collective.Call, guard *guard.Guard, buf []byte) comm.Request {
-	root := call.Root
-	return comm.Request(c.Later(call, guard, func(ctx context.Context, x *collective.Context) error {
-		return levels.Bcast(ctx, x, buf, root)
-	}))
+	return levels.Bcast(ctx, x, a.Dst, a.Root)
 }
 
 // Iallreduce starts an [Allreduce]. Until its result has been reported the program
 // may only read src, and must leave dst alone. Op may be called on another goroutine.
 func Iallreduce[T any](c *comm.Comm, dst, src []T, op Op[T]) comm.Request {
-	core, r, info, in, out := (*collective.Comm)(c), op.reducer(), datatype.Of[T](), sys.Bytes(src), sys.Bytes(dst)
-	call := collective.Call{Kind: iallreduceKind, Type: info, Count: len(src), Op: r.Code, Bytes: len(in)}
-	alike := len(dst) == len(src) && (sys.Same(out, in) || !sys.Overlap(out, in))
-	switch {
-	case core == nil:
-		return onNil(iallreduceKind)
-	case !alike || r.Code == reduce.None || !info.Plain:
-		return comm.Request(core.Refuse(&call, typed.CheckAlike(dst, src))) // the call's own check finds the other two
-	}
-	var guard *guard.Guard
-	if sys.Race {
-		guard, out, in = core.Group().Guard(out, in)
-	}
-	var early *collective.Early
-	if core.OneStep(max(len(in), info.Size)) {
-		early = core.PostEarly(&call, out, in, collective.FromAll)
-	}
-	if early != nil {
-		if early.Kernel = r.Code.Kernel(info); early.Kernel != nil {
-			return comm.Request(early.Detach(guard))
-		}
-	}
-	bound := new(reduce.Op)
-	r.Bind(bound, info)
-	if early != nil {
-		early.Op = bound
-		return comm.Request(early.Detach(guard))
-	}
-	return laterAllreduce(core, &call, guard, out, in, bound)
+	var a operands
+	call := reduction(iallreduceKind, &a, dst, src, len(src), op)
+	return later(c, &call, typed.CheckAlike(dst, src), allreduce, &a, call.Bytes)
 }
 
-func laterAllreduce(c *collective.Comm, call *collective.Call, guard *guard.Guard, dst, src []byte, op *reduce.Op) comm.Request {
-	return comm.Request(c.Later(call, guard, func(ctx context.Context, x *collective.Context) error {
-		return levels.Allreduce(ctx, x, dst, src, op)
-	}))
+func allreduce(ctx context.Context, x *collective.Context, a *operands) error {
+	return levels.Allreduce(ctx, x, a.Dst, a.Src, &a.Op)
+}
+
+// Ireduce starts a [Reduce], as [Iallreduce] does an Allreduce.
+func Ireduce[T any](c *comm.Comm, dst, src []T, op Op[T], root int) comm.Request {
+	var mistake error
+	if rankOf(c) == root {
+		mistake = typed.CheckAlike(dst, src)
+	} else {
+		dst = nil
+	}
+	a := operands{Root: root}
+	call := reduction(ireduceKind, &a, dst, src, len(src), op)
+	return later(c, &call, mistake, reduceToRoot, &a, call.Bytes)
+}
+
+func reduceToRoot(ctx context.Context, x *collective.Context, a *operands) error {
+	if x.Rank() != a.Root {
+		a.Dst = nil
+	}
+	return levels.Reduce(ctx, x, a.Dst, a.Src, &a.Op, a.Root)
+}
+
+// IreduceScatter starts a [ReduceScatter], as [Iallreduce] does an Allreduce.
+func IreduceScatter[T any](c *comm.Comm, dst, src []T, op Op[T]) comm.Request {
+	var a operands
+	call := reduction(ireduceScatterKind, &a, dst, src, len(dst), op)
+	return later(c, &call, checkReduceScatter(c, dst, src), reduceScatter, &a, call.Bytes)
+}
+
+func reduceScatter(ctx context.Context, x *collective.Context, a *operands) error {
+	return levels.ReduceScatter(ctx, x, a.Dst, a.Src, &a.Op)
+}
+
+// Iallgather starts an [Allgather]. Until its result has been reported the program
+// may only read src, and must leave dst alone.
+func Iallgather[T any](c *comm.Comm, dst, src []T) comm.Request {
+	call, a := typed.Even(iallgatherKind, src, 0), operands{Dst: sys.Bytes(dst), Src: sys.Bytes(src)}
+	return later(c, &call, checkBlocks(c, "dst", dst, "src", src, rankOf(c)), allgather, &a, len(a.Dst))
+}
+
+func allgather(ctx context.Context, x *collective.Context, a *operands) error {
+	return levels.Allgather(ctx, x, a.Dst, a.Src)
+}
+
+// Ialltoall starts an [Alltoall], as [Iallgather] does an Allgather.
+func Ialltoall[T any](c *comm.Comm, dst, src []T) comm.Request {
+	call, a := typed.Even(ialltoallKind, src, 0), operands{Dst: sys.Bytes(dst), Src: sys.Bytes(src)}
+	return later(c, &call, checkAlltoall(c, dst, src), alltoall, &a, call.Bytes)
+}
+
+func alltoall(ctx context.Context, x *collective.Context, a *operands) error {
+	return levels.Alltoall(ctx, x, a.Dst, a.Src)
 }
 
 // Start makes any collectives non-blocking. When its turn comes it calls f, on any
@@ -127,14 +136,11 @@ func laterAllreduce(c *collective.Comm, call *collective.Call, guard *guard.Guar
 // If no call takes the request's result, closing the world returns its failure. It
 // also fails if nothing has waited for the request or tested it, and f was cut short.
 func Start(c *comm.Comm, f func(ctx context.Context, c *comm.Comm) error) comm.Request {
-	core, call := (*collective.Comm)(c), collective.Call{Kind: startKind}
-	switch {
-	case core == nil:
-		return onNil(startKind)
-	case f == nil:
-		return comm.Request(core.Refuse(&call, typed.Invalid("the function is nil")))
+	call := typed.Call{Kind: startKind}
+	if c == nil || f == nil {
+		return later(c, &call, typed.Invalid("the function is nil"), nil, &operands{}, 0)
 	}
-	return comm.Request(core.Start(&call, func(ctx context.Context, inner *collective.Comm) error {
+	return comm.Request((*collective.Comm)(c).Start((*collective.Call)(&call), func(ctx context.Context, inner *collective.Comm) error {
 		return f(ctx, (*comm.Comm)(inner))
 	}))
 }

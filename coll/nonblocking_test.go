@@ -288,24 +288,6 @@ func TestStartNestsAndItsCommunicatorOutlivesIt(t *testing.T) {
 	})
 }
 
-func TestASmallOneOnAHostNeedsNoOtherGoroutine(t *testing.T) {
-	conformance.Job{Layout: "AA", Timed: true}.Test(t, func(ctx context.Context, c *comm.Comm) error {
-		onCaller := true
-		op := coll.NewOp(func(a, b int) int {
-			trace := make([]byte, 1<<14)
-			onCaller = onCaller && strings.Contains(string(trace[:runtime.Stack(trace, false)]), "comm.Request.Wait")
-			return a + b
-		}, true)
-		buf := []int{1}
-		request := coll.Iallreduce(c, buf, buf, op)
-		time.Sleep(10 * time.Millisecond) // any other goroutine would have folded by now
-		if _, err := request.Wait(ctx); err != nil || !onCaller || buf[0] != 2 {
-			return fmt.Errorf("got %d, %v; folded by the waiting call: %v", buf[0], err, onCaller)
-		}
-		return nil
-	})
-}
-
 func TestACallThatWouldWaitForItsOwnStartFails(t *testing.T) {
 	for _, nested := range []bool{false, true} {
 		for _, call := range []rankFunc{

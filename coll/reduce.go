@@ -46,11 +46,7 @@ func ReduceScatter[T any](ctx context.Context, c *comm.Comm, dst, src []T, op Op
 	r, in, out := op.reducer(), sys.Bytes(src), sys.Bytes(dst)
 	call := typed.Call{Kind: reduceScatterKind, Type: datatype.Of[T](), Count: len(dst), Op: r.Code, Bytes: len(in)}
 	return call.Run(ctx, c, func(x *collective.Context) error {
-		shared := x.Rank()
-		if sys.Overlap(out, in) {
-			shared = int(sys.Address(out)-sys.Address(in)) / len(out)
-		}
-		if err := checkBlocks(x, "src", src, "dst", dst, shared); err != nil {
+		if err := checkReduceScatter(c, dst, src); err != nil {
 			return err
 		}
 		var op reduce.Op

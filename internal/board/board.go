@@ -24,6 +24,8 @@ type Waiter interface {
 	Await(ctx context.Context, member int, flag hostmem.Flag) error
 	// Dispute returns the error for a member whose post is of another call.
 	Dispute(ctx context.Context, member int, theirs frame.Signature) error
+	// Moving is told of each post of more than Inline bytes that is about to be written or read.
+	Moving(size int)
 }
 
 // A Board is one member's view of the board. It is for one collective, and so
@@ -39,8 +41,12 @@ type Board struct {
 	seats  []seat
 	own    *seat
 	stages []byte // of all the members
+	turns  int    // how many stages each has
+	stride int    // from one member's to the next's
 
-	signature *frame.Signature // of the collective in progress
+	// Of the collective in progress.
+	signature *frame.Signature
+	spins     int
 
 	step   uint64   // of this member's last post
 	posted []uint64 // a step that each member is known to have posted
@@ -48,8 +54,6 @@ type Board struct {
 	heard  uint64   // the last step in which it read a post
 	extent extent   // of the post being written
 	wide   bool     // the last post read took both its cache lines, so the next may
-
-	impatient bool // in TryShare
 
 	nextStage int
 	staged    [stages]uint64 // the step that last used each of this member's
@@ -59,12 +63,13 @@ type Board struct {
 	lent, borrowed bool // since the last Settle
 }
 
-// Begin gives the board to a collective. Its signature must not change until it ends.
-func (b *Board) Begin(signature *frame.Signature) { b.signature = signature }
+// Begin gives the board to a collective, which looks for a post that many times before
+// it calls the Waiter. Its signature must not change until it ends.
+func (b *Board) Begin(signature *frame.Signature, spins int) { b.signature, b.spins = signature, spins }
 
 func (b *Board) post(member int, step uint64) *post { return b.seats[member].post(step) }
 
-func (b *Board) stageIndex(member, stage int) int { return (member*stages + stage) * b.Room }
+func (b *Board) stageIndex(member, stage int) int { return member*b.stride + stage*b.Room }
 
 // Prepare returns the place for the size bytes of this member's next post.
 // Size is at most Room.
@@ -83,6 +88,7 @@ func (b *Board) Prepare(ctx context.Context, size int) ([]byte, error) {
 }
 
 func (b *Board) prepareStage(ctx context.Context, size int) ([]byte, error) {
+	b.config.Waiter.Moving(size)
 	stage := b.nextStage
 	if last := b.staged[stage]; last != 0 && last+2 > b.floor {
 		if err := b.awaitAll(ctx, last+2); err != nil {
@@ -92,7 +98,9 @@ func (b *Board) prepareStage(ctx context.Context, size int) ([]byte, error) {
 	if err := b.reserveStage(stage, size); err != nil {
 		return nil, err
 	}
-	b.staged[stage], b.nextStage = b.step+1, (stage+1)%stages
+	if b.staged[stage], b.nextStage = b.step+1, stage+1; b.nextStage == b.turns {
+		b.nextStage = 0
+	}
 	b.extent = extentOf(size, firstStage+stage)
 	return b.stages[b.stageIndex(b.Rank, stage):][:size:b.Room], nil
 }
@@ -193,10 +201,12 @@ func (b *Board) Read(ctx context.Context, member int, step uint64) ([]byte, erro
 	case extent.isInline():
 		return p.data[:size], nil
 	case place == onLoan:
+		b.config.Waiter.Moving(size)
 		return b.borrow(member, *sys.At[uintptr](p.data[:]), size)
 	case place == elsewhere:
 		return nil, nil
-	case uint(place-firstStage) < stages && size <= b.Room:
+	case uint(place-firstStage) < uint(b.turns) && size <= b.Room:
+		b.config.Waiter.Moving(size)
 		return b.stages[b.stageIndex(member, place-firstStage):][:size], nil
 	}
 	return nil, errOverwritten
@@ -228,41 +238,6 @@ func (b *Board) Meet(ctx context.Context, data []byte, posts [][]byte) error {
 	} else if _, err := b.Share(ctx, data); err != nil {
 		return err
 	}
-	return b.Collect(ctx, data, posts)
-}
-
-// TryShare is Share, unless that would wait or fail. Then it does nothing and reports false.
-// Meeting says that every other member is to post data at this step too.
-func (b *Board) TryShare(data []byte, meeting bool) bool {
-	if meeting && b.fitsAtOnce(data) {
-		b.publish(data, 1)
-		return true
-	}
-	b.impatient = true
-	_, err := b.Share(context.Background(), data)
-	b.impatient = false
-	return err == nil
-}
-
-// Anticipate starts to fetch the other members' posts at this one's step, for a Collect that is to come.
-func (b *Board) Anticipate() {
-	for member := range b.seats {
-		if member != b.Rank {
-			sys.Fetch(&b.post(member, b.step).data[0])
-		}
-	}
-}
-
-// HasPosted reports whether a member has posted as many steps as this one.
-func (b *Board) HasPosted(member int) bool { return b.post(member, b.step).stamp.Load() >= b.step }
-
-// SignatureOf is that of a member's post at this one's step. HasPosted must be true.
-func (b *Board) SignatureOf(member int) frame.Signature {
-	return b.seats[member].signatures[b.step%depth]
-}
-
-// Collect is the rest of Meet, after this member's post. If its context ends, it may be called again.
-func (b *Board) Collect(ctx context.Context, data []byte, posts [][]byte) error {
 	step := b.step
 	b.holdBack(step)
 	for member := range b.seats {
@@ -285,6 +260,14 @@ func (b *Board) Collect(ctx context.Context, data []byte, posts [][]byte) error 
 	return nil
 }
 
+// HasPosted reports whether a member has posted as many steps as this one.
+func (b *Board) HasPosted(member int) bool { return b.post(member, b.step).stamp.Load() >= b.step }
+
+// SignatureOf is that of a member's post at this one's step. HasPosted must be true.
+func (b *Board) SignatureOf(member int) frame.Signature {
+	return b.seats[member].signatures[b.step%depth]
+}
+
 // Step is that of this member's last post.
 func (b *Board) Step() uint64 { return b.step }
 
@@ -304,7 +287,7 @@ func (b *Board) Owes(member int) bool {
 // At any other step a pause costs near members more than it saves far ones.
 func (b *Board) holdBack(step uint64) {
 	if step > b.heard+1 {
-		for range min(turningPauses, b.config.Spins) {
+		for range min(turningPauses, b.spins) {
 			sys.Pause()
 		}
 	}
@@ -315,7 +298,7 @@ const turningPauses = 2
 
 // spin waits briefly for a post, and reports whether it has come.
 func (b *Board) spin(p *post, step uint64) bool {
-	for spins := b.config.Spins; ; spins-- {
+	for spins := b.spins; ; spins-- {
 		if b.wide { // asking for the second line only after the stamp would double the delay
 			sys.Fetch(&p.data[firstLine])
 		}
@@ -326,15 +309,10 @@ func (b *Board) spin(p *post, step uint64) bool {
 	}
 }
 
-var errWouldWait = errors.New("a member has yet to post")
-
 // await waits for a member's post.
 func (b *Board) await(ctx context.Context, member int, step uint64) error {
 	p := b.post(member, step)
 	if !b.spin(p, step) {
-		if b.impatient {
-			return errWouldWait
-		}
 		flag := hostmem.Flag{Word: &p.stamp, Target: step, Sleepers: &b.seats[member].sleepers}
 		if err := b.config.Waiter.Await(ctx, member, flag); err != nil {
 			return err

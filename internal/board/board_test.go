@@ -44,6 +44,8 @@ func (refuser) Dispute(_ context.Context, member int, theirs frame.Signature) er
 }
 
 // An awaiter is a refuser that waits by calling a function.
+func (refuser) Moving(int) {}
+
 type awaiter struct {
 	refuser
 	await func(hostmem.Flag)
@@ -76,7 +78,7 @@ func newBoards(members int) []*Board {
 	var boards []*Board
 	for _, config := range configsFor(members, new(annex.Heap)) {
 		b := New(config, memory)
-		b.Begin(signature(1))
+		b.Begin(signature(1), 0)
 		boards = append(boards, b)
 	}
 	return boards
@@ -198,7 +200,7 @@ func TestMeetGivesEveryMemberEveryPost(t *testing.T) {
 	sizeOf := func(member int, step uint64) int { return postSizes[(member+int(step))%len(postSizes)] }
 	var members sync.WaitGroup
 	for _, b := range boards {
-		b.config.Spins = b.Rank
+		b.spins = b.Rank
 		b.config.Waiter = awaiter{await: func(flag hostmem.Flag) {
 			for !flag.Raised() {
 				runtime.Gosched()
@@ -236,9 +238,9 @@ func TestMeetWaitsForEveryMemberAndForItsPlace(t *testing.T) {
 func TestPostOfAnotherCallIsDisputed(t *testing.T) {
 	for _, size := range postSizes {
 		boards := newBoards(2)
-		boards[1].Begin(signature(2))
+		boards[1].Begin(signature(2), 0)
 		share(t, boards[1], size)
-		boards[1].Begin(signature(3)) // the dispute is about the post, not the latest call
+		boards[1].Begin(signature(3), 0) // the dispute is about the post, not the latest call
 		share(t, boards[1], size)
 
 		want := disputed{1, *signature(2)}
@@ -271,6 +273,6 @@ func TestOwes(t *testing.T) {
 	expect("after both", false)
 	share(t, b, 0)
 	expect("after this member's second", true)
-	b.Begin(signature(2))
+	b.Begin(signature(2), 0)
 	expect("in the next collective", false)
 }

@@ -11,7 +11,7 @@ import (
 
 // A board's memory:
 //
-//	header | seat, one a member | stages, several a member
+//	header | seat, one a member | the channels' seats | for each member: its stages, and those on the channels
 //
 // A seat holds its member's last depth posts, and its stages take turns at the
 // data too large for them. Only the member writes either. All zeros is the
@@ -21,6 +21,10 @@ const (
 	// that is how many steps each takes for one switch of context.
 	depth  = 32
 	stages = 8
+
+	// Channels is how many small boards lie beside a board, so that as many collectives can overlap.
+	Channels      = 8
+	channelStages = 3 // the fewest that do
 
 	// Inline is the most that a post holds without a stage.
 	Inline = hostmem.LineSize - 24
@@ -33,6 +37,7 @@ const (
 type header struct {
 	recalled atomic.Int32  // 1 + a member that has failed, whose loan may have changed; or 0
 	staged   atomic.Bool   // some stage has been given memory
+	channels atomic.Bool   // their seats have
 	users    atomic.Uint64 // see userBits
 }
 
@@ -83,9 +88,24 @@ func seatsSize(members int) int {
 	return annex.RoundUp(hostmem.LineSize+members*seatSize, hostmem.PageSize)
 }
 
-// stagesOffset is the same for all boards of a class, so that seats never lie where stages did.
+// These two offsets are the same for all boards of a class, so that seats never lie where stages did.
+
+func channelSeatsOffset(members int) int { return seatsSize(1 << rangeClass(members)) }
+
 func stagesOffset(members int) int {
-	return annex.RoundUp(seatsSize(1<<rangeClass(members)), annex.Granule)
+	return annex.RoundUp(channelSeatsOffset(members)+Channels*seatSize<<rangeClass(members), annex.Granule)
+}
+
+// ChannelUpTo is the longest buffer, in bytes, of a collective on a channel of a board with that room.
+func ChannelUpTo(room int) int { return room / 16 }
+
+// channelRoom also holds a float32 for each member, which 16-bit floats may become.
+func channelRoom(members, room int) int {
+	return annex.RoundUp(max(ChannelUpTo(room), 4*members), hostmem.LineSize)
+}
+
+func stagesSize(members, room int) int {
+	return stages*room + Channels*channelStages*channelRoom(members, room)
 }
 
 // Size is the memory that a board takes, if each post may hold room bytes.
@@ -93,12 +113,12 @@ func Size(members, room int) int {
 	if members < 2 {
 		return 0
 	}
-	return annex.RoundUp(stagesOffset(members)+members*stages*room, annex.Granule)
+	return annex.RoundUp(stagesOffset(members)+members*stagesSize(members, room), annex.Granule)
 }
 
 // StagesOf is where a member's stages lie in a board.
 func StagesOf(member, members, room int) hostmem.Part {
-	return hostmem.Part{Offset: stagesOffset(members) + member*stages*room, Size: stages * room}
+	return hostmem.Part{Offset: stagesOffset(members) + member*stagesSize(members, room), Size: stagesSize(members, room)}
 }
 
 // rangeClass says which ranges of the annex suit a board: those for the next

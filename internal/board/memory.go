@@ -15,7 +15,6 @@ type Config struct {
 	Members []*hostmem.Neighbor // Host.Self among them
 	Waiter  Waiter
 	Room    int // the most that a post can hold
-	Spins   int // how often to look for a post before calling the Waiter
 }
 
 // inSegment is the offset of a board that is not in the annex.
@@ -23,12 +22,18 @@ const inSegment = -1
 
 // New lays a board over Size bytes that all have their memory already.
 func New(config Config, memory []byte) *Board {
+	b := lay(config, memory, hostmem.LineSize, stagesOffset(len(config.Members)))
+	b.turns, b.stride = stages, stagesSize(b.Size, b.Room)
+	return b
+}
+
+func lay(config Config, memory []byte, seatsAt, stagesAt int) *Board {
 	size := len(config.Members)
 	b := &Board{
 		Size: size, Room: config.Room, config: config, memory: memory, offset: inSegment,
 		header: sys.At[header](memory),
-		seats:  sys.Slice[seat](memory[hostmem.LineSize:][:size*seatSize]),
-		stages: memory[stagesOffset(size):],
+		seats:  sys.Slice[seat](memory[seatsAt:][:size*seatSize]),
+		stages: memory[stagesAt:],
 		posted: make([]uint64, size),
 	}
 	for member, n := range config.Members {
@@ -37,6 +42,22 @@ func New(config Config, memory []byte) *Board {
 		}
 	}
 	return b
+}
+
+// Channel returns one of the small boards that lie beside b. It lasts as long as b, and is not closed.
+func (b *Board) Channel(number int, waiter Waiter) (*Board, error) {
+	config, seatsAt := b.config, channelSeatsOffset(b.Size)
+	config.Waiter, config.Room = waiter, channelRoom(b.Size, b.Room)
+	if b.offset != inSegment && !b.header.channels.Load() {
+		if err := b.reserve(seatsAt, Channels*b.Size*seatSize); err != nil {
+			return nil, err
+		}
+		b.header.channels.Store(true)
+	}
+	stagesAt := stagesOffset(b.Size) + stages*b.Room + number*channelStages*config.Room
+	channel := lay(config, b.memory, seatsAt+number*b.Size*seatSize, stagesAt)
+	channel.offset, channel.turns, channel.stride = b.offset, channelStages, b.stride
+	return channel, nil
 }
 
 // A board in the annex belongs to the members that have it mapped. One creates
@@ -111,7 +132,9 @@ func (b *Board) returnRange() {
 		_ = host.Annex.Discard(b.stages) // here and below, only memory is at stake
 	}
 	b.header.recalled.Store(0)
-	clear(b.seats)
+	if clear(b.seats); b.header.channels.Swap(false) {
+		clear(b.memory[channelSeatsOffset(b.Size):][:Channels*b.Size*seatSize])
+	}
 	if !host.KeepRangeWarm(class, b.offset) {
 		_ = host.Annex.Discard(b.memory[:stagesOffset(b.Size)])
 		host.ReturnRange(class, b.offset)
@@ -124,10 +147,16 @@ func (b *Board) reserveStage(stage, size int) error {
 		return nil
 	}
 	b.header.staged.Store(true)
-	at := b.offset + int64(stagesOffset(b.Size)+b.stageIndex(b.Rank, stage))
-	if err := b.config.Host.Annex.Reserve(at, size); err != nil {
+	err := b.reserve(len(b.memory)-len(b.stages)+b.stageIndex(b.Rank, stage), size)
+	if err == nil {
+		b.reserved[stage] = size
+	}
+	return err
+}
+
+func (b *Board) reserve(at, size int) error {
+	if err := b.config.Host.Annex.Reserve(b.offset+int64(at), size); err != nil {
 		return fmt.Errorf("cannot get %d bytes of shared memory: %w", size, err)
 	}
-	b.reserved[stage] = size
 	return nil
 }

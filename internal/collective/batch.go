@@ -13,7 +13,6 @@ import (
 	"github.com/shmcomm/shmcomm/internal/hostmem"
 	"github.com/shmcomm/shmcomm/internal/job"
 	"github.com/shmcomm/shmcomm/internal/link"
-	"github.com/shmcomm/shmcomm/internal/progress"
 )
 
 // A batch is the messages of one collective that are in flight together, and the way
@@ -21,12 +20,15 @@ import (
 type batch struct {
 	group     *Group
 	signature *frame.Signature
+	tag       int
+	runner    *runner      // nil unless the collective is pending
 	extra     engine.Extra // of its plain messages
 	requests  []*engine.Request
 	// owes, if not nil, reports whether a member has yet to make a post that this rank has made.
 	owes func(member int) bool
 
 	// Under the lock.
+	wait     wait
 	failure  error // a disagreement found on the call's behalf
 	question question
 }
@@ -40,10 +42,20 @@ type question struct {
 
 // start starts a send or a receive. Its Count is the length of the block that it is part of, which both sides compare.
 func (b *batch) start(m *engine.Message, receive bool) {
-	g := b.group
-	g.engine.Lock()
-	b.startLocked(m, receive, link.Now)
-	g.engine.Unlock()
+	e, pace := b.group.engine, link.Now
+	if b.runner != nil {
+		b.runner.moving(len(m.Data))
+		pace = link.InBurst
+	}
+	e.Lock()
+	b.startLocked(m, receive, pace)
+	e.Unlock()
+}
+
+func (b *batch) moving(size int) {
+	if b.runner != nil {
+		b.runner.moving(size)
+	}
 }
 
 // startLocked returns nil for a send that has gone.
@@ -51,7 +63,7 @@ func (b *batch) startLocked(m *engine.Message, receive bool, pace link.Pace) (r 
 	if m.Extra == nil {
 		m.Extra = &b.extra
 	}
-	if m.Extra.Call = b.signature; receive {
+	if m.Tag, m.Extra.Call = b.tag, b.signature; receive {
 		r = b.group.ReceiveLocked(m)
 	} else if r = b.group.SendLocked(m, pace); r == nil {
 		return nil
@@ -68,7 +80,7 @@ func (b *batch) complete(ctx context.Context) error {
 	for _, r := range b.requests {
 		var err error
 		if !r.Done() {
-			err = b.awaitLocked(ctx, r.Peer(), r, hostmem.Flag{})
+			err = b.waitLocked(ctx, wait{goal: part, member: r.Peer(), request: r})
 		}
 		if err == nil {
 			err = r.Err()
@@ -87,7 +99,7 @@ func (b *batch) complete(ctx context.Context) error {
 func (b *batch) dropLocked() {
 	for _, r := range b.requests {
 		if !r.Done() {
-			_ = r.WaitLocked(context.Background(), "") // the context cannot end
+			_ = b.waitLocked(context.Background(), wait{goal: end, member: r.Peer(), request: r}) // the context cannot end
 		}
 		r.FinishLocked()
 	}
@@ -100,7 +112,7 @@ func (b *batch) dropLocked() {
 func (b *batch) await(ctx context.Context, member int, flag hostmem.Flag) error {
 	b.group.engine.Lock()
 	defer b.group.engine.Unlock()
-	switch err := b.awaitLocked(ctx, member, nil, flag); {
+	switch err := b.waitLocked(ctx, wait{goal: part, member: member, flag: flag}); {
 	case err == nil:
 		return nil
 	case flag.Word == nil: // member is not missed in this call, so its being ahead is no mismatch
@@ -108,52 +120,6 @@ func (b *batch) await(ctx context.Context, member int, flag hostmem.Flag) error 
 	default:
 		return b.explainLocked(err, member)
 	}
-}
-
-func (b *batch) place(p *progress.Place, member int) {
-	p.Group, p.Peer, p.Tag, p.Link, p.Broad = b.group.Messages(), member, engine.AnyTag, b.group.LinkTo(member), true
-}
-
-// awaitLocked waits for one member's part in the collective: a request, or else a flag.
-func (b *batch) awaitLocked(ctx context.Context, member int, r *engine.Request, flag hostmem.Flag) error {
-	g := b.group
-	var place progress.Place
-	b.place(&place, member)
-	place.Flag = flag
-	var failure error
-	stalled := false
-	g.history.waiting++
-	err := g.engine.WaitLocked(ctx, &place, &progress.Cond{
-		Holds: func() bool {
-			// A member raises its flag before it goes, so read its fate first.
-			if failure = g.Err; failure == nil && r == nil && g.AnyAbsentLocked() {
-				failure = g.GoneLocked(member)
-			}
-			if flag.Raised() || r != nil && r.Done() {
-				failure = b.failure
-				return true
-			}
-			if failure == nil && stalled {
-				failure = b.hopelessLocked()
-			}
-			return failure != nil
-		},
-		Follow: func(s *progress.Set) bool {
-			if r != nil {
-				s.Add(r.Event(), 0)
-			}
-			return true
-		},
-		Stalled: func() {
-			stalled = true
-			b.askLocked(member, b.signature, false)
-		},
-	})
-	g.history.waiting--
-	if err != nil {
-		return err
-	}
-	return failure
 }
 
 func (b *batch) askLocked(member int, about *frame.Signature, alwaysAnswer bool) {
@@ -193,13 +159,7 @@ func (b *batch) disputeLocked(ctx context.Context, member int, theirs frame.Sign
 	}
 	if about := cmp.Or(g.history.at(theirs.Seq), b.signature); about.Seq <= theirs.Seq { // else the member may never get to it
 		b.askLocked(member, about, true)
-		var place progress.Place
-		b.place(&place, member)
-		g.history.waiting++
-		_ = g.engine.WaitLocked(ctx, &place, &progress.Cond{ // with no answer, the account is only poorer
-			Holds: func() bool { return g.Err != nil || b.question.answered || g.AbsentLocked(member) },
-		})
-		g.history.waiting--
+		_ = b.waitLocked(ctx, wait{goal: answer, member: member}) // with none, the account is only poorer
 	}
 	switch {
 	case b.failure != nil:

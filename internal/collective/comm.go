@@ -43,8 +43,8 @@ type Comm struct {
 	topology    Topology
 	shape       choose.Shape
 	oneStepUpTo int
-	board       *board.Board // nil if no other member shares the segment
-	trees       *Trees       // on the board; nil until first used
+	channelUpTo int
+	trees       *Trees // on the board; nil until first used
 
 	// lastChild saves working out a topology, for a program that keeps splitting the same way.
 	lastChild struct {
@@ -55,7 +55,7 @@ type Comm struct {
 	// children counts those that were made from it, by the stem of their names.
 	children map[string]int
 
-	// One collective runs at a time, so each reuses this.
+	// context is for the collectives that run on no channel, one at a time.
 	context *Context
 	// queue is what a call must wait behind. Copies of a Comm differ only in this: see Start.
 	queue *queue
@@ -71,7 +71,7 @@ func NewWorld(config Config) (*Comm, error) {
 	c := newComm(group, &config, topologyOf(group, config.Above))
 	if c.sharesHost() {
 		ranks := len(c.topology.Local())
-		c.setBoard(board.New(c.boardConfig(), config.Segment[hostmem.Size(ranks, config.Sizes.LaneBytes):]))
+		c.context.setBoard(board.New(c.boardConfig(), config.Segment[hostmem.Size(ranks, config.Sizes.LaneBytes):]))
 	}
 	return c, nil
 }
@@ -90,7 +90,7 @@ func (c *Comm) OwnParts() []hostmem.Part {
 }
 
 func newComm(group *Group, config *Config, topology Topology) *Comm {
-	c := &Comm{group: group, messages: group.Messages(), config: config, topology: topology, context: new(Context), queue: &group.queue}
+	c := &Comm{group: group, messages: group.Messages(), config: config, topology: topology, queue: &group.queue}
 	c.lastChild.group, c.lastChild.topology = group, topology
 	hosts := c.topology.Hosts
 	c.shape = choose.Shape{
@@ -98,10 +98,11 @@ func newComm(group *Group, config *Config, topology Topology) *Comm {
 		Fewest: c.topology.Fewest, Most: c.topology.Most,
 		Room: config.Sizes.StageSlot, Forced: config.Forced, Crowded: config.Crowded,
 	}
-	c.oneStepUpTo = c.shape.OneStepUpTo()
-	c.context.comm, c.context.group = c, group
-	c.context.early.init(c.context)
-	c.context.everyone = Team{Context: c.context, Rank: group.Rank(), Size: group.Size()}
+	c.oneStepUpTo, c.channelUpTo = c.shape.OneStepUpTo(), board.ChannelUpTo(c.shape.Room)
+	c.context = newContext(c, 0)
+	group.engine.Lock()
+	defer group.engine.Unlock()
+	group.contexts[0] = c.context
 	return c
 }
 
@@ -133,20 +134,12 @@ func (c *Comm) OneStep(size int) bool { return size <= c.oneStepUpTo }
 func (c *Comm) sharesHost() bool { return len(c.topology.Local()) > 1 }
 
 func (c *Comm) boardConfig() board.Config {
-	config := board.Config{Host: c.group.Host(), Waiter: (*boardWaiter)(c.context), Room: c.shape.Room, Spins: c.group.engine.Spins()}
+	config := board.Config{Host: c.group.Host(), Waiter: (*boardWaiter)(c.context), Room: c.shape.Room}
 	config.Members = make([]*hostmem.Neighbor, len(c.topology.Local()))
 	for member, rank := range c.topology.Local() {
 		config.Members[member] = c.group.Members[rank].Neighbor
 	}
 	return config
-}
-
-func (c *Comm) setBoard(b *board.Board) {
-	c.board = b
-	c.context.owes = c.context.owesPost
-	if c.shape.Board {
-		c.context.everyone.Board = b
-	}
 }
 
 // Making a communicator takes four steps on every member, within a collective
@@ -190,13 +183,13 @@ func (c *Comm) CreateBoard() (int64, error) {
 	if err := c.adopt(board.Create(c.boardConfig(), c.group.ID())); err != nil {
 		return NoBoard, err
 	}
-	return c.board.Offset(), nil
+	return c.context.board.Offset(), nil
 }
 
 // OpenBoard takes what CreateBoard returned on BoardOwner. If that failed, so
 // will the communicator, and there is nothing to do.
 func (c *Comm) OpenBoard(offset int64) error {
-	if offset == NoBoard || c.board != nil {
+	if offset == NoBoard || c.context.board != nil {
 		return nil
 	}
 	b, err := board.Open(c.boardConfig(), c.group.ID(), offset)
@@ -210,7 +203,7 @@ func (c *Comm) adopt(b *board.Board, err error) error {
 	if err != nil {
 		return fmt.Errorf("rank %d cannot get shared memory for another communicator: %w", c.config.Rank, err)
 	}
-	c.setBoard(b)
+	c.context.setBoard(b)
 	c.group.OnRelease(b.Close)
 	return nil
 }

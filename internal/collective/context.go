@@ -4,8 +4,10 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"sync/atomic"
 	"time"
 
+	"github.com/shmcomm/shmcomm/internal/board"
 	"github.com/shmcomm/shmcomm/internal/engine"
 	"github.com/shmcomm/shmcomm/internal/fault"
 	"github.com/shmcomm/shmcomm/internal/frame"
@@ -13,14 +15,20 @@ import (
 	"github.com/shmcomm/shmcomm/internal/sys"
 )
 
-// A Context is one collective in flight: its signature, its messages and its
-// scratch memory. It is for the goroutine that made the call, until End.
+// A Context is one collective in flight: its signature, its messages, its board and its scratch
+// memory. It is for one goroutine, from Begin to End. A communicator has one, and one for each channel.
 type Context struct {
 	// Bytes is how much of the caller's data the call moves, for -trace and -stats.
 	Bytes int
 
-	comm *Comm
+	comm  *Comm
+	board *board.Board // nil if no other member shares the segment
 	batch
+	idle *runner // the last that it had
+
+	seq   uint64        // of its latest collective, under the lock
+	ended atomic.Uint64 // seq, once that has ended; stored without the lock
+
 	began    time.Duration // by the engine's Clock
 	everyone Team
 	root     int // negative if it has none
@@ -28,57 +36,69 @@ type Context struct {
 	parts    [partsUses][][]byte
 
 	held, outgoing Bundle
-	early          Early
 }
+
+func newContext(c *Comm, tag int) *Context {
+	x := &Context{comm: c}
+	x.group, x.tag = c.group, tag
+	x.everyone = Team{Context: x, Rank: c.group.Rank(), Size: c.group.Size()}
+	return x
+}
+
+func (x *Context) setBoard(b *board.Board) {
+	if x.board, x.owes = b, x.owesPost; x.comm.shape.Board {
+		x.everyone.Board = b
+	}
+}
+
+func (x *Context) isRunning() bool { return x.ended.Load() != x.seq }
 
 // Begin starts a collective on c, once those that were started before it
 // are over. If it succeeds, the caller must call End.
 func (c *Comm) Begin(ctx context.Context, call *Call) (*Context, error) {
-	return c.beginAfter(ctx, c.queue, call)
-}
-
-// beginAfter takes a nil queue for a call whose turn it is.
-func (c *Comm) beginAfter(ctx context.Context, after *queue, call *Call) (*Context, error) {
-	for !c.beginNow(after, call) {
-		if err := c.group.prepare(ctx, after); err != nil {
+	x, e := c.context, c.group.engine
+	e.Lock()
+	for c.messages.Err != nil || !c.queue.isClear() || x.isRunning() || e.Host.HasNews() {
+		e.Unlock()
+		if err := c.prepare(ctx); err != nil {
 			return nil, err
 		}
+		e.Lock()
 	}
-	return c.context, nil
+	x.numberLocked(call)
+	e.Unlock()
+	x.begin(call, e.Spins())
+	return x, nil
 }
 
-// beginNow begins the collective if that needs no wait and cannot fail. Otherwise it does nothing and reports false.
-func (c *Comm) beginNow(after *queue, call *Call) bool {
+// numberLocked adds call to the history, as x's collective.
+func (x *Context) numberLocked(call *Call) {
 	var words frame.Call
-	call.pack(&words, c.shape.Forced)
-	x, g := c.context, c.group
-	e, h := g.engine, &g.history
-	e.Lock()
-	if c.messages.Err != nil || !after.isClear() || h.running() != nil || e.Host.HasNews() {
-		e.Unlock()
-		return false
+	call.pack(&words, x.comm.shape.Forced)
+	h := &x.group.history
+	x.signature = h.add(&words)
+	if x.seq = h.seq; len(h.questions) > 0 {
+		x.group.answerQuestionsLocked()
 	}
-	x.signature, h.last = h.add(&words), x
-	if len(h.questions) > 0 {
-		g.answerQuestionsLocked()
-	}
-	e.Unlock()
-	x.Bytes, x.root, x.began = call.Bytes, -1, e.Clock()
+}
+
+func (x *Context) begin(call *Call, spins int) {
+	x.Bytes, x.root, x.began = call.Bytes, -1, x.group.engine.Clock()
 	if call.Kind.Rooted {
 		x.root = call.Root
 	}
-	if c.board != nil {
-		c.board.Begin(x.signature)
+	if x.board != nil {
+		x.board.Begin(x.signature, spins)
 	}
-	return true
 }
 
 // prepare waits for the pending collectives, and then says why no other may begin, if none may.
-func (g *Group) prepare(ctx context.Context, after *queue) (err error) {
+func (c *Comm) prepare(ctx context.Context) (err error) {
+	g := c.group
 	g.engine.Lock()
 	defer g.engine.Unlock()
-	for err == nil && !after.isClear() {
-		err = after.current().awaitLocked(ctx, nil)
+	for err == nil && !c.queue.isClear() {
+		err = c.queue.current().drainLocked(ctx)
 	}
 	if err == nil || g.Err != nil {
 		return g.refuseCallLocked()
@@ -88,7 +108,7 @@ func (g *Group) prepare(ctx context.Context, after *queue) (err error) {
 }
 
 func (g *Group) refuseCallLocked() error {
-	if g.Err == nil && g.history.running() != nil {
+	if g.Err == nil && g.contexts[0].isRunning() {
 		err := fault.New(fault.ErrInvalid, "another goroutine is in %s on %s: give each its own communicator, from Dup", describe(g.history.latest().Call), g.Name())
 		g.BreakLocked(err)
 		return err
@@ -104,8 +124,8 @@ func (x *Context) End(err error) {
 		g.Record(x.began, nameOf(x.signature.Call), x.root, engine.AnyTag, x.Bytes, engine.Status{})
 	}
 	if _, agreed := err.(Refusal); err != nil && !agreed {
-		if x.comm.board != nil {
-			x.comm.board.RecallLoans()
+		if x.board != nil {
+			x.board.RecallLoans()
 		}
 		e.Lock()
 		g.BreakLocked(err)
@@ -113,7 +133,7 @@ func (x *Context) End(err error) {
 		e.Unlock()
 	}
 	// Closing stores and loads these the other way round, so one of the two releases the group.
-	g.history.ended.Store(x.signature.Seq)
+	x.ended.Store(x.seq)
 	if x.comm.messages.Closed.Load() {
 		e.Lock()
 		g.releaseIfIdleLocked()
@@ -136,16 +156,11 @@ var errPanicked = errors.New("it panicked in a collective")
 
 // Run makes body one collective on c, which may be nil. It checks the call inside the
 // collective, so that a mistake on one rank breaks c and no peer waits for ever. So does a panic.
-func (c *Comm) Run(ctx context.Context, call *Call, body func(*Context) error) error {
+func (c *Comm) Run(ctx context.Context, call *Call, body func(*Context) error) (err error) {
 	if c == nil {
 		return fault.ErrNilComm
 	}
-	return c.runAfter(ctx, c.queue, call, body)
-}
-
-// runAfter takes a nil queue for a call whose turn it is.
-func (c *Comm) runAfter(ctx context.Context, after *queue, call *Call, body func(*Context) error) (err error) {
-	x, err := c.beginAfter(ctx, after, call)
+	x, err := c.Begin(ctx, call)
 	if err != nil {
 		return err
 	}
@@ -226,15 +241,15 @@ func (x *Context) Complete(ctx context.Context) error {
 // owesPost reports whether a rank has yet to make a post that this one has made.
 func (x *Context) owesPost(rank int) bool {
 	member, onBoard := slices.BinarySearch(x.comm.topology.Local(), rank)
-	return onBoard && x.comm.board.Owes(member)
+	return onBoard && x.board.Owes(member)
 }
 
 // compareUnreadLocked compares the calls of the two members beside this one on the board. If any members' calls
 // differ, so do those of two that are side by side, and the later of them to close sees it.
 func (x *Context) compareUnreadLocked() {
-	b := x.comm.board
+	b := x.board
 	for _, member := range [...]int{b.Rank - 1, b.Rank + 1} {
-		if 0 <= member && member < b.Size && b.HasPosted(member) {
+		if 0 <= member && member < b.Size && b.Step() > 0 && b.HasPosted(member) {
 			x.group.CompareLocked(x.comm.topology.Local()[member], b.SignatureOf(member))
 		}
 	}
@@ -252,3 +267,5 @@ func (w *boardWaiter) Dispute(ctx context.Context, member int, theirs frame.Sign
 	defer w.group.engine.Unlock()
 	return w.disputeLocked(ctx, w.comm.topology.Local()[member], theirs)
 }
+
+func (w *boardWaiter) Moving(size int) { w.moving(size) }

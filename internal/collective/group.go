@@ -4,10 +4,12 @@ import (
 	"context"
 	"time"
 
+	"github.com/shmcomm/shmcomm/internal/board"
 	"github.com/shmcomm/shmcomm/internal/engine"
 	"github.com/shmcomm/shmcomm/internal/frame"
 	"github.com/shmcomm/shmcomm/internal/hostmem"
 	"github.com/shmcomm/shmcomm/internal/job"
+	"github.com/shmcomm/shmcomm/internal/list"
 	"github.com/shmcomm/shmcomm/internal/member"
 )
 
@@ -17,8 +19,13 @@ type Group struct {
 	engine *engine.Engine
 
 	// These are under the engine's lock.
-	history   history
-	queue     queue
+	history history
+	queue   queue
+	spare   list.List[pending]
+	// contexts has the communicator's, and then that of each channel that has been used.
+	contexts  [1 + board.Channels]*Context
+	stepping  bool // a pending collective is running
+	watchers  int  // calls that may be reading a board, on behalf of those that are not
 	released  bool
 	onRelease func()
 	// ctx ends with the group. It is nil until a pending collective needs it.
@@ -50,8 +57,34 @@ func (g *Group) onShutDownLocked() {
 	if g.cancel != nil {
 		g.cancel(g.Err)
 	}
-	g.queue.startWorkerLocked() // a pending collective that has begun holds the group's memory
 	g.releaseIfIdleLocked()
+}
+
+// channelLocked returns the context of a channel.
+func (g *Group) channelLocked(number int) (*Context, error) {
+	if x := g.contexts[1+number]; x != nil {
+		return x, nil
+	}
+	main := g.contexts[0]
+	x := newContext(main.comm, 1+number)
+	if main.board != nil {
+		b, err := main.board.Channel(number, (*boardWaiter)(x))
+		if err != nil {
+			return nil, err
+		}
+		x.setBoard(b)
+	}
+	g.contexts[1+number] = x
+	return x, nil
+}
+
+// runningLocked yields the collectives in flight.
+func (g *Group) runningLocked(yield func(*Context) bool) {
+	for _, x := range g.contexts {
+		if x != nil && x.isRunning() && !yield(x) {
+			return
+		}
+	}
 }
 
 // Messages is the engine's part of g. It is nil if g is.
@@ -102,15 +135,24 @@ func (g *Group) OnRelease(f func()) {
 
 // releaseIfIdleLocked ends g's use of shared memory, if it is closed and no collective is running.
 func (g *Group) releaseIfIdleLocked() {
-	if g.released || !g.Closed.Load() || g.history.running() != nil {
+	if !g.Closed.Load() || g.released || g.stepping || g.watchers > 0 {
 		return
 	}
-	if x := g.history.last; x != nil && x.comm.board != nil {
-		x.compareUnreadLocked()
+	for range g.runningLocked {
+		return
+	}
+	g.released = true
+	for _, x := range g.contexts {
+		if x != nil && x.board != nil {
+			x.compareUnreadLocked()
+		}
+		if x != nil && x.idle != nil {
+			x.idle.coroutine.close()
+		}
 	}
 	if g.onRelease != nil {
 		g.onRelease()
 	}
-	g.released, g.onRelease, g.history.last = true, nil, nil
+	g.onRelease, g.contexts, g.spare = nil, [len(g.contexts)]*Context{}, list.List[pending]{}
 	g.engine.ReleaseLocked()
 }

@@ -2,7 +2,6 @@ package collective
 
 import (
 	"math/bits"
-	"sync/atomic"
 
 	"github.com/shmcomm/shmcomm/internal/engine"
 	"github.com/shmcomm/shmcomm/internal/frame"
@@ -24,23 +23,12 @@ const firstHistoryLength = 4
 type history struct {
 	// calls is a ring. It starts short, since many groups are made for a call or two.
 	calls []frame.Signature
-	seq   uint64   // of the latest
-	last  *Context // that made the latest
+	seq   uint64 // of the latest
 	// waiting counts the waits of collectives, which return any disagreement that is found meanwhile.
 	waiting int
-	// ended is seq once the latest has ended. It is stored without the lock.
-	ended atomic.Uint64
 	// questions holds those about calls that this rank has yet to make, by the call's
 	// number and then by member. A member has one for each Task that has stalled.
 	questions map[uint64]map[int]frame.Signature
-}
-
-// running returns the collective in flight, or nil.
-func (h *history) running() *Context {
-	if h.ended.Load() == h.seq {
-		return nil
-	}
-	return h.last
 }
 
 func (h *history) latest() *frame.Signature { return h.place(h.seq) }
@@ -106,7 +94,7 @@ func (g *Group) CompareLocked(member int, theirs frame.Signature) {
 		return
 	}
 	err := d.explain()
-	if x := g.history.running(); x != nil {
+	for x := range g.runningLocked {
 		x.failure = err
 	}
 	g.engine.Unreported.Add(g.Group, err)
@@ -195,9 +183,11 @@ func (g *Group) onAnswerLocked(h *frame.Head, _ []byte) error {
 			break
 		}
 	}
-	if x := g.history.running(); x != nil && x.question.member == member && x.question.seq == h.Call.Seq {
-		x.question.answered, x.question.forgotten = true, forgotten
-		g.engine.BroadcastLocked()
+	for x := range g.runningLocked {
+		if x.question.member == member && x.question.seq == h.Call.Seq {
+			x.question.answered, x.question.forgotten = true, forgotten
+			g.engine.BroadcastLocked()
+		}
 	}
 	return nil
 }

@@ -49,9 +49,6 @@ func (g *Group) State() (waits []Wait, entered map[uint64]uint64) {
 	entered = map[uint64]uint64{}
 	for _, open := range g.openLocked() {
 		entered[open.ID()] = open.history.seq
-		for q := &open.queue; q != nil; q = q.nested() {
-			waits = append(waits, q.followersLocked()...)
-		}
 	}
 	for place, waited := range g.engine.AsleepLocked {
 		on := groupAt(&place)
@@ -59,11 +56,13 @@ func (g *Group) State() (waits []Wait, entered map[uint64]uint64) {
 			continue
 		}
 		wait := Wait{Call: place.Name, On: on, Group: on.Name(), GroupID: on.ID(), Peer: on.WorldRank(place.Peer), Tag: place.Tag, For: waited, Guests: on.HasGuests()}
-		if place.For != "" {
+		switch wait.Queued = place.Queued; {
+		case place.Name == behindName:
+			wait.Call += " behind " + place.For
+		case place.For != "":
 			wait.Call += " for " + place.For
-		}
-		if latest := on.history.latest(); place.Name == "" {
-			wait.Call, wait.Seq = describe(latest.Call), latest.Seq
+		case place.Call != nil:
+			wait.Call, wait.Seq = describe(place.Call.Call), place.Call.Seq
 			for member := range on.Size() {
 				if rank := on.WorldRank(member); rank != fault.Nobody {
 					wait.Members = append(wait.Members, rank)
@@ -75,31 +74,13 @@ func (g *Group) State() (waits []Wait, entered map[uint64]uint64) {
 	return waits, entered
 }
 
-func (q *queue) followersLocked() (waits []Wait) {
-	if q.list.Empty() { // they are waking
-		return nil
-	}
-	g := q.group
-	for f := range q.followers.All {
-		wait := Wait{Call: "Wait for " + f.awaited, On: g, Group: g.Name(), GroupID: g.ID(), Peer: fault.Nobody, Tag: engine.AnyTag, For: g.engine.Now() - f.since, Queued: !f.inside}
-		if f.awaited == "" {
-			wait.Call = "a collective behind " + q.list.First().name
-		}
-		if f.inside {
-			wait.Peer = g.engine.Config.Rank
-		}
-		waits = append(waits, wait)
-	}
-	return waits
-}
-
 // Functions returns the numbers of the goroutines that are running the function of a Start.
 func (g *Group) Functions() (goroutines []string) {
 	g.engine.Lock()
 	defer g.engine.Unlock()
 	for _, open := range g.openLocked() {
-		for q := open.queue.nested(); q != nil; q = q.nested() {
-			goroutines = append(goroutines, q.goroutine)
+		for s := open.queue.running(); s != nil; s = s.queue.running() {
+			goroutines = append(goroutines, s.goroutineLocked())
 		}
 	}
 	return goroutines
@@ -113,7 +94,7 @@ func (g *Group) Activity() uint64 {
 	activity := g.ActivityLocked()
 	for _, open := range g.openLocked() {
 		activity += open.history.seq
-		for q := open.queue.nested(); q != nil; q = q.nested() {
+		for s := open.queue.running(); s != nil; s = s.queue.running() {
 			activity += 1 << 48
 		}
 	}
@@ -149,7 +130,12 @@ func (g *Group) RecordUnfinished() {
 	e.Lock()
 	for place, waited := range e.AsleepLocked {
 		on, start := groupAt(&place), e.Now()-waited
-		name := cmp.Or(place.Name, nameOf(on.history.latest().Call))
+		name := place.Name
+		if place.Queued {
+			continue
+		} else if place.Call != nil {
+			name = nameOf(place.Call.Call)
+		}
 		e.Config.Recorder.Waited(on.WorldRank(place.Peer), waited)
 		calls = append(calls, func() { on.Record(start, name, place.Peer, place.Tag, 0, engine.Status{}) })
 	}

@@ -6,57 +6,89 @@ import (
 	"fmt"
 	"runtime/debug"
 
+	"github.com/shmcomm/shmcomm/internal/board"
 	"github.com/shmcomm/shmcomm/internal/engine"
 	"github.com/shmcomm/shmcomm/internal/fault"
 	"github.com/shmcomm/shmcomm/internal/list"
 )
 
-// A pending is a collective whose call has returned before it has run. It waits its turn in a
-// queue, and is then run like a blocking one. It is an engine.Op, and cannot be cancelled.
-// Once its turn is over it may be added again, whether or not its result has been reported.
+// A pending is a collective whose call has returned before it has ended. It is an engine.Op, and
+// cannot be cancelled. Once it has ended it is used again, whether or not its result has been reported.
 type pending struct {
-	name string // of the call, with its package
-	work interface {
-		// run runs without the lock, on any goroutine. Its context ends with the group, unless it is early.
-		run(ctx context.Context) error
-	}
-	begun bool   // its collective has
-	early *Early // and moreover peers need nothing more of it
-	// cutShort, if not nil, is its failure if its group closes first and nothing has waited for it.
-	cutShort error
-
-	// Under the lock.
-	extra   engine.Extra
-	queue   *queue
-	request *engine.Request
-	node    list.Node[pending]
-	inner   *queue // while its function runs, if it has one
-	watched bool   // a call has waited for it or tested it
+	work
+	ends  uint64 // how often it has
+	extra engine.Extra
+	node  list.Node[pending]
 }
 
-func (p *pending) Name() string                 { return p.name }
+// work is the part of a pending that starts from zero.
+type work struct {
+	comm *Comm
+	call Call
+
+	// It has either a series or an algorithm.
+	series    *series
+	algorithm Algorithm
+	operands  Operands
+	small     bool     // it runs on a channel
+	mistake   error    // its result, if not nil
+	context   *Context // once it has begun
+
+	queue   *queue
+	request *engine.Request
+	// cutShort, if not nil, is its failure if its group closes first and nothing has waited for it.
+	cutShort error
+	watched  bool // a call has waited for it or tested it
+}
+
+func (g *Group) newPendingLocked(c *Comm, call *Call) *pending {
+	p := g.spare.Last()
+	if p == nil {
+		p = new(pending)
+		p.extra.Op = p
+	} else {
+		g.spare.Remove(&p.node)
+	}
+	p.comm, p.call = c, *call
+	return p
+}
+
+func (p *pending) Name() string                 { return p.call.Kind.Name }
 func (p *pending) StalledLocked()               {}
 func (p *pending) ReportLocked(err error) error { return err }
 
-func (p *pending) WaitLocked(ctx context.Context, _ *engine.Request, _ string) error {
-	return p.queue.awaitLocked(ctx, p)
+func (p *pending) WaitLocked(ctx context.Context, _ *engine.Request, name string) error {
+	return p.queue.awaitLocked(ctx, p, name)
 }
 
-func (p *pending) UrgeLocked(ctx context.Context, polling bool) (elsewhere bool, err error) {
-	q := p.queue
-	if err := q.checkOutside(ctx); err != nil {
+func (p *pending) UrgeLocked(ctx context.Context, _ bool) (elsewhere bool, err error) {
+	if err := p.queue.checkOutside(ctx); err != nil {
 		return false, err
 	}
-	q.urgeLocked(polling)
-	return q.hasWorker, nil
+	p.watchLocked()
+	return p.queue.list.First().series != nil, nil
 }
 
-var (
-	// errInterrupted means that the context of early work has ended, and nothing else has happened.
-	errInterrupted = errors.New("the wait was interrupted")
-	// errExited is the result of work that called runtime.Goexit.
-	errExited = errors.New("its goroutine exited in the middle")
-)
+// beginLocked gives p its number and its context.
+func (p *pending) beginLocked() (err error) {
+	g, x := p.comm.group, p.comm.context
+	if g.Err != nil {
+		return g.Err
+	}
+	if p.small {
+		if x, err = g.channelLocked(int((g.history.seq + 1) % board.Channels)); err != nil {
+			return err
+		}
+	}
+	x.numberLocked(&p.call)
+	x.begin(&p.call, 0) // a call that waits for it does the spinning
+	p.context = x
+	x.startLocked(p)
+	return nil
+}
+
+// errExited is the result of work that called runtime.Goexit.
+var errExited = errors.New("its goroutine exited in the middle")
 
 // recovered is the result of work that has panicked with v, or err if v is nil. The goroutine
 // may not be the program's, so it is the request that reports a panic.
@@ -67,35 +99,8 @@ func recovered(v any, err error) error {
 	return err
 }
 
-// runFirstLocked runs the collective whose turn it is, which nobody else may be running. It lets go
-// of the lock. Ctx is for early work, and it reports false if that has interrupted it.
-func (q *queue) runFirstLocked(ctx context.Context) (finished bool) {
-	p, e := q.list.First(), q.group.engine
-	if p.early == nil {
-		ctx = q.contextLocked()
-	} else { // what the program did meanwhile is no part of the call
-		p.early.context.began = e.Clock()
-	}
-	q.running = true
-	e.Unlock()
-
-	err := errExited
-	defer func() {
-		err = recovered(recover(), err)
-		e.Lock()
-		if q.running, finished = false, err != errInterrupted; finished {
-			q.finishLocked(p, err)
-		}
-		if err == errExited {
-			q.startWorkerLocked()
-		}
-	}()
-	err = p.work.run(ctx)
-	return
-}
-
-// finishLocked ends p's turn.
-func (q *queue) finishLocked(p *pending, err error) {
+// finishLocked ends p's turn, and returns q.
+func (q *queue) finishLocked(p *pending, err error) *queue {
 	g, r := q.group, p.request
 	q.list.Remove(&p.node)
 	var unreported error
@@ -106,15 +111,15 @@ func (q *queue) finishLocked(p *pending, err error) {
 				q.failed = append(q.failed, r.HandleLocked(0, nil))
 			}
 		}
-		err = &engine.OpError{Name: p.name, Err: err}
+		err = &engine.OpError{Name: p.Name(), Err: err}
 	}
 	p.fileLocked(unreported)
-	p.queue, p.request, p.watched = nil, nil, false
+	p.work = work{}
+	p.ends++
+	g.spare.Push(&p.node, p)
 	r.DetachOpLocked()
-	if r.CompleteLocked(err); q.advanced != nil {
-		close(q.advanced)
-		q.advanced = nil
-	}
+	r.CompleteLocked(err)
+	return q
 }
 
 // An AgreedError is a failure that all members of a group share, so that it need not break it.
@@ -133,7 +138,7 @@ func (g *Group) breakUnlessAgreedLocked(err error) {
 // fileLocked sets what the world's Close returns unless p's result is reported first. Err may be nil.
 func (p *pending) fileLocked(err error) {
 	if err != nil {
-		err = fmt.Errorf("nothing waited for the result of %s: %w", p.name, err)
+		err = fmt.Errorf("nothing waited for the result of %s: %w", p.Name(), err)
 	}
 	p.request.FileLocked(err)
 }

@@ -3,76 +3,36 @@ package collective
 import (
 	"cmp"
 	"context"
-	"errors"
-	"time"
 
+	"github.com/shmcomm/shmcomm/internal/board"
 	"github.com/shmcomm/shmcomm/internal/engine"
-	"github.com/shmcomm/shmcomm/internal/fault"
 	"github.com/shmcomm/shmcomm/internal/guard"
 	"github.com/shmcomm/shmcomm/internal/job"
 	"github.com/shmcomm/shmcomm/internal/list"
-	"github.com/shmcomm/shmcomm/internal/sys"
+	"github.com/shmcomm/shmcomm/internal/progress"
 )
 
-// A queue is a group's pending collectives, in the order of their calls. They run one at a time,
-// and a blocking collective waits until there are none. Whoever comes first runs one:
+// A queue is a group's pending collectives, in the order of their calls. They begin in that order,
+// and a blocking collective waits until there are none.
 //
-//   - The worker, a goroutine that lasts until the queue is empty.
-//   - A call that waits for it, or for a later one. But an algorithm cannot stop in the
-//     middle, so unless it is Early, that call's context must outlive the job.
-//
-// Waking a thread for the worker costs as much as a middling collective. So an Early one that
-// is alone gets none. And if the program last waited as soon as it had started, it is
-// expected to again, and the worker comes only after a tick.
+// Up to board.Channels with consecutive numbers run at once. A small one runs on the channel that its number
+// gives, which has its own tag and its own board. Any other needs the communicator's, so those take turns.
 type queue struct {
 	group *Group
 	list  list.List[pending]
+	next  *pending // the first that has not begun
 
 	// These are set in the queue for the calls inside a Start.
-	owner     *pending
-	ctx       context.Context // of its function
-	goroutine string          // the number of the one that runs that
-	outer     *queue          // that takes the calls once the function has returned
-	failed    []engine.Handle // of the calls in it
+	owner  *pending
+	ctx    context.Context // of its function
+	outer  *queue          // that takes the calls once the function has returned
+	failed []engine.Handle // of the calls in it
 
-	broken    bool          // a failure has broken the group, and later ones only follow from it
-	running   bool          // a goroutine is running the first
-	hasWorker bool          // the worker exists
-	advanced  chan struct{} // closed when the first one's turn ends; nil if nobody waits
-	followers list.List[follower]
-
-	computes bool          // the program does before it waits
-	addedAt  time.Duration // of the first that needs running since the last wait, or 0
-	testedAt time.Duration // when an Early one was first found not ready, or 0
-	timer    *time.Timer   // made on first use
-	timing   bool          // it is set
+	broken bool // a failure has broken the group, and later ones only follow from it
 }
 
-// retire waits for the calls inside a Start, and sends later ones to outer. Err is the function's
-// result, after which those calls may be waiting in vain. It returns the result to report.
-func (q *queue) retire(outer *queue, err error) error {
-	g := q.group
-	g.engine.Lock()
-	defer g.engine.Unlock()
-	if cause := g.Err; cause != nil && errors.Is(err, context.Canceled) { // that may be what ended its context
-		err = fault.New(cause, "%v", cause).Also(err).Blaming(fault.Blamed(cause))
-	}
-	if g.breakUnlessAgreedLocked(err); err != nil { // it stands for the failures of those calls
-		q.broken = true
-		for _, h := range q.failed {
-			if r := h.RequestLocked(); r != nil {
-				r.FileLocked(nil)
-			}
-		}
-		q.owner.fileLocked(q.owner.unreportedLocked(err)) // the world may close before its turn ends
-	}
-	_ = q.awaitLocked(context.Background(), nil) // the context cannot end
-	q.outer, q.owner.inner = outer, nil
-	return err
-}
-
-// isClear reports whether a call need not look further. A nil queue is that of a pending collective's own call.
-func (q *queue) isClear() bool { return q == nil || q.current().list.Empty() }
+// isClear reports whether a blocking call may begin.
+func (q *queue) isClear() bool { return q.current().list.Empty() }
 
 // current is the queue that takes q's calls.
 func (q *queue) current() *queue {
@@ -82,141 +42,117 @@ func (q *queue) current() *queue {
 	return q
 }
 
-// add gives p the next turn. The guard may be nil.
-func (q *queue) add(p *pending, guard *guard.Guard) engine.Handle {
-	g := q.group
-	g.engine.Lock()
-	defer g.engine.Unlock()
-	if q = q.current(); !p.begun && q.list.Empty() && g.history.running() != nil {
-		_ = g.refuseCallLocked() // p will meet the error
-	}
-	p.extra.Op = p
-	p.queue, p.request, q.testedAt = q, g.StartOpLocked(&p.extra), 0
+// addLocked gives p the next turn. The guard may be nil.
+func (q *queue) addLocked(p *pending, guard *guard.Guard) engine.Handle {
+	q = q.current()
+	p.queue, p.request = q, q.group.StartOpLocked(&p.extra)
 	if q.list.Push(&p.node, p); p.cutShort != nil {
 		p.fileLocked(p.cutShort)
 	}
-	if g.Err != nil {
-		q.startWorkerLocked()
-	} else if p.early == nil {
-		if q.arrangeLocked(); q.addedAt == 0 {
-			q.addedAt = g.engine.Now()
+	h := p.request.HandleLocked(engine.OriginOf(engine.NoRank, 0), guard)
+	if q.next == nil {
+		q.next = p
+		q.advanceLocked()
+	}
+	return h
+}
+
+// advanceLocked begins the collectives whose turn has come.
+func (q *queue) advanceLocked() {
+	for p := q.next; p != nil && q.mayBegin(p); p = q.next {
+		if p == q.list.First() && p.comm.context.isRunning() {
+			_ = q.group.refuseCallLocked() // p will meet the error
+		}
+		if q.next = p.node.Next(); p.series != nil {
+			q.group.engine.SuspendLocked(&p.series.op)
+		} else if err := p.beginLocked(); err != nil {
+			q.finishLocked(p, err)
 		}
 	}
-	return p.request.HandleLocked(engine.OriginOf(engine.NoRank, 0), guard)
 }
 
-// needsRunning reports whether peers may be waiting for a collective that nobody is about to run.
-func (q *queue) needsRunning() bool {
-	return !q.list.Empty() && q.list.Last().early == nil && !q.running && !q.hasWorker
-}
-
-// arrangeLocked makes sure that the collectives will run even if no call waits for them.
-func (q *queue) arrangeLocked() {
-	switch tick := q.group.engine.Config.Timing.Tick; {
-	case !q.needsRunning():
-	case q.computes:
-		q.startWorkerLocked()
-	case q.timer == nil:
-		q.timer, q.timing = time.AfterFunc(tick, q.tick), true
-	case !q.timing:
-		q.timing = true
-		q.timer.Reset(tick)
-	}
-}
-
-func (q *queue) tick() {
-	e := q.group.engine
-	e.Lock()
-	defer e.Unlock()
-	q.timing = false
-	if q.needsRunning() && e.Now()-q.addedAt >= e.Config.Timing.BurstGap {
-		q.computes = true
-	}
-	q.arrangeLocked()
-}
-
-func (q *queue) startWorkerLocked() {
-	if !q.list.Empty() && !q.hasWorker {
-		q.hasWorker = true
-		go q.work()
-	}
-}
-
-// work is the worker. If a call is running the first collective, that call arranges for the rest.
-func (q *queue) work() {
-	e := q.group.engine
-	e.Lock()
-	defer func() {
-		if q.hasWorker = false; !q.running { // the program's code has ended this goroutine
-			q.startWorkerLocked()
-		}
-		e.Unlock()
-	}()
-	for !q.running && !q.list.Empty() {
-		q.runFirstLocked(context.Background())
-	}
-}
-
-// noteWaitLocked is for a call that waits or tests.
-func (q *queue) noteWaitLocked() {
-	if e := q.group.engine; q.addedAt != 0 {
-		q.computes, q.addedAt = e.Now()-q.addedAt >= e.Config.Timing.BurstGap, 0
-	}
-}
-
-// awaitLocked waits until p, one of q's, is done, or if p is nil until all are.
-// An error leaves them pending. It lets go of the lock.
-func (q *queue) awaitLocked(ctx context.Context, p *pending) (err error) {
-	var r *engine.Request
-	if p != nil {
-		r = p.request
-	}
-	over := func() bool { return q.list.Empty() || r != nil && r.Done() }
-	for q.noteWaitLocked(); err == nil && !over(); {
-		if q.running || q.list.First().early == nil && !job.Outlives(ctx) {
-			err = q.followLocked(ctx, p)
-		} else if !q.runFirstLocked(ctx) {
-			err = ctx.Err()
-		}
-	}
-	switch { // this call runs no more of them
-	case q.list.Empty():
-	case q.advanced != nil || q.group.Err != nil || q.list.First().request.Event().Followed():
-		q.startWorkerLocked() // another call is counting on them
+// mayBegin lets a series run only alone. So it does a mistake, which would fail those before it.
+func (q *queue) mayBegin(p *pending) bool {
+	switch first := q.list.First(); {
+	case p == first:
+		return true
+	case p.series != nil || first.series != nil || p.mistake != nil || first.mistake != nil:
+		return false
 	default:
-		q.arrangeLocked()
+		return q.group.history.seq+1-first.context.seq < board.Channels && (p.small || p.comm.context.runner == nil)
 	}
-	if over() {
-		return nil
+}
+
+// behindName stands for the name of a blocking collective that waits for the pending ones.
+const behindName = "a collective"
+
+// drainLocked waits until q is empty. An error leaves its collectives pending. It lets go of the lock.
+func (q *queue) drainLocked(ctx context.Context) (err error) {
+	for err == nil && !q.list.Empty() {
+		err = q.awaitLocked(ctx, q.list.Last(), behindName)
 	}
-	cmp.Or(p, q.list.Last()).watchLocked()
 	return err
 }
 
-// urgeLocked is for a call that wants a result but cannot wait for it alone. It finishes an Early
-// collective that is ready, for which it lets go of the lock, and has the worker do any other.
-// Polling says that the call will be repeated, so that an Early one need not have the worker yet.
-func (q *queue) urgeLocked(polling bool) {
-	q.noteWaitLocked()
-	q.list.Last().watchLocked()
-	e, early := q.group.engine, q.list.First().early
-	ready := early != nil && !q.running && early.ready()
-	for spins := e.Spins(); early != nil && !q.running && !polling && !ready && spins > 0; spins-- {
-		sys.Pause()
-		ready = early.ready()
+// awaitLocked waits until p is done, in a call of that name. An error leaves it pending.
+func (q *queue) awaitLocked(ctx context.Context, p *pending, name string) error {
+	g, e, event, ends := q.group, q.group.engine, p.request.Event(), p.ends
+	isDone := func() bool { return p.ends != ends }
+	for !isDone() && q.list.First().series != nil && job.Outlives(ctx) && e.TakeLocked(&q.list.First().series.op) {
+		q.list.First().series.runLocked()
 	}
-	if ready {
-		q.runFirstLocked(context.Background())
-	} else if early != nil && polling && q.list.First() == q.list.Last() {
-		now := e.Now()
-		if q.testedAt = cmp.Or(q.testedAt, now); now-q.testedAt < e.Config.Timing.Stall { // after that only a wait finds out what is wrong
-			return
+	if isDone() {
+		return nil
+	}
+	err := q.checkOutside(ctx)
+	if err == nil {
+		place := progress.Place{Group: g.Messages(), Name: name, For: p.Name(), Peer: engine.NoRank, Tag: engine.AnyTag, Queued: true}
+		if name == behindName {
+			place.For = q.list.First().Name()
 		}
+		cond := progress.Cond{
+			Holds: func() bool {
+				if isDone() || err != nil {
+					return true
+				}
+				q.aim(&place)
+				return false
+			},
+			Follow: func(s *progress.Set) bool {
+				s.Add(event, 0)
+				return place.Passive
+			},
+		}
+		if q.running() != nil {
+			cond.Stalled = func() {
+				var child bool
+				if child, err = q.checkGoroutineLocked(); child {
+					place.Queued, place.Peer = false, g.Rank()
+				}
+			}
+		}
+		g.watchers++
+		err = cmp.Or(e.WaitLocked(ctx, &place, &cond), err)
+		g.watchers--
+		g.releaseIfIdleLocked()
 	}
-	q.startWorkerLocked()
+	if isDone() {
+		return nil
+	}
+	p.watchLocked()
+	return err
 }
 
-// contextLocked returns that of q's collectives, which ends when the group is closed or broken.
+// aim has a call that waits for q's collectives watch what the first of them waits for.
+func (q *queue) aim(place *progress.Place) {
+	first := q.list.First()
+	if place.Passive = first.series != nil; !place.Passive {
+		op := &first.context.runner.op
+		place.Peer, place.Link, place.Flag = op.Peer, op.Link, op.Flag
+	}
+}
+
+// contextLocked returns that of the functions in q, which ends when the group is closed or broken.
 func (q *queue) contextLocked() context.Context {
 	g := q.group
 	if q.ctx != nil {

@@ -151,8 +151,9 @@ func (t *taskOp) WaitLocked(ctx context.Context, r *engine.Request, name string)
 	for err == nil && !r.Done() {
 		part := t.requests[t.next]
 		var place progress.Place
-		if t.place(&place, part.Peer()); name != "" {
-			place.Name, place.For = name, t.name
+		t.wait.member = part.Peer()
+		if t.place(&place); name != "" {
+			place.Name, place.For, place.Call = name, t.name, nil
 		}
 		err = t.group.engine.WaitLocked(ctx, &place, &progress.Cond{
 			Holds: func() bool { return part.Done() || r.Done() },

@@ -41,7 +41,7 @@ func (x *Context) Rail(index, root, rail int) Team {
 	if index > 0 {
 		return x.across(l, root, rail)
 	}
-	t := Team{Context: x, Rank: int(l.MemberOf[x.Rank()]), Size: len(l.Leaders), Board: x.comm.board, level: l}
+	t := Team{Context: x, Rank: int(l.MemberOf[x.Rank()]), Size: len(l.Leaders), Board: x.board, level: l}
 	t.Speaker = t.After(max(t.MemberOf(root), 0), rail)
 	t.standIn = l.Leaders[t.Speaker]
 	return t

@@ -20,8 +20,8 @@ const (
 func (x *Context) trace(action Action, peer, bytes int) {
 	if record := x.comm.config.Trace; record != nil {
 		e := Event{Action: action, Peer: peer, Bytes: bytes}
-		if x.comm.board != nil {
-			e.Step = x.comm.board.Step()
+		if x.board != nil {
+			e.Step = x.board.Step()
 		}
 		record(e)
 	}

@@ -17,7 +17,7 @@ func (l *Loop) HandOverLocked() {
 	if l.parked > 0 || l.napper != nil {
 		l.leaveToBackground()
 	} else if l.awake == 0 {
-		l.RemindLocked(l.config.Engine.DueLocked())
+		l.RemindLocked(l.due())
 	}
 }
 
@@ -52,7 +52,7 @@ func (l *Loop) leaveToBackground() {
 		if l.lastLook() {
 			bells().Nap.Ring()
 		}
-	case l.awake == 0 && (l.parked > 0 || l.config.Engine.DueLocked() > l.ticking):
+	case l.awake == 0 && (l.parked > 0 || l.due() > l.ticking):
 		l.armed = true
 		if bells().Progress.Arm(); l.lastLook() {
 			bells().Progress.Wake()
@@ -83,19 +83,20 @@ func (l *Loop) tick() {
 	for s := l.stalled.First(); s != nil && l.Now()-s.since >= l.config.Timing.Stall; s = l.stalled.First() {
 		s.wake()
 	}
+	opsMayStall := l.stallOps()
 	if l.Network != nil {
 		l.Network.Tick()
 	}
 	if l.awake == 0 {
-		if l.poll(true); engine.CanCopyLocked() {
+		if l.poll(true); l.hasWork() {
 			l.config.Host.Bells().Progress.Wake()
 		} else {
 			engine.WantRoomLocked() // ticks may go on for ever, while a neighbor computes
 		}
 	}
 	if next != Never {
-		next = max(next, engine.DueLocked())
-	} else if !l.stalled.Empty() {
+		next = max(next, l.due())
+	} else if !l.stalled.Empty() || opsMayStall {
 		next = Later
 	}
 	if next > l.ticking {
@@ -107,16 +108,16 @@ func (l *Loop) tick() {
 
 // run is the progress goroutine. Apart from its armed bell, a peer may wake it for an urgent frame.
 func (l *Loop) run() {
-	engine, bell := l.config.Engine, &l.config.Host.Bells().Progress
+	bell := &l.config.Host.Bells().Progress
 	l.Lock()
 	defer l.Unlock()
 	for !l.stopped {
 		ticket := bell.Ticket()
 		l.poll(true)
-		busy := l.awake == 0 && engine.CopyLocked()
+		busy := l.awake == 0 && l.workLocked()
 		if busy {
 			l.PollLocked()
-		} else if due := engine.DueLocked(); l.awake == 0 && (l.parked > 0 || due == Soon || due > l.ticking) {
+		} else if due := l.due(); l.awake == 0 && (l.parked > 0 || due == Soon || due > l.ticking) {
 			ticket, l.armed = bell.Arm(), true
 			busy = l.lastLook()
 		} else {
@@ -188,7 +189,7 @@ func (l *Loop) serve() {
 		n.CheckSilence()
 		callsPoll := s.polledByCall && l.napper == nil && (l.parked == 0 || l.awake > 0)
 		if l.PollLocked() {
-			if !callsPoll && l.config.Engine.CopyLocked() {
+			if !callsPoll && l.workLocked() {
 				l.poll(true)
 			}
 			l.leaveToBackground()

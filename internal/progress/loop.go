@@ -115,6 +115,9 @@ type Loop struct {
 	asleep, spare  list.List[sleeper]
 	broad, stalled list.List[sleeper] // see sleeper
 
+	ops      list.List[Op] // that are suspended
+	opsCount int
+
 	timer          *time.Timer
 	ticking, asked Urgency // what the timer is set for; the most that was asked of it since it last fired
 
@@ -135,6 +138,8 @@ func (l *Loop) Start(config Config) {
 
 // StopLocked ends all progress. It waits, without the lock, for the goroutines to end.
 func (l *Loop) StopLocked() {
+	for l.stepOps() { // their groups are closed, so each ends
+	}
 	l.stopped, l.armed = true, false
 	l.timer.Stop()
 	l.config.Host.Bells().Progress.Wake()
@@ -200,7 +205,7 @@ func (l *Loop) checkCrowding() {
 	}
 }
 
-// PollLocked does all the work that is waiting, sockets included, but copies no chunk.
+// PollLocked does all the work that is waiting, sockets included, but copies no chunk and steps no Op.
 func (l *Loop) PollLocked() bool {
 	if l.stopped {
 		return false
@@ -211,7 +216,7 @@ func (l *Loop) PollLocked() bool {
 
 // GlanceLocked is the progress of a call that does not wait. It may let go of the lock.
 func (l *Loop) GlanceLocked() {
-	if l.PollLocked(); l.config.Engine.CopyLocked() {
+	if l.PollLocked(); l.workLocked() {
 		l.poll(true)
 	}
 	l.HandOverLocked()

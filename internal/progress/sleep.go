@@ -24,8 +24,9 @@ type sleeper struct {
 }
 
 func (l *Loop) sleeperOf(p *Place, c *Cond, w *wait) *sleeper {
-	if w.sleeper != nil {
-		return w.sleeper
+	if s := w.sleeper; s != nil {
+		s.Peer, s.Queued = p.Peer, p.Queued
+		return s
 	}
 	s := l.spare.Last()
 	if s == nil {
@@ -55,10 +56,15 @@ func (l *Loop) dismiss(s *sleeper) {
 	l.spare.Push(&s.node, s)
 }
 
-// AsleepLocked yields the calls that have gone to sleep, and how long each has waited.
+// AsleepLocked yields the calls that have gone to sleep and the Ops that have stalled, and how long each has waited.
 func (l *Loop) AsleepLocked(yield func(Place, time.Duration) bool) {
 	for s := range l.asleep.All {
 		if !yield(s.Place, l.Now()-s.since) {
+			return
+		}
+	}
+	for op := range l.ops.All {
+		if op.stalled && !yield(op.Place, l.Now()-op.since) {
 			return
 		}
 	}
@@ -87,8 +93,13 @@ func (l *Loop) lastLook() bool {
 			s.Flag.Sleepers.Add(l.config.Host)
 		}
 	}
+	for op := range l.ops.All {
+		if op.Flag.Word != nil {
+			op.Flag.Sleepers.Add(l.config.Host)
+		}
+	}
 	l.sockets.endRest()
-	return l.poll(true) || l.config.Engine.CanCopyLocked()
+	return l.poll(true) || l.hasWork()
 }
 
 // sleep waits on a doorbell until it is rung or, if timeout is not 0, for that long.
@@ -147,8 +158,11 @@ func (s *sleeper) wake() {
 	}
 }
 
-// BroadcastLocked wakes the calls whose Place is Broad.
+// BroadcastLocked wakes the calls whose Place is Broad, and has the Ops looked at.
 func (l *Loop) BroadcastLocked() {
+	if !l.ops.Empty() {
+		l.RemindLocked(Soon)
+	}
 	for s := range l.broad.All {
 		s.wake()
 	}

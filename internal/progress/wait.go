@@ -5,6 +5,7 @@ import (
 	"runtime"
 	"time"
 
+	"github.com/shmcomm/shmcomm/internal/frame"
 	"github.com/shmcomm/shmcomm/internal/hostmem"
 	"github.com/shmcomm/shmcomm/internal/link"
 	"github.com/shmcomm/shmcomm/internal/sys"
@@ -41,6 +42,8 @@ type Place struct {
 	Group     any
 	Name, For string
 	Peer, Tag int
+	Call      *frame.Signature // of the collective that waits, which then has no Name
+	Queued    bool             // it waits only for this rank's own pending collectives
 
 	Link    *link.Link   // that the awaited frame will come by, if that is known
 	Flag    hostmem.Flag // on a board; it needs Broad
@@ -80,7 +83,7 @@ func (l *Loop) WaitLocked(ctx context.Context, p *Place, c *Cond) (err error) {
 		if c.Holds() {
 			break
 		}
-		if l.config.Engine.CopyLocked() {
+		if l.workLocked() {
 			if moved, w.rounds, w.idleSince = true, 0, 0; c.Holds() {
 				break
 			}
