@@ -45,7 +45,7 @@ const (
 	Access // a one-sided call, for package rma
 
 	// Package link handles these.
-	Hello // the first from the rank that dialled
+	Hello // the first from the rank that dialled; with a body, part of a handshake for new keys
 	Ack   // only carries the link's count of frames read
 
 	Kinds

@@ -6,10 +6,13 @@ import (
 	"crypto/rand"
 	"crypto/tls"
 	"crypto/x509"
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"net"
 	"sync"
+	"sync/atomic"
+	"time"
 )
 
 var (
@@ -17,6 +20,8 @@ var (
 	ErrTLS = errors.New("the TLS handshake failed")
 	// ErrTampered means that a session refused what came.
 	ErrTampered = errors.New("encrypted traffic was changed, lost or repeated on the way")
+
+	errKeysSpent = errors.New("the connection's keys were not renewed in time")
 )
 
 // tlsConfig serves both ends. Its certificate is thrown away with the process,
@@ -38,33 +43,51 @@ var tlsConfig = sync.OnceValues(func() (*tls.Config, error) {
 	}, err
 })
 
+// TLS's own figures, from RFC 8446, section 5.
+const (
+	recordHeader   = 5 // it ends with the length of the rest
+	recordTrailer  = 17
+	recordCapacity = 16 << 10
+	recordLimit    = 1 << 24 // for one key
+)
+
 // An encryptedConn is a TLS session over a connection. Closing it sends nothing,
 // so it cannot block, and a stream that was made of it goes on.
 type encryptedConn struct {
 	net.Conn
 	session *tls.Conn
-	carrier *carrier
+	carrier carrier
+	client  bool
 }
 
-// encrypt runs the TLS handshake as side, which is tls.Client or tls.Server. It
-// also returns a binding, which the two ends share only if nobody stands between them.
-func encrypt(conn net.Conn, side func(net.Conn, *tls.Config) *tls.Conn) (_ net.Conn, binding []byte, err error) {
+// encrypt runs the TLS handshake, as its client or its server.
+func encrypt(conn net.Conn, client bool) (*encryptedConn, error) {
 	config, err := tlsConfig()
 	if err != nil {
-		return nil, nil, causeOf(err, ErrTLS)
+		return nil, causeOf(err, ErrTLS)
 	}
-	c := &encryptedConn{Conn: conn, carrier: &carrier{Conn: conn, source: conn.Read}}
-	c.session = side(c.carrier, config)
-	if err := c.session.Handshake(); err != nil {
-		return nil, nil, causeOf(err, ErrTLS)
+	c := &encryptedConn{Conn: conn, carrier: carrier{Conn: conn, source: conn.Read}, client: client}
+	side := tls.Server
+	if client {
+		side = tls.Client
 	}
+	c.session = side(&c.carrier, config)
+	err = c.session.Handshake()
+	c.carrier.records.Store(0) // the handshake had keys of its own
+	c.carrier.plain = 0
+	return c, causeOf(err, ErrTLS)
+}
+
+// binding is what the two ends share only if nobody stands between them.
+func (c *encryptedConn) binding() ([]byte, error) {
 	state := c.session.ConnectionState()
-	binding, err = state.ExportKeyingMaterial("EXPERIMENTAL shmcomm proof", nil, 32)
-	return c, binding, causeOf(err, ErrTLS)
+	binding, err := state.ExportKeyingMaterial("EXPERIMENTAL shmcomm proof", nil, 32)
+	return binding, causeOf(err, ErrTLS)
 }
 
 func (c *encryptedConn) Read(p []byte) (int, error) {
 	n, err := c.session.Read(p)
+	c.carrier.plain -= n
 	return n, causeOf(err, ErrTampered)
 }
 
@@ -82,27 +105,52 @@ func beneath(conn net.Conn) net.Conn {
 }
 
 // A carrier is what a session takes for its connection. It starts as just that,
-// and an encryptedSocket later puts its own buffers in the way.
+// and a stream later puts its own buffers in the way.
 type carrier struct {
 	net.Conn
+	records atomic.Int64 // read and written
+
 	source func([]byte) (int, error)
+	header []byte // as much as has come of the next record's
+	left   int    // of the record that is being read
+	plain  int    // at most this much of its data is yet to leave the session
 
 	// A session that reads a bad record writes an alert, so both halves get here.
 	mu        sync.Mutex
 	collected []byte // while this is not nil, it takes what is written
 }
 
-func (c *carrier) Read(p []byte) (int, error) {
-	n, err := c.source(p)
+// Read stops at the end of a record, since the next may be another session's.
+func (c *carrier) Read(p []byte) (n int, err error) {
+	if c.left == 0 {
+		n, err = c.source(p[:min(len(p), recordHeader-len(c.header))])
+		if c.header = append(c.header, p[:n]...); len(c.header) == recordHeader {
+			c.left, c.header = int(binary.BigEndian.Uint16(c.header[3:])), c.header[:0]
+			c.plain = c.left - recordTrailer
+			c.records.Add(1)
+		}
+	}
+	if c.left > 0 && err == nil {
+		var more int
+		more, err = c.source(p[n:min(len(p), n+c.left)])
+		n, c.left = n+more, c.left-more
+	}
 	if err != nil && err != errNothingYet {
 		err = carrierError{err}
 	}
 	return n, err
 }
 
+// hasPlain reports whether the session may hold data that it has decrypted.
+func (c *carrier) hasPlain() bool { return c.left == 0 && c.plain > 0 }
+
+// Write is given one record at a time, once the handshake is over.
 func (c *carrier) Write(p []byte) (int, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	if c.records.Add(1) > recordLimit {
+		return 0, carrierError{errKeysSpent}
+	}
 	if c.collected != nil {
 		c.collected = append(c.collected, p...)
 		return len(p), nil
@@ -114,8 +162,10 @@ func (c *carrier) Write(p []byte) (int, error) {
 	return n, err
 }
 
-// collectIn has writes appended to room, or sent if that is nil. It returns
-// what the last room has collected.
+// SetWriteDeadline keeps a session that ends from ending the connection's writes.
+func (c *carrier) SetWriteDeadline(time.Time) error { return nil }
+
+// collectIn has writes appended to room. It returns what the last room has collected.
 func (c *carrier) collectIn(room []byte) (collected []byte) {
 	c.mu.Lock()
 	defer c.mu.Unlock()

@@ -120,10 +120,7 @@ func TestARelayCannotTurnEncryptionOffOrEndItItself(t *testing.T) {
 type counted struct {
 	socket
 	reads, writes int
-	buffered      bool
 }
-
-func (c *counted) setBuffered(buffered bool) { c.buffered = buffered }
 
 func (c *counted) read(p []byte) (int, error) {
 	c.reads++
@@ -139,7 +136,7 @@ func (c *counted) write(first, second []byte) (int, error) {
 func privateStreams(t *testing.T, wire socket) (from, to *Stream, under *counted) {
 	near, far := connectPrivately(t)
 	under = &counted{socket: wire}
-	return &Stream{socket: socketOf(near, under)}, &Stream{socket: socketOf(far, under)}, under
+	return newStream(near, under, nil), newStream(far, under, nil), under
 }
 
 func TestEncryptedFramesSurvivePartialReadsAndWrites(t *testing.T) {
@@ -174,20 +171,27 @@ type roomy struct{ conveyor }
 func (r *roomy) write(first, _ []byte) (int, error) { return r.wire.Write(first) }
 
 func TestWhatAnEncryptedFrameCosts(t *testing.T) {
-	for _, test := range []struct{ size, writes, reads, allocations int }{{8, 1, 1, 2}, {128 << 10, 1, 1, 10}, {MaxBody, 8, 8, 72}} {
+	for _, test := range []struct{ size, writes, reads, records, allocations int }{
+		{8, 1, 1, 1, 1}, {joinBelow - 1, 1, 1, 1, 1}, {128 << 10, 1, 1, 9, 9}, {MaxBody, 8, 8, 65, 72},
+	} {
 		from, to, under := privateStreams(t, new(roomy))
 		head, body := []byte{1}, make([]byte, test.size)
+		records := &from.encryption.out.carrier.records
+		records.Store(0)
 		carry(from, to, head, body)
+		if records.Load() != int64(test.records) {
+			t.Errorf("%d bytes took %d records", test.size, records.Load())
+		}
 		if under.writes > test.writes || under.reads > test.reads {
 			t.Errorf("%d bytes took %d writes and %d reads", test.size, under.writes, under.reads)
 		}
 		// crypto/tls allocates a few bytes whenever it asks its connection for more,
-		// which is at most once for each record and once to find that there is none.
+		// which is once for each record, and again for one that two reads bring.
 		allocations := testing.AllocsPerRun(10, func() { carry(from, to, head, body) })
 		if allocations > float64(test.allocations) && !jobtest.Race {
 			t.Errorf("%d bytes took %v allocations", test.size, allocations)
 		}
-		if out, in := from.socket.(*encryptedSocket), to.socket.(*encryptedSocket); out.outHeld.loan != nil || in.inHeld.loan != nil {
+		if from.out.held.loan != nil || to.encryption.held.loan != nil {
 			t.Error("an idle socket holds a buffer")
 		}
 	}

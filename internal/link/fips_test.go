@@ -43,7 +43,7 @@ func TestAPeerWithOtherTLSRulesIsNotReportedAsTampering(t *testing.T) {
 	rules := must(tlsConfig()).Clone()
 	rules.MinVersion, rules.MaxVersion = tls.VersionTLS12, tls.VersionTLS12
 	go tls.Server(far, rules).Handshake()
-	_, _, err := encrypt(near, tls.Client)
+	_, err := encrypt(near, true)
 	if errors.Is(err, ErrTampered) || !TurnedAway(err) || !strings.Contains(err.Error(), "protocol version") {
 		t.Errorf("got %v", err)
 	}

@@ -3,7 +3,6 @@ package link
 import (
 	"crypto/hmac"
 	"crypto/sha256"
-	"crypto/tls"
 	"errors"
 	"fmt"
 	"io"
@@ -34,7 +33,7 @@ import (
 // Whoever runs a handshake sets its deadline, and closes the connection on an error.
 
 // Version covers all that ranks exchange: the wire and the segment's layout.
-const Version = 12
+const Version = 13
 
 var (
 	// ErrVersion means that the two sides were built with incompatible libraries.
@@ -100,7 +99,7 @@ func Introduce(conn net.Conn, secret Secret, self, peer Identity) (net.Conn, err
 			ErrStranger, peer.Rank, peer.Job, got.Rank, got.Job)
 	}
 	t := transcript{dialler: mine, acceptor: theirs}
-	if conn, err = t.encryptIfAgreed(conn, tls.Client); err != nil {
+	if conn, err = t.encryptIfAgreed(conn, true); err != nil {
 		return nil, err
 	}
 	if _, err := conn.Write(t.proof(secret, "dialler")); err != nil {
@@ -130,7 +129,7 @@ func admit(conn net.Conn, self Identity, secretOf func(Identity) (Secret, bool))
 		return nil, peer, err
 	}
 	t := transcript{dialler: theirs, acceptor: mine}
-	if conn, err = t.encryptIfAgreed(conn, tls.Server); err != nil {
+	if conn, err = t.encryptIfAgreed(conn, false); err != nil {
 		return nil, peer, err
 	}
 	err = expect(conn, t.proof(secret, "dialler"))
@@ -156,11 +155,15 @@ type transcript struct {
 	binding           []byte // to the TLS session, if there is one
 }
 
-func (t *transcript) encryptIfAgreed(conn net.Conn, side func(net.Conn, *tls.Config) *tls.Conn) (_ net.Conn, err error) {
-	if t.dialler.encrypts() && t.acceptor.encrypts() {
-		conn, t.binding, err = encrypt(conn, side)
+func (t *transcript) encryptIfAgreed(conn net.Conn, dialled bool) (net.Conn, error) {
+	if !t.dialler.encrypts() || !t.acceptor.encrypts() {
+		return conn, nil
 	}
-	return conn, err
+	c, err := encrypt(conn, dialled)
+	if err == nil {
+		t.binding, err = c.binding()
+	}
+	return c, err
 }
 
 // proof includes the role, so that one side's cannot be echoed as the other's.

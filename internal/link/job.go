@@ -92,6 +92,7 @@ func (j *Job) End() {
 		if j.Head.Traffic != frame.Unmatched {
 			l.oweAck()
 		}
+		l.renewIfDue()
 		return
 	}
 	l.writing = false
@@ -100,7 +101,8 @@ func (j *Job) End() {
 		l.took(&j.Head)
 		l.owesAck = owed
 	}
-	if l.wrote(); l.owesAck {
+	l.wrote()
+	if l.sendFlight(); l.owesAck {
 		l.oweAck()
 	}
 }

@@ -45,6 +45,10 @@ type Link struct {
 
 	burst burst
 
+	// See renew.go.
+	renewal *renewal
+	flight  []byte // if not nil, it waits for room
+
 	// See job.go.
 	writing, reading     bool
 	readable, flushable  bool
@@ -122,6 +126,7 @@ func (l *Link) wrote() {
 	if l.stream.Unsent() > 0 {
 		l.network.Reader.RemindLocked(true)
 	}
+	l.renewIfDue()
 }
 
 // Push writes the frames that are held, and reports whether the socket has all that was written.
@@ -168,8 +173,11 @@ func (l *Link) drop(next state) {
 		l.network.Reader.SettleLocked()
 		l.stream.Close()
 	}
+	if l.renewal != nil {
+		close(l.renewal.flights)
+	}
 	l.setJobs(false, false)
-	l.state, l.stream, l.readFailed = next, nil, false
+	l.state, l.stream, l.readFailed, l.renewal, l.flight = next, nil, false, nil, nil
 }
 
 // fail is for a connection that has ended or gone wrong.

@@ -71,8 +71,7 @@ func (p *Poller) Add(conn net.Conn, owner any) (*Stream, error) {
 	}
 	here, there := uint64(conn.LocalAddr().(*net.TCPAddr).Port), uint64(conn.RemoteAddr().(*net.TCPAddr).Port)
 	s := &rawSocket{poller: p, fd: fd, outward: here<<16 | there, inward: there<<16 | here}
-	s.stream = &Stream{Owner: owner}
-	s.stream.socket = socketOf(conn, s)
+	s.stream = newStream(conn, s, owner)
 	p.sockets[int32(fd)] = s
 	return s.stream, nil
 }

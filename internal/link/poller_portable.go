@@ -43,8 +43,7 @@ func (p *Poller) Add(conn net.Conn, owner any) (*Stream, error) {
 		return nil, err
 	}
 	s := &pumpedSocket{poller: p, conn: beneath(conn)}
-	s.stream = &Stream{Owner: owner}
-	s.stream.socket = socketOf(conn, s)
+	s.stream = newStream(conn, s, owner)
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.sockets = append(p.sockets, s)

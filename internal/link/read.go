@@ -27,6 +27,8 @@ func (l *Link) Serve() bool {
 	}
 	if err != nil {
 		l.fail(err)
+	} else if handled && l.Open() {
+		l.renewIfDue()
 	}
 	return handled
 }
@@ -87,6 +89,9 @@ func (l *Link) read() (handled bool, err error) {
 func (l *Link) handle(h *frame.Head, body []byte) error {
 	switch h.Kind {
 	case frame.Hello:
+		if len(body) > 0 {
+			return l.takeFlight(body)
+		}
 		if l.state == unconfirmed {
 			l.state = up
 			l.network.Observer.LinkedLocked(l, false)

@@ -2,6 +2,7 @@ package link
 
 import (
 	"errors"
+	"net"
 	"sync"
 	"sync/atomic"
 )
@@ -29,6 +30,9 @@ type socket interface {
 	write(first, second []byte) (int, error)
 	// wantRoom says whether room to write makes the stream ready.
 	wantRoom(bool)
+	// setBuffered says whether the stream is ready for what has already been read
+	// from the socket. It belongs to the reading half.
+	setBuffered(bool)
 	close()
 }
 
@@ -45,6 +49,8 @@ type Stream struct {
 	in     inbound  // only the reading half uses it
 	out    outbound // only the writing half uses it
 
+	encryption *encryption // nil in clear
+
 	// Counts of frames. Each half writes one, and the reading half also the third.
 	sent, received atomic.Uint64
 	acknowledged   atomic.Uint64
@@ -56,6 +62,15 @@ type Stream struct {
 	// kernel reports a broken connection once, so if a write gets that error a
 	// read sees only end-of-file, and must wait for the write to learn the cause.
 	writing sync.Mutex
+}
+
+// newStream goes on where conn has left off, given the socket for beneath(conn).
+func newStream(conn net.Conn, socket socket, owner any) *Stream {
+	s := &Stream{Owner: owner, socket: socket}
+	if c, ok := conn.(*encryptedConn); ok {
+		s.encryption = newEncryption(c, socket)
+	}
+	return s
 }
 
 // Sent is how many frames TryWrite and Hold have taken.

@@ -134,10 +134,14 @@ func (in *inbound) makeRoom() []byte {
 }
 
 // read reports a failed write once there is nothing left to read.
-func (s *Stream) read(p []byte) (int, error) {
+func (s *Stream) read(p []byte) (n int, err error) {
 	// Loaded first, so that bytes which came before the failure are not skipped.
 	writeErr := s.writeErr.Load()
-	n, err := s.socket.read(p)
+	if s.encryption != nil {
+		n, err = s.encryption.read(p)
+	} else {
+		n, err = s.socket.read(p)
+	}
 	if err == io.EOF {
 		s.writing.Lock()
 		writeErr = s.writeErr.Load()

@@ -30,8 +30,9 @@ func (s *trickle) write(first, second []byte) (int, error) {
 	return s.wire.Write(all[:s.some(len(all))])
 }
 
-func (*trickle) wantRoom(bool) {}
-func (*trickle) close()        {}
+func (*trickle) wantRoom(bool)    {}
+func (*trickle) setBuffered(bool) {}
+func (*trickle) close()           {}
 
 // readFrame takes bodies straight from the socket whenever it may.
 func readFrame(s *Stream) (head, body []byte, err error) {

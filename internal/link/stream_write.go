@@ -25,7 +25,7 @@ func (s *Stream) appendFront(to, head []byte, bodySize int) []byte {
 	return append(to, head...)
 }
 
-func (s *Stream) canWrite() bool { return s.Unsent() == 0 && s.writeErr.Load() == nil }
+func (s *Stream) canWrite() bool { return s.Unsent() == 0 && !s.failed() }
 
 // Hold copies a frame, to go in one write with the next that is sent, or at Push.
 // It reports false if too much would be held, and whenever TryWrite would.
@@ -75,34 +75,49 @@ func (s *Stream) TryWrite(head, body []byte) bool {
 	return s.send(front, body)
 }
 
-// send writes front, which begins with whatever is held, and body. It copies what
-// the socket does not take, for Flush.
+// send writes front, which begins with whatever is held, and body.
 func (s *Stream) send(front, body []byte) bool {
 	out := &s.out
 	emptied := out.held
 	out.frames, out.held = nil, buffer{}
-	n, ok := s.write(front, body)
-	if rest := len(front) + len(body) - n; ok && rest > 0 {
+	if s.encryption != nil {
+		s.sendEncrypted(front, body)
+	} else {
+		s.sendPlain(front, body)
+	}
+	emptied.giveBack()
+	if len(out.unsent) > 0 {
+		s.socket.wantRoom(true)
+	} else {
+		out.giveBack()
+	}
+	return !s.failed()
+}
+
+// sendPlain leaves what the socket does not take in unsent, for Flush.
+func (s *Stream) sendPlain(front, body []byte) {
+	n := s.write(front, body)
+	if out, rest := &s.out, len(front)+len(body)-n; rest > 0 && !s.failed() {
 		ofFront := min(n, len(front))
 		out.held = borrow(rest)
 		out.unsent = append(append(out.held.bytes[:0], front[ofFront:]...), body[n-ofFront:]...)
-		s.socket.wantRoom(true)
 	}
-	emptied.giveBack()
-	return ok
+}
+
+func (out *outbound) giveBack() {
+	out.unsent = nil
+	out.held.giveBack()
 }
 
 // Flush sends more of what was waiting for room, and reports whether it did.
 func (s *Stream) Flush() bool {
-	if s.Unsent() == 0 || s.writeErr.Load() != nil {
+	if s.Unsent() == 0 || s.failed() {
 		return false
 	}
 	out := &s.out
-	n, _ := s.write(out.unsent, nil)
-	out.unsent = out.unsent[n:]
-	if len(out.unsent) == 0 {
-		out.unsent = nil
-		out.held.giveBack()
+	n := s.write(out.unsent, nil)
+	if out.unsent = out.unsent[n:]; len(out.unsent) == 0 {
+		out.giveBack()
 		s.socket.wantRoom(false)
 	}
 	return n > 0
@@ -111,14 +126,20 @@ func (s *Stream) Flush() bool {
 // Unsent is how many bytes wait for Flush. Once a write has failed, it no longer falls.
 func (s *Stream) Unsent() int { return len(s.out.unsent) }
 
-// write leaves any error for Fill to report.
-func (s *Stream) write(first, second []byte) (n int, ok bool) {
+func (s *Stream) write(first, second []byte) int {
 	s.writing.Lock()
 	defer s.writing.Unlock()
 	n, err := s.socket.write(first, second)
 	if err != nil {
-		s.writeErr.Store(new(err))
-		s.socket.wantRoom(true) // after a shortage, nothing else would make the stream ready
+		s.failWrite(err)
 	}
-	return n, err == nil
+	return n
 }
+
+// failWrite leaves err for Fill to report.
+func (s *Stream) failWrite(err error) {
+	s.writeErr.Store(new(err))
+	s.socket.wantRoom(true) // after a shortage, nothing else would make the stream ready
+}
+
+func (s *Stream) failed() bool { return s.writeErr.Load() != nil }

@@ -7,6 +7,6 @@
 // A round follows from its seed, apart from the machine's timing. To run many,
 // or one again:
 //
-//	go test ./internal/testing/chaos -run Chaos -rounds 1000 -timers off
+//	go test ./internal/testing/chaos -run Chaos -rounds 1000 -timers off -renew 20
 //	go test ./internal/testing/chaos -run Chaos -seed 417 -rounds 1 -v
 package chaos
