@@ -6,7 +6,6 @@ import (
 	"bytes"
 	"io"
 	"net"
-	"slices"
 	"sync"
 	"time"
 )
@@ -17,7 +16,7 @@ import (
 type Poller struct {
 	mu          sync.Mutex
 	changed     sync.Cond
-	sockets     []*pumpedSocket
+	sockets     map[net.Conn]*pumpedSocket // until they have sent their last
 	interrupted bool
 	pumps       sync.WaitGroup
 }
@@ -30,7 +29,7 @@ const lingerLimit = time.Second
 
 // NewPoller returns a poller with no streams.
 func NewPoller() (*Poller, error) {
-	p := &Poller{}
+	p := &Poller{sockets: map[net.Conn]*pumpedSocket{}}
 	p.changed.L = &p.mu
 	return p, nil
 }
@@ -46,7 +45,7 @@ func (p *Poller) Add(conn net.Conn, owner any) (*Stream, error) {
 	s.stream = newStream(conn, s, owner)
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.sockets = append(p.sockets, s)
+	p.sockets[s.conn] = s
 	p.pumps.Go(s.pumpIn)
 	p.pumps.Go(s.pumpOut)
 	return s.stream, nil
@@ -57,7 +56,7 @@ func (p *Poller) Add(conn net.Conn, owner any) (*Stream, error) {
 func (p *Poller) Release(conn net.Conn) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if !slices.ContainsFunc(p.sockets, func(s *pumpedSocket) bool { return s.conn == beneath(conn) }) {
+	if p.sockets[beneath(conn)] == nil {
 		conn.Close()
 	}
 }
@@ -66,11 +65,15 @@ func (p *Poller) Release(conn net.Conn) {
 func (p *Poller) Silent(time.Duration) []*Stream { return nil }
 
 // Ready returns, without waiting, streams that can be read or flushed.
-func (p *Poller) Ready() (ready []*Stream) {
+func (p *Poller) Ready() []*Stream {
 	p.mu.Lock()
 	defer p.mu.Unlock()
+	return p.readyLocked()
+}
+
+func (p *Poller) readyLocked() (ready []*Stream) {
 	for _, s := range p.sockets {
-		if s.ready() {
+		if !s.closed && (s.in.Len() > 0 || s.buffered || s.ended != nil || s.wantsRoom && len(s.out) < pumpBuffer) {
 			ready = append(ready, s.stream)
 		}
 	}
@@ -84,7 +87,7 @@ func (p *Poller) Wait(limit time.Duration) {
 	defer timer.Stop()
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	for !expired && !p.interrupted && !slices.ContainsFunc(p.sockets, (*pumpedSocket).ready) {
+	for !expired && !p.interrupted && p.readyLocked() == nil {
 		p.changed.Wait()
 	}
 }
@@ -109,14 +112,10 @@ type pumpedSocket struct {
 	conn   net.Conn
 
 	// The poller's lock guards the rest.
-	in, out                     bytes.Buffer
+	in                          bytes.Buffer
+	out                         []byte
 	ended                       error
 	buffered, wantsRoom, closed bool
-}
-
-// ready needs the poller's lock.
-func (s *pumpedSocket) ready() bool {
-	return s.in.Len() > 0 || s.buffered || s.ended != nil || s.wantsRoom && s.out.Len() < pumpBuffer
 }
 
 // await reports false if the socket is closed first.
@@ -142,18 +141,17 @@ func (s *pumpedSocket) pumpIn() {
 	}
 }
 
+// pumpOut sends, as the kernel does, even what was written just before the close.
 func (s *pumpedSocket) pumpOut() {
-	buffer := make([]byte, pumpBuffer)
-	for s.await(func() bool { return s.out.Len() > 0 }) {
-		var n int
-		s.poller.change(func() { n, _ = s.out.Read(buffer) })
-		_, _ = s.conn.Write(buffer[:n]) // a failure shows in reading too
+	p := s.poller
+	var taken []byte
+	for open := true; open; {
+		open = s.await(func() bool { return len(s.out) > 0 })
+		p.change(func() { taken, s.out = s.out, taken[:0] })
+		_, _ = s.conn.Write(taken) // a failure shows in reading too
 	}
-	// As the kernel does, send what was written before the close.
-	var rest []byte
-	s.poller.change(func() { rest = s.out.Next(s.out.Len()) })
-	_, _ = s.conn.Write(rest)
 	s.conn.Close()
+	p.change(func() { delete(p.sockets, s.conn) })
 }
 
 func (s *pumpedSocket) read(p []byte) (n int, err error) {
@@ -168,9 +166,8 @@ func (s *pumpedSocket) read(p []byte) (n int, err error) {
 
 func (s *pumpedSocket) write(first, second []byte) (n int, err error) {
 	s.poller.change(func() {
-		if s.out.Len() < pumpBuffer {
-			s.out.Write(first)
-			s.out.Write(second)
+		if len(s.out) < pumpBuffer {
+			s.out = append(append(s.out, first...), second...)
 			n = len(first) + len(second)
 		}
 	})
@@ -182,10 +179,6 @@ func (s *pumpedSocket) wantRoom(want bool) { s.poller.change(func() { s.wantsRoo
 func (s *pumpedSocket) setBuffered(buffered bool) { s.poller.change(func() { s.buffered = buffered }) }
 
 func (s *pumpedSocket) close() {
-	p := s.poller
-	p.change(func() {
-		s.closed = true
-		p.sockets = slices.DeleteFunc(p.sockets, func(other *pumpedSocket) bool { return other == s })
-	})
 	_ = s.conn.SetWriteDeadline(time.Now().Add(lingerLimit))
+	s.poller.change(func() { s.closed = true })
 }

@@ -63,6 +63,19 @@ func TestReleaseClosesAConnectionThatHasNoStream(t *testing.T) {
 	}
 }
 
+func TestAStreamClosedBeforeReleaseStillSendsItsLastFrame(t *testing.T) {
+	p := newTestPoller(t)
+	near, far := connect(t, hangLimit)
+	defer far.Close()
+	s := must(p.Add(near, nil))
+	s.TryWrite([]byte("h"), nil)
+	s.Close()
+	p.Release(near)
+	if got, err := io.ReadAll(far); len(got) != prefixSize+1 {
+		t.Errorf("got %q, %v", got, err)
+	}
+}
+
 func TestWaitEndsAtItsLimit(t *testing.T) {
 	p := newTestPoller(t)
 	for _, limit := range []time.Duration{-time.Second, 0, time.Microsecond, 5 * time.Millisecond} {
