@@ -87,7 +87,7 @@ func meetThrough(t *testing.T, edit func(*greeting), wrap func(toDialler, toAcce
 		for _, way := range [][2]net.Conn{{toDialler, toAcceptor}, {toAcceptor, toDialler}} {
 			g := must(readGreeting(way[0]))
 			edit(g)
-			must(way[1].Write(g[:]))
+			must(way[1].Write(g.bytes()))
 		}
 		a, b := wrap(toDialler, toAcceptor)
 		for from, to := range map[net.Conn]net.Conn{a: b, b: a} {
@@ -101,7 +101,7 @@ func meetThrough(t *testing.T, edit func(*greeting), wrap func(toDialler, toAcce
 }
 
 func TestARelayCannotTurnEncryptionOffOrEndItItself(t *testing.T) {
-	keep, clear := func(*greeting) {}, func(g *greeting) { g[encryptOffset] = 0 }
+	keep, clear := func(*greeting) {}, func(g *greeting) { g.Encrypt = false }
 	asTheyAre := func(a, b net.Conn) (_, _ net.Conn) { return a, b }
 	ownSessions := func(a, b net.Conn) (_, _ net.Conn) {
 		return tls.Server(a, must(tlsConfig())), tls.Client(b, must(tlsConfig()))

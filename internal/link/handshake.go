@@ -84,7 +84,7 @@ type Identity struct {
 // dialling again does.
 func Introduce(conn net.Conn, secret Secret, self, peer Identity) (net.Conn, error) {
 	mine := newGreeting(self, secret.Encrypt)
-	if _, err := conn.Write(mine[:]); err != nil {
+	if _, err := conn.Write(mine.bytes()); err != nil {
 		return nil, err
 	}
 	theirs, err := readGreeting(conn)
@@ -108,7 +108,7 @@ func Introduce(conn net.Conn, secret Secret, self, peer Identity) (net.Conn, err
 	if err := expect(conn, t.proof(secret, "acceptor")); err != nil {
 		return nil, err
 	}
-	return conn, CheckEncryption("this rank", mine.encrypts(), "the one that it called", theirs.encrypts())
+	return conn, CheckEncryption("this rank", mine.Encrypt, "the one that it called", theirs.Encrypt)
 }
 
 // admit is the acceptor's half. It calls secretOf once the dialler has greeted.
@@ -122,7 +122,7 @@ func admit(conn net.Conn, self Identity, secretOf func(Identity) (Secret, bool))
 	peer := theirs.identity()
 	secret, known := secretOf(peer)
 	mine := newGreeting(self, secret.Encrypt)
-	if _, err := conn.Write(mine[:]); err != nil {
+	if _, err := conn.Write(mine.bytes()); err != nil {
 		return nil, peer, err
 	}
 	if err := theirs.checkVersion(); err != nil {
@@ -146,7 +146,7 @@ func admit(conn net.Conn, self Identity, secretOf func(Identity) (Secret, bool))
 	if _, err := conn.Write(t.proof(secret, "acceptor")); err != nil {
 		return nil, peer, err
 	}
-	return conn, peer, CheckEncryption(fmt.Sprint("rank ", self.Rank), mine.encrypts(), fmt.Sprint("rank ", peer.Rank), theirs.encrypts())
+	return conn, peer, CheckEncryption(fmt.Sprint("rank ", self.Rank), mine.Encrypt, fmt.Sprint("rank ", peer.Rank), theirs.Encrypt)
 }
 
 // A transcript is what the proofs vouch for.
@@ -156,7 +156,7 @@ type transcript struct {
 }
 
 func (t *transcript) encryptIfAgreed(conn net.Conn, dialled bool) (net.Conn, error) {
-	if !t.dialler.encrypts() || !t.acceptor.encrypts() {
+	if !t.dialler.Encrypt || !t.acceptor.Encrypt {
 		return conn, nil
 	}
 	c, err := encrypt(conn, dialled)
@@ -171,8 +171,8 @@ func (t *transcript) proof(secret Secret, role string) []byte {
 	key := sha256.Sum256([]byte(secret.Text)) // in FIPS-only mode, HMAC panics on a short key
 	mac := hmac.New(sha256.New, key[:])
 	mac.Write([]byte(role))
-	mac.Write(t.dialler[:])
-	mac.Write(t.acceptor[:])
+	mac.Write(t.dialler.bytes())
+	mac.Write(t.acceptor.bytes())
 	mac.Write(t.binding)
 	return mac.Sum(nil)
 }

@@ -102,10 +102,10 @@ func TestReplayFailsAndReadsOnlyItsOwnBytes(t *testing.T) {
 
 func TestVersionsRefuseEachOther(t *testing.T) {
 	newer := newGreeting(acceptor, false)
-	newer[versionOffset]++
-	peer := saying(newer[:])
+	newer.Version++
+	peer := saying(newer.bytes())
 	_, _, admitErr := admit(peer, acceptor, ownJob)
-	_, dialErr := Introduce(saying(newer[:]), secret, dialler, acceptor)
+	_, dialErr := Introduce(saying(newer.bytes()), secret, dialler, acceptor)
 	if peer.heard.Len() != greetingSize {
 		t.Error("the acceptor did not tell the dialler its version")
 	}

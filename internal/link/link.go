@@ -193,7 +193,7 @@ func (l *Link) fail(err error) {
 		ended(l, Left, "")
 	case errors.Is(err, io.EOF) || errors.Is(err, syscall.ECONNRESET) || errors.Is(err, syscall.EPIPE):
 		ended(l, Dead, "")
-	case errors.Is(err, frame.ErrBad) || errors.Is(err, ErrBadFrame) || errors.Is(err, ErrTampered):
+	case errors.Is(err, frame.ErrBad) || errors.Is(err, ErrTampered):
 		ended(l, Dead, fmt.Sprintf("was cut off: %v", err))
 	case isShortage(err):
 		ended(l, Unreachable, fmt.Sprintf("cannot be reached from here: %v", err))

@@ -1,7 +1,6 @@
 package link
 
 import (
-	"errors"
 	"fmt"
 	"net"
 	"time"
@@ -22,9 +21,6 @@ import (
 // Until a connection joins a Poller, TCP_USER_TIMEOUT does Silent's job. It
 // cannot do so afterwards, since it also ends a connection whose window stays
 // shut although every probe is answered.
-
-// ErrSilent describes a link that Poller.Silent has returned.
-var ErrSilent = errors.New("its host has stopped answering")
 
 // The kernel times keepalive probes in whole seconds, and only so many of them.
 // A shorter link timeout than this may be overrun.
@@ -50,15 +46,11 @@ func CheckEvery(linkTimeout time.Duration) time.Duration {
 	return min(patience(linkTimeout)/8, time.Second)
 }
 
-// Tune makes conn send at once, and sets up the probes by which a link that
-// goes silent is noticed within linkTimeout.
+// Tune sets up the probes by which a link that goes silent is noticed within linkTimeout.
 func Tune(conn net.Conn, linkTimeout time.Duration) error {
 	c, ok := beneath(conn).(*net.TCPConn)
 	if !ok {
 		return fmt.Errorf("cannot tune a %T as a TCP connection", conn)
-	}
-	if err := c.SetNoDelay(true); err != nil {
-		return err
 	}
 	// An unanswered keepalive probe is repeated until the patience is used up.
 	limit, idle := patience(linkTimeout), probeEvery(linkTimeout)

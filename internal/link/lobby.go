@@ -1,8 +1,11 @@
 package link
 
 import (
+	"errors"
 	"net"
+	"os"
 	"sync"
+	"syscall"
 	"time"
 )
 
@@ -24,34 +27,64 @@ const (
 // A lobby holds the callers whose handshakes are in progress, and owns the
 // deadlines of their connections. Any goroutine may use it.
 type lobby struct {
-	left chan struct{} // signalled when a caller leaves
+	places chan struct{} // holds one for each caller
 
-	mu  sync.Mutex
-	due map[net.Conn]time.Time // when each caller's grace ends
+	mu    sync.Mutex
+	due   map[net.Conn]time.Time // when each caller's grace ends
+	spare *os.File               // open only so that closing it frees a descriptor
 }
 
 func newLobby() *lobby {
-	return &lobby{left: make(chan struct{}, 1), due: map[net.Conn]time.Time{}}
+	return &lobby{places: make(chan struct{}, maxHandshakes), due: map[net.Conn]time.Time{}}
 }
 
-// tryEnter reports false if the lobby is full.
-func (l *lobby) tryEnter(conn net.Conn) bool {
+// accept takes the next caller, with the spare descriptor if there is no other.
+func (l *lobby) accept(listener net.Listener) (net.Conn, error) {
+	l.holdSpare(true)
+	conn, err := listener.Accept()
+	short := errors.Is(err, syscall.EMFILE) || errors.Is(err, syscall.ENFILE)
+	// Linux reports the shortage even if nobody is calling. A spare that was
+	// freed then would go to the next file that the program opens.
+	if !short || !hasCaller(listener) {
+		return conn, err
+	}
+	l.evictOverdue()
+	l.holdSpare(false)
+	return listener.Accept()
+}
+
+// holdSpare opens the spare, if the process has a descriptor for it, or closes it.
+func (l *lobby) holdSpare(hold bool) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if len(l.due) == maxHandshakes {
+	if !hold {
+		l.spare.Close()
+		l.spare = nil
+	} else if l.spare == nil {
+		l.spare, _ = os.Open(os.DevNull)
+	}
+}
+
+// tryEnter reports false if the lobby stays full for acceptPause.
+func (l *lobby) tryEnter(conn net.Conn) bool {
+	if len(l.places) == maxHandshakes {
+		l.evictOverdue()
+	}
+	select {
+	case l.places <- struct{}{}:
+	case <-time.After(acceptPause):
 		return false
 	}
-	now := time.Now()
-	l.due[conn] = now.Add(greetingGrace)
-	conn.SetDeadline(now.Add(handshakeTimeout))
+	conn.SetDeadline(time.Now().Add(handshakeTimeout))
+	l.allow(conn, greetingGrace)
 	return true
 }
 
-// noteGreeting gives a caller the longer grace. Precondition: conn is in the lobby.
-func (l *lobby) noteGreeting(conn net.Conn) {
+// allow gives a caller that much grace from now. Precondition: it has a place.
+func (l *lobby) allow(conn net.Conn, grace time.Duration) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.due[conn] = time.Now().Add(proofGrace)
+	l.due[conn] = time.Now().Add(grace)
 }
 
 // evictOverdue makes the handshakes fail whose grace has ended. It uses a
@@ -74,8 +107,5 @@ func (l *lobby) leave(conn net.Conn) {
 	defer l.mu.Unlock()
 	delete(l.due, conn)
 	conn.SetDeadline(time.Time{})
-	select {
-	case l.left <- struct{}{}:
-	default:
-	}
+	<-l.places
 }

@@ -2,6 +2,7 @@ package link
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net"
 	"sync"
@@ -164,7 +165,7 @@ func (n *Network) CheckSilence() {
 	n.nextCheck = now + CheckEvery(n.Timeout)/2 // so that a wait of that long is never just too early
 	for _, stream := range n.Poller.Silent(n.Timeout) {
 		if l := stream.Owner.(*Link); l.stream == stream {
-			l.fail(ErrSilent)
+			l.fail(errors.New("its host has stopped answering"))
 		}
 	}
 }

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"net"
 	"sync"
-	"syscall"
 	"time"
 )
 
@@ -38,14 +37,14 @@ type Server struct {
 // answers a caller when the process has no other. A wrapper around a listener
 // should pass on SyscallConn, by which Serve sees that a caller waits.
 func (s *Server) Serve(l net.Listener) {
-	r := &reception{Server: s, listener: l, lobby: newLobby()}
-	defer r.spare.free()
+	lobby := newLobby()
+	defer lobby.holdSpare(false)
 	var callers sync.WaitGroup
 	defer callers.Wait()
 	serving, stop := context.WithCancel(context.Background())
 	defer stop()
 	for {
-		conn, err := r.accept()
+		conn, err := lobby.accept(l)
 		if errors.Is(err, net.ErrClosed) {
 			return
 		}
@@ -53,80 +52,44 @@ func (s *Server) Serve(l net.Listener) {
 			time.Sleep(acceptPause)
 			continue
 		}
-		if !r.awaitRoom(conn) {
-			conn.Close()
-			continue
+		for !lobby.tryEnter(conn) {
+			if closed := withDescriptor(l, func(int) error { return nil }) != nil; closed {
+				conn.Close()
+				return
+			}
 		}
 		keepOpen := context.AfterFunc(serving, func() { conn.Close() })
 		callers.Go(func() {
 			defer keepOpen()
-			r.answer(conn)
-			r.spare.take() // before anything else gets a descriptor that conn has freed
+			s.answer(conn, lobby)
+			lobby.holdSpare(true) // before anything else gets a descriptor that conn has freed
 		})
 	}
 }
 
-// A reception is the state of one call of Serve.
-type reception struct {
-	*Server
-	listener net.Listener
-	lobby    *lobby
-	spare    spareDescriptor
-}
-
-// accept takes the next caller, with the spare descriptor if there is no other.
-func (r *reception) accept() (net.Conn, error) {
-	r.spare.take()
-	conn, err := r.listener.Accept()
-	short := errors.Is(err, syscall.EMFILE) || errors.Is(err, syscall.ENFILE)
-	// Linux reports the shortage even if nobody is calling. A spare that was
-	// freed then would go to the next file that the program opens.
-	if !short || !hasCaller(r.listener) {
-		return conn, err
-	}
-	r.lobby.evictOverdue()
-	r.spare.free()
-	return r.listener.Accept()
-}
-
-// awaitRoom puts conn in the lobby. It reports false if the listener closes first.
-func (r *reception) awaitRoom(conn net.Conn) bool {
-	for !r.lobby.tryEnter(conn) {
-		if isClosed(r.listener) {
-			return false
-		}
-		r.lobby.evictOverdue()
-		select {
-		case <-r.lobby.left:
-		case <-time.After(acceptPause):
-		}
-	}
-	return true
-}
-
 // answer admits or refuses a caller. Precondition: conn is in the lobby.
-func (r *reception) answer(conn net.Conn) {
-	admitted, caller, err := r.identify(conn)
+func (s *Server) answer(conn net.Conn, lobby *lobby) {
+	admitted, caller, err := s.identify(conn, lobby)
 	if err == nil {
-		r.lobby.leave(conn)
-		r.Admitted(admitted, caller)
+		lobby.leave(conn)
+		s.Admitted(admitted, caller)
 		return
 	}
-	if r.Refused != nil {
-		r.Refused(caller, err)
+	if s.Refused != nil {
+		s.Refused(caller, err)
 	}
 	conn.Close() // first, so that the lobby's size bounds the descriptors
-	r.lobby.leave(conn)
+	lobby.leave(conn)
 }
 
-func (r *reception) identify(conn net.Conn) (net.Conn, Identity, error) {
-	if r.Vet != nil {
-		if err := r.Vet(conn); err != nil {
+func (s *Server) identify(conn net.Conn, lobby *lobby) (net.Conn, Identity, error) {
+	if s.Vet != nil {
+		if err := s.Vet(conn); err != nil {
 			return nil, Identity{}, err
 		}
 	}
-	return admit(conn, r.Self, func(claimed Identity) (Secret, bool) {
-		r.lobby.noteGreeting(conn)
-		return r.SecretOf(claimed)
+	return admit(conn, s.Self, func(claimed Identity) (Secret, bool) {
+		lobby.allow(conn, proofGrace)
+		return s.SecretOf(claimed)
 	})
 }

@@ -172,7 +172,7 @@ func TestACallerThatHasGreetedOutlastsASilentOne(t *testing.T) {
 	l := newLobby()
 	l.tryEnter(greeted)
 	l.tryEnter(silent)
-	l.noteGreeting(greeted)
+	l.allow(greeted, proofGrace)
 	for conn, due := range l.due {
 		l.due[conn] = due.Add(-2 * greetingGrace)
 	}
@@ -187,7 +187,7 @@ func TestACallerThatHasGreetedOutlastsASilentOne(t *testing.T) {
 }
 
 func TestASlowDiallerIsNotToldThatItsSecretIsWrong(t *testing.T) {
-	peer := saying(newGreeting(dialler, false)[:])
+	peer := saying(newGreeting(dialler, false).bytes())
 	if _, _, err := admit(peer, acceptor, ownJob); err == nil || peer.heard.Len() != greetingSize {
 		t.Errorf("it was sent %d bytes: %v", peer.heard.Len(), err)
 	}
@@ -202,10 +202,10 @@ func TestServeEndsWhileItsLobbyIsFull(t *testing.T) {
 	}})
 	for range maxHandshakes {
 		conn := dial(t, address)
-		conn.Write(newGreeting(dialler, false)[:])
+		conn.Write(newGreeting(dialler, false).bytes())
 		must(readGreeting(conn))
 	}
-	dial(t, address).Write(newGreeting(dialler, false)[:])
+	dial(t, address).Write(newGreeting(dialler, false).bytes())
 	time.Sleep(acceptPause) // lets Serve accept it; the test holds either way
 	stop()
 	if evicted.Load() > 0 {

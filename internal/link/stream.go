@@ -1,7 +1,6 @@
 package link
 
 import (
-	"errors"
 	"net"
 	"sync"
 	"sync/atomic"
@@ -19,9 +18,6 @@ const (
 	// MaxBody is the longest body that a frame may have.
 	MaxBody = 1 << 20
 )
-
-// ErrBadFrame means that the peer announced a frame that breaks the limits.
-var ErrBadFrame = errors.New("it sent a frame of an impossible size")
 
 // A socket never blocks: with nothing to read or no room to write, it returns 0.
 // One goroutine may read while another calls write and wantRoom.

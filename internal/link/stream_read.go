@@ -3,6 +3,8 @@ package link
 import (
 	"encoding/binary"
 	"io"
+
+	"github.com/shmcomm/shmcomm/internal/frame"
 )
 
 // readAhead is how much is read where a frame begins. More would take bytes
@@ -43,7 +45,7 @@ func (s *Stream) Peek() (head, body []byte, missing int, err error) {
 		}
 		headSize, bodySize := unread[0], binary.LittleEndian.Uint32(unread[4:])
 		if headSize > maxHead || bodySize > MaxBody {
-			return nil, nil, 0, ErrBadFrame
+			return nil, nil, 0, frame.ErrBad
 		}
 		if len(unread) < prefixSize+int(headSize) {
 			return nil, nil, 0, nil

@@ -7,6 +7,8 @@ import (
 	"math/rand/v2"
 	"syscall"
 	"testing"
+
+	"github.com/shmcomm/shmcomm/internal/frame"
 )
 
 // A trickle is a socket that moves a random amount each time, often nothing.
@@ -149,7 +151,7 @@ func FuzzStream(f *testing.F) {
 		s := &Stream{socket: &trickle{wire: *bytes.NewBuffer(wire), random: rand.New(rand.NewPCG(1, 1)), ended: true}}
 		for read := 0; ; {
 			head, body, err := readFrame(s)
-			if errors.Is(err, io.EOF) || errors.Is(err, ErrBadFrame) {
+			if errors.Is(err, io.EOF) || errors.Is(err, frame.ErrBad) {
 				return
 			}
 			read += prefixSize + len(head) + len(body)

@@ -8,6 +8,7 @@ import (
 	"net"
 	"strconv"
 	"syscall"
+	"time"
 
 	"github.com/shmcomm/shmcomm/internal/job"
 )
@@ -38,6 +39,26 @@ func ListenWithin(ip string, ports job.Ports) (l net.Listener, err error) {
 	return nil, fmt.Errorf("no port is free in %v (-ports, %s); a host needs one for each of its ranks, and one more: %w", ports, job.EnvPorts, err)
 }
 
+// Dial connects to a rank's listener, giving up after linkTimeout, and tunes
+// the connection.
+func Dial(ctx context.Context, address string, linkTimeout time.Duration) (net.Conn, error) {
+	dialer := net.Dialer{Timeout: linkTimeout / 2, KeepAlive: -1}
+	dialer.SetMultipathTCP(false)
+	conn, err := dialer.DialContext(ctx, "tcp", address)
+	// A process that was stopped meanwhile finds its time up whatever the peer did, so one timeout proves nothing.
+	if timeout, ok := errors.AsType[net.Error](err); ok && timeout.Timeout() && ctx.Err() == nil {
+		conn, err = dialer.DialContext(ctx, "tcp", address)
+	}
+	if err != nil {
+		return nil, err
+	}
+	if err := Tune(conn, linkTimeout); err != nil {
+		conn.Close()
+		return nil, err
+	}
+	return conn, nil
+}
+
 // withDescriptor calls f with the descriptor of a connection or a listener. It
 // does nothing for one that is not a syscall.Conn.
 func withDescriptor(socket any, f func(fd int) error) error {
@@ -54,9 +75,4 @@ func withDescriptor(socket any, f func(fd int) error) error {
 		return err
 	}
 	return result
-}
-
-// isClosed tells, without accepting, whether l has been closed.
-func isClosed(l net.Listener) bool {
-	return withDescriptor(l, func(int) error { return nil }) != nil
 }
