@@ -103,7 +103,7 @@ func NewSliceOp[T any](f func(dst, a, b []T), commutative bool) Op[T] {
 	if f == nil {
 		return nil
 	}
-	return userOp(reduce.SliceFunc[T](f), commutative)
+	return userOp(sliceFunction[T](f), commutative)
 }
 
 func userOp[T any](combiner reduce.Combiner[T], commutative bool) Op[T] {
@@ -116,6 +116,7 @@ func userOp[T any](combiner reduce.Combiner[T], commutative bool) Op[T] {
 
 type (
 	function[T any]            func(a, b T) T
+	sliceFunction[T any]       func(dst, a, b []T)
 	least[T cmp.Ordered]       struct{}
 	greatest[T cmp.Ordered]    struct{}
 	leastLoc[T cmp.Ordered]    struct{}
@@ -125,6 +126,44 @@ type (
 func (f function[T]) Combine(a, b T) T { return f(a, b) }
 func (least[T]) Combine(a, b T) T      { return min(a, b) }
 func (greatest[T]) Combine(a, b T) T   { return max(a, b) }
+
+func (f function[T]) Apply(dst, a, b []T) {
+	a, b = a[:len(dst)], b[:len(dst)]
+	for i := range dst {
+		dst[i] = f(a[i], b[i])
+	}
+}
+
+func (f sliceFunction[T]) Apply(dst, a, b []T) { f(dst, a, b) }
+
+// Combine is for values that are not plain, which come one at a time.
+func (f sliceFunction[T]) Combine(a, b T) T {
+	operands := []T{a, b}
+	f(operands[:1:1], operands[:1:1], operands[1:])
+	return operands[0]
+}
+
+func (op least[T]) Apply(dst, a, b []T)    { function[T](op.Combine).Apply(dst, a, b) }
+func (op greatest[T]) Apply(dst, a, b []T) { function[T](op.Combine).Apply(dst, a, b) }
+
+func (op leastLoc[T]) Apply(dst, a, b []Loc[T])    { applyLoc(dst, a, b, a, b, op.Combine) }
+func (op greatestLoc[T]) Apply(dst, a, b []Loc[T]) { applyLoc(dst, a, b, b, a, op.Combine) }
+
+// applyLoc keeps a[i] where x[i] is less than y[i]. It calls combine only for what Go's operators cannot compare.
+func applyLoc[T cmp.Ordered](dst, a, b, x, y []Loc[T], combine func(a, b Loc[T]) Loc[T]) {
+	a, b, x, y = a[:len(dst)], b[:len(dst)], x[:len(dst)], y[:len(dst)]
+	half := reduce.IsHalf[T]()
+	for i := range dst {
+		switch x, y := x[i].Value, y[i].Value; {
+		case half || x != x || y != y:
+			dst[i] = combine(a[i], b[i])
+		case x < y || x == y && a[i].Index <= b[i].Index:
+			dst[i] = a[i]
+		default:
+			dst[i] = b[i]
+		}
+	}
+}
 
 func (leastLoc[T]) Combine(a, b Loc[T]) Loc[T] {
 	if x, y, ok := reduce.AsFloats(a.Value, b.Value); ok {

@@ -3,6 +3,7 @@ package reduce
 
 import (
 	"reflect"
+	"slices"
 	"strings"
 
 	"github.com/shmcomm/shmcomm/internal/datatype"
@@ -44,6 +45,9 @@ func formatOf[T any]() datatype.Half {
 	return datatype.Of[T]().Half
 }
 
+// IsHalf reports whether T is a 16-bit float, which Go's operators take for an integer.
+func IsHalf[T any]() bool { return formatOf[T]() != datatype.NotHalf }
+
 // AsFloats widens a and b, if they are 16-bit floats.
 func AsFloats[T any](a, b T) (x, y float32, ok bool) {
 	format := formatOf[T]()
@@ -81,7 +85,11 @@ func (c Code) Kernel(info *datatype.Info) *kernel.Kernel {
 
 // A Combiner is an operator on values. It is an interface, not a function,
 // because a generic function value costs an allocation and an empty struct none.
-type Combiner[T any] interface{ Combine(a, b T) T }
+type Combiner[T any] interface {
+	Combine(a, b T) T
+	// Apply sets dst[i] = a[i] op b[i]. The three have one length, and dst may be a or b.
+	Apply(dst, a, b []T)
+}
 
 // A Reducer is a typed operator. Combiner may be nil if every T has a kernel.
 type Reducer[T any] struct {
@@ -110,9 +118,6 @@ func (r Reducer[T]) Bind(op *Op, info *datatype.Info) {
 	switch {
 	case op.kernel == nil:
 		op.loop, op.combiner = loop[T]{}, r.Combiner
-		if _, whole := op.combiner.(SliceFunc[T]); whole {
-			op.loop = sliceLoop[T]{}
-		}
 	case op.Code != Sum && op.Code != Prod && op.Code != SumInOrder:
 		op.Exact = true
 	default:
@@ -155,31 +160,38 @@ func (op *Op) Fold(dst []byte, srcs [][]byte) {
 	case op.kernel != nil:
 		op.kernel.Fold(dst, srcs)
 	default:
-		op.loop.fold(op.combiner, dst, srcs)
+		op.foldInTurn(dst, srcs)
 	}
 }
 
+// foldInTurn is Fold for an operator that takes two sources at a time.
+func (op *Op) foldInTurn(dst []byte, srcs [][]byte) {
+	// A source that is dst must be read before dst is written, so those before it are folded elsewhere.
+	partial, own := dst, slices.IndexFunc(srcs, func(src []byte) bool { return sys.Overlap(dst, src) })
+	if own >= 2 {
+		room := BorrowRoom(len(dst))
+		defer ReturnRoom(room)
+		partial = *room
+	}
+	left := srcs[0]
+	for i := 1; i < len(srcs); i++ {
+		if i == own {
+			partial = dst
+		}
+		op.Apply(partial, left, srcs[i])
+		left = partial
+	}
+}
+
+// A looper gives bytes their type again.
 type looper interface {
 	apply(combiner any, dst, a, b []byte)
-	fold(combiner any, dst []byte, srcs [][]byte)
 }
 
 type loop[T any] struct{}
 
 func (loop[T]) apply(combiner any, dst, a, b []byte) {
-	c, out, left, right := combiner.(Combiner[T]), sys.Slice[T](dst), sys.Slice[T](a), sys.Slice[T](b)
-	for i := range out {
-		out[i] = c.Combine(left[i], right[i])
-	}
-}
-
-func (loop[T]) fold(combiner any, dst []byte, srcs [][]byte) {
-	c, out := combiner.(Combiner[T]), sys.Slice[T](dst)
-	for i := range out {
-		result := sys.Slice[T](srcs[0])[i]
-		for _, src := range srcs[1:] {
-			result = c.Combine(result, sys.Slice[T](src)[i])
-		}
-		out[i] = result
+	if out := sys.Slice[T](dst); len(out) > 0 {
+		combiner.(Combiner[T]).Apply(out, sys.Slice[T](a)[:len(out)], sys.Slice[T](b)[:len(out)])
 	}
 }
