@@ -68,7 +68,7 @@ var (
 // tinySizes let small messages reach every path.
 var tinySizes = engine.Sizes{
 	LaneBytes: 8192, StageSlot: 4096, EagerLocal: 200, EagerRemote: 600,
-	Credits: 64 << 10, Chunk: 1000, Help: 2048, Piece: 4096,
+	Credits: 64 << 10, Chunk: 1000, Piece: 4096,
 }
 
 // everywhere runs f on three ranks over every transport.

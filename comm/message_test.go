@@ -15,7 +15,7 @@ import (
 
 // thresholds lists the sizes within a byte of where a transport changes its ways.
 func thresholds(s engine.Sizes) (sizes []int) {
-	edges := []int{1, 24, 88, s.EagerLocal, s.EagerRemote, s.Chunk, 2 * s.Chunk, s.Help, s.Piece, 2 * s.Piece, 4 * s.Piece}
+	edges := []int{1, 24, 88, s.EagerLocal, s.EagerRemote, s.Chunk, 2 * s.Chunk, s.Piece, 2 * s.Piece, 4 * s.Piece}
 	for share := s.LaneBytes / 256; share <= s.LaneBytes; share *= 2 {
 		edges = append(edges, share) // a lane, and what fits one
 	}

@@ -34,7 +34,7 @@ func (r *rank) previous() int { return (r.id + r.c.Size() - 1) % r.c.Size() }
 const small = 16
 
 // large is a size that every transport offers, and then moves in several steps.
-func (r *rank) large() int { return r.sizes.Chunk + r.sizes.Help + 3 }
+func (r *rank) large() int { return r.sizes.Chunk + r.sizes.Piece/2 + 3 }
 
 func (r *rank) smallAndLarge() []int { return []int{small, r.large()} }
 

@@ -3,7 +3,6 @@ package comm_test
 import (
 	"os"
 	"runtime"
-	"slices"
 	"testing"
 	"unsafe"
 
@@ -37,28 +36,23 @@ func refuse(calls ...uint32) {
 var ownByte = []byte{1}
 
 func TestLargeMessagesArriveWhenSingleCopyIsRefused(t *testing.T) {
-	const read, write = unix.SYS_PROCESS_VM_READV, unix.SYS_PROCESS_VM_WRITEV
-	for name, calls := range map[string][]uint32{"read": {read}, "write": {write}, "both": {read, write}} {
-		for when, round := range map[string]int{"from-the-start": 0, "after-the-probe": 4} {
-			t.Run(name+"-"+when, func(t *testing.T) {
-				over(t, []transport{singleCopy}, processes, func(r *rank) {
-					buf := r.buffer(jobtest.Rounds(2, 8)<<20 + 1)
-					for n := range 8 {
-						if n == round && r.id < 2 { // so that rank 2 has one-sided trouble with each
-							refuse(calls...)
-							pid, address := os.Getpid(), sys.Address(ownByte)
-							equal(sys.ReadProcess(pid, ownByte, address) == unix.EPERM, slices.Contains(calls, read))
-							equal(sys.WriteProcess(pid, address, ownByte) == unix.EPERM, slices.Contains(calls, write))
-						}
-						r.relay(buf, n)
+	for when, round := range map[string]int{"from-the-start": 0, "after-the-probe": 4} {
+		t.Run(when, func(t *testing.T) {
+			over(t, []transport{singleCopy}, processes, func(r *rank) {
+				buf := r.buffer(jobtest.Rounds(2, 8)<<20 + 1)
+				for n := range 8 {
+					if n == round && r.id < 2 { // so that rank 2 has one-sided trouble with each
+						refuse(unix.SYS_PROCESS_VM_READV)
+						equal(sys.ReadProcess(os.Getpid(), ownByte, sys.Address(ownByte)), error(unix.EPERM))
 					}
-					ok(coll.Bcast(r.ctx, r.c, fill(buf, r.id), 1))
-					verify(buf, 1)
-					ok(coll.Allreduce(r.ctx, r.c, fill(buf, 9), buf, coll.BXor))
-					verify(buf, 9)
-				})
+					r.relay(buf, n)
+				}
+				ok(coll.Bcast(r.ctx, r.c, fill(buf, r.id), 1))
+				verify(buf, 1)
+				ok(coll.Allreduce(r.ctx, r.c, fill(buf, 9), buf, coll.BXor))
+				verify(buf, 9)
 			})
-		}
+		})
 	}
 }
 

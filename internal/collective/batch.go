@@ -95,12 +95,9 @@ func (b *batch) complete(ctx context.Context) error {
 	return nil
 }
 
-// dropLocked is for a batch that is done, or whose group is broken. Then only a single copy can be left, and that soon ends.
+// dropLocked is for a batch that is done, or whose group is broken. Either way its requests are done.
 func (b *batch) dropLocked() {
 	for _, r := range b.requests {
-		if !r.Done() {
-			_ = b.waitLocked(context.Background(), wait{goal: end, member: r.Peer(), request: r}) // the context cannot end
-		}
 		r.FinishLocked()
 	}
 	clear(b.requests)

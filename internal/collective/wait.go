@@ -27,7 +27,6 @@ const (
 	nothing goal = iota
 	part         // the member's, in the collective: the request, or else the flag
 	answer       // to the last question
-	end          // of the request, whatever has failed
 )
 
 // waitLocked is the one way in which a collective waits.
@@ -66,8 +65,6 @@ func (b *batch) isOverLocked() bool {
 		return true
 	case answer:
 		return g.Err != nil || b.question.answered || g.AbsentLocked(w.member)
-	case end:
-		return w.request.Done()
 	}
 	// A member raises its flag before it goes, so read its fate first.
 	if w.err = g.Err; w.err == nil && w.request == nil && g.AnyAbsentLocked() {

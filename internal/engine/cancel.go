@@ -114,8 +114,6 @@ func (e *Engine) onWithdrawLocked(p *Peer, h *frame.Head) {
 	}
 	switch t := p.receives[h.ID]; {
 	case t == nil:
-	case t.state == pulling:
-		t.withdrawn = true
 	case lost || t.touched || t.raw:
 		e.failLocked(t, t.lostErrorLocked())
 	case t.cancelled != nil:
@@ -202,9 +200,6 @@ func (e *Engine) detachLocked(r *Request) {
 	if !e.abandonLocked(t) {
 		e.endLocked(t, nil)
 		return
-	}
-	if t.state == helping {
-		e.unlistLocked(t, offered)
 	}
 	if t.recalling() {
 		e.replyLocked(t.peer, frame.Renew, &t.head, false)

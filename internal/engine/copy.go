@@ -1,7 +1,6 @@
 package engine
 
 import (
-	"runtime"
 	"slices"
 	"sync"
 
@@ -18,10 +17,10 @@ import (
 // to that goroutine. Anything rarer that must touch it, such as a failure, first calls SettleLocked.
 type copies struct {
 	// What there is to copy. The sources take turns, and so do the members of each.
-	allocations, pulls, pushes list.List[transfer]
-	senders                    list.List[Peer] // with streams
-	chunks                     []pipeChunk     // that have come, in order
-	turn                       int
+	allocations, pulls list.List[transfer]
+	senders            list.List[Peer] // with streams
+	chunks             []pipeChunk     // that have come, in order
+	turn               int
 
 	busy    bool       // a goroutine is in CopyLocked
 	copying sync.Mutex // held by it for as long as it touches current without the engine's lock
@@ -53,8 +52,7 @@ const (
 	allocate           // a receive's buffer, which may take as long as a copy
 	toPipe
 	fromPipe
-	pull // the receiver's piece of a single copy
-	push // the sender's
+	pull // a piece of a single copy
 	onLink
 )
 
@@ -62,7 +60,7 @@ const (
 func (e *Engine) CanCopyLocked() bool {
 	c := &e.copies
 	return !c.busy && !e.StoppedLocked() &&
-		(len(c.chunks) > 0 || !c.pushes.Empty() || !c.allocations.Empty() || e.Network.HasJobs() || e.nextPull() != nil || e.nextSender() != nil)
+		(len(c.chunks) > 0 || !c.pulls.Empty() || !c.allocations.Empty() || e.Network.HasJobs() || e.nextSender() != nil)
 }
 
 // CopyLocked moves one chunk, and reports whether it let go of the lock to do so.
@@ -102,7 +100,7 @@ func (e *Engine) bookCurrentLocked() {
 	}
 }
 
-// pickLocked sets current. Pushes come last: helping pays only while this rank has nothing else to do.
+// pickLocked sets current.
 func (e *Engine) pickLocked() bool {
 	c, x := &e.copies, &e.copies.current
 	if t := c.allocations.First(); t != nil {
@@ -115,12 +113,7 @@ func (e *Engine) pickLocked() bool {
 			return true
 		}
 	}
-	t := c.pushes.First()
-	if t != nil {
-		c.pushes.ToBack(&t.node)
-		*x = chunk{kind: push, transfer: t, peer: t.peer}
-	}
-	return t != nil
+	return false
 }
 
 func (e *Engine) pickFromPipeLocked(x *chunk) bool {
@@ -146,20 +139,12 @@ func (e *Engine) pickJobLocked(x *chunk) bool {
 	return true
 }
 
-func (e *Engine) nextPull() *transfer {
-	for t := range e.copies.pulls.All {
-		if t.copy.Open() {
-			return t
-		}
-	}
-	return nil
-}
-
 func (e *Engine) pickPullLocked(x *chunk) bool {
-	t := e.nextPull()
+	t := e.copies.pulls.First()
 	if t != nil {
 		e.copies.pulls.ToBack(&t.node)
 		*x = chunk{kind: pull, transfer: t, peer: t.peer}
+		_, x.dst = t.chunk(e.Config.Sizes.Piece)
 	}
 	return t != nil
 }
@@ -207,12 +192,23 @@ func (e *Engine) run(x *chunk) {
 		copier.Out(x.dst, x.src)
 		x.peer.Neighbor.ReturnPipeBuffer(x.buffer)
 	case pull:
-		t.copy.Pull()
-	case push:
-		t.copy.Push()
+		if !t.pull(x.dst) {
+			x.dst = nil
+		}
 	case onLink:
 		e.copies.job.Do()
 	}
+}
+
+// pull copies the next piece of t from its sender's buffer, and reports whether that counts.
+func (t *transfer) pull(piece []byte) bool {
+	sender, h := t.peer.Neighbor, &t.head
+	if t.view != nil {
+		copy(piece, t.view[t.moved:])
+	} else if !sender.Read(piece, h.Address+uintptr(t.moved)) {
+		return false
+	}
+	return t.moved+len(piece) < len(t.data) || sender.Slot(int(h.Slot), h.ID).Finish()
 }
 
 func (e *Engine) bookLocked(x *chunk) {
@@ -228,10 +224,8 @@ func (e *Engine) bookLocked(x *chunk) {
 		if t != nil {
 			e.receivedLocked(t, len(x.src))
 		}
-	case push:
-		if !t.copy.Open() {
-			e.unlistLocked(t, offered)
-		}
+	case pull:
+		e.pulledLocked(t, len(x.dst))
 	case onLink:
 		switch j.End(); {
 		case !j.Worked:
@@ -255,14 +249,10 @@ func (e *Engine) postChunkLocked(x *chunk) {
 	}
 }
 
-// advanceLocked is the part of copying that is done under the lock, and reports whether there was any.
-// It ends single copies. And a neighbor that can get no pipe buffer gets its chunk through
-// the lane, so that a stopped rank which holds them all blocks nobody else.
+// advanceLocked sends a chunk through the lane to each neighbor that can get no pipe buffer, so that a
+// stopped rank which holds them all blocks nobody else. It reports whether it sent any.
 func (e *Engine) advanceLocked() (moved bool) {
 	c, pipe := &e.copies, &e.Host.Pipe
-	for t := range c.pulls.All {
-		moved = t != c.current.transfer && e.endPullLocked(t) || moved
-	}
 	for p := range c.senders.All {
 		t := p.streams.First()
 		if p.Neighbor == nil || !p.queue.Empty() || c.current.peer == p || !t.isSent() && !pipe.Starves(p.Neighbor) {
@@ -274,17 +264,4 @@ func (e *Engine) advanceLocked() (moved bool) {
 		}
 	}
 	return moved
-}
-
-// PullingLocked reports whether a neighbor may be writing into the buffer of a receive.
-func (e *Engine) PullingLocked() bool { return !e.copies.pulls.Empty() }
-
-// DropPullsLocked fails those receives, once their senders have finished any piece. Their groups must be shut down.
-func (e *Engine) DropPullsLocked() {
-	for t := range e.copies.pulls.All {
-		for t.copy.Stop(); !t.copy.Quiet(); {
-			runtime.Gosched()
-		}
-		e.endPullLocked(t)
-	}
 }

@@ -116,8 +116,6 @@ func (e *Engine) handleLocked(p *Peer, h *frame.Head, body []byte) error {
 		return e.onDataLocked(p, h, body)
 	case frame.CTS, frame.Done, frame.Refused:
 		e.onReplyLocked(p, h)
-	case frame.Help:
-		e.onHelpLocked(p, h)
 	case frame.Credit:
 		p.owed[h.Traffic] -= int(h.Size)
 	case frame.Recall:

@@ -13,7 +13,7 @@ import (
 	"github.com/shmcomm/shmcomm/internal/progress"
 )
 
-// FailLocked ends a request that is posted or has a transfer, unless that is pulling.
+// FailLocked ends a request that is posted or has a transfer.
 func (r *Request) FailLocked(err error) {
 	e := r.group.Engine
 	if r.transfer != nil {
@@ -27,12 +27,10 @@ func (r *Request) FailLocked(err error) {
 	}
 }
 
-// failLocked ends a transfer in any state, but leaves one that is pulling to endPullLocked. Its chunks must be settled.
+// failLocked ends a transfer in any state. Its chunks must be settled.
 func (e *Engine) failLocked(t *transfer, err error) {
 	switch p, h := t.peer, &t.head; t.state {
-	case pulling:
-		return
-	case allocating, matched:
+	case allocating, matched, pulling:
 		e.declineLocked(t)
 	case receiving:
 		if t.streamed && e.supervisor.RefusingLocked(t.request.group, p, h) {

@@ -14,7 +14,6 @@ type Sizes struct {
 	Credits     int // unmatched eager bytes from one sender, for one kind of traffic
 
 	Chunk int // the longest on a link, and what a transfer sends before the next has its turn
-	Help  int // from this size the sender shares the work of a single copy
 	Piece int // the most that one step of a single copy moves
 }
 
@@ -26,7 +25,6 @@ var DefaultSizes = Sizes{
 	EagerRemote: 128 << 10,
 	Credits:     66 << 20, // 64 MiB, and what creditStep may hold back
 	Chunk:       1 << 20,
-	Help:        64 << 10,
 	Piece:       512 << 10,
 }
 

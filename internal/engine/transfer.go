@@ -3,7 +3,6 @@ package engine
 import (
 	"github.com/shmcomm/shmcomm/internal/frame"
 	"github.com/shmcomm/shmcomm/internal/hostmem"
-	"github.com/shmcomm/shmcomm/internal/link"
 	"github.com/shmcomm/shmcomm/internal/list"
 	"github.com/shmcomm/shmcomm/internal/match"
 	"github.com/shmcomm/shmcomm/internal/sys"
@@ -16,7 +15,6 @@ import (
 //	           <------------------  CTS
 //	Data, ...  ------------------>
 //	                                or a single copy, straight from the sender's memory:
-//	           <------------------  Help, if it is long
 //	           <------------------  Done, or CTS if the copy failed
 //
 // Given a slot and credits, an RTS within the eager limit carries the data, and needs only Done.
@@ -29,7 +27,6 @@ type transfer struct {
 	state   transferState
 	way     Way
 	node    list.Node[transfer] // in the list that its state names
-	copy    hostmem.Copy
 
 	raw       bool // it is of no message; see StreamLocked
 	streamed  bool // of a raw receive: its sender waits for Done
@@ -41,28 +38,26 @@ type transfer struct {
 	number      uint32 // among its group's messages to that member
 	detached    bool   // see detachLocked
 
-	// Of a receive. See cancel.go for the last four.
-	err       error // why it cannot take the message
-	passes    int   // that it has waited for its sender
-	touched   bool  // its buffer may hold part of the message
+	// Of a receive. See cancel.go for the last three.
+	err       error  // why it cannot take the message
+	passes    int    // that it has waited for its sender
+	view      []byte // the sender's buffer, if it is mapped here
+	touched   bool   // its buffer may hold part of the message
 	tentative bool
 	passed    bool
-	withdrawn bool
 	queueNode list.Node[transfer] // in queue.tentative
 }
 
-// Any state may also end in an error, except that pulling first waits for the sender to stop writing.
+// Any state may also end in an error.
 //
-//	a send:     queued --> offered <--> helping       a receive:  matched --> pulling
-//	                          |            |                       |   |         | if that fails
-//	                          v            |              allocating   v         |
-//	                      streaming <------+                       receiving <---+
+//	a send:     queued --> offered --> streaming
+//	a receive:  allocating, if it has no buffer --> matched --> pulling, and if that fails --> receiving
+//	                                                       `---------------------------------^
 type transferState uint8
 
 const (
 	queued    transferState = iota // in Peer.queue
 	offered                        // waiting for a reply
-	helping                        // in copies.pushes
 	streaming                      // in Peer.streams
 
 	allocating // in copies.allocations
@@ -109,8 +104,6 @@ func (e *Engine) unlistLocked(t *transfer, next transferState) {
 	switch c, p := &e.copies, t.peer; t.state {
 	case queued:
 		p.queue.Remove(&t.node)
-	case helping:
-		c.pushes.Remove(&t.node)
 	case streaming:
 		if p.streams.Remove(&t.node); p.streams.Empty() {
 			c.senders.Remove(&p.node)
@@ -228,23 +221,16 @@ func (e *Engine) routeLocked(all bool) (moved bool) {
 			single = true
 		}
 		moved = true
-		if !single || slot.Abandoned() || !t.copy.Begin(p.Neighbor, slot, t.data, h.Address, view, e.cut()) {
+		if !single || slot.Abandoned() || view == nil && !p.Neighbor.CanRead() {
 			e.askForChunksLocked(t)
 			continue
 		}
+		t.view = view
+		t.touch()
 		e.unlistLocked(t, pulling)
 		e.copies.pulls.Push(&t.node, t)
-		if t.touch(); t.copy.Divided() && p != e.Self {
-			help := frame.Of(frame.Help)
-			help.ID, help.Address = h.ID, sys.Address(t.data)
-			e.PostLocked(p, &help, nil, link.Now)
-		}
 	}
 	return moved
-}
-
-func (e *Engine) cut() hostmem.Cut {
-	return hostmem.Cut{Help: e.Config.Sizes.Help, Piece: e.Config.Sizes.Piece}
 }
 
 // ownSlot is the slot of a send, which must have one.
@@ -252,19 +238,10 @@ func (e *Engine) ownSlot(t *transfer) hostmem.Slot {
 	return e.Host.Self.Slot(int(t.head.Slot), t.head.ID)
 }
 
-func (e *Engine) onHelpLocked(p *Peer, h *frame.Head) {
-	t := p.sends[h.ID]
-	if t != nil && t.state == offered && t.head.Slot != 0 && t.request != nil && len(t.data) > 0 &&
-		t.copy.Begin(p.Neighbor, e.ownSlot(t), t.data, h.Address, nil, e.cut()) {
-		t.state = helping
-		e.copies.pushes.Push(&t.node, t)
-	}
-}
-
 // onReplyLocked frees the slot and acts on the answer to an RTS. CTS starts the chunks; Done or Refused ends the send.
 func (e *Engine) onReplyLocked(p *Peer, h *frame.Head) {
-	if c := &e.copies.current; c.peer == p && (c.kind == push || c.transfer != nil && c.transfer.head.ID == h.ID) {
-		e.SettleLocked() // it may be using the slot, or the transfer
+	if c := &e.copies.current; c.peer == p && c.transfer != nil && c.transfer.head.ID == h.ID {
+		e.SettleLocked()
 	}
 	e.slots.Release(p.Neighbor, int(h.Slot), h.ID)
 	t := p.sends[h.ID]
@@ -354,30 +331,17 @@ func (e *Engine) receivedLocked(t *transfer, size int) {
 	e.endLocked(t, t.err)
 }
 
-// endPullLocked ends a single copy, if it has nothing more to copy or to wait for, and reports whether it did.
-func (e *Engine) endPullLocked(t *transfer) bool {
-	p, g := t.peer, t.request.group
-	doomed := t.withdrawn || g.Err != nil || p.Fate != link.Present
-	if doomed {
-		t.copy.Stop()
-	}
-	// The program must not get its buffer back while the sender may write there.
-	if t.copy.Open() || !t.copy.Quiet() && p.Fate == link.Present {
-		return false
-	}
-	switch whole := t.copy.Finish(); {
-	case whole:
-		t.way = BySingleCopy
-		e.replyLocked(p, frame.Done, &t.head, false)
-		e.endLocked(t, nil)
-	case !doomed:
+// pulledLocked notes that size more bytes of a single copy are in t's buffer, or if size is 0 that the copy has failed.
+func (e *Engine) pulledLocked(t *transfer, size int) {
+	switch t.moved += size; {
+	case size == 0:
+		t.moved = 0
 		e.askForChunksLocked(t)
-	default:
-		e.declineLocked(t)
-		e.endLocked(t, t.lostErrorLocked())
+	case t.moved == len(t.data):
+		t.way = BySingleCopy
+		e.replyLocked(t.peer, frame.Done, &t.head, false)
+		e.endLocked(t, nil)
 	}
-	e.BroadcastLocked() // Close waits for it
-	return true
 }
 
 // declineLocked frees the sender of a receive that fails before it has asked for chunks. Any that come are dropped.

@@ -18,7 +18,6 @@ const (
 	RTS                 // request to send: a message's envelope, without its data unless Head.Whole
 	CTS                 // clear to send; with Flag, for one empty Data in place of the data
 	Data                // a chunk of the data
-	Help                // the receiver is making a single copy to Address: copy some pieces too
 	Done                // the receiver needs nothing more of the transfer
 	Refused             // the RTS's communicator is closed or broken
 	Credit              // Size bytes of credit are free again
@@ -99,7 +98,7 @@ type Head struct {
 	Size int64
 
 	Elements int64
-	Address  uintptr // of a buffer, in the process of the frame's sender
+	Address  uintptr // of an RTS's buffer, in its sender's process
 
 	Call Signature
 }
@@ -113,7 +112,7 @@ const (
 )
 
 var lengths = [Kinds]uint8{
-	Eager: EnvelopeLen, RTS: longLen, CTS: shortLen, Data: shortLen, Help: longLen, Done: shortLen, Refused: shortLen, Credit: shortLen,
+	Eager: EnvelopeLen, RTS: longLen, CTS: shortLen, Data: shortLen, Done: shortLen, Refused: shortLen, Credit: shortLen,
 	Recall: shortLen, Recalled: shortLen, Renew: shortLen, Withdraw: shortLen,
 	Watch: EnvelopeLen, Closed: MaxLen, Notice: shortLen, Noted: shortLen, Ping: EnvelopeLen, Pong: shortLen, Bye: MaxLen,
 	Ask: MaxLen, History: MaxLen, Answer: MaxLen, Access: MaxLen, Hello: EnvelopeLen, Ack: EnvelopeLen,

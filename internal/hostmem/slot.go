@@ -22,13 +22,9 @@ const Slots = 256
 // The sender reuses the slot once the offer is withdrawn or answered.
 type slotWords struct {
 	state atomic.Uint64 // the transfer's id times slotStates, plus its state
-	// Either side adds one to taken before it copies a piece. The sender adds
-	// one to pushed after, so the receiver knows when no write is in flight.
-	taken, pushed atomic.Int64
-	pushFailed    atomic.Bool
 	// attended is a hint that the sender has begun to wait, and so would send chunks at once.
 	attended atomic.Bool
-	_        [LineSize - 32]byte
+	_        [LineSize - 12]byte
 }
 
 const (
@@ -59,6 +55,9 @@ func (s Slot) change(from, to uint64) bool {
 // Claim is the receiver's decision that the offer has matched. It reports false
 // if the offer was withdrawn first.
 func (s Slot) Claim() bool { return s.change(slotOffered, slotClaimed) || s.Abandoned() }
+
+// Finish is for a receiver that has read all of the sender's buffer. It reports whether what it read counts.
+func (s Slot) Finish() bool { return s.change(slotClaimed, slotCopied) }
 
 // Abandoned reports whether the sender's buffer is out of bounds.
 func (s Slot) Abandoned() bool { return s.words.state.Load() == s.base+slotAbandoned }
@@ -107,11 +106,6 @@ func (t *SlotTable) Open(to *Neighbor, transfer uint64, attended bool) int {
 	}
 	t.users[number-1] = slotUser{to, transfer}
 	s := to.host.Self.Slot(number, transfer)
-	if s.words.taken.Load() != 0 { // its last transfer was a single copy
-		s.words.taken.Store(0)
-		s.words.pushed.Store(0)
-		s.words.pushFailed.Store(false)
-	}
 	if s.words.attended.Load() != attended {
 		s.words.attended.Store(attended)
 	}

@@ -77,15 +77,13 @@ func TestSlotTable(t *testing.T) {
 	}
 
 	used := h.Self.Slot(5, 5).words
-	used.taken.Store(3)
-	used.pushed.Store(2)
-	used.pushFailed.Store(true)
+	used.attended.Store(true)
 	table.Release(odd, 5, 5)
 	table.Release(odd, 5, 5)
 	if first, second := table.Open(odd, 1000, false), table.Open(odd, 1001, false); first != 5 || second != 0 {
 		t.Errorf("after releasing slot 5 twice, opened %d and %d", first, second)
 	}
-	if used.taken.Load() != 0 || used.pushed.Load() != 0 || used.pushFailed.Load() || !h.Self.Slot(5, 1000).Claim() {
+	if used.attended.Load() || !h.Self.Slot(5, 1000).Claim() {
 		t.Error("a reused slot does not start afresh")
 	}
 

@@ -3,7 +3,6 @@ package member
 import (
 	"context"
 	"fmt"
-	"math"
 	"slices"
 	"sync"
 	"time"
@@ -125,7 +124,6 @@ func (j *job) die() {
 	for _, g := range j.groups() {
 		g.closeLocked()
 	}
-	j.DropPullsLocked()
 	j.Self.Neighbor.Ended(false)
 	j.StopLocked()
 	j.ReleaseLocked()
@@ -140,8 +138,6 @@ func (j *job) flushLocked(limit time.Duration) {
 	j.UnpostLocked(frame.Ask, frame.Watch) // nothing waits for the answers now
 	j.awaitHeardLocked(min(limit, courtesyLimit))
 	j.awaitPeersLocked(limit, (*engine.Peer).BusyLocked)
-	// No limit: a peer may be writing into a buffer that the program is about to get back.
-	j.awaitLocked(math.MaxInt64, func() bool { return !j.PullingLocked() })
 }
 
 // awaitHeardLocked waits until others have taken over this rank's notices, and neighbors have read its messages.

@@ -12,29 +12,20 @@ import (
 // ReadProcess fills dst from address in process pid. Keep dst to a few MiB:
 // the goroutine cannot be preempted meanwhile.
 func ReadProcess(pid int, dst []byte, address uintptr) error {
-	return copyProcess(unix.SYS_PROCESS_VM_READV, pid, dst, address)
-}
-
-// WriteProcess is the opposite of ReadProcess.
-func WriteProcess(pid int, address uintptr, src []byte) error {
-	return copyProcess(unix.SYS_PROCESS_VM_WRITEV, pid, src, address)
-}
-
-func copyProcess(call uintptr, pid int, local []byte, address uintptr) error {
-	here := unix.Iovec{Base: unsafe.SliceData(local)}
-	here.SetLen(len(local))
-	there := unix.RemoteIovec{Base: address, Len: len(local)}
-	n, _, errno := unix.RawSyscall6(call, uintptr(pid), uintptr(unsafe.Pointer(&here)), 1, uintptr(unsafe.Pointer(&there)), 1, 0)
+	here := unix.Iovec{Base: unsafe.SliceData(dst)}
+	here.SetLen(len(dst))
+	there := unix.RemoteIovec{Base: address, Len: len(dst)}
+	n, _, errno := unix.RawSyscall6(unix.SYS_PROCESS_VM_READV, uintptr(pid), uintptr(unsafe.Pointer(&here)), 1, uintptr(unsafe.Pointer(&there)), 1, 0)
 	if errno != 0 {
 		return errno
 	}
-	if int(n) != len(local) {
+	if int(n) != len(dst) {
 		return unix.EFAULT
 	}
 	return nil
 }
 
-// AllowDescendantsOf lets the processes started by pid copy to and from this
+// AllowDescendantsOf lets the processes started by pid copy from this
 // one where Yama would forbid it. Without Yama there is nothing to allow.
 func AllowDescendantsOf(pid int) {
 	if pid > 1 {

@@ -10,16 +10,15 @@ import (
 
 // The Linux files document these.
 
-func NewSealed(int) (*os.File, error)         { return nil, ErrUnsupported }
-func NewAnnex() (*os.File, error)             { return nil, ErrUnsupported }
-func CheckSealed(*os.File) error              { return ErrUnsupported }
-func Reserve(*os.File, int64, int64) error    { return ErrUnsupported }
-func TotalMemory() int64                      { return 0 }
-func ReadProcess(int, []byte, uintptr) error  { return ErrUnsupported }
-func WriteProcess(int, uintptr, []byte) error { return ErrUnsupported }
-func AllowDescendantsOf(int)                  {}
-func ProbeSingleCopy() error                  { return ErrUnsupported }
-func PeerOf(syscall.Conn) (int, int, error)   { return 0, 0, ErrUnsupported }
+func NewSealed(int) (*os.File, error)        { return nil, ErrUnsupported }
+func NewAnnex() (*os.File, error)            { return nil, ErrUnsupported }
+func CheckSealed(*os.File) error             { return ErrUnsupported }
+func Reserve(*os.File, int64, int64) error   { return ErrUnsupported }
+func TotalMemory() int64                     { return 0 }
+func ReadProcess(int, []byte, uintptr) error { return ErrUnsupported }
+func AllowDescendantsOf(int)                 {}
+func ProbeSingleCopy() error                 { return ErrUnsupported }
+func PeerOf(syscall.Conn) (int, int, error)  { return 0, 0, ErrUnsupported }
 
 func Map(*os.File, int64, int) ([]byte, error) { return nil, ErrUnsupported }
 func Unmap([]byte)                             {}

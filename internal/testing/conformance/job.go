@@ -19,7 +19,7 @@ import (
 var SmallSizes = engine.Sizes{
 	LaneBytes: 32 << 10, StageSlot: 1 << 10,
 	EagerLocal: 512, EagerRemote: 2 << 10, Credits: 64 << 10,
-	Chunk: 3 << 10, Help: 4 << 10, Piece: 4 << 10,
+	Chunk: 3 << 10, Piece: 4 << 10,
 }
 
 // hangLimit only catches a hang.

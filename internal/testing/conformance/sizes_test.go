@@ -69,6 +69,6 @@ func boundaries(ranks int, sizes engine.Sizes) []int {
 	room, segment := shape.Room, shape.Segment()
 	return []int{
 		board.Inline / ranks, board.Inline, room / ranks, room/(ranks-1) - choose.PartEntry, room, segment / ranks, 2 * segment / ranks, segment, ranks * segment,
-		sizes.EagerLocal, sizes.EagerRemote, sizes.Chunk, sizes.Help, shape.RelayLimit(), shape.AllgatherLimit(), shape.Workspace(),
+		sizes.EagerLocal, sizes.EagerRemote, sizes.Chunk, sizes.Piece, shape.RelayLimit(), shape.AllgatherLimit(), shape.Workspace(),
 	}
 }
