@@ -55,6 +55,7 @@ func (g *Group) NeighborEnded(worldRank int) {
 }
 
 func (j *job) LinkedLocked(l *link.Link, dialled bool) {
+	j.endUnwitnessed()
 	if j.tellOfAbortLocked(l.Owner.(*engine.Peer)); dialled {
 		j.PollLocked()
 		j.HandOverLocked()

@@ -4,6 +4,7 @@
 package member
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"sync"
@@ -35,6 +36,9 @@ type job struct {
 	skipped   int // ranks between this one and its successor
 	witnesses int // ranks passed over in looking for one
 	relays    map[uint64]*relay
+	// unwitnessed ends once a link is up, or there is no use in waiting for one.
+	unwitnessed    context.Context
+	endUnwitnessed context.CancelFunc
 
 	aborted     error
 	abortNotice []byte
@@ -54,6 +58,7 @@ type record struct {
 // Start starts an engine, and returns its world. Adopt is called, under the lock, with every new group.
 func Start(config engine.Config, hooks Hooks, adopt func(*Group) Calls) (*Group, error) {
 	j := &job{hooks: hooks, adopt: adopt, records: map[*engine.Peer]*record{}, guests: map[*engine.Peer]int{}, relays: map[uint64]*relay{}}
+	j.unwitnessed, j.endUnwitnessed = context.WithCancel(context.Background())
 	e, peers, err := engine.New(config, j)
 	if err != nil {
 		return nil, err
@@ -192,7 +197,7 @@ func (j *job) abortLocked(by int, cause error) {
 		culprit = fault.Blamed(cause)
 	}
 	j.aborted = fault.New(fault.ErrAborted, "rank %d aborted the job: %v", by, cause).Also(cause).Blaming(culprit)
-	if j.hooks.OnAbort != nil {
+	if j.endUnwitnessed(); j.hooks.OnAbort != nil {
 		j.hooks.OnAbort(j.aborted, own)
 	}
 	if j.StoppedLocked() {

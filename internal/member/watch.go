@@ -1,6 +1,9 @@
 package member
 
 import (
+	"context"
+	"time"
+
 	"github.com/shmcomm/shmcomm/internal/engine"
 	"github.com/shmcomm/shmcomm/internal/frame"
 	"github.com/shmcomm/shmcomm/internal/link"
@@ -104,9 +107,25 @@ func (j *job) keepInTouchLocked() {
 	for ; j.witnesses < world.Size(); j.witnesses++ {
 		if p := world.Members[world.after(len(j.Neighbors)+j.witnesses)]; p.Fate == link.Present && p.Link != nil {
 			p.Link.Connect()
-			break
+			return
 		}
 	}
+	j.endUnwitnessed()
+}
+
+// AwaitWitness waits until a rank on another host would see this one die. Before that, a
+// death looks like leaving. The witness may be stopped or short of descriptors, which
+// fails no job, so after the link timeout this rank goes on without.
+func (g *Group) AwaitWitness(ctx context.Context) error {
+	if j := g.job; j.spansHosts() {
+		select {
+		case <-j.unwitnessed.Done():
+		case <-time.After(j.Config.LinkTimeout):
+		case <-ctx.Done():
+			return context.Cause(ctx)
+		}
+	}
+	return nil
 }
 
 // departedAfterLocked counts the ranks just after this one that are known to have gone.

@@ -35,6 +35,10 @@ func Try(ctx context.Context, layout []rune, config collective.Config, f func(co
 		return nil, err
 	}
 
+	for _, world := range worlds {
+		_ = world.Group().AwaitWitness(ctx) // if ctx has ended, each rank's calls say so
+	}
+
 	ranks := make([]mortal, len(worlds))
 	var running sync.WaitGroup
 	for rank, world := range worlds {

@@ -5,6 +5,7 @@ package session
 import (
 	"context"
 	"errors"
+	"fmt"
 	"os"
 	"runtime"
 	"sync"
@@ -115,6 +116,12 @@ func (s *session) join(ctx context.Context) error {
 	// On its own goroutine, since ending the job waits for Watch's.
 	joined.Watch(s.world.Group().NeighborEnded, func() { go s.orphaned() })
 	s.launcher.serve(s.world.Group(), s.orphaned)
+	if err := s.world.Group().AwaitWitness(ctx); err != nil {
+		err = fmt.Errorf("waiting for a first link to another host: %w", err)
+		s.world.Group().Abort(err)
+		_ = s.world.Group().Close() // it only passes the abort on
+		return err
+	}
 	return nil
 }
 

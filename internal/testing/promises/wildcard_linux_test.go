@@ -8,11 +8,9 @@ import (
 	"path/filepath"
 	"slices"
 	"testing"
-	"time"
 
 	"github.com/shmcomm/shmcomm/coll"
 	"github.com/shmcomm/shmcomm/comm"
-	"github.com/shmcomm/shmcomm/internal/collective"
 	"github.com/shmcomm/shmcomm/internal/testing/jobtest"
 	"github.com/shmcomm/shmcomm/join"
 )
@@ -52,7 +50,9 @@ func (r *rank) hear(c *comm.Comm, x exodus, act func(), judge func(error)) {
 		r.announce("ready")
 	case r.id == newsmaker:
 		r.meet("ready", r.everyone()...)
-		r.awaitWitness(x)
+		if x.leaves(r.id + 1) { // its witness has left, and only a link can show a death
+			r.send(r.world, small, listeners[0], 1)
+		}
 		act()
 		r.await("heard", listeners...)
 	default:
@@ -61,25 +61,6 @@ func (r *rank) hear(c *comm.Comm, x exodus, act func(), judge func(error)) {
 		_, err := receive.Wait(r.ctx)
 		judge(err)
 		r.meet("heard", listeners...)
-	}
-}
-
-// awaitWitness waits for the link to the next rank that stays. It is dialled in
-// the background, and a death is told from a departure only once it is up.
-func (r *rank) awaitWitness(x exodus) {
-	witness := r.id + 1
-	for x.leaves(witness) {
-		witness++
-	}
-	g := (*collective.Comm)(r.world).Messages()
-	isUp := func() bool {
-		g.Engine.Lock()
-		defer g.Engine.Unlock()
-		return g.LinkTo(witness).Up()
-	}
-	for !isUp() {
-		ok(r.ctx.Err())
-		time.Sleep(time.Millisecond)
 	}
 }
 
