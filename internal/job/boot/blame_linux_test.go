@@ -1,6 +1,7 @@
 package boot
 
 import (
+	"context"
 	"errors"
 	"net"
 	"sync"
@@ -15,7 +16,7 @@ import (
 // standIn is a joiner whose steps the test takes by hand.
 func standIn(t *testing.T, env string) *joiner {
 	j := newJoiner(must(readPlan(variables(env), inheritance{})), Alone(), pageEach)
-	j.ctx = t.Context()
+	j.ctx, j.fail = context.WithCancelCause(t.Context())
 	return j
 }
 
@@ -58,7 +59,7 @@ func TestAChairHearsAGuestThatFailedBeforeTheWelcome(t *testing.T) {
 		time.Sleep(time.Millisecond)
 	}
 	defer conn.Close()
-	must(j.introduce(t.Context(), conn, j.hostSecret()))
+	must(j.introduce(t.Context(), conn, j.hostSecret(), anyChair))
 	must(0, conn.(*net.UnixConn).CloseRead()) // so the welcome cannot be sent
 	l := j.newLine(conn, 0)
 	l.send(note{Hello: &hello{Size: 2, Encrypt: true, Sources: j.given.sources(), Patience: time.Hour}})

@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"github.com/shmcomm/shmcomm/internal/job"
-	"github.com/shmcomm/shmcomm/internal/link"
 )
 
 // headStart is how long a better address is tried before the next one is too.
@@ -61,11 +60,11 @@ func (j *joiner) dialAny(ctx context.Context, addresses []string) (net.Conn, err
 }
 
 func (j *joiner) dialRendezvous(ctx context.Context, address string) (net.Conn, error) {
-	conn, err := link.Dial(ctx, address, j.linkTimeout)
+	conn, err := j.dial(ctx, address, j.linkTimeout)
 	if err != nil {
 		return nil, err
 	}
-	if conn, err = j.introduce(ctx, conn, j.networkSecret()); err != nil {
+	if conn, err = j.introduce(ctx, conn, j.networkSecret(), anyChair); err != nil {
 		return nil, &handshakeError{address, err}
 	}
 	return conn, nil

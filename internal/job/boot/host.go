@@ -133,7 +133,7 @@ func (j *joiner) leadOrFollow(ctx context.Context, name string) error {
 	if err != nil {
 		return err
 	}
-	if conn, err = j.introduce(ctx, conn, j.hostSecret()); err != nil {
+	if conn, err = j.introduce(ctx, conn, j.hostSecret(), anyChair); err != nil {
 		return err
 	}
 	j.toHost = j.newLine(conn, unknownRank)

@@ -26,8 +26,8 @@ const verdictGrace = 5 * time.Second
 //     Only leaders call there, so rank 0 holds one connection for each host.
 //
 // A leader fetches the job's ID from the rendezvous, welcomes its host's ranks
-// with it, and passes their reports on. Once all have reported, rank 0 sends the
-// layout of the job to the leaders, and they hand it out with the segment.
+// with it, and passes their reports on. Once all have reported, the layout of
+// the job goes down a tree of the leaders, and they hand it out with the segment.
 type joiner struct {
 	*plan
 	job         *Job
@@ -164,15 +164,20 @@ func (j *joiner) disperse() {
 
 // announceFailure tells the lines that exist. newLine tells any that come later.
 func (j *joiner) announceFailure(err error) {
-	failure, ok := errors.AsType[*PeerError](err)
-	if !ok {
-		failure = &PeerError{Rank: j.rank, Cause: err.Error()}
-	}
+	failure := j.asFailure(err)
 	j.mu.Lock()
 	j.failure = failure
 	lines := j.lines
 	j.mu.Unlock()
 	sendToAll(lines, note{Failure: failure}) // if this is lost, end-of-file says nearly as much
+}
+
+// asFailure is err as other ranks hear of it.
+func (j *joiner) asFailure(err error) *PeerError {
+	if failure, ok := errors.AsType[*PeerError](err); ok {
+		return failure
+	}
+	return &PeerError{Rank: j.rank, Cause: err.Error()}
 }
 
 func (j *joiner) allLines() []*line {

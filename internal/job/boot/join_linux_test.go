@@ -177,7 +177,7 @@ func TestARankThatLeavesDuringStartUpIsBlamed(t *testing.T) {
 	root := h.start(0, "")
 	j := standIn(t, h.rankEnv(2, ""))
 	conn := h.dial()
-	must(j.greet(j.newLine(must(j.introduce(t.Context(), conn, j.networkSecret())), 0)))
+	must(j.greet(j.newLine(must(j.introduce(t.Context(), conn, j.networkSecret(), anyChair)), 0)))
 	conn.Close()
 	if blamed, ok := errors.AsType[*PeerError](root.failure(t)); !ok || blamed.Rank != 2 {
 		t.Errorf("got %v", root.err)

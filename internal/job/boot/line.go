@@ -22,7 +22,10 @@ type note struct {
 	Hello   *hello     `json:",omitempty"` // from a guest
 	Welcome *welcome   `json:",omitempty"` // from the chair, at once
 	Ready   *ready     `json:",omitempty"` // from a guest; at the rendezvous, one for each rank of its host
-	Layout  *layout    `json:",omitempty"` // from the chair, when all are ready
+	Branch  *branch    `json:",omitempty"` // from rank 0 to a leader, when all are ready
+	Layout  *layout    `json:",omitempty"` // from a leader's parent, or from a host's chair
+	Receipt *struct{}  `json:",omitempty"` // from a leader to rank 0, for the layout
+	Start   *struct{}  `json:",omitempty"` // from rank 0, when it has every receipt
 	Failure *PeerError `json:",omitempty"`
 }
 
@@ -86,11 +89,13 @@ func (j *joiner) newLine(conn net.Conn, rank int) *line {
 	return l
 }
 
-// introduce runs the handshake with a meeting's chair, and closes conn if that
-// fails. There is no job ID to name yet, so the secret alone tells jobs apart.
-func (j *joiner) introduce(ctx context.Context, conn net.Conn, secret link.Secret) (net.Conn, error) {
+// anyChair is how a chair names itself. Its guests know no job ID yet, so the secret alone tells jobs apart.
+var anyChair link.Identity
+
+// introduce runs the handshake, and closes conn if that fails.
+func (j *joiner) introduce(ctx context.Context, conn net.Conn, secret link.Secret, peer link.Identity) (net.Conn, error) {
 	stop := context.AfterFunc(ctx, func() { conn.Close() })
-	admitted, err := link.Introduce(conn, secret, link.Identity{Rank: j.rank}, link.Identity{})
+	admitted, err := link.Introduce(conn, secret, link.Identity{Rank: j.rank}, peer)
 	if !stop() {
 		return nil, fmt.Errorf("%v accepted the connection and did not answer", conn.RemoteAddr())
 	}

@@ -26,10 +26,19 @@ type meeting struct {
 	mu       sync.Mutex
 	guests   map[int]*line
 	ready    map[int]*ready
-	deadline time.Time // the earliest of any rank here
-	refused  string    // the last handshake that was refused, and why
-	complete bool      // all were ready, so a guest may now hang up
+	deadline time.Time    // the earliest of any rank here
+	refused  string       // the last handshake that was refused, and why
+	receipts map[int]bool // of the leaders that have the layout
+	stage    stage
 }
+
+type stage int
+
+const (
+	gathering stage = iota
+	complete        // all are ready, so a caller is too late to matter
+	dismissed       // and a guest may hang up
+)
 
 // An agenda is what differs between the two kinds of meeting.
 type agenda struct {
@@ -45,7 +54,7 @@ func (j *joiner) chair(a agenda, listeners ...net.Listener) *meeting {
 	m := &meeting{
 		j: j, listeners: listeners, agenda: a,
 		changed: make(chan struct{}, 1), over: make(chan struct{}),
-		guests: map[int]*line{}, ready: map[int]*ready{}, deadline: j.deadline,
+		guests: map[int]*line{}, ready: map[int]*ready{}, receipts: map[int]bool{}, deadline: j.deadline,
 	}
 	server := link.Server{
 		SecretOf: func(link.Identity) (link.Secret, bool) { return a.secret, true },
@@ -107,7 +116,7 @@ func (m *meeting) noteRefusal(claimed link.Identity, err error) {
 	switch {
 	case errors.Is(err, link.ErrEncryption):
 		m.j.noteMet(claimed.Rank)
-		m.failUnlessComplete(err)
+		m.failBefore(complete, err)
 	case errors.Is(err, link.ErrSecret), errors.Is(err, link.ErrVersion), errors.Is(err, link.ErrTLS), errors.Is(err, link.ErrTampered):
 		m.update(func() { m.refused = fmt.Sprintf("; refused a process that claimed rank %d: %v", claimed.Rank, err) })
 	}
@@ -115,39 +124,46 @@ func (m *meeting) noteRefusal(claimed link.Identity, err error) {
 
 // handle ends start-up on any trouble with a rank of the job.
 func (m *meeting) handle(conn net.Conn, guest link.Identity) {
-	m.failUnlessComplete(m.attend(m.j.newLine(conn, guest.Rank)))
+	l := m.j.newLine(conn, guest.Rank)
+	h, err := receive(l, func(n note) *hello { return n.Hello })
+	if errors.As(err, new(*PeerError)) {
+		return // a rank that tried several addresses at once, and kept another
+	}
+	if err == nil {
+		m.update(func() { err = m.seatLocked(l, h) })
+	}
+	if m.failBefore(complete, err); err == nil {
+		m.failBefore(dismissed, m.attend(l))
+	}
 }
 
-func (m *meeting) failUnlessComplete(err error) {
+// failBefore ends start-up with err, unless that is nil or the meeting has reached a stage.
+func (m *meeting) failBefore(s stage, err error) {
 	m.update(func() {
-		if err != nil && !m.complete {
+		if err != nil && m.stage < s {
 			m.j.fail(err)
 		}
 	})
 }
 
-// attend is the chair's side of the exchange with one guest. It returns only
-// when that guest or the meeting ends.
+// attend is the chair's side of the exchange with a guest that is seated. It
+// returns only when that guest or the meeting ends.
 func (m *meeting) attend(l *line) error {
-	h, err := receive(l, func(n note) *hello { return n.Hello })
-	if errors.As(err, new(*PeerError)) {
-		return nil // a rank that tried several addresses at once, and kept another
-	}
-	if err != nil {
-		return err
-	}
-	m.update(func() { err = m.seatLocked(l, h) })
-	if err != nil {
-		return err
-	}
 	l.send(note{Welcome: m.welcome(l.conn)}) // if the guest has gone, receive finds what it said last
 	for {
-		r, err := receive(l, func(n note) *ready { return n.Ready })
-		if err == nil {
-			err = m.record(r)
-		}
-		if err != nil {
+		n, err := receive(l, func(n note) *note {
+			if n.Ready == nil && n.Receipt == nil {
+				return nil
+			}
+			return &n
+		})
+		switch {
+		case err != nil:
 			return err
+		case n.Ready != nil:
+			m.failBefore(complete, m.record(n.Ready))
+		default:
+			m.update(func() { m.receipts[l.rank] = true })
 		}
 	}
 }
@@ -162,7 +178,7 @@ func twoClaim(rank int) error {
 func (m *meeting) seatLocked(l *line, h *hello) error {
 	j := m.j
 	switch {
-	case m.complete:
+	case m.stage >= complete:
 		return errStarted
 	case h.Size != j.size || l.rank < 0 || l.rank >= j.size:
 		return fmt.Errorf("ranks disagree on the job's size: rank %d was told %d, and rank %d was told %d", j.rank, j.size, l.rank, h.Size)
@@ -191,7 +207,7 @@ func (m *meeting) record(r *ready) (err error) {
 	var deadline time.Time
 	m.update(func() {
 		switch {
-		case m.complete:
+		case m.stage >= complete:
 			err = errStarted
 		case r.Rank < 0 || r.Rank >= m.j.size:
 			err = fmt.Errorf("rank %d is not in a job of %d ranks", r.Rank, m.j.size)
@@ -210,9 +226,9 @@ func (m *meeting) record(r *ready) (err error) {
 	return err
 }
 
-// await waits until all of ranks are ready. After that, m.guests and m.ready no
-// longer change.
-func (m *meeting) await(ranks []int) error {
+// await waits until all of ranks are ready, and enters the next stage. After
+// that, m.guests and m.ready no longer change.
+func (m *meeting) await(ranks []int, next stage) error {
 	defer m.j.sayIfSlow(func() string {
 		m.mu.Lock()
 		defer m.mu.Unlock()
@@ -221,17 +237,27 @@ func (m *meeting) await(ranks []int) error {
 		}
 		return ""
 	})()
+	err := m.advance(next,
+		func() bool { return len(m.ready) >= len(ranks) && m.missingLocked(ranks) == nil },
+		func() string { return "still missing: " + job.RankPhrase(m.missingLocked(ranks)) + m.refused })
+	if err == nil {
+		closeAll(m.listeners) // free the address before any rank can finish and start another job
+	}
+	return err
+}
+
+// advance enters the next stage once due, or at the deadline fails with why it is not. Both run under m.mu.
+func (m *meeting) advance(next stage, due func() bool, why func() string) error {
 	for {
 		m.mu.Lock()
-		m.complete = len(m.ready) >= len(ranks) && m.missingLocked(ranks) == nil
-		complete, left := m.complete, time.Until(m.deadline)
-		if !complete && left <= 0 {
-			m.j.fail(m.j.timedOut("still missing: " + job.RankPhrase(m.missingLocked(ranks)) + m.refused))
+		done, left := due(), time.Until(m.deadline)
+		if done {
+			m.stage = next
+		} else if left <= 0 {
+			m.j.fail(m.j.timedOut(why()))
 		}
 		m.mu.Unlock()
-		if complete {
-			// Free the address before any rank can finish and start another job.
-			closeAll(m.listeners)
+		if done {
 			return context.Cause(m.j.ctx)
 		}
 		select {

@@ -2,6 +2,7 @@ package boot
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"net"
 	"os"
@@ -9,6 +10,7 @@ import (
 	"time"
 
 	"github.com/shmcomm/shmcomm/internal/job"
+	"github.com/shmcomm/shmcomm/internal/link"
 )
 
 // A plan is what a rank knows before it has met another.
@@ -29,6 +31,7 @@ type plan struct {
 	linkTimeout, joinTimeout time.Duration
 	slow                     slowNotice
 	latecomerWait            time.Duration
+	dial                     func(ctx context.Context, address string, timeout time.Duration) (net.Conn, error)
 	// rankVariable is a NAME=value that the launcher gave this rank and lacks
 	// itself, by which it is found among the ancestors.
 	rankVariable string
@@ -65,7 +68,7 @@ func (e environment) duration(name string, fallback time.Duration) (time.Duratio
 }
 
 func readPlan(env environment, in inheritance) (*plan, error) {
-	p := &plan{size: 1, hostLabel: env.text(job.EnvHost), iface: env.text(job.EnvIface), slow: defaultSlowNotice, latecomerWait: latecomerWait}
+	p := &plan{size: 1, hostLabel: env.text(job.EnvHost), iface: env.text(job.EnvIface), slow: defaultSlowNotice, latecomerWait: latecomerWait, dial: link.Dial}
 	var linkErr, joinErr, networkErr error
 	p.network, networkErr = job.ReadNetwork(env)
 	p.linkTimeout, linkErr = env.duration(job.EnvLinkTimeout, job.DefaultLinkTimeout)

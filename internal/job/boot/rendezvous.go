@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -129,10 +130,10 @@ func (j *joiner) localAddresses() ([]string, error) {
 func (j *joiner) tellRendezvous(r ready, deadline time.Time) {
 	r.CPUs, r.Patience = nil, time.Until(deadline)
 	if j.world != nil {
-		j.world.failUnlessComplete(j.world.record(&r))
+		j.world.failBefore(complete, j.world.record(&r))
 		return
 	}
-	j.toWorld.send(note{Ready: &r}) // if rank 0 has failed, receiveLayout hears why
+	j.toWorld.send(note{Ready: &r}) // if rank 0 has failed, fetchLayout hears why
 }
 
 // leaveRendezvous returns the job's layout, if this rank leads its host.
@@ -141,15 +142,23 @@ func (j *joiner) leaveRendezvous() (placed *layout, err error) {
 	case j.world != nil:
 		placed, err = j.announceLayout()
 	case j.toWorld != nil && j.host != nil:
-		placed, err = receiveLayout(j.toWorld)
+		placed, err = j.fetchLayout()
 	default:
 		return new(layout), nil
 	}
-	// Loopback would work as well, but not for another job that is given these addresses.
-	if err == nil && j.rootIP != "" && (!isLoopback(j.rootIP) || isLoopback(placed.RootIP)) {
-		placed.RootIP = j.rootIP
+	if err == nil {
+		placed.RootIP = j.reachRoot(placed)
 	}
 	return placed, err
+}
+
+// reachRoot is the address of rank 0's machine for this host to use.
+func (j *joiner) reachRoot(placed *layout) string {
+	// Loopback would work as well, but not for another job that is given these addresses.
+	if j.rootIP != "" && (!isLoopback(j.rootIP) || isLoopback(placed.RootIP)) {
+		return j.rootIP
+	}
+	return placed.RootIP
 }
 
 // announceLayout waits for every rank, and sends the layout to the leaders.
@@ -159,7 +168,7 @@ func (j *joiner) announceLayout() (*layout, error) {
 	for rank := range everyone {
 		everyone[rank] = rank
 	}
-	if err := j.world.await(everyone); err != nil {
+	if err := j.world.await(everyone, complete); err != nil {
 		return nil, err
 	}
 	placed, err := newLayout(j.world.ready)
@@ -176,5 +185,6 @@ func (j *joiner) announceLayout() (*layout, error) {
 			placed.RootIP = reached
 		}
 	}
-	return placed, sendToAll(leaders, note{Layout: placed})
+	slices.SortFunc(leaders, func(a, b *line) int { return a.rank - b.rank })
+	return placed, j.sendLayout(placed, leaders)
 }

@@ -1,17 +1,19 @@
 package boot
 
 import (
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"math/rand/v2"
 	"net"
-	"slices"
 	"strconv"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
+	"github.com/shmcomm/shmcomm/internal/link"
 	"github.com/shmcomm/shmcomm/internal/testing/jobtest"
 	"github.com/shmcomm/shmcomm/internal/testing/relay"
 )
@@ -112,17 +114,27 @@ func TestRankZeroServesManyHosts(t *testing.T) {
 	root := h.start(0, "")
 	h.dial()
 	var leaders sync.WaitGroup
-	conns := make([]countingConn, hosts)
+	withRoot, withChildren := make([]traffic, hosts), make([]traffic, hosts)
 	for host := range hosts {
 		leaders.Go(func() {
 			j := standIn(t, h.rankEnv(1+host*each, ""))
+			defer j.disperse()
 			must(j.enterRendezvous([]string{h.address}))
-			defer j.toWorld.conn.Close()
-			conns[host].Conn, j.toWorld.conn = j.toWorld.conn, &conns[host]
+			j.toWorld.conn = countingConn{j.toWorld.conn, &withRoot[host]}
+			j.dial = func(ctx context.Context, address string, timeout time.Duration) (net.Conn, error) {
+				return countingConn{must(link.Dial(ctx, address, timeout)), &withChildren[host]}, nil
+			}
+			ip, port, err := j.listen("127.0.0.1")
+			must(0, err)
+			defer j.job.Listener.Close()
+			reports[j.rank].Port = port
 			for rank := j.rank; rank < j.rank+each; rank++ {
+				reports[rank].IP = ip
 				j.tellRendezvous(*reports[rank], j.deadline)
 			}
-			must(receiveLayout(j.toWorld))
+			if placed := must(j.fetchLayout()); len(placed.Runs) != 1+hosts {
+				t.Errorf("rank %d got a layout of %d hosts", j.rank, len(placed.Runs))
+			}
 		})
 	}
 	leaders.Wait()
@@ -130,24 +142,37 @@ func TestRankZeroServesManyHosts(t *testing.T) {
 	if last := reports[size-1]; job.Host[size-1] != last.Leader || job.Address[size-1] != net.JoinHostPort(last.IP, strconv.Itoa(last.Port)) {
 		t.Errorf("the last rank is on host %d at %s", job.Host[size-1], job.Address[size-1])
 	}
-	if i := slices.IndexFunc(conns, func(c countingConn) bool { return c.written > 128*each || c.read > 4*size }); i >= 0 {
-		t.Errorf("a host sent %d bytes and received %d", conns[i].written, conns[i].read)
+	// Sixteen layouts of 4 bytes a rank, each with a handshake; and from rank 0, a little for each host.
+	layout, fromRoot := int64(4*size), int64(0)
+	for host := range hosts {
+		fromRoot += withRoot[host].read.Load()
+		if sent, received := withRoot[host].written.Load(), withRoot[host].read.Load(); sent > 128*each || received > layout+2048 {
+			t.Errorf("host %d sent rank 0 %d bytes and received %d", host, sent, received)
+		}
+		if sent := withChildren[host].written.Load(); sent > 16*(layout+4096) {
+			t.Errorf("host %d sent other hosts %d bytes", host, sent)
+		}
+	}
+	if t.Log("rank 0 sent", fromRoot); fromRoot > 16*layout+200*int64(hosts) {
+		t.Error("that is too much")
 	}
 }
 
+type traffic struct{ read, written atomic.Int64 }
+
 type countingConn struct {
 	net.Conn
-	read, written int
+	*traffic
 }
 
-func (c *countingConn) Read(p []byte) (int, error) {
+func (c countingConn) Read(p []byte) (int, error) {
 	n, err := c.Conn.Read(p)
-	c.read += n
+	c.read.Add(int64(n))
 	return n, err
 }
 
-func (c *countingConn) Write(p []byte) (int, error) {
-	c.written += len(p)
+func (c countingConn) Write(p []byte) (int, error) {
+	c.written.Add(int64(len(p)))
 	return c.Conn.Write(p)
 }
 
@@ -156,7 +181,7 @@ func follower(t *testing.T, env string) *line {
 	j := standIn(t, env)
 	for {
 		if conn, err := dialLocal(j.hostName()); err == nil {
-			l := j.newLine(must(j.introduce(t.Context(), conn, j.hostSecret())), unknownRank)
+			l := j.newLine(must(j.introduce(t.Context(), conn, j.hostSecret(), anyChair)), unknownRank)
 			must(j.greet(l))
 			return l
 		}

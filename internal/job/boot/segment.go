@@ -28,7 +28,7 @@ func (j *joiner) giveSegment(placed *layout) (err error) {
 		return err
 	}
 	ranks := neighbours(j.job.Host, j.rank)
-	if err := j.host.await(ranks); err != nil {
+	if err := j.host.await(ranks, dismissed); err != nil {
 		return err
 	}
 	if j.job.Segment, err = shm.Create(j.segmentSize(len(ranks))); err != nil {
