@@ -48,7 +48,7 @@ type hostBlock struct {
 	abortedBy atomic.Uint32 // one more than the local rank whose abort stands
 	_         [LineSize - 8]byte
 	annexEnd  atomic.Int64 // the first offset that nobody has claimed
-	asleep    atomic.Int32 // how many ranks have only parked calls
+	asleep    atomic.Int32 // how many ranks have only parked calls, or have gone
 	_         [LineSize - 12]byte
 	cpus      [cpuSlots]cpuWords
 	fates     [job.MaxRanksPerHost]atomic.Uint32
@@ -63,7 +63,8 @@ type summary struct {
 	// lanesInUse has a bit for each lane into the rank, set before its first record.
 	lanesInUse atomic.Uint32
 	lanesGiven atomic.Uint32 // counts the requests for one that is not shared
-	_          [LineSize - 16]byte
+	idleness   atomic.Int32  // 1 while it is counted as asleep, and idleForGood once it has gone
+	_          [LineSize - 20]byte
 
 	// Each of these is written once, before anything that makes a peer read it.
 	process  processIdentity

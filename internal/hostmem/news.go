@@ -27,6 +27,7 @@ func (h *Host) TakeNews() { h.newsSeen.Store(h.block.news.Load()) }
 func (h *Host) Leave(lastCall frame.Signature) {
 	h.Self.summary.lastCall = lastCall
 	h.block.fates[h.Self.Rank].Store(uint32(Left))
+	h.Self.countGone()
 	h.announce((*Neighbor).Ring)
 }
 
@@ -34,6 +35,7 @@ func (h *Host) Leave(lastCall frame.Signature) {
 // it is dead. A leaving is told again if retell is set, since the neighbor may
 // have died between recording it and telling it.
 func (n *Neighbor) Ended(retell bool) {
+	n.countGone()
 	if n.host.block.fates[n.Rank].CompareAndSwap(uint32(Present), uint32(Dead)) {
 		n.host.announce((*Neighbor).Rouse)
 	} else if retell {

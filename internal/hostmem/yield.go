@@ -62,8 +62,21 @@ func (c CPU) LiftBan() {
 	c.words.banEnd.Store(0)
 }
 
-// AddAsleep changes the count of ranks that are asleep.
-func (h *Host) AddAsleep(delta int32) { h.block.asleep.Add(delta) }
+// AddAsleep counts this rank as asleep, with 1, or as awake again, with -1. Once it has gone it stays counted.
+func (h *Host) AddAsleep(delta int32) {
+	if was := max(-delta, 0); h.Self.summary.idleness.CompareAndSwap(was, was+delta) {
+		h.block.asleep.Add(delta)
+	}
+}
+
+const idleForGood = 2
+
+// countGone is for a rank that has left or died, perhaps in its sleep.
+func (n *Neighbor) countGone() {
+	if n.summary.idleness.Swap(idleForGood) == 0 {
+		n.host.block.asleep.Add(1)
+	}
+}
 
 // Awake is how many of the host's ranks may want a CPU.
 func (h *Host) Awake() int { return len(h.Neighbors) - int(h.block.asleep.Load()) }
