@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"sync"
 	"time"
 
 	"github.com/shmcomm/shmcomm/internal/engine"
@@ -14,16 +13,15 @@ import (
 	"github.com/shmcomm/shmcomm/internal/progress"
 )
 
-// closing is how far the world's Close has got.
-type closing struct {
-	begun     bool // no call is accepted; what was sent is being flushed
-	announced bool // peers have been told; those on other hosts have yet to answer
+// A stage is how far the world's Close has got.
+type stage int
 
-	once sync.Once
-	err  error // what Close returns
-	// parting holds the ranks of other jobs that share no group with this one any more.
-	parting []*engine.Peer
-}
+const (
+	running   stage = iota
+	lingering       // each rank that connects is told that the world is closed
+	flushing        // no call is accepted; what was sent is going out
+	announced       // peers have been told; those on other hosts have yet to answer
+)
 
 const (
 	// abortedCloseLimit bounds Close after an abort, when only the cause need get out.
@@ -36,8 +34,8 @@ const (
 func (g *Group) Close() error {
 	j := g.job
 	if g.IsWorld() {
-		j.closing.once.Do(j.leave)
-		return j.closing.err
+		j.closing.Do(j.leave)
+		return j.closeErr
 	}
 	j.Lock()
 	defer j.Unlock()
@@ -53,7 +51,7 @@ func (g *Group) closeLocked() {
 	g.tellCauseNearbyLocked()
 	g.Closed.Store(true)
 	g.shutDownLocked(g.ClosedError())
-	if !g.job.closing.begun {
+	if g.job.stage < flushing {
 		for rank := range g.watches.subscribers {
 			g.tellClosedLocked(rank)
 		}
@@ -75,13 +73,14 @@ func (j *job) leave() {
 	}
 	j.flushLocked(limit)
 
-	j.fallSilentLocked()
+	j.FallSilentLocked()
+	j.stage = announced
 	j.Host.Leave(j.world.calls.LatestLocked())
 	if j.Network != nil {
 		j.Network.Leave()
 	}
 	departed := j.departedAfterLocked()
-	for p := range j.peers {
+	for _, p := range j.peers() {
 		j.sayByeLocked(p, departed)
 	}
 	j.PassLocked(true) // of two neighbors that leave at once, one sees the other's last call
@@ -90,7 +89,7 @@ func (j *job) leave() {
 	j.StopLocked()
 	aborted := j.aborted != nil
 	if !aborted {
-		j.closing.err = j.Unreported.First(j.isKnownLocked)
+		j.closeErr = j.Unreported.First(j.isKnownLocked)
 	}
 	j.Unlock()
 	if j.hooks.OnClose != nil {
@@ -101,21 +100,17 @@ func (j *job) leave() {
 	j.ReleaseLocked()
 }
 
-func (j *job) fallSilentLocked() {
-	j.FallSilentLocked()
-	j.closing.begun, j.closing.announced = true, true
-}
-
 // Kill ends this rank as SIGKILL would its process, for a job whose ranks are
 // goroutines. Nothing more is sent: neighbors find it dead in the segment, and
 // its links end with no goodbye. Its own calls fail as they do after Close.
 // Once the world's Close has begun, Kill only waits for that.
-func (g *Group) Kill() { g.job.closing.once.Do(g.job.die) }
+func (g *Group) Kill() { g.job.closing.Do(g.job.die) }
 
 func (j *job) die() {
 	j.Lock()
 	defer j.Unlock()
-	if j.fallSilentLocked(); j.aborted == nil { // so that the rank's deferred calls cannot abort the job
+	j.FallSilentLocked()
+	if j.stage = announced; j.aborted == nil { // so that the rank's deferred calls cannot abort the job
 		j.aborted = fault.ErrClosed
 	}
 	if j.Network != nil {
@@ -131,7 +126,7 @@ func (j *job) die() {
 
 // flushLocked closes every group, and waits until all that this rank owes others has gone out.
 func (j *job) flushLocked(limit time.Duration) {
-	j.closing.begun = true
+	j.stage = flushing
 	for _, g := range j.groups() {
 		g.closeLocked()
 	}
@@ -186,32 +181,12 @@ func (g *Group) awaitLocked(ctx context.Context, name string, holds func() bool)
 // awaitPeersLocked waits until no peer is unfinished. Past the limit, it records a loss.
 func (j *job) awaitPeersLocked(limit time.Duration, unfinished func(*engine.Peer) bool) {
 	courtesy := min(limit, courtesyLimit)
-	if j.awaitEachLocked(courtesy, unfinished) == nil {
-		return
-	}
 	mayLose := func(p *engine.Peer) bool { return unfinished(p) && p.UndeliveredLocked() }
-	for _, p := range j.awaitEachLocked(limit-courtesy, mayLose) {
+	j.awaitLocked(courtesy, func() bool { return !slices.ContainsFunc(j.peers(), unfinished) })
+	j.awaitLocked(limit-courtesy, func() bool { return !slices.ContainsFunc(j.peers(), mayLose) })
+	for _, p := range j.peers() {
 		if mayLose(p) {
 			j.Unreported.Add(p.Identity, j.lossError(p, fmt.Sprintf("has not taken its messages after %v, so they may be lost", limit)))
 		}
 	}
-}
-
-// awaitEachLocked returns nil once no peer is unfinished, or at the limit those that may still be.
-func (j *job) awaitEachLocked(limit time.Duration, unfinished func(*engine.Peer) bool) (rest []*engine.Peer) {
-	j.awaitLocked(limit, func() bool {
-		for len(rest) > 0 && !unfinished(rest[0]) {
-			rest = rest[1:]
-		}
-		if len(rest) == 0 { // look at them all again: answering one may have queued more
-			rest = nil
-			for p := range j.peers {
-				if unfinished(p) {
-					rest = append(rest, p)
-				}
-			}
-		}
-		return rest == nil
-	})
-	return rest
 }

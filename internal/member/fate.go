@@ -56,7 +56,13 @@ func (g *Group) NeighborEnded(worldRank int) {
 
 func (j *job) LinkedLocked(l *link.Link, dialled bool) {
 	j.endUnwitnessed()
-	if j.tellOfAbortLocked(l.Owner.(*engine.Peer)); dialled {
+	if p := l.Owner.(*engine.Peer); !j.isGuest(p) { // other jobs only see this rank go
+		j.tellOfAbortLocked(p.Identity.Rank)
+		if j.stage == lingering {
+			j.world.tellClosedLocked(p.Identity.Rank)
+		}
+	}
+	if dialled {
 		j.PollLocked()
 		j.HandOverLocked()
 	}
@@ -83,14 +89,15 @@ func (j *job) peerGoneLocked(p *engine.Peer, fate link.Fate, farewell string) {
 	if j.DropLocked(p, fate) && record.expendable == 0 && !p.Excused {
 		j.Unreported.Add(p.Identity, j.lossError(p, "went before it had every message sent to it").Also(fault.ErrLostWithRank))
 	}
-	j.eachGroupOf(p, func(g *Group, rank int) {
-		g.noteGoneLocked(rank)
-		g.watchSentinelsLocked()
-	})
 	if rank := j.world.rankOf(p); rank != engine.NoRank {
 		j.world.calls.CompareLocked(rank, record.lastCall)
 	}
-	j.eachGroupOf(p, (*Group).memberGoneLocked)
+	for g, rank := range j.groupsOf(p) {
+		if _, closed := g.absence.closedBy[rank]; !closed {
+			g.absence.count++
+		}
+		g.memberGoneLocked(rank)
+	}
 	j.rerouteLocked(p)
 	j.keepInTouchLocked()
 	if j.BroadcastLocked(); fate == link.Dead {
@@ -102,35 +109,27 @@ func (j *job) lossError(p *engine.Peer, how string) *fault.Error {
 	return fault.New(fault.ErrPeerGone, "%s %s", j.NameOf(p), how).Also(fault.ErrLoss).Blaming(p.Culprit())
 }
 
-func (j *job) eachGroupOf(p *engine.Peer, f func(g *Group, rank int)) {
+// groupsOf gives p's rank in each open group that it is in.
+func (j *job) groupsOf(p *engine.Peer) map[*Group]int {
+	ranks := map[*Group]int{}
 	for _, g := range j.groups() {
 		if rank := g.rankOf(p); rank != engine.NoRank {
-			f(g, rank)
+			ranks[g] = rank
 		}
 	}
+	return ranks
 }
 
-func (g *Group) memberGoneLocked(rank int) { g.MemberGoneLocked(rank) }
-
-// noteGoneLocked is for a member whose fate has just stopped being present.
-func (g *Group) noteGoneLocked(rank int) {
-	g.Troubled.Store(true)
-	if _, closed := g.absence.closedBy[rank]; !closed {
-		g.absence.count++
-	}
-	g.noteDeathLocked(rank)
-}
-
-func (g *Group) noteDeathLocked(rank int) {
-	if g.Members[rank].Fate != link.Dead || g.absence.firstDead != 0 {
-		return
-	}
-	g.absence.firstDead = rank + 1
-	if g.mixed { // no world's notice reaches the members of another job
+// memberGoneLocked acts on a member that is counted as absent, and again if it then proves dead.
+func (g *Group) memberGoneLocked(rank int) {
+	if g.Members[rank].Fate == link.Dead && g.absence.firstDead == 0 {
+		g.absence.firstDead = rank + 1
 		for member := range g.watches.subscribers {
 			g.tellOfDeathLocked(member)
 		}
 	}
+	g.watchSentinelsLocked()
+	g.MemberGoneLocked(rank)
 }
 
 func (g *Group) ClosedLocked(rank int) { g.memberClosedLocked(rank, frame.Signature{}) }
@@ -144,8 +143,7 @@ func (g *Group) memberClosedLocked(rank int, last frame.Signature) {
 	if put(&g.absence.closedBy, rank, last); g.Members[rank].Fate == link.Present {
 		g.absence.count++
 	}
-	g.watchSentinelsLocked()
-	g.MemberGoneLocked(rank)
+	g.memberGoneLocked(rank)
 }
 
 // AnyAbsentLocked reports whether any member has gone.
@@ -226,7 +224,7 @@ func (g *Group) DeathLocked() error {
 
 // spreadDeathLocked passes on a death, for the sake of ranks that cannot see the dead one.
 func (j *job) spreadDeathLocked(p *engine.Peer) {
-	if rank := j.world.rankOf(p); rank != engine.NoRank && j.spansHosts() && !j.recordOf(p).deathSpread && !j.closing.announced {
+	if rank := j.world.rankOf(p); rank != engine.NoRank && j.spansHosts() && !j.recordOf(p).deathSpread && j.stage < announced {
 		j.recordOf(p).deathSpread = true
 		j.world.spreadLocked(noticeHead{kind: deathNotice, subject: int32(rank)}.with(nil), rank)
 	}
@@ -237,8 +235,9 @@ func (j *job) hearOfDeathLocked(p *engine.Peer) {
 	switch {
 	case p.Fate == link.Refusing || p.Fate == link.Unreachable:
 		p.Fate, j.recordOf(p).farewell = link.Dead, ""
-		j.eachGroupOf(p, (*Group).noteDeathLocked)
-		j.eachGroupOf(p, (*Group).memberGoneLocked)
+		for g, rank := range j.groupsOf(p) {
+			g.memberGoneLocked(rank)
+		}
 	case p.Link != nil && !p.Link.Up():
 		j.peerGoneLocked(p, link.Dead, "")
 	}

@@ -28,8 +28,7 @@ type Group struct {
 	lingering  bool
 	onShutDown []func()
 
-	cause     []byte // the notice that broke it, if one did
-	causeTold bool   // to every member that can be reached without dialling
+	cause []byte // the notice that broke it, if one did
 	// brokenAfterClose means that another member has found a failure, and answers for it.
 	brokenAfterClose bool
 }
@@ -50,7 +49,7 @@ func Of(g *engine.Group) *Group {
 }
 
 func (j *job) addGroupLocked(id uint64, name string, members []*engine.Peer) *Group {
-	g := &Group{job: j}
+	g := &Group{job: j, mixed: slices.ContainsFunc(members, j.isGuest)}
 	g.Group = j.AddGroupLocked(id, name, members, g)
 	g.ranks = sync.OnceValue(func() map[link.Identity]int {
 		ranks := make(map[link.Identity]int, len(members))
@@ -59,13 +58,14 @@ func (j *job) addGroupLocked(id uint64, name string, members []*engine.Peer) *Gr
 		}
 		return ranks
 	})
-	for rank, p := range members {
-		if g.mixed = g.mixed || p.Identity.Job != j.Config.Job; p.Fate != link.Present {
-			g.noteGoneLocked(rank)
-		}
-	}
 	j.keepGuestsLocked(g, 1)
 	g.calls = j.adopt(g)
+	for rank, p := range members {
+		if p.Fate != link.Present {
+			g.absence.count++
+			g.memberGoneLocked(rank)
+		}
+	}
 	return g
 }
 
@@ -132,6 +132,14 @@ func (g *Group) Blamed(err error) int {
 // after is the member that many places on from this rank, going round past the last.
 func (g *Group) after(places int) int { return (g.Rank() + places) % g.Size() }
 
+// seek returns how many places on, from that many, the first member is that suits; or Size if none does.
+func (g *Group) seek(places int, suits func(rank int, p *engine.Peer) bool) int {
+	for places < g.Size() && !suits(g.after(places), g.Members[g.after(places)]) {
+		places++
+	}
+	return places
+}
+
 // NameOf gives a member's rank in the group and, if that differs, in its job.
 func (g *Group) NameOf(rank int) string {
 	switch name, world := g.job.NameOf(g.Members[rank]), g.WorldRank(rank); {
@@ -141,6 +149,16 @@ func (g *Group) NameOf(rank int) string {
 		return fmt.Sprintf("rank %d (rank %d of world)", rank, world)
 	default:
 		return fmt.Sprintf("rank %d (%s)", rank, name)
+	}
+}
+
+// nearby yields the other members that can be reached without dialling. They
+// are the ones that see what this rank does next, such as leaving.
+func (g *Group) nearby(yield func(rank int) bool) {
+	for rank, p := range g.Members {
+		if rank != g.Rank() && (p.Link == nil || p.Link.Open()) && !yield(rank) {
+			return
+		}
 	}
 }
 

@@ -7,6 +7,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
 	"sync"
 	"sync/atomic"
 
@@ -33,7 +35,7 @@ type job struct {
 	guests  map[*engine.Peer]int // ranks of other jobs, and how many groups keep each
 	blaming sync.Once
 
-	skipped   int // ranks between this one and its successor
+	successor int // how many places on it is
 	witnesses int // ranks passed over in looking for one
 	relays    map[uint64]*relay
 	// unwitnessed ends once a link is up, or there is no use in waiting for one.
@@ -44,7 +46,9 @@ type job struct {
 	abortNotice []byte
 	agreed      atomic.Pointer[agreedFailure] // not under the lock, which a rank that has panicked may hold
 
-	closing closing
+	stage    stage
+	closing  sync.Once
+	closeErr error
 }
 
 // A record is what is known of a peer beyond its fate. Most never need one.
@@ -77,18 +81,9 @@ func (j *job) recordOf(p *engine.Peer) *record {
 	return j.records[p]
 }
 
-// peers yields the ranks of this job, and then the guests.
-func (j *job) peers(yield func(*engine.Peer) bool) {
-	for _, p := range j.world.Members {
-		if !yield(p) {
-			return
-		}
-	}
-	for p := range j.guests {
-		if !yield(p) {
-			return
-		}
-	}
+// peers lists the ranks of this job, and then the guests.
+func (j *job) peers() []*engine.Peer {
+	return slices.AppendSeq(slices.Clip(j.world.Members), maps.Keys(j.guests))
 }
 
 // groups lists those that are open.
@@ -98,6 +93,8 @@ func (j *job) groups() (groups []*Group) {
 	}
 	return groups
 }
+
+func (j *job) isGuest(p *engine.Peer) bool { return p.Identity.Job != j.Config.Job }
 
 // spansHosts reports whether the job has more than one.
 func (j *job) spansHosts() bool { return len(j.Neighbors) < len(j.Config.Host) }
@@ -118,9 +115,9 @@ func (j *job) AttendLocked() bool {
 }
 
 func (j *job) HandleLocked(p *engine.Peer, h *frame.Head, body []byte) error {
-	g := Of(j.FindLocked(h.Group))
-	if h.Group == j.world.ID() {
-		g = j.world
+	g := j.world // the engine forgets it some time after it has closed
+	if h.Group != g.ID() {
+		g = Of(j.FindLocked(h.Group))
 	}
 	switch h.Kind {
 	case frame.Notice:
@@ -189,7 +186,7 @@ func (j *job) abortLocked(by int, cause error) {
 	if j.aborted != nil || uint(by) >= uint(j.world.Size()) {
 		return
 	}
-	if j.closing.announced && !own {
+	if j.stage == announced && !own {
 		return // this rank has left, which may be the very reason for the abort
 	}
 	culprit := j.world.Members[by].Culprit()
@@ -207,10 +204,8 @@ func (j *job) abortLocked(by int, cause error) {
 	text := causeText(cause)
 	if j.Host.Abort(by, text); j.spansHosts() {
 		j.abortNotice = noticeHead{kind: abortNotice, subject: int32(by)}.with(text)
-		for _, p := range j.world.Members {
-			if p.Link != nil && p.Link.Open() {
-				j.tellOfAbortLocked(p)
-			}
+		for rank := range j.world.nearby {
+			j.tellOfAbortLocked(rank)
 		}
 		j.world.spreadLocked(j.abortNotice, engine.NoRank)
 	}
@@ -219,22 +214,22 @@ func (j *job) abortLocked(by int, cause error) {
 			g.shutDownLocked(j.aborted)
 		}
 	}
-	for p := range j.peers {
+	for _, p := range j.peers() {
 		j.AbandonLocked(p, false) // nothing will receive them now, so Close must not wait
 	}
 }
 
 // tellOfAbortLocked makes sure that a peer with a link to this rank knows of an
-// abort before it sees this rank go. Other jobs are not told: they only see it go.
-func (j *job) tellOfAbortLocked(p *engine.Peer) {
-	if p.Identity.Job == j.Config.Job && j.abortNotice != nil {
-		j.world.tellLocked(p.Identity.Rank, frame.Notice, frame.Head{}, j.abortNotice)
+// abort before it sees this rank go. Neighbors read of it in the segment.
+func (j *job) tellOfAbortLocked(rank int) {
+	if j.abortNotice != nil && j.world.LinkTo(rank) != nil {
+		j.world.tellLocked(rank, frame.Notice, frame.Head{}, j.abortNotice)
 	}
 }
 
 // ActivityLocked returns a number that changes when anything passes between this rank and another.
 func (g *Group) ActivityLocked() (activity uint64) {
-	for p := range g.job.peers {
+	for _, p := range g.job.peers() {
 		activity += p.ActivityLocked()
 	}
 	return activity

@@ -2,18 +2,14 @@ package member
 
 import (
 	"context"
+	"math"
 	"slices"
-	"time"
 
-	"github.com/shmcomm/shmcomm/internal/engine"
 	"github.com/shmcomm/shmcomm/internal/progress"
 )
 
 // A group lingers when the program has done with it, but members may still access its
 // memory. A rank does not leave the job while one does, unless the job has been aborted.
-
-// maxLingerPause bounds how long a peer that has just connected waits to hear that the world is closed.
-const maxLingerPause = time.Second
 
 // LingerLocked has g linger until it is closed or broken, as it must not be yet.
 func (g *Group) LingerLocked() { g.lingering = true }
@@ -41,8 +37,8 @@ func (g *Group) AwaitLingering(ctx context.Context, name string) error {
 // lingerLocked comes before leaving the job, and waits until no group lingers. It first closes
 // the rest, since members that wait for this rank on those would never get to end the wait.
 func (j *job) lingerLocked() {
-	lingering := j.lingeringLocked()
-	if len(lingering) == 0 {
+	groups := j.lingeringLocked()
+	if len(groups) == 0 {
 		return
 	}
 	for _, g := range j.groups() {
@@ -50,18 +46,14 @@ func (j *job) lingerLocked() {
 			g.closeLocked()
 		}
 	}
-	over := func() bool { return !slices.ContainsFunc(lingering, (*Group).LingersLocked) }
-	// Nobody subscribes to the world's closing. A member that stalls on this rank only connects to it.
-	told := map[*engine.Peer]bool{j.Self: true}
-	for pause := progress.DefaultTiming.Stall; ; pause = min(2*pause, maxLingerPause) {
-		if j.awaitLocked(pause, over); over() {
-			return
-		}
-		for rank, p := range j.world.Members {
-			if !told[p] && (p.Link == nil || p.Link.Open()) {
-				told[p] = true
-				j.world.tellClosedLocked(rank)
-			}
-		}
+	over := func() bool { return !slices.ContainsFunc(groups, (*Group).LingersLocked) }
+	if j.awaitLocked(progress.DefaultTiming.Stall, over); over() {
+		return
 	}
+	// Nobody subscribes to the world's closing. A member that stalls on this rank only connects to it.
+	for rank := range j.world.nearby {
+		j.world.tellClosedLocked(rank)
+	}
+	j.stage = lingering
+	j.awaitLocked(math.MaxInt64, over)
 }

@@ -1,8 +1,6 @@
 package member
 
 import (
-	"slices"
-
 	"github.com/shmcomm/shmcomm/internal/engine"
 	"github.com/shmcomm/shmcomm/internal/fault"
 	"github.com/shmcomm/shmcomm/internal/link"
@@ -71,10 +69,9 @@ func (g *Group) Merge(id uint64, name string, contacts []Contact, secret string)
 // keepGuestsLocked changes how many groups and notices keep each of g's guests a peer.
 func (j *job) keepGuestsLocked(g *Group, by int) {
 	for i := 0; g.mixed && i < g.Size(); i++ {
-		if p := g.Members[i]; p.Identity.Job != j.Config.Job {
-			if j.guests[p] += by; j.guests[p] == 0 {
-				j.closing.parting, j.Attention = append(j.closing.parting, p), true
-			}
+		if p := g.Members[i]; j.isGuest(p) {
+			j.guests[p] += by
+			j.Attention = j.Attention || j.guests[p] == 0
 		}
 	}
 }
@@ -82,19 +79,23 @@ func (j *job) keepGuestsLocked(g *Group, by int) {
 // partLocked says goodbye to each guest that is no longer needed, once all that
 // was sent to it has gone out, and forgets it when its link has closed.
 func (j *job) partLocked() {
-	j.closing.parting = slices.DeleteFunc(j.closing.parting, func(p *engine.Peer) bool {
-		if p.BusyLocked() {
-			return false
-		}
-		if p.Link.Open() {
+	if !j.Attention {
+		return
+	}
+	j.Attention = false
+	for p, keepers := range j.guests {
+		switch {
+		case keepers > 0:
+		case p.BusyLocked():
+			j.Attention = true
+		case p.Link.Open():
+			j.Attention = true
 			j.sayByeLocked(p, 0)
-			return false
+		default:
+			p.Fate = max(p.Fate, link.Left)
+			p.Link.Forget()
+			delete(j.guests, p)
+			delete(j.records, p)
 		}
-		p.Fate = max(p.Fate, link.Left)
-		p.Link.Forget()
-		delete(j.guests, p)
-		delete(j.records, p)
-		return true
-	})
-	j.Attention = len(j.closing.parting) > 0
+	}
 }

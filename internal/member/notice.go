@@ -76,13 +76,12 @@ func (g *Group) spreadLocked(body []byte, dead int) {
 
 func (j *job) askNextLocked(r *relay) {
 	g := r.group
-	for r.places++; r.places < g.Size(); r.places++ {
-		if rank := g.after(r.places); rank != r.dead && !g.AbsentLocked(rank) {
-			g.tellLocked(rank, frame.Notice, frame.Head{ID: r.id}, r.body)
-			return
-		}
+	r.places = g.seek(r.places+1, func(rank int, _ *engine.Peer) bool { return rank != r.dead && !g.AbsentLocked(rank) })
+	if r.places < g.Size() {
+		g.tellLocked(g.after(r.places), frame.Notice, frame.Head{ID: r.id}, r.body)
+	} else {
+		j.endRelayLocked(r)
 	}
-	j.endRelayLocked(r)
 }
 
 func (j *job) endRelayLocked(r *relay) {
@@ -122,7 +121,7 @@ func (j *job) onNoticeLocked(g *Group, p *engine.Peer, h *frame.Head, body []byt
 		j.Unreported.Remove(g)
 	}
 	passing := false
-	if g != nil && !j.closing.announced {
+	if g != nil && j.stage < announced {
 		size := int32(g.Size())
 		if !g.SentBy(h, p) || n.subject < 0 || max(n.subject, n.culprit) >= size || uint(n.class) >= uint(len(breakKinds)) {
 			return frame.ErrBad
@@ -203,23 +202,20 @@ func (g *Group) tellCauseLocked(member int) {
 	}
 }
 
-// tellCauseNearbyLocked tells the members that can be reached without dialling.
-// They are the ones that see what this rank does next, such as leaving, and
-// should not see that before they know why.
+// tellCauseNearbyLocked keeps members from seeing this rank go before they know why.
 func (g *Group) tellCauseNearbyLocked() {
-	if g.cause == nil || g.causeTold {
-		return
-	}
-	g.causeTold = true
-	for member, p := range g.Members {
-		if p.Link == nil || p.Link.Open() {
+	if g.cause != nil {
+		for member := range g.nearby {
 			g.tellCauseLocked(member)
 		}
 	}
 }
 
+// tellOfDeathLocked is for a subscriber, if g has members of another job, whom no world's notice reaches.
 func (g *Group) tellOfDeathLocked(member int) {
-	g.tellLocked(member, frame.Notice, frame.Head{}, noticeHead{kind: deathNotice, subject: int32(g.absence.firstDead - 1)}.with(nil))
+	if g.mixed && g.absence.firstDead != 0 {
+		g.tellLocked(member, frame.Notice, frame.Head{}, noticeHead{kind: deathNotice, subject: int32(g.absence.firstDead - 1)}.with(nil))
+	}
 }
 
 // causeText is as much of err as other ranks are told.

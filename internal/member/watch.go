@@ -64,13 +64,11 @@ func (g *Group) WatchLocked(rank int) {
 // watchSentinelsLocked replaces any that has gone.
 func (g *Group) watchSentinelsLocked() {
 	for job, places := range g.watches.sentinels {
-		for ; places < g.Size(); places++ {
-			if rank := g.after(places); g.Members[rank].Identity.Job == job && !g.AbsentLocked(rank) {
-				g.WatchLocked(rank)
-				break
-			}
-		}
+		places = g.seek(places, func(rank int, p *engine.Peer) bool { return p.Identity.Job == job && !g.AbsentLocked(rank) })
 		g.watches.sentinels[job] = places
+		if places < g.Size() {
+			g.WatchLocked(g.after(places))
+		}
 	}
 }
 
@@ -80,9 +78,8 @@ func (g *Group) SubscribeLocked(member int) {
 		g.tellClosedLocked(member)
 		return
 	}
-	if put(&g.watches.subscribers, member, true); g.mixed && g.absence.firstDead != 0 {
-		g.tellOfDeathLocked(member)
-	}
+	put(&g.watches.subscribers, member, true)
+	g.tellOfDeathLocked(member)
 }
 
 func (g *Group) tellClosedLocked(member int) {
@@ -91,17 +88,13 @@ func (g *Group) tellClosedLocked(member int) {
 
 // keepInTouchLocked makes sure that this rank has a successor in sight, and a witness.
 func (j *job) keepInTouchLocked() {
-	if !j.spansHosts() || j.closing.begun {
+	if j.stage >= flushing {
 		return
 	}
 	world := j.world
-	for ; j.skipped+1 < world.Size(); j.skipped++ {
-		if p := world.Members[world.after(j.skipped+1)]; p.Fate == link.Present {
-			if p.Link != nil {
-				p.Link.Connect()
-			}
-			break
-		}
+	j.successor = world.seek(j.successor, func(_ int, p *engine.Peer) bool { return p != j.Self && p.Fate == link.Present })
+	if l := world.LinkTo(world.after(j.successor)); l != nil {
+		l.Connect()
 	}
 	// Starting a host's length further on gives each rank of the next host one to witness.
 	for ; j.witnesses < world.Size(); j.witnesses++ {
@@ -117,7 +110,7 @@ func (j *job) keepInTouchLocked() {
 // death looks like leaving. The witness may be stopped or short of descriptors, which
 // fails no job, so after the link timeout this rank goes on without.
 func (g *Group) AwaitWitness(ctx context.Context) error {
-	if j := g.job; j.spansHosts() {
+	if j := g.job; j.unwitnessed.Err() == nil {
 		select {
 		case <-j.unwitnessed.Done():
 		case <-time.After(j.Config.LinkTimeout):
@@ -129,19 +122,14 @@ func (g *Group) AwaitWitness(ctx context.Context) error {
 }
 
 // departedAfterLocked counts the ranks just after this one that are known to have gone.
-func (j *job) departedAfterLocked() (count int) {
-	for world := j.world; count+1 < world.Size(); count++ {
-		if fate := world.Members[world.after(count+1)].Fate; fate == link.Present || fate == link.Unreachable {
-			break
-		}
-	}
-	return count
+func (j *job) departedAfterLocked() int {
+	return j.world.seek(1, func(_ int, p *engine.Peer) bool { return p.Fate == link.Present || p.Fate == link.Unreachable }) - 1
 }
 
 // onByeLocked acts on a goodbye. One from this rank's successor also says which
 // ranks after that have gone, which saves dialling each of them to find out.
 func (j *job) onByeLocked(p *engine.Peer, h *frame.Head) {
-	if members := j.world.Members; members[j.world.after(j.skipped+1)] == p {
+	if members := j.world.Members; members[j.world.after(j.successor)] == p {
 		for i := range min(int(h.Size), len(members)) {
 			if q := members[(p.Identity.Rank+1+i)%len(members)]; q.Link != nil && !q.Link.Open() {
 				j.peerGoneLocked(q, link.Refusing, "")
