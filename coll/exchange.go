@@ -2,7 +2,6 @@ package coll
 
 import (
 	"context"
-	"maps"
 	"slices"
 
 	"github.com/shmcomm/shmcomm/comm"
@@ -17,21 +16,22 @@ import (
 // No rank need know who will send to it, or how much. An empty slice is delivered like
 // any other, and what arrives is a copy. Elements may be of any type that [comm.SendValue] takes.
 //
-// It takes about log₂ of Size rounds, and beyond that its cost depends only on what is
-// sent. So where each rank has a few peers among many it is cheaper than [Alltoallv].
+// It takes about log₂ of Size rounds, or one among a few ranks of one host, and beyond that
+// its cost depends only on what is sent. So where each rank has a few peers among many it is cheaper than [Alltoallv].
 func Exchange[T any](ctx context.Context, c *comm.Comm, out map[int][]T) (map[int][]T, error) {
 	in := map[int][]T{}
 	call := typed.Call{Kind: exchangeKind, Type: datatype.Of[T](), Count: collective.NoCount}
 	err := call.Run(ctx, c, func(x *collective.Context) error {
-		parts := make([]levels.Part, 0, len(out))
-		for _, rank := range slices.Sorted(maps.Keys(out)) {
+		parts := make([]levels.Part, 0, 8) // on the stack
+		for rank, part := range out {
 			if uint(rank) >= uint(x.Size()) {
 				return x.Comm().Group().BadRank("destination", rank)
 			}
-			parts = append(parts, levels.Part{Rank: rank})
+			parts = append(parts, levels.Part{Rank: rank, Data: sys.Bytes(part)})
 		}
+		slices.SortFunc(parts, func(a, b levels.Part) int { return a.Rank - b.Rank })
 		if call.Type.Plain && call.Type.Size > 0 {
-			return exchangePlain(ctx, x, in, out, parts, call.Type.Size)
+			return exchangePlain(ctx, x, in, parts, call.Type.Size)
 		}
 		return exchangePacked(ctx, x, in, out, parts)
 	})
@@ -42,14 +42,14 @@ func Exchange[T any](ctx context.Context, c *comm.Comm, out map[int][]T) (map[in
 }
 
 // exchangePlain receives straight into the slices that it returns.
-func exchangePlain[T any](ctx context.Context, x *collective.Context, in, out map[int][]T, parts []levels.Part, element int) error {
+func exchangePlain[T any](ctx context.Context, x *collective.Context, in map[int][]T, parts []levels.Part, element int) error {
 	for i := range parts {
-		parts[i].Data = sys.Bytes(out[parts[i].Rank])
 		x.Bytes += len(parts[i].Data)
 	}
 	return levels.Exchange(ctx, x, parts, func(from, length int) []byte {
-		in[from] = make([]T, length/element)
-		return sys.Bytes(in[from])
+		part := make([]T, length/element)
+		in[from] = part
+		return sys.Bytes(part)
 	})
 }
 

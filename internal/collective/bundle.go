@@ -37,6 +37,9 @@ func (b *Bundle) Empty() *Bundle {
 // Bytes is the message. Adding parcels does not change what it returned.
 func (b *Bundle) Bytes() []byte { return b.bytes }
 
+// BundleOf reads what Bytes returned, where it lies.
+func BundleOf(message []byte) Bundle { return Bundle{bytes: message} }
+
 // Add copies p to the end of the bundle.
 func (b *Bundle) Add(p Parcel) {
 	var label [choose.ParcelLabel]byte

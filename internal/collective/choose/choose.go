@@ -273,5 +273,8 @@ func (s *Shape) Alltoallv() Algorithm {
 
 // Exchange is for an all-to-all in which most pairs have nothing, so it never goes by pairs.
 func (s *Shape) Exchange() Algorithm {
-	return s.choice().consider(TwoLevel, true, s.shared()).otherwise(Bruck)
+	return s.choice().
+		consider(Direct, s.Ranks*(s.RelayLimit()+ParcelLabel) <= s.Room, true).
+		consider(TwoLevel, true, s.shared()).
+		otherwise(Bruck)
 }

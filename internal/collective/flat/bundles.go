@@ -92,3 +92,21 @@ func BcastBundle(ctx context.Context, t *collective.Team, held *collective.Bundl
 	}
 	return t.Complete(ctx)
 }
+
+// ShareBundles is AlltoallBundles in one step, for a team that has a board and bundles that fit a post.
+func ShareBundles(ctx context.Context, t *collective.Team, held *collective.Bundle) error {
+	posts := t.Parts(collective.Sources, t.Size)
+	if err := t.Board.Meet(ctx, held.Bytes(), posts); err != nil {
+		return err
+	}
+	posts[t.Rank] = nil
+	held.Empty()
+	for _, post := range posts {
+		for parcel := range collective.BundleOf(post).All {
+			if parcel.To == t.Rank {
+				held.Add(parcel)
+			}
+		}
+	}
+	return nil
+}

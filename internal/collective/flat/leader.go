@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/shmcomm/shmcomm/internal/collective"
+	"github.com/shmcomm/shmcomm/internal/collective/choose"
 	"github.com/shmcomm/shmcomm/internal/reduce"
 )
 
@@ -81,12 +82,14 @@ func leaderReduce(ctx context.Context, t *collective.Team, dst, src []byte, op *
 // foldChildren sets partial to own combined with what lies below this member in the tree.
 func foldChildren(ctx context.Context, t *collective.Team, partial, own []byte, op *reduce.Op) error {
 	b, trees := t.Board, t.Trees()
-	children := trees.ByRank
+	children, regroups := trees.ByRank, false
 	switch {
 	case op.Code == reduce.SumInOrder || op.IsNarrow():
 		children = trees.Flat
 	case op.Exact:
 		children = trees.ByCache
+	case t.Comm().Shape().Crowded: // each level would cost a round of the scheduler
+		children, regroups = trees.Flat, true
 	}
 	sources := t.Parts(collective.Sources, 1+len(children))
 	for i, child := range children {
@@ -95,10 +98,26 @@ func foldChildren(ctx context.Context, t *collective.Team, partial, own []byte, 
 			return err
 		}
 	}
-	sources[0] = own
+	if sources[0] = own; regroups {
+		sources = foldSubtrees(t, sources, op)
+	}
 	op.Fold(partial, sources)
 	sources[0] = nil // it would keep the caller's buffer alive
 	return nil
+}
+
+// foldSubtrees does on one member what the lower levels of Trees.ByRank would, so that floats come out the same.
+func foldSubtrees(t *collective.Team, sources [][]byte, op *reduce.Op) [][]byte {
+	for size := len(sources[0]); len(sources) > choose.FanIn; {
+		groups := (len(sources) + choose.FanIn - 1) / choose.FanIn
+		scratch := t.Scratch(collective.Partial, groups*size)
+		for i := range groups {
+			op.Fold(Block(scratch, i, size), sources[i*choose.FanIn:min((i+1)*choose.FanIn, len(sources))])
+			sources[i] = Block(scratch, i, size)
+		}
+		sources = sources[:groups]
+	}
+	return sources
 }
 
 // leaderGather puts member i's src in block i of one member's dst, or of
