@@ -50,9 +50,7 @@ func (r *rank) hear(c *comm.Comm, x exodus, act func(), judge func(error)) {
 		r.announce("ready")
 	case r.id == newsmaker:
 		r.meet("ready", r.everyone()...)
-		if x.leaves(r.id + 1) { // its witness has left, and only a link can show a death
-			r.send(r.world, small, listeners[0], 1)
-		}
+		r.replaceWitness(x)
 		act()
 		r.await("heard", listeners...)
 	default:
@@ -61,6 +59,15 @@ func (r *rank) hear(c *comm.Comm, x exodus, act func(), judge func(error)) {
 		_, err := receive.Wait(r.ctx)
 		judge(err)
 		r.meet("heard", listeners...)
+	}
+}
+
+// replaceWitness sends to the next rank that stays, if the witness has left. Only a link can show a death.
+func (r *rank) replaceWitness(x exodus) {
+	for next := r.id + 1; x.leaves(next); next++ {
+		if !x.leaves(next + 1) {
+			r.send(r.world, small, next+1, 1)
+		}
 	}
 }
 
@@ -223,6 +230,7 @@ func TestWildcardOnABridgeHearsOfADeathInTheOtherJob(t *testing.T) {
 					r.announce("ready")
 					r.announce("done")
 					awaitAll("ready")
+					r.replaceWitness(test.exodus)
 					die()
 				case test.exodus.leaves(r.id):
 					ok(r.world.Close())
