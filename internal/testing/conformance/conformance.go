@@ -9,6 +9,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync"
 
 	"github.com/shmcomm/shmcomm/comm"
 )
@@ -19,11 +20,23 @@ func Check(ctx context.Context, c *comm.Comm) error { return Run(ctx, c, Suite(c
 // Run runs trials in order, and stops at the first that fails on this rank.
 func Run(ctx context.Context, c *comm.Comm, trials ...Trial) error {
 	for _, t := range trials {
-		if err := t.Operand.run(ctx, c, t); err != nil {
-			return fmt.Errorf("%v on rank %d of %d: %w", t, c.Rank(), c.Size(), err)
+		if err := Overlap(ctx, c, t); err != nil {
+			return err
 		}
 	}
 	return nil
+}
+
+// Overlap is Run, but leaves each non-blocking call pending until all later trials are over.
+func Overlap(ctx context.Context, c *comm.Comm, trials ...Trial) error {
+	if len(trials) == 0 {
+		return nil
+	}
+	t, rest := trials[0], sync.OnceValue(func() error { return Overlap(ctx, c, trials[1:]...) })
+	if err := t.Operand.run(ctx, c, t, func() { _ = rest() }); err != nil {
+		return fmt.Errorf("%v on rank %d of %d: %w", t, c.Rank(), c.Size(), err)
+	}
+	return rest()
 }
 
 // A Trial is one call of one collective.
@@ -35,11 +48,12 @@ type Trial struct {
 	InPlace Ranks  // those that pass overlapping buffers, where the call allows it
 	Alloc   Ranks  // those whose buffers come from comm.Alloc
 	Seed    uint64 // of the inputs
+	Started bool   // the call is made inside coll.Start
 }
 
 func (t Trial) String() string {
-	return fmt.Sprintf("%v(%d × %v, root %d, in place %#x, Alloc %#x, seed %d)",
-		t.Kind, t.Count, t.Operand, t.Root, t.InPlace, t.Alloc, t.Seed)
+	return fmt.Sprintf("%v(%d × %v, root %d, in place %#x, Alloc %#x, seed %d, started %v)",
+		t.Kind, t.Count, t.Operand, t.Root, t.InPlace, t.Alloc, t.Seed, t.Started)
 }
 
 // Ranks is a set of ranks, a bit each. The pattern repeats every 32.
@@ -70,15 +84,19 @@ type run[T any] struct {
 	c          *comm.Comm
 	rank, size int
 
-	releases []func() error
+	meanwhile func() // what the rank does while its call is pending
+	releases  []func() error
 }
 
-func (o *operand[T]) run(ctx context.Context, c *comm.Comm, t Trial) error {
-	r := &run[T]{Trial: t, operand: o, ctx: ctx, c: c, rank: c.Rank(), size: c.Size()}
+func (o *operand[T]) run(ctx context.Context, c *comm.Comm, t Trial, meanwhile func()) error {
+	r := &run[T]{Trial: t, operand: o, ctx: ctx, c: c, rank: c.Rank(), size: c.Size(), meanwhile: meanwhile}
 	var err error
-	if t.Kind != t.Kind.sliceForm() {
+	switch {
+	case t.Started:
+		err = r.started()
+	case t.Kind != t.Kind.sliceForm():
 		err = r.valueCall()
-	} else {
+	default:
 		err = r.sliceCall()
 	}
 	for _, release := range r.releases {

@@ -42,7 +42,7 @@ func (r *run[T]) window() (err error) {
 		if at := place(r.rank, to); (to+r.Root)%2 == 0 {
 			err = cmp.Or(err, w.Put(r.ctx, part, to, at))
 		} else {
-			err = cmp.Or(err, r.finish(w.Iput(part, to, at)))
+			err = cmp.Or(err, r.wait(w.Iput(part, to, at)))
 		}
 	}
 	if err := cmp.Or(err, w.Sync(r.ctx)); err != nil {
@@ -54,7 +54,7 @@ func (r *run[T]) window() (err error) {
 		if (other+r.Root)%2 == 0 {
 			err = cmp.Or(err, w.Get(r.ctx, dst, other, at))
 		} else {
-			err = cmp.Or(err, r.finish(w.Iget(dst, other, at)))
+			err = cmp.Or(err, r.wait(w.Iget(dst, other, at)))
 		}
 		err = cmp.Or(err, r.expect("dst", dst, r.sent(next, other)),
 			r.expect("Local", w.Local()[place(other, r.rank):place(other+1, r.rank)], r.sent(other, r.rank)))

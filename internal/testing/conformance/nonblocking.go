@@ -43,14 +43,27 @@ var finishers = []func(context.Context, comm.Request) error{
 	},
 }
 
-// finish gets a request's result, in a way that depends on the trial and the rank. It
-// never leaves the request pending, even if the context ends.
+// finish is wait for a collective, behind which the rank may first make others.
 func (r *run[T]) finish(request comm.Request) error {
+	r.meanwhile()
+	return r.wait(request)
+}
+
+// wait gets a request's result, in a way that depends on the trial and the rank. It
+// never leaves the request pending, even if the context ends.
+func (r *run[T]) wait(request comm.Request) error {
 	err := finishers[mix(r.Seed, uint64(r.rank))%uint64(len(finishers))](r.ctx, request)
 	if op, ok := errors.AsType[*comm.OpError](err); ok && strings.HasPrefix(op.Op, "comm.Wait") && r.ctx.Err() != nil {
 		_, err = request.Wait(context.WithoutCancel(r.ctx))
 	}
 	return err
+}
+
+// started runs the whole trial as the function of a Start.
+func (r *run[T]) started() error {
+	inner := r.Trial
+	inner.Started = false
+	return r.finish(coll.Start(r.c, func(ctx context.Context, c *comm.Comm) error { return Run(ctx, c, inner) }))
 }
 
 // series starts three collectives in one turn, of which the last is never waited

@@ -20,7 +20,7 @@ type Operand interface {
 	fmt.Stringer
 	// Size is that of an element, in bytes.
 	Size() int
-	run(context.Context, *comm.Comm, Trial) error
+	run(ctx context.Context, c *comm.Comm, t Trial, meanwhile func()) error
 }
 
 type operand[T any] struct {

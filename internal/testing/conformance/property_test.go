@@ -50,9 +50,10 @@ func anyTrial(size int) *rapid.Generator[Trial] {
 	ranks := rapid.OneOf(rapid.Just(None), rapid.Just(All), rapid.Map(rapid.Uint32(), func(x uint32) Ranks { return Ranks(x) }))
 	return rapid.Custom(func(t *rapid.T) Trial {
 		trial := Trial{
-			Kind: rapid.SampledFrom(slices.Concat(SliceKinds, ValueKinds)).Draw(t, "kind"),
-			Root: rapid.IntRange(0, size-1).Draw(t, "root"),
-			Seed: rapid.Uint64().Draw(t, "seed"),
+			Kind:    rapid.SampledFrom(slices.Concat(SliceKinds, ValueKinds)).Draw(t, "kind"),
+			Root:    rapid.IntRange(0, size-1).Draw(t, "root"),
+			Seed:    rapid.Uint64().Draw(t, "seed"),
+			Started: rapid.IntRange(0, 3).Draw(t, "started") == 3,
 		}
 		if slices.Contains(ValueKinds, trial.Kind) {
 			trial.Operand = rapid.SampledFrom(slices.Concat(Encoded, Plain)).Draw(t, "operand")

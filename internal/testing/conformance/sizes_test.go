@@ -70,5 +70,6 @@ func boundaries(ranks int, sizes engine.Sizes) []int {
 	return []int{
 		board.Inline / ranks, board.Inline, room / ranks, room/(ranks-1) - choose.PartEntry, room, segment / ranks, 2 * segment / ranks, segment, ranks * segment,
 		sizes.EagerLocal, sizes.EagerRemote, sizes.Chunk, sizes.Piece, shape.RelayLimit(), shape.AllgatherLimit(), shape.Workspace(),
+		board.ChannelUpTo(room) / ranks, board.ChannelUpTo(room),
 	}
 }

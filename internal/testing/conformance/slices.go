@@ -27,11 +27,11 @@ func (r *run[T]) sliceCall() error {
 		return r.reduceScatterv()
 	case Bcast, TwoLevelBcast, Ibcast:
 		return r.bcast()
-	case Reduce, Allreduce, Iallreduce, TwoLevelAllreduce, Scan, Exscan:
+	case Reduce, Ireduce, Allreduce, Iallreduce, TwoLevelAllreduce, Scan, Exscan:
 		return r.reduce()
-	case ReduceScatter:
+	case ReduceScatter, IreduceScatter:
 		return r.reduceScatter()
-	case Gather, Allgather, Gatherv, Allgatherv:
+	case Gather, Allgather, Iallgather, Gatherv, Allgatherv:
 		return r.gather()
 	case Scatter, Scatterv:
 		return r.scatter()
@@ -76,7 +76,11 @@ func (r *run[T]) reduce() (err error) {
 				dst = nil
 			}
 		}
-		err = coll.Reduce(r.ctx, r.c, dst, src, r.op, r.Root)
+		if r.Kind == Ireduce {
+			err = r.finish(coll.Ireduce(r.c, dst, src, r.op, r.Root))
+		} else {
+			err = coll.Reduce(r.ctx, r.c, dst, src, r.op, r.Root)
+		}
 	}
 	want := r.junk()
 	if operands > 0 {
@@ -87,10 +91,14 @@ func (r *run[T]) reduce() (err error) {
 	return cmp.Or(err, r.expect("dst", dst, want))
 }
 
-func (r *run[T]) reduceScatter() error {
+func (r *run[T]) reduceScatter() (err error) {
 	dst, src := r.pair(r.size * r.Count)
 	dst = dst[(r.rank+r.Root)%r.size*r.Count:][:r.Count] // any block will do
-	err := coll.ReduceScatter(r.ctx, r.c, dst, src, r.op)
+	if r.Kind == IreduceScatter {
+		err = r.finish(coll.IreduceScatter(r.c, dst, src, r.op))
+	} else {
+		err = coll.ReduceScatter(r.ctx, r.c, dst, src, r.op)
+	}
 	return cmp.Or(err, r.expect("dst", dst, r.reduction(r.size).from(r.rank*r.Count)))
 }
 
@@ -198,6 +206,8 @@ func (r *run[T]) gather() (err error) {
 		err = coll.Gather(r.ctx, r.c, whole, src, r.Root)
 	case Allgather:
 		err = coll.Allgather(r.ctx, r.c, whole, src)
+	case Iallgather:
+		err = r.finish(coll.Iallgather(r.c, whole, src))
 	case Gatherv:
 		err = coll.Gatherv(r.ctx, r.c, parts, src, r.Root)
 	default:
@@ -244,9 +254,12 @@ func (r *run[T]) alltoall() (err error) {
 	if !inPlace {
 		dst, dstParts = r.parts(func(from int) int { return r.length(from, r.rank) })
 	}
-	if r.uneven() {
+	switch r.Kind {
+	case Alltoallv:
 		err = coll.Alltoallv(r.ctx, r.c, dstParts, srcParts)
-	} else {
+	case Ialltoall:
+		err = r.finish(coll.Ialltoall(r.c, dst, src))
+	default:
 		err = coll.Alltoall(r.ctx, r.c, dst, src)
 	}
 	return cmp.Or(err, r.expectParts(dstParts, func(from int) sequence[T] { return r.sent(from, r.rank) }))

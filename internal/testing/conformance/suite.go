@@ -13,9 +13,11 @@ const maxRoots = 8
 
 // Suite lists the trials for a communicator of that size: every collective at
 // the awkward counts, from each root, in place and not; then every operand.
+// One blocking call in four is made inside coll.Start.
 func Suite(size int) (trials []Trial) {
 	add := func(t Trial) {
 		t.Seed = uint64(len(trials))
+		t.Started = t.Kind.blocks() && mix(6, t.Seed)%4 == 0
 		trials = append(trials, t)
 	}
 	// turn spreads the choices that are not tried in every combination.
@@ -24,7 +26,11 @@ func Suite(size int) (trials []Trial) {
 
 	for _, kind := range SliceKinds {
 		for _, count := range slices.Compact([]int{0, 1, size - 1, size + 1, largePrime}) {
-			for _, root := range roots(kind, size) {
+			tried := roots(kind, size)
+			if kind == Ireduce { // Reduce takes the same algorithms through every root
+				tried = []int{turn(7, size)}
+			}
+			for _, root := range tried {
 				for _, inPlace := range []Ranks{None, All, sets[2+turn(0, 2)]} {
 					for _, operand := range orders(kind) {
 						t := Trial{Kind: kind, Operand: operand, Count: count, Root: root, InPlace: inPlace}
