@@ -114,7 +114,8 @@ func everywhere(t *testing.T, most, other call) {
 
 func TestCountsDisagree(t *testing.T) {
 	for _, kind := range []conformance.Kind{conformance.Allreduce, conformance.TwoLevelAllreduce, conformance.Bcast, conformance.Reduce, conformance.Scan,
-		conformance.ReduceScatter, conformance.Gather, conformance.Allgather, conformance.Scatter, conformance.Iallreduce, conformance.Ibcast, conformance.Share} {
+		conformance.ReduceScatter, conformance.Gather, conformance.Allgather, conformance.Scatter, conformance.Iallreduce, conformance.Ibcast, conformance.Share,
+		conformance.Ireduce, conformance.IreduceScatter, conformance.Iallgather} {
 		for _, counts := range [][2]int{{4, 3}, {0, 1}, {2, 5000}, {5000, 2}} {
 			of := func(count int) call { return trial(kind, count, 0, fmt.Sprintf("%v(%d × int64", kind, count)) }
 			everywhere(t, of(counts[0]), of(counts[1]))
@@ -151,6 +152,19 @@ func TestCollectivesDisagree(t *testing.T) {
 	everywhere(t, named(conformance.Barrier), call{"called hierarchy.Split(", func(ctx context.Context, c *comm.Comm) error {
 		return errorOf(hierarchy.Split(ctx, c))
 	}})
+}
+
+// A small non-blocking call runs on a channel's board, and a large or a blocking one on the communicator's.
+func TestCallsOnDifferentBoardsDisagree(t *testing.T) {
+	for _, kind := range conformance.RequestKinds {
+		blocking := conformance.Kind(strings.ToUpper(kind.String()[1:2]) + kind.String()[2:])
+		named := func(kind conformance.Kind, count int) call { return trial(kind, count, 0, "called "+kind.String()+"(") }
+		everywhere(t, named(kind, 1), named(blocking, 1))
+		everywhere(t, named(blocking, 300), named(kind, 300))
+	}
+	alltoall := func(count int) call { return trial(conformance.Ialltoall, count, 0, "called Ialltoall(") }
+	everywhere(t, alltoall(1), alltoall(300))
+	everywhere(t, alltoall(300), alltoall(1))
 }
 
 // rootsDisagree has each rank name a root. One that only sends may hear of the

@@ -34,6 +34,12 @@ func mistakes(ctx context.Context, c *comm.Comm) map[string][]func() error {
 		"use coll.Start with coll.": {
 			func() error { return comm.WaitAll(ctx, coll.Ibcast(c, []string{"a"}, 0)) },
 			func() error { return comm.WaitAll(ctx, coll.Iallreduce(c, []string{"a"}, []string{"b"}, coll.Min)) },
+			func() error { return comm.WaitAll(ctx, coll.Ireduce(c, []string{"a"}, []string{"b"}, coll.Min, 1)) },
+			func() error {
+				return comm.WaitAll(ctx, coll.IreduceScatter(c, []string{"a"}, make([]string, 3), coll.Min))
+			},
+			func() error { return comm.WaitAll(ctx, coll.Iallgather(c, make([]string, 3), []string{"a"})) },
+			func() error { return comm.WaitAll(ctx, coll.Ialltoall(c, make([]string, 3), make([]string, 3))) },
 		},
 		"use the communicator that the function is given": {
 			func() error {
@@ -50,12 +56,15 @@ func mistakes(ctx context.Context, c *comm.Comm) map[string][]func() error {
 		},
 		"root 3 is not a rank": {
 			func() error { return coll.Reduce(ctx, c, b, b, sum, 3) },
+			func() error { return comm.WaitAll(ctx, coll.Ireduce(c, b, b, sum, 3)) },
 			func() error { return coll.Gatherv(ctx, c, nil, b, 3) },
 			func() error { return errorOf(coll.ScatterValue(ctx, c, b[:3], 3)) },
 		},
 		"root AnySource is not a rank": {func() error { return coll.Scatter(ctx, c, b, nil, comm.AnySource) }},
 		"the operator is nil": {
 			func() error { return coll.Allreduce(ctx, c, b, b, nil) },
+			func() error { return comm.WaitAll(ctx, coll.Ireduce(c, b, b, nil, 0)) },
+			func() error { return comm.WaitAll(ctx, coll.IreduceScatter(c, ints(4), b, nil)) },
 			func() error { return comm.WaitAll(ctx, coll.Iallreduce(c, b, b, coll.NewSliceOp[int](nil, true))) },
 			func() error { return errorOf(coll.ScanValue(ctx, c, 1, coll.NewOp[int](nil, true))) },
 		},
@@ -65,16 +74,23 @@ func mistakes(ctx context.Context, c *comm.Comm) map[string][]func() error {
 			func() error { return coll.Reduce(ctx, c, ints(2), ints(3), sum, 1) },
 			func() error { return coll.Exscan(ctx, c, ints(2), ints(3), sum) },
 			func() error { return coll.Alltoall(ctx, c, ints(2), ints(3)) },
+			func() error { return comm.WaitAll(ctx, coll.Ialltoall(c, ints(2), ints(3))) },
+			func() error { return comm.WaitAll(ctx, coll.Ireduce(c, ints(2), ints(3), sum, 1)) },
 		},
 		"len(dst) is 5; it must be 6": {
 			func() error { return coll.Gather(ctx, c, ints(5), ints(2), 1) },
 			func() error { return coll.Allgather(ctx, c, ints(5), ints(2)) },
+			func() error { return comm.WaitAll(ctx, coll.Iallgather(c, ints(5), ints(2))) },
 		},
 		"len(src) is 7; it must be 6": {
 			func() error { return coll.Scatter(ctx, c, ints(2), ints(7), 1) },
 			func() error { return coll.ReduceScatter(ctx, c, ints(2), ints(7), sum) },
+			func() error { return comm.WaitAll(ctx, coll.IreduceScatter(c, ints(2), ints(7), sum)) },
 		},
-		"3 ranks cannot share equally": {func() error { return coll.Alltoall(ctx, c, ints(4), ints(4)) }},
+		"3 ranks cannot share equally": {
+			func() error { return coll.Alltoall(ctx, c, ints(4), ints(4)) },
+			func() error { return comm.WaitAll(ctx, coll.Ialltoall(c, ints(4), ints(4))) },
+		},
 		"is 2; it must be 3, one for each rank": {
 			func() error { return coll.Gatherv(ctx, c, make([][]int, 2), nil, 1) },
 			func() error { return coll.Scatterv(ctx, c, nil, make([][]int, 2), 1) },
@@ -96,6 +112,10 @@ func mistakes(ctx context.Context, c *comm.Comm) map[string][]func() error {
 			func() error { return coll.Scatter(ctx, c, b[8:], b, 1) },
 			func() error { return coll.ReduceScatter(ctx, c, b[1:5], b, sum) },
 			func() error { return coll.ReduceScatter(ctx, c, b[:2], b[1:7], sum) },
+			func() error { return comm.WaitAll(ctx, coll.Ireduce(c, b[1:5], b[:4], sum, 1)) },
+			func() error { return comm.WaitAll(ctx, coll.IreduceScatter(c, b[1:5], b, sum)) },
+			func() error { return comm.WaitAll(ctx, coll.Iallgather(c, b, b[:4])) },
+			func() error { return comm.WaitAll(ctx, coll.Ialltoall(c, b[:6], b[2:8])) },
 			func() error { return coll.Allgatherv(ctx, c, [][]int{b[4:8], nil, b[:5]}, nil) },
 			func() error { return coll.Gatherv(ctx, c, [][]int{b[:4], b[4:6], nil}, b[1:3], 1) },
 			func() error { return coll.Scatterv(ctx, c, b[:2], [][]int{b[:4], b[4:6], nil}, 1) },
@@ -163,6 +183,10 @@ func TestNilAndClosedCommunicators(t *testing.T) {
 			wantError(comm.WaitAll(ctx, coll.Ibarrier(nil)), comm.ErrInvalid, "coll.Ibarrier", "nil"),
 			wantError(comm.WaitAll(ctx, coll.Ibcast(nil, ints(1), 0)), comm.ErrInvalid, "nil"),
 			wantError(comm.WaitAll(ctx, coll.Iallreduce(nil, ints(1), ints(1), coll.Sum)), comm.ErrInvalid, "nil"),
+			wantError(comm.WaitAll(ctx, coll.Ireduce(nil, ints(1), ints(1), coll.Sum, 0)), comm.ErrInvalid, "coll.Ireduce", "nil"),
+			wantError(comm.WaitAll(ctx, coll.IreduceScatter(nil, ints(1), ints(1), coll.Sum)), comm.ErrInvalid, "coll.IreduceScatter", "nil"),
+			wantError(comm.WaitAll(ctx, coll.Iallgather(nil, ints(1), ints(1))), comm.ErrInvalid, "coll.Iallgather", "nil"),
+			wantError(comm.WaitAll(ctx, coll.Ialltoall(nil, ints(1), ints(1))), comm.ErrInvalid, "coll.Ialltoall", "nil"),
 			wantError(comm.WaitAll(ctx, coll.Start(nil, coll.Barrier)), comm.ErrInvalid, "nil"),
 			wantError(errorOf(coll.Exchange[int](ctx, nil, nil)), comm.ErrInvalid, "nil"),
 			wantError(coll.Alltoall(ctx, nil, ints(1), ints(1)), comm.ErrInvalid, "nil"),

@@ -27,6 +27,7 @@ func reusing(ctx context.Context, c *comm.Comm, count int, buffer func(n int) []
 	parts, moreParts := slices.Collect(slices.Chunk(all, count)), slices.Collect(slices.Chunk(more, count))
 	locs, own := make([]coll.Loc[float64], count), coll.NewOp(func(a, b float64) float64 { return a + b }, false)
 	halves, float16s := make([]half.BFloat16, count), make([]half.Float16, c.Size()*count)
+	requests := make([]comm.Request, c.Size()*4)
 	calls := []namedCall{
 		{"Bcast", func() error { return coll.Bcast(ctx, c, one, 1) }},
 		{"Reduce", func() error { return coll.Reduce(ctx, c, one, other, coll.Max, 1) }},
@@ -53,12 +54,28 @@ func reusing(ctx context.Context, c *comm.Comm, count int, buffer func(n int) []
 		{"ReduceScatterv", func() error { return coll.ReduceScatterv(ctx, c, one, parts, coll.Sum) }},
 		{"hierarchy.Allreduce", func() error { return hierarchy.Allreduce(ctx, c, one, other, coll.Sum) }},
 		{"hierarchy.Bcast", func() error { return hierarchy.Bcast(ctx, c, one, 1) }},
+		{"Ibcast", func() error { return errorOf(coll.Ibcast(c, one, 1).Wait(ctx)) }},
+		{"Ireduce", func() error { return errorOf(coll.Ireduce(c, one, other, coll.Max, 1).Wait(ctx)) }},
+		{"Iallreduce", func() error { return errorOf(coll.Iallreduce(c, one, other, coll.Sum).Wait(ctx)) }},
+		{"Iallreduce of halves", func() error { return errorOf(coll.Iallreduce(c, halves, halves, coll.Sum).Wait(ctx)) }},
+		{"IreduceScatter", func() error { return errorOf(coll.IreduceScatter(c, one, all, coll.Sum).Wait(ctx)) }},
+		{"Iallgather", func() error { return errorOf(coll.Iallgather(c, all, one).Wait(ctx)) }},
+		{"Ialltoall", func() error { return errorOf(coll.Ialltoall(c, all, more).Wait(ctx)) }},
+		{"Ialltoall in place", func() error { return errorOf(coll.Ialltoall(c, all, all).Wait(ctx)) }},
+		{"Iallreduces in flight", func() error {
+			for i := range requests {
+				bucket := all[len(all)*i/len(requests) : len(all)*(i+1)/len(requests)]
+				requests[i] = coll.Iallreduce(c, bucket, bucket, coll.Sum)
+			}
+			return comm.WaitAll(ctx, requests...)
+		}},
 	}
 	if count > 1 {
 		return calls
 	}
 	return append(calls, []namedCall{
 		{"Barrier", func() error { return coll.Barrier(ctx, c) }},
+		{"Ibarrier", func() error { return errorOf(coll.Ibarrier(c).Wait(ctx)) }},
 		{"BcastValue", func() error { return errorOf(coll.BcastValue(ctx, c, 1.5, 1)) }},
 		{"ReduceValue", func() error { return errorOf(coll.ReduceValue(ctx, c, 1000, coll.Max, 1)) }},
 		{"AllreduceValue", func() error { return errorOf(coll.AllreduceValue(ctx, c, 1.5, coll.Sum)) }},

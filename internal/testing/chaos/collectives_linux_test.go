@@ -24,7 +24,8 @@ func (w *worker) collectives() error {
 			s := step{c: c, root: shared.IntN(c.Size()), words: drawSize(shared, w.Words/c.Size()), first: shared.Uint64()}
 			call := pick(shared, (*step).barrier, (*step).bcast, (*step).allreduce, (*step).allreduce, (*step).reduce,
 				(*step).allgather, (*step).alltoall, (*step).values, (*step).requests,
-				(*step).iallreduce, (*step).overlapped, (*step).reduceScatterv, (*step).exchange, (*step).share, (*step).window)
+				(*step).iallreduce, (*step).overlapped, (*step).reduceScatterv, (*step).exchange, (*step).share, (*step).window,
+				(*step).ireduce, (*step).ireduceScatter, (*step).iallgather, (*step).ialltoall, (*step).buckets)
 			s.dst, s.src = w.borrow(s.words*c.Size()), w.borrow(s.words*c.Size())
 			err = w.impatiently(odds, func(ctx context.Context) error { return call(&s, ctx) })
 			retire(s.dst, s.src)

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"math/rand/v2"
 
 	"github.com/shmcomm/shmcomm/coll"
 	"github.com/shmcomm/shmcomm/comm"
@@ -27,6 +28,53 @@ func finish(ctx context.Context, requests ...comm.Request) (first error) {
 
 func (s *step) iallreduce(ctx context.Context) error {
 	err := finish(ctx, coll.Iallreduce(s.c, s.dst, s.input(), coll.Sum))
+	if s.returned(err) {
+		s.verifySum()
+	}
+	return err
+}
+
+func (s *step) ireduce(ctx context.Context) error {
+	err := finish(ctx, coll.Ireduce(s.c, s.dst, s.input(), coll.Sum, s.root))
+	if s.returned(err) && s.c.Rank() == s.root {
+		s.verifySum()
+	}
+	return err
+}
+
+func (s *step) ireduceScatter(ctx context.Context) error {
+	dst, first := s.block(s.dst, 0), uint64(0)
+	for rank := range s.c.Size() {
+		first += s.origin(rank) + uint64(s.c.Rank()*s.words)
+	}
+	err := finish(ctx, coll.IreduceScatter(s.c, dst, s.input(), coll.Sum))
+	if s.returned(err) {
+		verify("a scattered sum", dst, first, uint64(s.c.Size()))
+	}
+	return err
+}
+
+func (s *step) iallgather(ctx context.Context) error {
+	return s.verifyBlocks("a pending allgather", 0, finish(ctx, coll.Iallgather(s.c, s.dst, s.block(s.input(), 0))))
+}
+
+func (s *step) ialltoall(ctx context.Context) error {
+	return s.verifyBlocks("a pending alltoall", s.c.Rank(), finish(ctx, coll.Ialltoall(s.c, s.dst, s.input())))
+}
+
+// buckets is an allreduce in pieces of mixed sizes and kinds, which are all in flight.
+func (s *step) buckets(ctx context.Context) error {
+	shared, dst, src := rand.New(rand.NewPCG(s.first, 0)), s.dst, s.input()
+	var requests []comm.Request
+	for range pick(shared, 3, 12, 70) {
+		n := min(drawSize(shared, len(src)/8), len(src))
+		if shared.IntN(4) == 0 {
+			requests = append(requests, coll.Ibarrier(s.c))
+		}
+		requests = append(requests, coll.Iallreduce(s.c, dst[:n], src[:n], pick(shared, coll.Sum[uint64], addSlices)))
+		dst, src = dst[n:], src[n:]
+	}
+	err := finish(ctx, append(requests, coll.Iallreduce(s.c, dst, src, coll.Sum))...)
 	if s.returned(err) {
 		s.verifySum()
 	}

@@ -159,6 +159,33 @@ func TestUsingAPendingCollectivesBufferIsReportedAsARace(t *testing.T) {
 	})
 }
 
+func TestEveryKindOfPendingCollectiveGuardsBothBuffers(t *testing.T) {
+	for name, start := range map[string]func(c *comm.Comm, dst, src []byte) comm.Request{
+		"Ireduce": func(c *comm.Comm, dst, src []byte) comm.Request { return coll.Ireduce(c, dst, src, coll.Sum, 0) },
+		"IreduceScatter": func(c *comm.Comm, dst, src []byte) comm.Request {
+			return coll.IreduceScatter(c, dst[len(dst)/2:], src, coll.Sum)
+		},
+		"Iallgather": func(c *comm.Comm, dst, src []byte) comm.Request { return coll.Iallgather(c, dst, src[len(src)/2:]) },
+		"Ialltoall":  coll.Ialltoall[byte],
+	} {
+		for culprit, misuse := range map[string]func(dst, src []byte){
+			"readLastByte":  func(dst, _ []byte) { readLastByte(dst) },
+			"writeLastByte": func(_, src []byte) { writeLastByte(src) },
+		} {
+			t.Run(name+"/"+culprit, func(t *testing.T) {
+				isReported(t, "AA", culprit, func(r *rank) {
+					dst, src := make([]byte, 8), make([]byte, 8)
+					request := start(r.world, dst, src)
+					if r.id == 0 {
+						misuse(dst, src)
+					}
+					must(request.Wait(r.ctx))
+				})
+			})
+		}
+	}
+}
+
 // readUnordered has rank 1 see rank 0's write to buf. Any call of theirs might order the two
 // by chance, so rank 1 makes none from before the write, and rank 0 none after it.
 func readUnordered(t *testing.T, layout string, open func(*rank) (buf []byte, write func())) {
