@@ -25,11 +25,15 @@
 //
 // # Overlap
 //
-// [Ibarrier], [Ibcast] and [Iallreduce] return a [comm.Request] at once, and [Start]
-// does that for any other collectives. Each takes its turn in the communicator's order
-// when it is called, moves on while the program computes, and gives the blocking call's
-// bits. Any number may be pending. They run one at a time, and a blocking call queues
-// behind them. If one rank starts a call, all must: Iallreduce does not match Allreduce.
+// [Ibarrier], [Ibcast], [Ireduce], [Iallreduce], [IreduceScatter], [Iallgather] and
+// [Ialltoall] return a [comm.Request] at once, and [Start] does that for any other
+// collectives. Each takes its turn in the communicator's order when it is called, moves
+// on while the program computes, and gives the blocking call's bits. If one rank starts
+// a call, all must: Iallreduce does not match Allreduce.
+//
+// Any number may be pending. Up to eight in a row run at once, and may finish in any
+// order, but those whose longest buffer is over 8 KiB take turns. A Start runs alone,
+// and a blocking call queues behind them all.
 //
 // Nothing withdraws one: not Cancel, nor the end of a waiting call's context.
 //
