@@ -1,8 +1,10 @@
 package measure
 
 import (
+	"context"
 	"errors"
 	"fmt"
+	"time"
 
 	"github.com/shmcomm/shmcomm/coll"
 	"github.com/shmcomm/shmcomm/hierarchy"
@@ -21,10 +23,7 @@ var collectives = []*Operation{
 	{Name: "allreduce", sums: true, check: checkAllreduce, call: func(t *trial) error {
 		return coll.Allreduce(t.ctx, t.world, t.dstFloats, t.srcFloats, coll.Sum)
 	}},
-	{Name: "iallreduce", sums: true, check: checkAllreduce, call: func(t *trial) error {
-		_, err := coll.Iallreduce(t.world, t.dstFloats, t.srcFloats, coll.Sum).Wait(t.ctx)
-		return err
-	}},
+	{Name: "iallreduce", sums: true, prepare: iallreduceUnderDeadline, check: checkAllreduce},
 	{Name: "inplace", sums: true, prepare: sumIntoSource, check: checkAllreduce, call: func(t *trial) error {
 		return coll.Allreduce(t.ctx, t.world, t.srcFloats, t.srcFloats, coll.Sum)
 	}},
@@ -68,6 +67,20 @@ var collectives = []*Operation{
 	{Name: "twolevelbcast", RunsAhead: true, check: checkBcast, call: func(t *trial) error {
 		return hierarchy.Bcast(t.ctx, t.world, t.src, t.root)
 	}},
+}
+
+// iallreduceUnderDeadline times the harder case: a wait that must be able to end early.
+func iallreduceUnderDeadline(t *trial) error {
+	ctx, cancel := context.WithDeadline(t.ctx, time.Now().AddDate(1, 0, 0))
+	t.call = func(t *trial) error {
+		_, err := coll.Iallreduce(t.world, t.dstFloats, t.srcFloats, coll.Sum).Wait(ctx)
+		return err
+	}
+	t.finish = func() error {
+		cancel()
+		return nil
+	}
+	return nil
 }
 
 // sumIntoSource points the check at where the result is.
