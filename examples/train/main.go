@@ -2,6 +2,8 @@
 // the samples, which are dealt out to the ranks afresh at every step. The gradient is worked
 // out in buckets, and each is added up over the ranks, as bfloat16, while the next is being
 // computed. Every rank gets the same bits, so their copies of the weights never drift.
+// Every fourth step waits for each bucket at once, to show what the overlap saves. That may be
+// nothing unless a core is spare, or the ranks wait for a network.
 //
 //	shmrun -n 4 train [-samples 20000] [-features 100] [-steps 50]
 package main
@@ -57,8 +59,10 @@ func train(ctx context.Context, world *comm.Comm, samples, features, steps int, 
 
 	printer := spmd.Printer{Out: out}
 	weights, gradient, sums := make([]float32, features), make([]float32, features), make([]half.BFloat16, features)
+	var overlapped, serial []time.Duration // of the steps
 	start := time.Now()
 	for step := 1; step <= steps; step++ {
+		began, overlap := time.Now(), step%4 != 0
 		var batch [][]float32
 		var misses []float32
 		loss := []float32{0}
@@ -73,9 +77,17 @@ func train(ctx context.Context, world *comm.Comm, samples, features, steps int, 
 			backward(gradient[from:to], from, batch, misses)
 			half.Narrow(sums[from:to], gradient[from:to])
 			pending = append(pending, coll.Iallreduce(world, sums[from:to], sums[from:to], coll.Sum))
+			if !overlap || bucket == buckets-1 {
+				if err := comm.WaitAll(ctx, pending...); err != nil {
+					return nil, err
+				}
+				pending = pending[:0]
+			}
 		}
-		if err := comm.WaitAll(ctx, pending...); err != nil {
-			return nil, err
+		if overlap {
+			overlapped = append(overlapped, time.Since(began))
+		} else {
+			serial = append(serial, time.Since(began))
 		}
 		half.Widen(gradient, sums)
 		for j := range weights {
@@ -91,7 +103,18 @@ func train(ctx context.Context, world *comm.Comm, samples, features, steps int, 
 	if err != nil {
 		return nil, err
 	}
-	return weights, printer.PrintfFrom(ctx, world, 0, "time: %v", timing)
+	return weights, printer.PrintfFrom(ctx, world, 0, "time: %v\n%s", timing, saving(overlapped, serial))
+}
+
+// saving compares the median steps of each kind. It is negative if overlapping cost time.
+func saving(overlapped, serial []time.Duration) string {
+	if len(serial) == 0 {
+		return "overlap: too few steps to tell"
+	}
+	median := func(times []time.Duration) time.Duration { return slices.Sorted(slices.Values(times))[len(times)/2] }
+	with, without := median(overlapped), median(serial)
+	return fmt.Sprintf("overlap: a step takes %v with it and %v without, so it saves %.1f%%",
+		with.Round(time.Microsecond), without.Round(time.Microsecond), 100*float64(without-with)/float64(without))
 }
 
 // backward works out a bucket of the gradient, whose first weight is from.

@@ -4,7 +4,9 @@ import (
 	"context"
 	"io"
 	"math"
+	"strings"
 	"testing"
+	"time"
 
 	"github.com/shmcomm/shmcomm/comm"
 	"github.com/shmcomm/shmcomm/commtest"
@@ -30,5 +32,18 @@ func TestEveryRankLearnsTheSameTrueWeights(t *testing.T) {
 			}
 			return err
 		})
+	}
+}
+
+func TestTheSavingComparesMediansAndMayBeALoss(t *testing.T) {
+	fast, slow := []time.Duration{9e9, 3e6, 1e6}, []time.Duration{4e6}
+	for want, got := range map[string]string{
+		"3ms with it and 4ms without, so it saves 25.0%": saving(fast, slow),
+		"saves -33.3%":  saving(slow, fast),
+		"too few steps": saving(fast, nil),
+	} {
+		if !strings.Contains(got, want) {
+			t.Errorf("got %q, want %q", got, want)
+		}
 	}
 }
