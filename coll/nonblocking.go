@@ -59,7 +59,8 @@ func bcast(ctx context.Context, x *collective.Context, a *operands) error {
 }
 
 // Iallreduce starts an [Allreduce]. Until its result has been reported the program
-// may only read src, and must leave dst alone. Op may be called on another goroutine.
+// may only read src, and must leave dst alone. Op may be called on another goroutine,
+// or inside any call of the rank that waits, so it must not need a lock that such a caller holds.
 func Iallreduce[T any](c *comm.Comm, dst, src []T, op Op[T]) comm.Request {
 	var a operands
 	call := reduction(iallreduceKind, &a, dst, src, len(src), op)

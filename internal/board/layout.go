@@ -99,9 +99,9 @@ func stagesOffset(members int) int {
 // ChannelUpTo is the longest buffer, in bytes, of a collective on a channel of a board with that room.
 func ChannelUpTo(room int) int { return room / 16 }
 
-// channelRoom also holds a float32 for each member, which 16-bit floats may become.
+// channelRoom also holds a word for each member: the length of its part, or a 16-bit float widened.
 func channelRoom(members, room int) int {
-	return annex.RoundUp(max(ChannelUpTo(room), 4*members), hostmem.LineSize)
+	return annex.RoundUp(max(ChannelUpTo(room), 8*members), hostmem.LineSize)
 }
 
 func stagesSize(members, room int) int {

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/shmcomm/shmcomm/internal/board"
 	"github.com/shmcomm/shmcomm/internal/engine"
 	"github.com/shmcomm/shmcomm/internal/fault"
 	"github.com/shmcomm/shmcomm/internal/frame"
@@ -195,7 +196,11 @@ func (b *batch) explainLocked(err error, awaited int) error {
 	// A member that finished this call, had it made the same one, could not be missed in it.
 	if member := g.Blamed(err); member != engine.NoRank && g.Err == nil {
 		last := g.LastCallLocked(member)
-		if _, differ := g.judgeLocked(member, last); differ || last.Seq > b.signature.Seq {
+		overlapping := uint64(0) // how many more it may have begun first
+		if b.runner != nil {
+			overlapping = board.Channels - 1
+		}
+		if _, differ := g.judgeLocked(member, last); differ || last.Seq > b.signature.Seq+overlapping {
 			return b.disagreementLocked(member, last)
 		}
 		if g.Members[member].Fate == link.Left && last.Seq < b.signature.Seq && g.IsWorld() {

@@ -32,8 +32,8 @@ func (c *Comm) Later(call *Call, mistake error, algorithm Algorithm, a *Operands
 	p.operands.Dst, p.operands.Src = dst, src
 	p.small = mistake == nil && whole <= c.channelUpTo
 	h := c.queue.addLocked(p, guard)
-	if x := p.context; x != nil && x.runner.ReadyLocked() && g.engine.TakeLocked(&x.runner.op) {
-		x.runner.StepLocked()
+	if p.context != nil {
+		g.engine.StepLocked(&p.context.runner.op)
 	}
 	g.engine.HandOverLocked()
 	return h

@@ -63,7 +63,7 @@ func (q *queue) advanceLocked() {
 		if p == q.list.First() && p.comm.context.isRunning() {
 			_ = q.group.refuseCallLocked() // p will meet the error
 		}
-		if q.next = p.node.Next(); p.series != nil {
+		if q.next = p.node.Next(); p.series != nil && q.group.Err == nil {
 			q.group.engine.SuspendLocked(&p.series.op)
 		} else if err := p.beginLocked(); err != nil {
 			q.finishLocked(p, err)

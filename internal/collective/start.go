@@ -64,7 +64,7 @@ func (s *series) runLocked() {
 	q, g := p.queue, p.comm.group
 	s.comm, s.running = *p.comm, true
 	s.comm.queue, s.queue = &s.queue, queue{group: g, owner: p}
-	ctx := context.WithValue(q.contextLocked(), startKey{q}, p)
+	ctx := context.WithValue(q.contextLocked(), startKey{q}, s)
 	s.queue.ctx = ctx
 	g.engine.Unlock()
 
@@ -123,7 +123,7 @@ func (q *queue) running() *series {
 
 // checkOutside is for a call that is to wait for one of q's collectives.
 func (q *queue) checkOutside(ctx context.Context) error {
-	if s := q.running(); s != nil && ctx.Value(startKey{q}) == s.pending {
+	if s := q.running(); s != nil && ctx.Value(startKey{q}) == s {
 		return s.selfWaitError()
 	}
 	return nil

@@ -62,12 +62,23 @@ func (l *Loop) hasWork() bool {
 	return l.config.Engine.CanCopyLocked()
 }
 
+// StepLocked steps a suspended Op, if it is ready, and reports whether it was.
+func (l *Loop) StepLocked(op *Op) bool {
+	if !op.Steps.ReadyLocked() {
+		return false
+	}
+	l.TakeLocked(op)
+	if op.Steps.StepLocked(); l.stopped { // the rank closed meanwhile, so nobody else will end what is left
+		for l.stepOps() {
+		}
+	}
+	return true
+}
+
 // stepOps goes round the list once. It holds no place in it, since others may change it during a step.
 func (l *Loop) stepOps() (stepped bool) {
 	for n := l.opsCount; n > 0 && l.opsCount > 0; n-- {
-		if op := l.ops.First(); op.Steps.ReadyLocked() {
-			l.TakeLocked(op)
-			op.Steps.StepLocked()
+		if op := l.ops.First(); l.StepLocked(op) {
 			stepped = true
 		} else {
 			l.ops.ToBack(&op.node)

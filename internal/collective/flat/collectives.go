@@ -167,6 +167,7 @@ func GatherBy(ctx context.Context, t *collective.Team, a choose.Algorithm, dst, 
 
 func partLimit(t *collective.Team) int {
 	shape := t.Shape()
+	shape.Room = t.Board.Room // a channel's is smaller
 	return shape.PartLimit()
 }
 
