@@ -4,7 +4,6 @@ import (
 	"flag"
 	"fmt"
 	"os"
-	"os/signal"
 	"path/filepath"
 	"runtime"
 	"slices"
@@ -22,10 +21,6 @@ func TestMain(m *testing.M) {
 	// there are CPUs. The command line is parsed later, and overrides this.
 	if err := flag.Set("test.parallel", fmt.Sprint(max(runtime.GOMAXPROCS(0), 8))); err != nil {
 		panic(err)
-	}
-	// A test run in a script's background would pass an ignored SIGINT on to shmrun.
-	if signal.Ignored(os.Interrupt) {
-		signal.Notify(make(chan os.Signal, 1), os.Interrupt)
 	}
 	jobtest.Main(m, programs)
 }

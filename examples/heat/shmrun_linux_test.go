@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"os"
-	"os/signal"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -104,10 +103,6 @@ func TestSIGTERMGivesACheckpointAndACleanEnd(t *testing.T) {
 }
 
 func TestStoppingOneRankIsNoSuccess(t *testing.T) {
-	// A test run in a script's background would pass an ignored SIGINT on to shmrun.
-	if signal.Ignored(os.Interrupt) {
-		signal.Notify(make(chan os.Signal, 1), os.Interrupt)
-	}
 	const endless = 1 << 30
 	dir := t.TempDir()
 	heat(t, "", dir, 1, 1).Run().Succeeded(t)

@@ -33,7 +33,7 @@ func (c *coroutine) resumeHere(f func()) {
 	if c.next == nil {
 		c.next, c.stop = iter.Pull(func(yield func(struct{}) bool) {
 			c.yield = yield
-			for f(); yield(struct{}{}); {
+			for f(); c.pause(); {
 				f()
 			}
 		})
@@ -41,8 +41,11 @@ func (c *coroutine) resumeHere(f func()) {
 	c.next()
 }
 
-// pause is for the function.
-func (c *coroutine) pause() { c.yield(struct{}{}) }
+// pause is for the function. It reports false once the coroutine is closed.
+func (c *coroutine) pause() bool {
+	sys.UnlockThread() // an operator of the program's may have left it locked
+	return c.yield(struct{}{})
+}
 
 // close ends the goroutine of a coroutine whose function is not paused.
 func (c *coroutine) close() {

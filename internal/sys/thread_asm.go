@@ -23,6 +23,13 @@ func MayBeLockedToThread() bool {
 	return word < 0 || currentGoroutine()[word] != 0
 }
 
+// UnlockThread undoes every runtime.LockOSThread of a goroutine that the runtime itself has not locked, if it can tell how many there are.
+func UnlockThread() {
+	for word := lockWord(); word >= 0 && currentGoroutine()[word] != 0; {
+		runtime.UnlockOSThread()
+	}
+}
+
 var lockWord = sync.OnceValue(func() int {
 	found := make(chan int)
 	go func() { found <- findLockWord() }() // a new goroutine is not locked

@@ -2,5 +2,7 @@
 
 package sys
 
-// MayBeLockedToThread is documented in thread_asm.go.
+// thread_asm.go documents these.
+
 func MayBeLockedToThread() bool { return true }
+func UnlockThread()             {}

@@ -19,6 +19,7 @@ import (
 	"io/fs"
 	"os"
 	"os/exec"
+	"os/signal"
 	"path/filepath"
 	"runtime"
 	"strings"
@@ -48,6 +49,10 @@ func Main(m *testing.M, programs map[string]func()) {
 	}
 	binDir = dir
 	defer os.RemoveAll(binDir)
+	// A test run in a script's background would pass an ignored SIGINT on to shmrun.
+	if signal.Ignored(os.Interrupt) {
+		signal.Notify(make(chan os.Signal, 1), os.Interrupt)
+	}
 	m.Run()
 }
 
