@@ -44,9 +44,7 @@ type Board struct {
 	turns  int    // how many stages each has
 	stride int    // from one member's to the next's
 
-	// Of the collective in progress.
-	signature *frame.Signature
-	spins     int
+	signature *frame.Signature // of the collective in progress
 
 	step   uint64   // of this member's last post
 	posted []uint64 // a step that each member is known to have posted
@@ -63,9 +61,8 @@ type Board struct {
 	lent, borrowed bool // since the last Settle
 }
 
-// Begin gives the board to a collective, which looks for a post that many times before
-// it calls the Waiter. Its signature must not change until it ends.
-func (b *Board) Begin(signature *frame.Signature, spins int) { b.signature, b.spins = signature, spins }
+// Begin gives the board to a collective. Its signature must not change until it ends.
+func (b *Board) Begin(signature *frame.Signature) { b.signature = signature }
 
 func (b *Board) post(member int, step uint64) *post { return b.seats[member].post(step) }
 
@@ -287,7 +284,7 @@ func (b *Board) Owes(member int) bool {
 // At any other step a pause costs near members more than it saves far ones.
 func (b *Board) holdBack(step uint64) {
 	if step > b.heard+1 {
-		for range min(turningPauses, b.spins) {
+		for range min(turningPauses, b.config.Spins) {
 			sys.Pause()
 		}
 	}
@@ -298,7 +295,7 @@ const turningPauses = 2
 
 // spin waits briefly for a post, and reports whether it has come.
 func (b *Board) spin(p *post, step uint64) bool {
-	for spins := b.spins; ; spins-- {
+	for spins := b.config.Spins; ; spins-- {
 		if b.wide { // asking for the second line only after the stamp would double the delay
 			sys.Fetch(&p.data[firstLine])
 		}

@@ -78,7 +78,7 @@ func newBoards(members int) []*Board {
 	var boards []*Board
 	for _, config := range configsFor(members, new(annex.Heap)) {
 		b := New(config, memory)
-		b.Begin(signature(1), 0)
+		b.Begin(signature(1))
 		boards = append(boards, b)
 	}
 	return boards
@@ -200,7 +200,7 @@ func TestMeetGivesEveryMemberEveryPost(t *testing.T) {
 	sizeOf := func(member int, step uint64) int { return postSizes[(member+int(step))%len(postSizes)] }
 	var members sync.WaitGroup
 	for _, b := range boards {
-		b.spins = b.Rank
+		b.config.Spins = b.Rank
 		b.config.Waiter = awaiter{await: func(flag hostmem.Flag) {
 			for !flag.Raised() {
 				runtime.Gosched()
@@ -238,9 +238,9 @@ func TestMeetWaitsForEveryMemberAndForItsPlace(t *testing.T) {
 func TestPostOfAnotherCallIsDisputed(t *testing.T) {
 	for _, size := range postSizes {
 		boards := newBoards(2)
-		boards[1].Begin(signature(2), 0)
+		boards[1].Begin(signature(2))
 		share(t, boards[1], size)
-		boards[1].Begin(signature(3), 0) // the dispute is about the post, not the latest call
+		boards[1].Begin(signature(3)) // the dispute is about the post, not the latest call
 		share(t, boards[1], size)
 
 		want := disputed{1, *signature(2)}
@@ -273,6 +273,6 @@ func TestOwes(t *testing.T) {
 	expect("after both", false)
 	share(t, b, 0)
 	expect("after this member's second", true)
-	b.Begin(signature(2), 0)
+	b.Begin(signature(2))
 	expect("in the next collective", false)
 }

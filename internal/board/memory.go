@@ -15,6 +15,7 @@ type Config struct {
 	Members []*hostmem.Neighbor // Host.Self among them
 	Waiter  Waiter
 	Room    int // the most that a post can hold
+	Spins   int // how often to look for a post before calling the Waiter
 }
 
 // inSegment is the offset of a board that is not in the annex.

@@ -57,7 +57,7 @@ func create(t *testing.T, config Config, id uint64) *Board {
 	t.Helper()
 	b, err := Create(config, id)
 	expectError(t, err, nil)
-	b.Begin(signature(1), 0)
+	b.Begin(signature(1))
 	return b
 }
 
@@ -67,7 +67,7 @@ func TestLastToCloseGivesTheRangeBack(t *testing.T) {
 	first := create(t, configs[0], id)
 	second, err := Open(configs[1], id, first.Offset())
 	expectError(t, err, nil)
-	second.Begin(signature(1), 0)
+	second.Begin(signature(1))
 	share(t, first, testRoom)
 
 	first.Close()

@@ -37,8 +37,14 @@ func SegmentSize(ranks int, sizes engine.Sizes) int {
 
 // A Comm is a communicator. It has no exported field, since comm.Comm is defined as it.
 type Comm struct {
+	*common
+	messages *engine.Group // its own, two steps nearer
+	queue    *queue        // what a call must wait behind
+}
+
+// common is what a Comm shares with the copies that Start makes of it.
+type common struct {
 	group       *Group
-	messages    *engine.Group // its own, one step nearer
 	config      *Config
 	topology    Topology
 	shape       choose.Shape
@@ -57,8 +63,6 @@ type Comm struct {
 
 	// context is for the collectives that run on no channel, one at a time.
 	context *Context
-	// queue is what a call must wait behind. Copies of a Comm differ only in this: see Start.
-	queue *queue
 }
 
 // NewWorld starts a rank's engine, and returns its world.
@@ -90,7 +94,7 @@ func (c *Comm) OwnParts() []hostmem.Part {
 }
 
 func newComm(group *Group, config *Config, topology Topology) *Comm {
-	c := &Comm{group: group, messages: group.Messages(), config: config, topology: topology, queue: &group.queue}
+	c := &Comm{&common{group: group, config: config, topology: topology}, group.Messages(), &group.queue}
 	c.lastChild.group, c.lastChild.topology = group, topology
 	hosts := c.topology.Hosts
 	c.shape = choose.Shape{
@@ -134,7 +138,7 @@ func (c *Comm) OneStep(size int) bool { return size <= c.oneStepUpTo }
 func (c *Comm) sharesHost() bool { return len(c.topology.Local()) > 1 }
 
 func (c *Comm) boardConfig() board.Config {
-	config := board.Config{Host: c.group.Host(), Waiter: (*boardWaiter)(c.context), Room: c.shape.Room}
+	config := board.Config{Host: c.group.Host(), Waiter: (*boardWaiter)(c.context), Room: c.shape.Room, Spins: c.group.engine.Spins()}
 	config.Members = make([]*hostmem.Neighbor, len(c.topology.Local()))
 	for member, rank := range c.topology.Local() {
 		config.Members[member] = c.group.Members[rank].Neighbor

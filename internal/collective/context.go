@@ -67,7 +67,7 @@ func (c *Comm) Begin(ctx context.Context, call *Call) (*Context, error) {
 	}
 	x.numberLocked(call)
 	e.Unlock()
-	x.begin(call, e.Spins())
+	x.begin(call)
 	return x, nil
 }
 
@@ -82,13 +82,13 @@ func (x *Context) numberLocked(call *Call) {
 	}
 }
 
-func (x *Context) begin(call *Call, spins int) {
+func (x *Context) begin(call *Call) {
 	x.Bytes, x.root, x.began = call.Bytes, -1, x.group.engine.Clock()
 	if call.Kind.Rooted {
 		x.root = call.Root
 	}
 	if x.board != nil {
-		x.board.Begin(x.signature, spins)
+		x.board.Begin(x.signature)
 	}
 }
 

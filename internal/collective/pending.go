@@ -81,7 +81,7 @@ func (p *pending) beginLocked() (err error) {
 		}
 	}
 	x.numberLocked(&p.call)
-	x.begin(&p.call, 0) // a call that waits for it does the spinning
+	x.begin(&p.call)
 	p.context = x
 	x.startLocked(p)
 	return nil
@@ -138,9 +138,20 @@ func (g *Group) breakUnlessAgreedLocked(err error) {
 // fileLocked sets what the world's Close returns unless p's result is reported first. Err may be nil.
 func (p *pending) fileLocked(err error) {
 	if err != nil {
-		err = fmt.Errorf("nothing waited for the result of %s: %w", p.Name(), err)
+		err = &unwaitedError{p.call.Kind, err}
 	}
 	p.request.FileLocked(err)
+}
+
+// An unwaitedError is formatted only if it is reported, since every Start files one.
+type unwaitedError struct {
+	kind *Kind
+	err  error
+}
+
+func (e *unwaitedError) Unwrap() error { return e.err }
+func (e *unwaitedError) Error() string {
+	return fmt.Sprintf("nothing waited for the result of %s: %v", e.kind.Name, e.err)
 }
 
 // unreportedLocked is what to file for a result of p's. It may be nil.
