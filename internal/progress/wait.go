@@ -17,8 +17,9 @@ const (
 
 	// maxAwake is how many calls may spin, yield or nap. Any more park at once.
 	maxAwake = 2
-	// leastYields keeps a call yielding past Timing.Yield while each yield goes round many ranks.
-	leastYields = 16
+	// leastYields keeps a call yielding past Timing.Yield while the time goes to other ranks, for about
+	// 2 ms of its own. Ranks that have slept come back unevenly spread over the CPUs, and stay slow for a while.
+	leastYields = 2048
 	// busyPasses that all find work are followed by a look at the context and the clock.
 	busyPasses = 16
 	// readsPerPoll is how often a call reads its own link for each time that it asks about them all.

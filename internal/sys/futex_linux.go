@@ -62,4 +62,4 @@ func FutexWake(word *atomic.Uint32) {
 }
 
 // Yield lets another thread use this one's CPU.
-func Yield() { unix.RawSyscall(unix.SYS_SCHED_YIELD, 0, 0, 0) }
+func Yield() { unix.RawSyscallNoError(unix.SYS_SCHED_YIELD, 0, 0, 0) }
