@@ -22,7 +22,7 @@ func Barrier(ctx context.Context, c *comm.Comm) error {
 
 // Bcast copies the root's buf into every other rank's.
 func Bcast[T any](ctx context.Context, c *comm.Comm, buf []T, root int) error {
-	call := typed.Even(bcastKind, buf, root)
+	call := typed.Even(new(typed.Call), bcastKind, buf, root)
 	return call.Run(ctx, c, func(x *collective.Context) error { return levels.Bcast(ctx, x, sys.Bytes(buf), root) })
 }
 
@@ -32,7 +32,7 @@ func blockOf[T any](whole []T, rank, count int) []byte { return sys.Bytes(whole[
 // Gather puts rank i's src in block i of the root's dst, whose length is Size
 // times that of src.
 func Gather[T any](ctx context.Context, c *comm.Comm, dst, src []T, root int) error {
-	call := typed.Even(gatherKind, src, root)
+	call := typed.Even(new(typed.Call), gatherKind, src, root)
 	return call.Run(ctx, c, func(x *collective.Context) error {
 		if x.Rank() == root {
 			if err := checkBlocks(c, "dst", dst, "src", src, root); err != nil {
@@ -45,7 +45,7 @@ func Gather[T any](ctx context.Context, c *comm.Comm, dst, src []T, root int) er
 
 // Allgather is [Gather] to every rank.
 func Allgather[T any](ctx context.Context, c *comm.Comm, dst, src []T) error {
-	call := typed.Even(allgatherKind, src, 0)
+	call := typed.Even(new(typed.Call), allgatherKind, src, 0)
 	return call.Run(ctx, c, func(x *collective.Context) error {
 		if err := checkBlocks(c, "dst", dst, "src", src, x.Rank()); err != nil {
 			return err
@@ -57,7 +57,7 @@ func Allgather[T any](ctx context.Context, c *comm.Comm, dst, src []T) error {
 // Scatter puts block i of the root's src in rank i's dst. The length of src is
 // Size times that of dst.
 func Scatter[T any](ctx context.Context, c *comm.Comm, dst, src []T, root int) error {
-	call := typed.Even(scatterKind, dst, root)
+	call := typed.Even(new(typed.Call), scatterKind, dst, root)
 	return call.Run(ctx, c, func(x *collective.Context) error {
 		if x.Rank() == root {
 			if err := checkBlocks(c, "src", src, "dst", dst, root); err != nil {
@@ -71,7 +71,7 @@ func Scatter[T any](ctx context.Context, c *comm.Comm, dst, src []T, root int) e
 // Alltoall sends block i of src to rank i, and puts what rank i sends in block
 // i of dst. Both have Size blocks of equal length.
 func Alltoall[T any](ctx context.Context, c *comm.Comm, dst, src []T) error {
-	call := typed.Even(alltoallKind, src, 0)
+	call := typed.Even(new(typed.Call), alltoallKind, src, 0)
 	return call.Run(ctx, c, func(x *collective.Context) error {
 		if err := checkAlltoall(c, dst, src); err != nil {
 			return err

@@ -7,7 +7,6 @@ import (
 	"github.com/shmcomm/shmcomm/internal/collective"
 	"github.com/shmcomm/shmcomm/internal/collective/levels"
 	"github.com/shmcomm/shmcomm/internal/collective/typed"
-	"github.com/shmcomm/shmcomm/internal/datatype"
 	"github.com/shmcomm/shmcomm/internal/engine"
 	"github.com/shmcomm/shmcomm/internal/fault"
 	"github.com/shmcomm/shmcomm/internal/sys"
@@ -23,12 +22,11 @@ func later(c *comm.Comm, call *typed.Call, mistake error, algorithm collective.A
 	return comm.Request((*collective.Comm)(c).Later((*collective.Call)(call), mistake, algorithm, a, whole))
 }
 
-// reduction describes a call that combines blocks of count elements.
-func reduction[T any](k *kind, a *operands, dst, src []T, count int, op Op[T]) typed.Call {
+// reduction describes a call that combines src into dst.
+func reduction[T any](call *typed.Call, k *kind, a *operands, dst, src []T, op Op[T]) *typed.Call {
 	r := op.reducer()
-	a.Dst, a.Src = sys.Bytes(dst), sys.Bytes(src)
-	call := typed.Call{Kind: k, Type: datatype.Of[T](), Count: count, Root: a.Root, Op: r.Code, Bytes: len(a.Src)}
-	r.Bind(&a.Op, call.Type)
+	a.Dst, a.Src, call.Op = sys.Bytes(dst), sys.Bytes(src), r.Code
+	r.Bind(&a.Op, typed.Even(call, k, src, a.Root).Type)
 	return call
 }
 
@@ -44,11 +42,11 @@ func barrier(ctx context.Context, x *collective.Context, _ *operands) error {
 // Ibcast starts a [Bcast]. Until its result has been reported the root may only
 // read buf, and the others must leave it alone.
 func Ibcast[T any](c *comm.Comm, buf []T, root int) comm.Request {
-	call, a := typed.Even(ibcastKind, buf, root), operands{Dst: sys.Bytes(buf), Root: root}
+	call, a := typed.Even(new(typed.Call), ibcastKind, buf, root), operands{Dst: sys.Bytes(buf), Root: root}
 	if rankOf(c) == root {
 		a.Dst, a.Src = nil, a.Dst
 	}
-	return later(c, &call, nil, bcast, &a, call.Bytes)
+	return later(c, call, nil, bcast, &a, call.Bytes)
 }
 
 func bcast(ctx context.Context, x *collective.Context, a *operands) error {
@@ -63,8 +61,8 @@ func bcast(ctx context.Context, x *collective.Context, a *operands) error {
 // or inside any call of the rank that waits, so it must not need a lock that such a caller holds.
 func Iallreduce[T any](c *comm.Comm, dst, src []T, op Op[T]) comm.Request {
 	var a operands
-	call := reduction(iallreduceKind, &a, dst, src, len(src), op)
-	return later(c, &call, typed.CheckAlike(dst, src), allreduce, &a, call.Bytes)
+	call := reduction(new(typed.Call), iallreduceKind, &a, dst, src, op)
+	return later(c, call, typed.CheckAlike(dst, src), allreduce, &a, call.Bytes)
 }
 
 func allreduce(ctx context.Context, x *collective.Context, a *operands) error {
@@ -80,8 +78,8 @@ func Ireduce[T any](c *comm.Comm, dst, src []T, op Op[T], root int) comm.Request
 		dst = nil
 	}
 	a := operands{Root: root}
-	call := reduction(ireduceKind, &a, dst, src, len(src), op)
-	return later(c, &call, mistake, reduceToRoot, &a, call.Bytes)
+	call := reduction(new(typed.Call), ireduceKind, &a, dst, src, op)
+	return later(c, call, mistake, reduceToRoot, &a, call.Bytes)
 }
 
 func reduceToRoot(ctx context.Context, x *collective.Context, a *operands) error {
@@ -94,8 +92,9 @@ func reduceToRoot(ctx context.Context, x *collective.Context, a *operands) error
 // IreduceScatter starts a [ReduceScatter], as [Iallreduce] does an Allreduce.
 func IreduceScatter[T any](c *comm.Comm, dst, src []T, op Op[T]) comm.Request {
 	var a operands
-	call := reduction(ireduceScatterKind, &a, dst, src, len(dst), op)
-	return later(c, &call, checkReduceScatter(c, dst, src), reduceScatter, &a, call.Bytes)
+	call := reduction(new(typed.Call), ireduceScatterKind, &a, dst, src, op)
+	call.Count = len(dst)
+	return later(c, call, checkReduceScatter(c, dst, src), reduceScatter, &a, call.Bytes)
 }
 
 func reduceScatter(ctx context.Context, x *collective.Context, a *operands) error {
@@ -105,8 +104,8 @@ func reduceScatter(ctx context.Context, x *collective.Context, a *operands) erro
 // Iallgather starts an [Allgather]. Until its result has been reported the program
 // may only read src, and must leave dst alone.
 func Iallgather[T any](c *comm.Comm, dst, src []T) comm.Request {
-	call, a := typed.Even(iallgatherKind, src, 0), operands{Dst: sys.Bytes(dst), Src: sys.Bytes(src)}
-	return later(c, &call, checkBlocks(c, "dst", dst, "src", src, rankOf(c)), allgather, &a, len(a.Dst))
+	call, a := typed.Even(new(typed.Call), iallgatherKind, src, 0), operands{Dst: sys.Bytes(dst), Src: sys.Bytes(src)}
+	return later(c, call, checkBlocks(c, "dst", dst, "src", src, rankOf(c)), allgather, &a, len(a.Dst))
 }
 
 func allgather(ctx context.Context, x *collective.Context, a *operands) error {
@@ -115,8 +114,8 @@ func allgather(ctx context.Context, x *collective.Context, a *operands) error {
 
 // Ialltoall starts an [Alltoall], as [Iallgather] does an Allgather.
 func Ialltoall[T any](c *comm.Comm, dst, src []T) comm.Request {
-	call, a := typed.Even(ialltoallKind, src, 0), operands{Dst: sys.Bytes(dst), Src: sys.Bytes(src)}
-	return later(c, &call, checkAlltoall(c, dst, src), alltoall, &a, call.Bytes)
+	call, a := typed.Even(new(typed.Call), ialltoallKind, src, 0), operands{Dst: sys.Bytes(dst), Src: sys.Bytes(src)}
+	return later(c, call, checkAlltoall(c, dst, src), alltoall, &a, call.Bytes)
 }
 
 func alltoall(ctx context.Context, x *collective.Context, a *operands) error {

@@ -73,6 +73,6 @@ func Allreduce[T any](ctx context.Context, c *comm.Comm, dst, src []T, op coll.O
 
 // Bcast is [coll.Bcast] in two levels: buf crosses the network once to each host.
 func Bcast[T any](ctx context.Context, c *comm.Comm, buf []T, root int) error {
-	call := typed.Even(bcastKind, buf, root)
+	call := typed.Even(new(typed.Call), bcastKind, buf, root)
 	return call.Run(ctx, c, func(x *collective.Context) error { return levels.BcastByLevel(ctx, x, sys.Bytes(buf), root) })
 }

@@ -106,7 +106,8 @@ func (g *Group) newRequestLocked(role role, peer, tag int) *Request {
 	} else {
 		e.spare, e.spares = r.next, e.spares-1
 	}
-	r.group, r.flags, r.entry.Key = g, flags{role: role}, match.Key{Source: int32(peer), Tag: int32(tag)}
+	r.flags = flags{} // a literal would be built on the stack first, and reading it back stalls
+	r.group, r.role, r.entry.Key = g, role, match.Key{Source: int32(peer), Tag: int32(tag)}
 	return r
 }
 

@@ -61,9 +61,11 @@ func CheckAlike[T any](dst, src []T) error {
 	return nil
 }
 
-// Even describes a call in which each rank's block is like this one.
-func Even[T any](kind *collective.Kind, block []T, root int) Call {
-	return Call{Kind: kind, Type: datatype.Of[T](), Count: len(block), Root: root, Bytes: len(sys.Bytes(block))}
+// Even describes a call in which each rank's block is like this one. It fills in
+// the caller's Call, since copying one that has just been written stalls the processor.
+func Even[T any](call *Call, kind *collective.Kind, block []T, root int) *Call {
+	call.Kind, call.Type, call.Count, call.Root, call.Bytes = kind, datatype.Of[T](), len(block), root, len(sys.Bytes(block))
+	return call
 }
 
 // A Reduction is a way to combine slices element by element.
@@ -98,7 +100,7 @@ func (how Reduction) Run(ctx context.Context, x *collective.Context, dst, src []
 
 // Reduce is a whole collective that combines slices.
 func Reduce[T any](ctx context.Context, c *comm.Comm, kind *collective.Kind, how Reduction, dst, src []T, r reduce.Reducer[T], root int) error {
-	call := Even(kind, src, root)
+	call := Even(new(Call), kind, src, root)
 	call.Op = r.Code
 	return call.Run(ctx, c, func(x *collective.Context) error {
 		out := sys.Bytes(dst)
