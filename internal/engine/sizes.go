@@ -38,8 +38,6 @@ const (
 	// unless they would be shorter than smallestChunk or longer than a buffer.
 	pipeChunks    = 4
 	smallestChunk = 16 << 10
-	// singleCopyPieces is the length, in Sizes.Piece, from which a message always takes a single copy.
-	singleCopyPieces = 16
 	// senderPasses is how many passes a receiver gives the sender to start waiting, before it copies alone.
 	senderPasses = 64
 )

@@ -204,8 +204,8 @@ func (e *Engine) askForChunksLocked(t *transfer) {
 }
 
 // routeLocked is the rule for a large message from a neighbor. Two copies at once, through the
-// pipe, beat the kernel's one until the message is very large. But a single copy needs nothing of
-// the sender, so it also wins if that has no CPU to itself, or is computing.
+// pipe, beat the kernel's one. But a single copy needs nothing of
+// the sender, so it wins if that has no CPU to itself, or is computing.
 func (e *Engine) routeLocked(all bool) (moved bool) {
 	for t := range e.matched.All {
 		p, h := t.peer, &t.head
@@ -213,7 +213,7 @@ func (e *Engine) routeLocked(all bool) (moved bool) {
 		if send := p.sends[h.ID]; p == e.Self && send != nil {
 			view = send.data
 		}
-		single := view != nil || e.CrowdedLocked() || len(t.data) >= singleCopyPieces*e.Config.Sizes.Piece
+		single := view != nil || e.CrowdedLocked()
 		if !single && !slot.Attended() {
 			if t.passes++; t.passes < senderPasses && !all {
 				continue
