@@ -131,6 +131,7 @@ func (q *queue) awaitLocked(ctx context.Context, p *pending, name string) error 
 				}
 			}
 		}
+		q.aim(&place)
 		g.watchers++
 		err = cmp.Or(e.WaitLocked(ctx, &place, &cond), err)
 		g.watchers--
