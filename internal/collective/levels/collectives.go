@@ -19,9 +19,6 @@ func Barrier(ctx context.Context, x *collective.Context) error {
 }
 
 func Bcast(ctx context.Context, x *collective.Context, buf []byte, root int) error {
-	if x.Comm().OneStep(len(buf)) {
-		return flat.SmallBcast(ctx, x.Everyone().Board, buf, root)
-	}
 	a := x.Comm().Shape().Bcast(len(buf))
 	if a == choose.TwoLevel {
 		return BcastByLevel(ctx, x, buf, root)
@@ -30,9 +27,6 @@ func Bcast(ctx context.Context, x *collective.Context, buf []byte, root int) err
 }
 
 func Allreduce(ctx context.Context, x *collective.Context, dst, src []byte, op *reduce.Op) error {
-	if x.Comm().OneStep(max(len(src), op.Element)) {
-		return flat.SmallReduce(ctx, x.Everyone(), dst, src, op, flat.All)
-	}
 	if x.Comm().Shape().Widens(op) {
 		return widened(x, dst, src, op, func(wide []byte, op *reduce.Op) error { return Allreduce(ctx, x, wide, wide, op) })
 	}
@@ -45,9 +39,6 @@ func Allreduce(ctx context.Context, x *collective.Context, dst, src []byte, op *
 
 // Reduce takes a nil dst on all but the root.
 func Reduce(ctx context.Context, x *collective.Context, dst, src []byte, op *reduce.Op, root int) error {
-	if x.Comm().OneStep(max(len(src), op.Element)) {
-		return flat.SmallReduce(ctx, x.Everyone(), dst, src, op, root)
-	}
 	if x.Comm().Shape().Widens(op) {
 		return widened(x, dst, src, op, func(wide []byte, op *reduce.Op) error { return Reduce(ctx, x, wide, wide, op, root) })
 	}
@@ -129,9 +120,6 @@ func blocks(whole []byte, size int) func(rank int) []byte {
 }
 
 func Gather(ctx context.Context, x *collective.Context, dst, src []byte, root int) error {
-	if x.Comm().OneStep(len(src)) {
-		return flat.SmallGather(ctx, x.Everyone().Board, dst, src, root)
-	}
 	a := x.Comm().Shape().Gather(len(src))
 	if relays(a) {
 		return relayOf(x, a).gather(ctx, inbox{part: blocks(dst, len(src))}, src, root)
@@ -148,9 +136,6 @@ func Gatherv(ctx context.Context, x *collective.Context, dst func(rank int) []by
 }
 
 func Scatter(ctx context.Context, x *collective.Context, dst, src []byte, root int) error {
-	if x.Comm().OneStep(len(dst)) {
-		return flat.SmallScatter(ctx, x.Everyone().Board, dst, src, root)
-	}
 	a := x.Comm().Shape().Scatter(len(dst))
 	if relays(a) {
 		return relayOf(x, a).scatter(ctx, inbox{part: func(int) []byte { return dst }}, blocks(src, len(dst)), root)
