@@ -123,20 +123,21 @@ func (j *joiner) acceptLayout(parent int) (*layout, error) {
 	return placed, err
 }
 
-// passLayout calls the children side by side.
+// passLayout calls the children side by side, so that one which is stopped holds up no other.
 func (j *joiner) passLayout(placed *layout, children []*ready) error {
-	lines, errs := make([]*line, len(children)), make([]error, len(children))
+	errs := make([]error, len(children))
 	var calls sync.WaitGroup
 	for i, child := range children {
 		address := net.JoinHostPort(cmp.Or(child.IP, j.reachRoot(placed)), strconv.Itoa(child.Port))
-		calls.Go(func() { lines[i], errs[i] = j.callChild(child.Rank, address) })
+		calls.Go(func() {
+			var l *line
+			if l, errs[i] = j.callChild(child.Rank, address); errs[i] == nil {
+				l.send(note{Layout: placed}) // a child reports a broken line, unless it has gone, which rank 0 sees
+			}
+		})
 	}
 	calls.Wait()
-	if err := cmp.Or(errs...); err != nil {
-		return err
-	}
-	sendToAll(lines, note{Layout: placed}) // a child reports a broken line, unless it has gone, which rank 0 sees
-	return nil
+	return cmp.Or(errs...)
 }
 
 func (j *joiner) callChild(rank int, address string) (l *line, err error) {
