@@ -219,7 +219,7 @@ func (b *Board) Hear(ctx context.Context, member int) ([]byte, error) {
 }
 
 // Margin is the Inline bytes of a member's post itself, which arrive with its stamp.
-// Data that is no longer lies there. Beside longer data they are free for any use.
+// Data of up to Inline bytes lies there. Beside longer data they are free for any use.
 func (b *Board) Margin(member int, step uint64) []byte { return b.post(member, step).data[:] }
 
 // SizeOf is the size that a member posted or announced. Read must have succeeded for that step.

@@ -24,7 +24,7 @@ const (
 
 	// Channels is how many small boards lie beside a board, so that as many collectives can overlap.
 	Channels      = 8
-	channelStages = 3 // the fewest that do
+	channelStages = 3 // the fewest, since a stage is free two steps after its use
 
 	// Inline is the most that a post holds without a stage.
 	Inline = hostmem.LineSize - 24
@@ -43,7 +43,7 @@ type header struct {
 
 type seat struct {
 	posts    [depth]post
-	sleepers hostmem.RankSet // until the next post
+	sleepers hostmem.RankSet // to wake at the next post
 	// signatures has the call of each post. Others read it only to explain a disagreement.
 	signatures [depth]frame.Signature
 }

@@ -40,7 +40,7 @@ func CountOfParts(n int, length func(i int) int) int {
 	return NoCount - 1 - int(uint(hash*0xbf58476d1ce4e5b9)>>2)
 }
 
-// The third word of an frame.Call holds, from its lowest bit: the kind, the
+// The third word of a frame.Call holds, from its lowest bit: the kind, the
 // forced algorithms, the operator, the helper and the root. A root that needs more
 // bits is no rank, and fails the call before any other rank compares it.
 const (

@@ -16,7 +16,7 @@ import (
 )
 
 // A Context is one collective in flight: its signature, its messages, its board and its scratch
-// memory. It is for one goroutine, from Begin to End. A communicator has one, and one for each channel.
+// memory. It is for one collective at a time. A communicator has one, and one for each channel.
 type Context struct {
 	// Bytes is how much of the caller's data the call moves, for -trace and -stats.
 	Bytes int

@@ -25,7 +25,7 @@ type Group struct {
 	// contexts has the communicator's, and then that of each channel that has been used.
 	contexts  [1 + board.Channels]*Context
 	stepping  bool // a pending collective is running
-	watchers  int  // calls that may be reading a board, on behalf of those that are not
+	watchers  int  // waiting calls that read a pending collective's flag without the lock
 	released  bool
 	onRelease func()
 	// ctx ends with the group. It is nil until a pending collective needs it.

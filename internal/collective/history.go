@@ -10,7 +10,7 @@ import (
 
 // Ranks that disagree may choose algorithms in which no data, and so no
 // signature, ever passes between them. So a collective that stalls asks the
-// member that it waits for, once. That member compares when it has got to the
+// member that it waits for, once in each wait. That member compares when it has got to the
 // same number, and if the digests differ it answers with the calls that led up
 // to it. The asker then finds the first that differs, and breaks the group.
 
@@ -27,7 +27,7 @@ type history struct {
 	// waiting counts the waits of collectives, which return any disagreement that is found meanwhile.
 	waiting int
 	// questions holds those about calls that this rank has yet to make, by the call's
-	// number and then by member. A member has one for each Task that has stalled.
+	// number and then by member. A member has one for each Task or pending collective that has stalled.
 	questions map[uint64]map[int]frame.Signature
 }
 
@@ -175,6 +175,7 @@ func (g *Group) onAnswerLocked(h *frame.Head, _ []byte) error {
 	// Either history may have forgotten a Task's call. A member that far on has started
 	// all its sends for it, and they came before the answer.
 	if forgotten {
+		g.engine.SettleLocked() // their chunks may not have been copied yet
 		theirs = frame.Signature{}
 	}
 	for r, call := range g.PostedLocked {

@@ -16,7 +16,7 @@ import (
 // cannot be cancelled. Once it has ended it is used again, whether or not its result has been reported.
 type pending struct {
 	work
-	ends  uint64 // how often it has
+	ends  uint64 // how often it has ended
 	extra engine.Extra
 	node  list.Node[pending]
 }

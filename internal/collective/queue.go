@@ -71,7 +71,7 @@ func (q *queue) advanceLocked() {
 	}
 }
 
-// mayBegin lets a series run only alone. So it does a mistake, which would fail those before it.
+// mayBegin has a series run alone, and so a call with a mistake, which would fail those before it.
 func (q *queue) mayBegin(p *pending) bool {
 	switch first := q.list.First(); {
 	case p == first:

@@ -24,7 +24,7 @@ type series struct {
 	comm  Comm
 	queue queue
 
-	running   bool   // f is
+	running   bool   // f is running
 	goroutine string // the number of the one that runs it; see goroutineLocked
 }
 

@@ -25,7 +25,7 @@ type Task struct {
 
 	// Under the lock.
 	request  *engine.Request // nil unless it is pending
-	started  bool            // all its parts are
+	started  bool            // all its parts have been started
 	next     int             // the first of them that may not be done
 	testedAt time.Duration   // first
 	asked    bool

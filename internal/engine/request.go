@@ -25,7 +25,7 @@ type Message struct {
 	Synchronous bool // the send is done only once it has matched
 }
 
-// Extra is what few requests have. Its functions must not call the engine, except for Done.
+// Extra is what few requests have. Allocate, Pack and Unpack must not call the engine.
 type Extra struct {
 	// Call makes a message part of a collective.
 	Call *frame.Signature

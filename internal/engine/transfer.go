@@ -203,9 +203,8 @@ func (e *Engine) askForChunksLocked(t *transfer) {
 	e.replyLocked(t.peer, frame.CTS, &t.head, false)
 }
 
-// routeLocked is the rule for a large message from a neighbor. Two copies at once, through the
-// pipe, beat the kernel's one. But a single copy needs nothing of
-// the sender, so it wins if that has no CPU to itself, or is computing.
+// routeLocked is the rule for a large message from a neighbor. Two copies at once, through the pipe, beat the
+// kernel's one. But a single copy needs nothing of the sender, so it wins if that has no CPU to itself, or is computing.
 func (e *Engine) routeLocked(all bool) (moved bool) {
 	for t := range e.matched.All {
 		p, h := t.peer, &t.head

@@ -4,7 +4,7 @@
 // timer or the progress goroutine does for the lanes, and the socket goroutine for the links.
 //
 // A Loop's mutex is the rank's one lock. Here and in the packages above, a method whose name ends in
-// Locked needs it held. Only waiting and copying let go of it in mid-call, and nothing sleeps with it.
+// Locked needs it held. Only waiting, copying and stepping an Op let go of it in mid-call, and nothing sleeps with it.
 package progress
 
 import (
@@ -109,8 +109,8 @@ type Loop struct {
 	// While any call is awake it sees to progress, and the progress goroutine need not.
 	awake, parked int
 	napper        *sleeper // one of those that are awake
-	armed         bool     // the progress goroutine's doorbell is
-	woke          bool     // a parked call, since a goroutine last let it run
+	armed         bool     // the progress goroutine's doorbell is armed
+	woke          bool     // a parked call has been woken, and not yet been let run
 
 	asleep, spare  list.List[sleeper]
 	broad, stalled list.List[sleeper] // see sleeper
@@ -171,7 +171,7 @@ func (l *Loop) ReleaseLocked() {
 // Now is a monotonic clock that is never zero. The lock may be held or not.
 func (l *Loop) Now() time.Duration { return time.Since(l.born) + 1 }
 
-// Spins is how often a collective should look at a board before it calls WaitLocked.
+// Spins is how often a collective should look at a board before it waits.
 func (l *Loop) Spins() int {
 	if l.config.Crowded {
 		return 0

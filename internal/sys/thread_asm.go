@@ -23,7 +23,8 @@ func MayBeLockedToThread() bool {
 	return word < 0 || currentGoroutine()[word] != 0
 }
 
-// UnlockThread undoes every runtime.LockOSThread of a goroutine that the runtime itself has not locked, if it can tell how many there are.
+// UnlockThread undoes the caller's LockOSThreads, or does nothing if the word was not found.
+// The runtime itself must not have locked the goroutine, as it does during init.
 func UnlockThread() {
 	for word := lockWord(); word >= 0 && currentGoroutine()[word] != 0; {
 		runtime.UnlockOSThread()
