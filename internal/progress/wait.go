@@ -17,9 +17,10 @@ const (
 
 	// maxAwake is how many calls may spin, yield or nap. Any more park at once.
 	maxAwake = 2
-	// leastYields keeps a call yielding past Timing.Yield while the time goes to other ranks, for about
-	// 2 ms of its own. Ranks that have slept come back unevenly spread over the CPUs, and stay slow for a while.
-	leastYields = 2048
+	// A call yields past Timing.Yield while the time goes to other ranks, since ranks that have slept come back
+	// unevenly spread over the CPUs. But while it is awake the others cannot spin, so longestYield bounds that.
+	leastYields, mostYields = 16, 2048
+	longestYield            = 20 * time.Millisecond
 	// busyPasses that all find work are followed by a look at the context and the clock.
 	busyPasses = 16
 	// readsPerPoll is how often a call reads its own link for each time that it asks about them all.
@@ -133,7 +134,7 @@ func (l *Loop) pause(ctx context.Context, p *Place, c *Cond, w *wait, busy bool)
 		l.Lock()
 	case !l.mayStayAwake(p):
 		l.park(ctx, l.sleeperOf(p, c, w), w)
-	case timing.Yield > 0 && l.mayYield(now) && (idle < timing.Yield || w.rounds < leastYields):
+	case timing.Yield > 0 && l.mayYield(now) && (idle < timing.Yield || w.rounds < leastYields || w.rounds < mostYields && idle < longestYield):
 		l.spin(p, w, true)
 	case idle < timing.Nap && l.napper == nil:
 		l.nap(l.sleeperOf(p, c, w), c)
