@@ -94,8 +94,13 @@ func TestALeaderThatDiesInTheTreeIsBlamedOnEveryRank(t *testing.T) {
 	}
 }
 
-func TestALeaderThatStopsInTheTreeIsNamedAtTheDeadline(t *testing.T) {
-	h := newHandJob(t, treeSize)
+func TestALeaderThatStopsInTheTreeIsNamedAtTheDeadline(t *testing.T) { stopInTheTree(t, 0) }
+
+func TestAStoppedLeaderIsNamedAndNotItsSibling(t *testing.T) { stopInTheTree(t, 1) }
+
+// stopInTheTree stops a leader that has that many sound siblings before it, and wants it named.
+func stopInTheTree(t *testing.T, siblings int) {
+	h, stopped := newHandJob(t, treeSize+siblings), treeChild+siblings
 	root := standIn(t, h.rankEnv(0, ""))
 	defer root.disperse()
 	must(root.locateRendezvous())
@@ -105,16 +110,16 @@ func TestALeaderThatStopsInTheTreeIsNamedAtTheDeadline(t *testing.T) {
 		_, err := root.announceLayout()
 		failed <- err
 	}()
-	for rank := 1; rank < treeChild; rank++ {
+	for rank := 1; rank < stopped; rank++ {
 		h.start(rank, fmt.Sprint("SHMCOMM_HOST=", rank))
 	}
-	leadByHand(t, h, treeChild)
+	leadByHand(t, h, stopped)
 	for due := false; !due; time.Sleep(time.Millisecond) {
 		root.world.update(func() {
-			if due = len(root.world.receipts) == fanOut; due {
+			if due = len(root.world.receipts) == fanOut+siblings; due {
 				root.world.waitAtMostLocked(0)
 			}
 		})
 	}
-	wantText(t, await(t, failed), fmt.Sprintf("has not passed from rank %d to rank %d", treeParent, treeChild))
+	wantText(t, await(t, failed), fmt.Sprintf("has not passed from rank %d to rank %d", treeParent, stopped))
 }
