@@ -5,7 +5,6 @@ import (
 	"errors"
 	"io"
 	"net"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -23,6 +22,7 @@ type meter struct {
 	t        *testing.T
 	layout   string
 	received [3]atomic.Int64 // by hosts A, B and C
+	links    [3]atomic.Int64 // how many connections those bytes came by
 
 	listeners []net.Listener
 	relays    sync.WaitGroup
@@ -56,6 +56,7 @@ func (m *meter) relay(near net.Conn, address string, dialler, peer int) {
 	pass := func(dst, src net.Conn, receiver int) {
 		n, _ := io.Copy(dst, src) // the ranks report any loss
 		m.received[m.layout[receiver]-'A'].Add(n)
+		m.links[m.layout[receiver]-'A'].Add(1)
 		_ = dst.(*net.TCPConn).CloseWrite()
 	}
 	var back sync.WaitGroup
@@ -64,11 +65,15 @@ func (m *meter) relay(near net.Conn, address string, dialler, peer int) {
 	back.Wait()
 }
 
-// n is large enough to dwarf the handshakes, and to take several segments.
-const n = 2 << 20
+const (
+	n = 2 << 20 // large enough to take several segments
+	// perLink bounds a connection's handshake and control frames. How many connections there
+	// are depends on timing: two ranks may dial each other at once, and one that stalls asks its peer why.
+	perLink = 6 << 10
+)
 
-// traffic returns what each host receives in a job of one call on n bytes, in units of n.
-func traffic(t *testing.T, layout, forced string, kind conformance.Kind, root int) (perHost []float64) {
+// traffic measures a job of one call on n bytes.
+func traffic(t *testing.T, layout, forced string, kind conformance.Kind, root int) *meter {
 	m := &meter{t: t, layout: layout}
 	job := conformance.Job{Layout: layout, Forced: forced, Sizes: engine.DefaultSizes, Options: []inprocess.Option{m.intercept}}
 	var finished sync.WaitGroup
@@ -86,12 +91,7 @@ func traffic(t *testing.T, layout, forced string, kind conformance.Kind, root in
 		t.Fatal(err)
 	}
 	m.relays.Wait()
-	for host := range m.received {
-		if strings.ContainsRune(layout, 'A'+rune(host)) {
-			perHost = append(perHost, float64(m.received[host].Load())/n)
-		}
-	}
-	return perHost
+	return m
 }
 
 func TestBytesOnTheWire(t *testing.T) {
@@ -99,21 +99,22 @@ func TestBytesOnTheWire(t *testing.T) {
 		layout, forced string
 		kind           conformance.Kind
 		root           int
-		want           []float64
+		want           []int64
 	}{
-		{"AAAABBBB", "", conformance.TwoLevelAllreduce, 0, []float64{1, 1}},
-		{"ABABABAB", "", conformance.Allreduce, 0, []float64{1, 1}},
-		{"AABBCC", "", conformance.TwoLevelBcast, 3, []float64{1, 0, 1}},
-		{"ABCABC", "", conformance.Bcast, 3, []float64{0, 1, 1}},
-		{"AABB", "", conformance.Reduce, 1, []float64{1, 0}},
+		{"AAAABBBB", "", conformance.TwoLevelAllreduce, 0, []int64{1, 1}},
+		{"ABABABAB", "", conformance.Allreduce, 0, []int64{1, 1}},
+		{"AABBCC", "", conformance.TwoLevelBcast, 3, []int64{1, 0, 1}},
+		{"ABCABC", "", conformance.Bcast, 3, []int64{0, 1, 1}},
+		{"AABB", "", conformance.Reduce, 1, []int64{1, 0}},
 		// One level, for contrast: each step of this ring crosses the network.
-		{"ABAB", "flat,ring", conformance.Allreduce, 0, []float64{3, 3}},
+		{"ABAB", "flat,ring", conformance.Allreduce, 0, []int64{3, 3}},
 	} {
-		got := traffic(t, test.layout, test.forced, test.kind, test.root)
-		t.Logf("%v on %s: hosts received %.4f × n", test.kind, test.layout, got)
-		for host, want := range test.want {
-			if got[host] < want || got[host] > want+0.02 {
-				t.Errorf("%v on %s: host %c received %.4f × n, want %v", test.kind, test.layout, 'A'+host, got[host], want)
+		m := traffic(t, test.layout, test.forced, test.kind, test.root)
+		for host, copies := range test.want {
+			const framing = n / 20
+			got, links := m.received[host].Load(), m.links[host].Load()
+			if extra := got - copies*n; extra < 0 || extra > framing+links*perLink {
+				t.Errorf("%v on %s: host %c received %.4f × n by %d connections, want %d", test.kind, test.layout, 'A'+host, float64(got)/n, links, copies)
 			}
 		}
 	}
