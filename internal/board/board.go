@@ -15,6 +15,7 @@ import (
 	"github.com/shmcomm/shmcomm/internal/copier"
 	"github.com/shmcomm/shmcomm/internal/frame"
 	"github.com/shmcomm/shmcomm/internal/hostmem"
+	"github.com/shmcomm/shmcomm/internal/hostmem/annex"
 	"github.com/shmcomm/shmcomm/internal/sys"
 )
 
@@ -40,6 +41,7 @@ type Board struct {
 	header *header
 	seats  []seat
 	own    *seat
+	lead   uint64 // how many steps a member may be ahead of the slowest
 	stages []byte // of all the members
 	turns  int    // how many stages each has
 	stride int    // from one member's to the next's
@@ -54,11 +56,16 @@ type Board struct {
 	wide   bool     // the last post read took both its cache lines, so the next may
 
 	nextStage int
-	staged    [stages]uint64 // the step that last used each of this member's
-	reserved  [stages]int    // how much of each has its memory
+	uses      [stages]stageUse // of this member's
 
 	copier         copier.Copier
 	lent, borrowed bool // since the last Settle
+}
+
+type stageUse struct {
+	last     uint64 // the latest step with data there
+	filled   int    // how much of it others may still be reading
+	reserved int    // how much has its memory
 }
 
 // Begin gives the board to a collective. Its signature must not change until it ends.
@@ -72,8 +79,8 @@ func (b *Board) stageIndex(member, stage int) int { return member*b.stride + sta
 // Size is at most Room.
 func (b *Board) Prepare(ctx context.Context, size int) ([]byte, error) {
 	step := b.step + 1
-	if step > b.floor+depth-2 {
-		if err := b.awaitAll(ctx, step-(depth-2)); err != nil {
+	if step > b.floor+b.lead {
+		if err := b.awaitAll(ctx, step-b.lead); err != nil {
 			return nil, err
 		}
 	}
@@ -86,20 +93,25 @@ func (b *Board) Prepare(ctx context.Context, size int) ([]byte, error) {
 
 func (b *Board) prepareStage(ctx context.Context, size int) ([]byte, error) {
 	b.config.Waiter.Moving(size)
-	stage := b.nextStage
-	if last := b.staged[stage]; last != 0 && last+2 > b.floor {
-		if err := b.awaitAll(ctx, last+2); err != nil {
+	stage, use := b.nextStage, &b.uses[b.nextStage]
+	if use.last+2 <= b.floor {
+		use.filled = 0
+	} else if use.filled+size > b.Room {
+		if err := b.awaitAll(ctx, use.last+2); err != nil {
 			return nil, err
 		}
+		use.filled = 0
 	}
-	if err := b.reserveStage(stage, size); err != nil {
+	start := use.filled
+	if err := b.reserveStage(stage, start+size); err != nil {
 		return nil, err
 	}
-	if b.staged[stage], b.nextStage = b.step+1, stage+1; b.nextStage == b.turns {
+	use.last, use.filled = b.step+1, annex.RoundUp(start+size, hostmem.LineSize)
+	if b.nextStage++; b.nextStage == b.turns {
 		b.nextStage = 0
 	}
-	b.extent = extentOf(size, firstStage+stage)
-	return b.stages[b.stageIndex(b.Rank, stage):][:size:b.Room], nil
+	b.extent = extentOf(size, firstStage+stage).at(start)
+	return b.stages[b.stageIndex(b.Rank, stage):][start : start+size : b.Room], nil
 }
 
 // awaitAll waits until every member has posted a step.
@@ -129,7 +141,7 @@ func (b *Board) Post() uint64 { return b.publish(nil, 2) }
 // fitsAtOnce reports whether data can be published with no Prepare, and if so does what that would.
 func (b *Board) fitsAtOnce(data []byte) bool {
 	b.extent = extentOf(len(data), inPost)
-	return len(data) <= Inline && b.step < b.floor+depth-2
+	return len(data) <= Inline && b.step < b.floor+b.lead
 }
 
 // publish first copies data into the post. It also starts to fetch, for writing,
@@ -142,7 +154,7 @@ func (b *Board) publish(data []byte, ahead uint64) uint64 {
 	if len(data) > 0 {
 		copy(p.data[:], data)
 	}
-	own.signatures[step%depth].Set(signature.Seq, signature.Digest, &signature.Call)
+	own.signature(step).Set(signature.Seq, signature.Digest, &signature.Call)
 	p.digest, p.extent = signature.Digest, b.extent
 	p.stamp.Store(step) // pairs with the loads in spin and awaitAll
 	later := own.post(step + ahead)
@@ -194,7 +206,7 @@ func (b *Board) Read(ctx context.Context, member int, step uint64) ([]byte, erro
 	b.wide = extent.isWide()
 	switch size, place := extent.size(), extent.place(); {
 	case p.digest != b.signature.Digest:
-		return nil, b.config.Waiter.Dispute(ctx, member, b.seats[member].signatures[step%depth])
+		return nil, b.config.Waiter.Dispute(ctx, member, *b.seats[member].signature(step))
 	case extent.isInline():
 		return p.data[:size], nil
 	case place == onLoan:
@@ -202,9 +214,9 @@ func (b *Board) Read(ctx context.Context, member int, step uint64) ([]byte, erro
 		return b.borrow(member, *sys.At[uintptr](p.data[:]), size)
 	case place == elsewhere:
 		return nil, nil
-	case uint(place-firstStage) < uint(b.turns) && size <= b.Room:
+	case uint(place-firstStage) < uint(b.turns) && extent.start()+size <= b.Room:
 		b.config.Waiter.Moving(size)
-		return b.stages[b.stageIndex(member, place-firstStage):][:size], nil
+		return b.stages[b.stageIndex(member, place-firstStage)+extent.start():][:size], nil
 	}
 	return nil, errOverwritten
 }
@@ -262,7 +274,7 @@ func (b *Board) HasPosted(member int) bool { return b.post(member, b.step).stamp
 
 // SignatureOf is that of a member's post at this one's step. HasPosted must be true.
 func (b *Board) SignatureOf(member int) frame.Signature {
-	return b.seats[member].signatures[b.step%depth]
+	return *b.seats[member].signature(b.step)
 }
 
 // Step is that of this member's last post.
@@ -310,7 +322,7 @@ func (b *Board) spin(p *post, step uint64) bool {
 func (b *Board) await(ctx context.Context, member int, step uint64) error {
 	p := b.post(member, step)
 	if !b.spin(p, step) {
-		flag := hostmem.Flag{Word: &p.stamp, Target: step, Sleepers: &b.seats[member].sleepers}
+		flag := hostmem.Flag{Word: &p.stamp, Target: step, Sleepers: b.seats[member].sleepers}
 		if err := b.config.Waiter.Await(ctx, member, flag); err != nil {
 			return err
 		}

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math/rand/v2"
 	"runtime"
 	"sync"
 	"testing"
@@ -43,9 +44,9 @@ func (refuser) Dispute(_ context.Context, member int, theirs frame.Signature) er
 	return disputed{member, theirs}
 }
 
-// An awaiter is a refuser that waits by calling a function.
 func (refuser) Moving(int) {}
 
+// An awaiter is a refuser that waits by calling a function.
 type awaiter struct {
 	refuser
 	await func(hostmem.Flag)
@@ -154,6 +155,46 @@ func TestWriterRunsAheadUntilItWouldOverwrite(t *testing.T) {
 			for step := slow.Step() - 1; step <= writer.Step(); step++ {
 				expectPost(t, slow, 0, step, size)
 			}
+			share(t, slow, 0)
+		}
+	}
+}
+
+func TestStagesHoldSeveralPostsForASlowReader(t *testing.T) {
+	const size = testRoom/4 - 1
+	boards := newBoards(2)
+	writer, slow := boards[0], boards[1]
+	for range 3 {
+		for range 4*stages - 2 {
+			share(t, writer, size)
+		}
+		for slow.Step() < writer.Step() {
+			share(t, slow, 0)
+			expectPost(t, slow, 0, slow.Step(), size)
+		}
+		for range 2 { // now the writer knows that every stage is free
+			share(t, slow, 0)
+			expectError(t, writer.Meet(t.Context(), nil, nil), nil)
+		}
+	}
+}
+
+func TestPostsOfAnySizeOutliveTheWritersLead(t *testing.T) {
+	boards := newBoards(2)
+	writer, slow := boards[0], boards[1]
+	random, sizes := rand.New(rand.NewPCG(1, 2)), []int{0}
+	for slow.Step() < 20*depth {
+		for range random.IntN(2 * depth) {
+			size := 1 + random.IntN(testRoom>>random.IntN(5))
+			if _, err := writer.Share(t.Context(), dataOf(0, writer.Step()+1, size)); err != nil {
+				break
+			}
+			sizes = append(sizes, size)
+		}
+		for step := max(slow.Step(), 2) - 1; step <= writer.Step(); step++ {
+			expectPost(t, slow, 0, step, sizes[step])
+		}
+		for range min(random.Uint64N(depth), writer.Step()-slow.Step()) {
 			share(t, slow, 0)
 		}
 	}

@@ -7,6 +7,7 @@ import (
 	"github.com/shmcomm/shmcomm/internal/frame"
 	"github.com/shmcomm/shmcomm/internal/hostmem"
 	"github.com/shmcomm/shmcomm/internal/hostmem/annex"
+	"github.com/shmcomm/shmcomm/internal/sys"
 )
 
 // A board's memory:
@@ -14,16 +15,17 @@ import (
 //	header | seat, one a member | the channels' seats | for each member: its stages, and those on the channels
 //
 // A seat holds its member's last depth posts, and its stages take turns at the
-// data too large for them. Only the member writes either. All zeros is the
+// data too large for them. A stage that is still being read takes more data after what it has. Only the member writes either. All zeros is the
 // starting state, and any change here needs a new link.Version.
 const (
 	// depth lets a member that only sends run far ahead. Where ranks share a CPU,
 	// that is how many steps each takes for one switch of context.
-	depth  = 32
+	depth  = 128 // a power of two, as is channelDepth
 	stages = 8
 
 	// Channels is how many small boards lie beside a board, so that as many collectives can overlap.
 	Channels      = 8
+	channelDepth  = 8
 	channelStages = 3 // the fewest, since a stage is free two steps after its use
 
 	// Inline is the most that a post holds without a stage.
@@ -31,7 +33,8 @@ const (
 	// firstLine is how much of that shares a cache line with the stamp.
 	firstLine = 40
 
-	seatSize = (depth + 12) * hostmem.LineSize
+	sleepersSize  = 2 * hostmem.LineSize
+	signatureSize = 40
 )
 
 type header struct {
@@ -41,21 +44,38 @@ type header struct {
 	users    atomic.Uint64 // see userBits
 }
 
+// A seat points to the parts of a member's, which lie in this order.
 type seat struct {
-	posts    [depth]post
-	sleepers hostmem.RankSet // to wake at the next post
+	posts    []post
+	sleepers *hostmem.RankSet // to wake at the next post
 	// signatures has the call of each post. Others read it only to explain a disagreement.
-	signatures [depth]frame.Signature
+	signatures []frame.Signature
 }
 
-// scattered is the order in which a seat's posts are used. Read at a steady stride, the
-// next would be prefetched too, and so taken from its writer just before it is written.
-var scattered = [depth]uint8{
-	3, 20, 9, 30, 14, 1, 25, 6, 18, 28, 11, 23, 0, 16, 7, 27,
-	13, 22, 4, 31, 10, 19, 2, 26, 15, 5, 29, 12, 21, 8, 24, 17,
+func seatSize(depth int) int {
+	return annex.RoundUp(depth*(hostmem.LineSize+signatureSize)+sleepersSize, hostmem.LineSize)
 }
 
-func (s *seat) post(step uint64) *post { return &s.posts[scattered[step%depth]%depth] }
+func seatAt(memory []byte, depth int) seat {
+	posts, rest := memory[:depth*hostmem.LineSize], memory[depth*hostmem.LineSize:]
+	return seat{sys.Slice[post](posts), sys.At[hostmem.RankSet](rest), sys.Slice[frame.Signature](rest[sleepersSize:][:depth*signatureSize])}
+}
+
+// post scatters the steps, by a polynomial that permutes the numbers below any power of two. Read at a
+// steady stride, the next post would be prefetched too, and so taken from its writer just before it is written.
+func (s *seat) post(step uint64) *post { return &s.posts[step*(10*step+17)&uint64(len(s.posts)-1)] }
+
+func (s *seat) signature(step uint64) *frame.Signature {
+	return &s.signatures[step&uint64(len(s.signatures)-1)]
+}
+
+// clear returns a seat to its starting state. Posts are used in order, so it stops at the first that has not been.
+func (s *seat) clear() {
+	for step := uint64(1); s.post(step).stamp.Load() != 0; step++ {
+		*s.post(step) = post{}
+	}
+	*s.sleepers = hostmem.RankSet{}
+}
 
 type post struct {
 	stamp  atomic.Uint64 // the step, stored last
@@ -64,7 +84,7 @@ type post struct {
 	data   [Inline]byte
 }
 
-// An extent is the size of a post's data, and where that is.
+// An extent is the size of a post's data, its place, and how many lines into that it starts.
 type extent uint64
 
 // The places of data. Those from firstStage on are the member's stages.
@@ -75,17 +95,20 @@ const (
 	firstStage
 
 	placeBits = 4
+	lineBits  = 13 // enough for any Room
 )
 
-func extentOf(size, place int) extent { return extent(size<<placeBits | place) }
-func (e extent) size() int            { return int(e >> placeBits) }
+func extentOf(size, place int) extent { return extent(size<<(lineBits+placeBits) | place) }
+func (e extent) at(start int) extent  { return e | extent(start/hostmem.LineSize<<placeBits) }
+func (e extent) size() int            { return int(e >> (lineBits + placeBits)) }
 func (e extent) place() int           { return int(e % (1 << placeBits)) }
+func (e extent) start() int           { return int(e>>placeBits%(1<<lineBits)) * hostmem.LineSize }
 func (e extent) isInline() bool       { return e.place() == inPost && e.size() <= Inline }
 
 func (e extent) isWide() bool { return e.size() > firstLine && e.isInline() }
 
 func seatsSize(members int) int {
-	return annex.RoundUp(hostmem.LineSize+members*seatSize, hostmem.PageSize)
+	return annex.RoundUp(hostmem.LineSize+members*seatSize(depth), hostmem.PageSize)
 }
 
 // These two offsets are the same for all boards of a class, so that seats never lie where stages did.
@@ -93,7 +116,7 @@ func seatsSize(members int) int {
 func channelSeatsOffset(members int) int { return seatsSize(1 << rangeClass(members)) }
 
 func stagesOffset(members int) int {
-	return annex.RoundUp(channelSeatsOffset(members)+Channels*seatSize<<rangeClass(members), annex.Granule)
+	return annex.RoundUp(channelSeatsOffset(members)+Channels*seatSize(channelDepth)<<rangeClass(members), annex.Granule)
 }
 
 // ChannelUpTo is the longest buffer, in bytes, of a collective on a channel of a board with that room.

@@ -4,6 +4,7 @@ import (
 	"testing"
 	"unsafe"
 
+	"github.com/shmcomm/shmcomm/internal/frame"
 	"github.com/shmcomm/shmcomm/internal/hostmem"
 	"github.com/shmcomm/shmcomm/internal/hostmem/annex"
 	"github.com/shmcomm/shmcomm/internal/job"
@@ -13,8 +14,11 @@ func TestSharedStructuresFitTheirPlaces(t *testing.T) {
 	if size := unsafe.Sizeof(post{}); size != hostmem.LineSize {
 		t.Errorf("a post takes %d bytes, not a line", size)
 	}
-	if size := unsafe.Sizeof(seat{}); size != seatSize {
-		t.Errorf("a seat takes %d bytes, not %d", size, seatSize)
+	if size := unsafe.Sizeof(frame.Signature{}); size != signatureSize {
+		t.Errorf("a signature takes %d bytes, not %d", size, signatureSize)
+	}
+	if size := unsafe.Sizeof(hostmem.RankSet{}); size != sleepersSize {
+		t.Errorf("the sleepers take %d bytes, not %d", size, sleepersSize)
 	}
 	if size := unsafe.Sizeof(header{}); size > hostmem.LineSize {
 		t.Errorf("the header takes %d bytes, more than a line", size)
@@ -22,16 +26,18 @@ func TestSharedStructuresFitTheirPlaces(t *testing.T) {
 }
 
 func TestScatteredOrderIsAPermutation(t *testing.T) {
-	var s seat
-	seen := map[*post]bool{}
-	for step := range uint64(depth) {
-		seen[s.post(step)] = true
-		if s.post(step) != s.post(step+depth<<32) {
-			t.Errorf("step %d and a much later one of its turn have different places", step)
+	for _, depth := range []uint64{depth, channelDepth} {
+		s := seat{posts: make([]post, depth)}
+		seen := map[*post]bool{}
+		for step := range depth {
+			seen[s.post(step)] = true
+			if s.post(step) != s.post(step+depth) || s.post(step) != s.post(step+depth<<32) {
+				t.Errorf("step %d and a later one of its turn have different places", step)
+			}
 		}
-	}
-	if len(seen) != depth {
-		t.Errorf("%d steps in a row use %d places", depth, len(seen))
+		if len(seen) != len(s.posts) {
+			t.Errorf("%d steps in a row use %d places", depth, len(seen))
+		}
 	}
 }
 

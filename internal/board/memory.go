@@ -6,6 +6,7 @@ import (
 	"math"
 
 	"github.com/shmcomm/shmcomm/internal/hostmem"
+	"github.com/shmcomm/shmcomm/internal/hostmem/annex"
 	"github.com/shmcomm/shmcomm/internal/sys"
 )
 
@@ -23,22 +24,23 @@ const inSegment = -1
 
 // New lays a board over Size bytes that all have their memory already.
 func New(config Config, memory []byte) *Board {
-	b := lay(config, memory, hostmem.LineSize, stagesOffset(len(config.Members)))
+	b := lay(config, memory, depth, hostmem.LineSize, stagesOffset(len(config.Members)))
 	b.turns, b.stride = stages, stagesSize(b.Size, b.Room)
 	return b
 }
 
-func lay(config Config, memory []byte, seatsAt, stagesAt int) *Board {
+func lay(config Config, memory []byte, depth, seatsAt, stagesAt int) *Board {
 	size := len(config.Members)
 	b := &Board{
 		Size: size, Room: config.Room, config: config, memory: memory, offset: inSegment,
 		header: sys.At[header](memory),
-		seats:  sys.Slice[seat](memory[seatsAt:][:size*seatSize]),
+		seats:  make([]seat, size),
+		lead:   uint64(depth - 2),
 		stages: memory[stagesAt:],
 		posted: make([]uint64, size),
 	}
 	for member, n := range config.Members {
-		if n == config.Host.Self {
+		if b.seats[member] = seatAt(memory[seatsAt+member*seatSize(depth):], depth); n == config.Host.Self {
 			b.Rank, b.own = member, &b.seats[member]
 		}
 	}
@@ -50,13 +52,13 @@ func (b *Board) Channel(number int, waiter Waiter) (*Board, error) {
 	config, seatsAt := b.config, channelSeatsOffset(b.Size)
 	config.Waiter, config.Room = waiter, channelRoom(b.Size, b.Room)
 	if b.offset != inSegment && !b.header.channels.Load() {
-		if err := b.reserve(seatsAt, Channels*b.Size*seatSize); err != nil {
+		if err := b.reserve(seatsAt, Channels*b.Size*seatSize(channelDepth)); err != nil {
 			return nil, err
 		}
 		b.header.channels.Store(true)
 	}
 	stagesAt := stagesOffset(b.Size) + stages*b.Room + number*channelStages*config.Room
-	channel := lay(config, b.memory, seatsAt+number*b.Size*seatSize, stagesAt)
+	channel := lay(config, b.memory, channelDepth, seatsAt+number*b.Size*seatSize(channelDepth), stagesAt)
 	channel.offset, channel.turns, channel.stride = b.offset, channelStages, b.stride
 	return channel, nil
 }
@@ -133,8 +135,11 @@ func (b *Board) returnRange() {
 		_ = host.Annex.Discard(b.stages) // here and below, only memory is at stake
 	}
 	b.header.recalled.Store(0)
-	if clear(b.seats); b.header.channels.Swap(false) {
-		clear(b.memory[channelSeatsOffset(b.Size):][:Channels*b.Size*seatSize])
+	for member := range b.seats {
+		b.seats[member].clear()
+	}
+	if b.header.channels.Swap(false) {
+		clear(b.memory[channelSeatsOffset(b.Size):][:Channels*b.Size*seatSize(channelDepth)])
 	}
 	if !host.KeepRangeWarm(class, b.offset) {
 		_ = host.Annex.Discard(b.memory[:stagesOffset(b.Size)])
@@ -144,13 +149,14 @@ func (b *Board) returnRange() {
 
 // reserveStage gives memory to the first size bytes of one of this member's stages.
 func (b *Board) reserveStage(stage, size int) error {
-	if size <= b.reserved[stage] || b.offset == inSegment {
+	if size <= b.uses[stage].reserved || b.offset == inSegment {
 		return nil
 	}
 	b.header.staged.Store(true)
+	size = min(annex.RoundUp(size, hostmem.PageSize), b.Room)
 	err := b.reserve(len(b.memory)-len(b.stages)+b.stageIndex(b.Rank, stage), size)
 	if err == nil {
-		b.reserved[stage] = size
+		b.uses[stage].reserved = size
 	}
 	return err
 }
