@@ -115,13 +115,13 @@ func (s *Shape) smallReduction(size int) bool { return s.few() && size*(s.Ranks-
 // few reports whether the ranks can all read each other's posts.
 func (s *Shape) few() bool { return s.Ranks <= FlatBoardRanks }
 
-// OneStepUpTo is the largest size, of one rank's block, at which every collective
+// OneStepUpTo is the largest size at which a Barrier or an Allreduce
 // is sure to be one step of Direct, with no loan. It is negative if there is none.
 func (s *Shape) OneStepUpTo() int {
 	if !s.Board || s.Forced != 0 || s.Ranks < 2 || !s.few() {
 		return -1
 	}
-	return min(DirectReads/(s.Ranks-1), LendFrom-1, s.Room/s.Ranks)
+	return min(DirectReads/(s.Ranks-1), LendFrom-1, s.Room)
 }
 
 func (s *Shape) Barrier() Algorithm {

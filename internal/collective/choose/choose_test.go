@@ -283,8 +283,7 @@ func TestOneStepImpliesDirect(t *testing.T) {
 	for ranks := 1; ranks <= 18; ranks++ {
 		for _, s := range []*Shape{oneHost(ranks), oneHost(ranks).withRoom(256), oneHost(ranks).forcing(Sliced), blocks(ranks)} {
 			for size := 0; size <= 9*kib; size += 8 {
-				if size <= s.OneStepUpTo() && (s.Barrier()|s.Bcast(size)|s.Allreduce(size, sum)|s.Reduce(size, sum)|s.Gather(size) != Direct ||
-					size*ranks > s.Room || size >= LendFrom) {
+				if size <= s.OneStepUpTo() && (s.Barrier()|s.Allreduce(size, sum) != Direct || size > s.Room || size >= LendFrom) {
 					t.Fatalf("%+v: %d bytes are not one step of Direct", s, size)
 				}
 			}

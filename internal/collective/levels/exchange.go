@@ -4,8 +4,6 @@ import (
 	"context"
 
 	"github.com/shmcomm/shmcomm/internal/collective"
-	"github.com/shmcomm/shmcomm/internal/collective/choose"
-	"github.com/shmcomm/shmcomm/internal/collective/flat"
 )
 
 // Exchange: a relay with parcels only for the parts that there are. Each rank learns from
@@ -23,8 +21,7 @@ type Part struct {
 // Exchange sends each part to its rank, of which none has two. Room is asked for the
 // place of each part that comes.
 func Exchange(ctx context.Context, x *collective.Context, parts []Part, room func(from, length int) []byte) error {
-	a := x.Comm().Shape().Exchange()
-	r, everyone := relayOf(x, a), x.Everyone()
+	r, everyone := relayOf(x, x.Comm().Shape().Exchange()), x.Everyone()
 	for _, part := range parts {
 		if part.Rank == x.Rank() {
 			copy(room(part.Rank, len(part.Data)), part.Data)
@@ -32,13 +29,7 @@ func Exchange(ctx context.Context, x *collective.Context, parts []Part, room fun
 			r.pack(part.Rank, part.Data)
 		}
 	}
-	var err error
-	if a == choose.Direct && x.Size() > 1 {
-		err = flat.ShareBundles(ctx, everyone, r.held)
-	} else {
-		err = r.route(ctx)
-	}
-	if err != nil {
+	if err := r.route(ctx); err != nil {
 		return err
 	}
 	for parcel := range r.held.All {

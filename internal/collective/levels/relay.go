@@ -24,15 +24,17 @@ func relays(a choose.Algorithm) bool {
 }
 
 type relay struct {
-	x      *collective.Context
-	byHost bool
-	limit  int // the longest part that travels in its parcel
-	held   *collective.Bundle
+	x     *collective.Context
+	pick  choose.Algorithm
+	limit int // the longest part that travels in its parcel
+	held  *collective.Bundle
 }
 
 func relayOf(x *collective.Context, a choose.Algorithm) relay {
-	return relay{x, a == choose.TwoLevel, x.Comm().Shape().RelayLimit(), x.Bundle()}
+	return relay{x, a, x.Comm().Shape().RelayLimit(), x.Bundle()}
 }
+
+func (r relay) byHost() bool { return r.pick == choose.TwoLevel }
 
 // An inbox is where a rank's parts arrive.
 type inbox struct {
@@ -90,7 +92,7 @@ func (r relay) unpack(in inbox) (anyLong bool, err error) {
 
 // up brings a host's parcels to its speaker.
 func (r relay) up(ctx context.Context, root int) error {
-	if host := r.x.Level(0, root); r.byHost && host.Size > 1 {
+	if host := r.x.Level(0, root); r.byHost() && host.Size > 1 {
 		return flat.GatherBundles(ctx, &host, r.held, host.Speaker)
 	}
 	return nil
@@ -98,7 +100,7 @@ func (r relay) up(ctx context.Context, root int) error {
 
 // across returns the team that relays, and whether this rank is in it.
 func (r relay) across(root int) (collective.Team, bool) {
-	if !r.byHost {
+	if !r.byHost() {
 		return *r.x.Everyone(), true
 	}
 	t := r.x.Hosts(root, 0)
@@ -107,7 +109,7 @@ func (r relay) across(root int) (collective.Team, bool) {
 
 // down takes a speaker's parcels to their receivers on its host.
 func (r relay) down(ctx context.Context, root int) error {
-	if host := r.x.Level(0, root); r.byHost && host.Size > 1 {
+	if host := r.x.Level(0, root); r.byHost() && host.Size > 1 {
 		return flat.ScatterBundles(ctx, &host, r.held, host.Speaker)
 	}
 	return nil
@@ -165,7 +167,7 @@ func (r relay) allgather(ctx context.Context, dst inbox, src []byte) error {
 	if t, in := r.across(0); in && err == nil {
 		err = flat.AllgatherBundles(ctx, &t, r.held)
 	}
-	if host := r.x.Level(0, 0); r.byHost && err == nil {
+	if host := r.x.Level(0, 0); r.byHost() && err == nil {
 		err = flat.BcastBundle(ctx, &host, r.held, 0)
 	}
 	if err != nil {
@@ -181,7 +183,7 @@ func (r relay) allgather(ctx context.Context, dst inbox, src []byte) error {
 		}
 		return nil
 	}
-	if r.byHost {
+	if r.byHost() {
 		return allgatherByLevel(ctx, r.x, ifLong, ifLong(r.x.Rank()))
 	}
 	return flat.DisseminateParts(ctx, r.x.Everyone(), ifLong)
@@ -189,6 +191,9 @@ func (r relay) allgather(ctx context.Context, dst inbox, src []byte) error {
 
 // route takes every rank's parcels to their receivers.
 func (r relay) route(ctx context.Context) error {
+	if r.pick == choose.Direct && r.x.Size() > 1 {
+		return flat.ShareBundles(ctx, r.x.Everyone(), r.held)
+	}
 	err := r.up(ctx, 0)
 	if t, in := r.across(0); in && err == nil {
 		err = flat.AlltoallBundles(ctx, &t, r.held)
@@ -200,7 +205,7 @@ func (r relay) route(ctx context.Context) error {
 }
 
 func (r relay) alltoall(ctx context.Context, dst inbox, src func(rank int) []byte) error {
-	if r.byHost {
+	if r.byHost() {
 		r.limit = r.x.Comm().Shape().SpeakerLimit()
 	}
 	sendsLong := r.packEach(src)
