@@ -30,10 +30,17 @@ func Exchange[T any](ctx context.Context, c *comm.Comm, out map[int][]T) (map[in
 			parts = append(parts, levels.Part{Rank: rank, Data: sys.Bytes(part)})
 		}
 		slices.SortFunc(parts, func(a, b levels.Part) int { return a.Rank - b.Rank })
-		if call.Type.Plain && call.Type.Size > 0 {
-			return exchangePlain(ctx, x, in, parts, call.Type.Size)
+		if !travelsAsBytes(call.Type) {
+			return exchangePacked(ctx, x, in, parts, func(rank int) []T { return out[rank] })
 		}
-		return exchangePacked(ctx, x, in, out, parts)
+		e, err := beginPlain(ctx, x, parts)
+		if err != nil {
+			return err
+		}
+		return e.Finish(ctx, func(from, length int) []byte {
+			in[from] = make([]T, length/call.Type.Size)
+			return sys.Bytes(in[from])
+		})
 	})
 	if err != nil {
 		return nil, err
@@ -41,27 +48,31 @@ func Exchange[T any](ctx context.Context, c *comm.Comm, out map[int][]T) (map[in
 	return in, nil
 }
 
-// exchangePlain receives straight into the slices that it returns.
-func exchangePlain[T any](ctx context.Context, x *collective.Context, in map[int][]T, parts []levels.Part, element int) error {
+// travelsAsBytes reports whether a part's bytes give its elements, and their number.
+func travelsAsBytes(element *datatype.Info) bool { return element.Plain && element.Size > 0 }
+
+// beginPlain begins an exchange of parts that hold the elements' own bytes.
+func beginPlain(ctx context.Context, x *collective.Context, parts []levels.Part) (levels.Exchange, error) {
 	for i := range parts {
 		x.Bytes += len(parts[i].Data)
 	}
-	return levels.Exchange(ctx, x, parts, func(from, length int) []byte {
-		part := make([]T, length/element)
-		in[from] = part
-		return sys.Bytes(part)
-	})
+	return levels.BeginExchange(ctx, x, parts)
 }
 
-func exchangePacked[T any](ctx context.Context, x *collective.Context, in, out map[int][]T, parts []levels.Part) (err error) {
+// exchangePacked sends out(rank) to the rank of each part, encoded, and adds what arrives to in.
+func exchangePacked[T any](ctx context.Context, x *collective.Context, in map[int][]T, parts []levels.Part, out func(rank int) []T) (err error) {
 	slice := valueCall[[]T]{x, datatype.Of[[]T]()}
 	for i := range parts {
-		if parts[i].Data, err = slice.pack(out[parts[i].Rank]); err != nil {
+		if parts[i].Data, err = slice.pack(out(parts[i].Rank)); err != nil {
 			return err
 		}
 	}
+	e, err := levels.BeginExchange(ctx, x, parts)
+	if err != nil {
+		return err
+	}
 	var blobs []levels.Part
-	err = levels.Exchange(ctx, x, parts, func(from, length int) []byte {
+	err = e.Finish(ctx, func(from, length int) []byte {
 		blobs = append(blobs, levels.Part{Rank: from, Data: make([]byte, length)})
 		return blobs[len(blobs)-1].Data
 	})

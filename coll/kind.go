@@ -35,6 +35,7 @@ var (
 
 	reduceScattervKind = declare(kind{Name: "coll.ReduceScatterv", Reduces: true, ForValues: reduceValueKind.Name})
 	exchangeKind       = declare(kind{Name: "coll.Exchange"})
+	shuffleKind        = declare(kind{Name: "coll.Shuffle"})
 
 	ibarrierKind       = declare(kind{Name: "coll.Ibarrier"})
 	ibcastKind         = declare(kind{Name: "coll.Ibcast", Rooted: true, ForValues: "coll.Start with " + bcastValueKind.Name})

@@ -18,34 +18,57 @@ type Part struct {
 	Data []byte
 }
 
-// Exchange sends each part to its rank, of which none has two. Room is asked for the
-// place of each part that comes.
-func Exchange(ctx context.Context, x *collective.Context, parts []Part, room func(from, length int) []byte) error {
-	r, everyone := relayOf(x, x.Comm().Shape().Exchange()), x.Everyone()
+// An Exchange is under way: every rank has begun it, and this one knows what is coming.
+type Exchange struct {
+	relay
+	parts []Part
+}
+
+// BeginExchange starts to send each part to its rank, of which none has two.
+func BeginExchange(ctx context.Context, x *collective.Context, parts []Part) (Exchange, error) {
+	e := Exchange{relayOf(x, x.Comm().Shape().Exchange()), parts}
 	for _, part := range parts {
-		if part.Rank == x.Rank() {
-			copy(room(part.Rank, len(part.Data)), part.Data)
-		} else {
-			r.pack(part.Rank, part.Data)
+		if part.Rank != x.Rank() {
+			e.pack(part.Rank, part.Data)
 		}
 	}
-	if err := r.route(ctx); err != nil {
-		return err
+	err := e.route(ctx)
+	return e, err
+}
+
+// Arrivals yields the sender and the length of each part that comes, in no set order.
+func (e *Exchange) Arrivals(yield func(from, length int) bool) {
+	for _, part := range e.parts {
+		if part.Rank == e.x.Rank() && !yield(part.Rank, len(part.Data)) {
+			return
+		}
 	}
-	for parcel := range r.held.All {
-		if parcel.To != x.Rank() {
+	for parcel := range e.held.All {
+		if parcel.To == e.x.Rank() && !yield(parcel.From, parcel.Length) {
+			return
+		}
+	}
+}
+
+// Finish delivers the parts that come. Room is asked for the place of each.
+func (e *Exchange) Finish(ctx context.Context, room func(from, length int) []byte) error {
+	rank, everyone := e.x.Rank(), e.x.Everyone()
+	for parcel := range e.held.All {
+		if parcel.To != rank {
 			continue
 		}
-		if dst := room(parcel.From, parcel.Length); parcel.Length > r.limit {
+		if dst := room(parcel.From, parcel.Length); parcel.Length > e.limit {
 			everyone.StartRecv(parcel.From, dst)
 		} else {
 			copy(dst, parcel.Data)
 		}
 	}
-	for _, part := range parts {
-		if part.Rank != x.Rank() && len(part.Data) > r.limit {
+	for _, part := range e.parts {
+		if part.Rank == rank {
+			copy(room(rank, len(part.Data)), part.Data)
+		} else if len(part.Data) > e.limit {
 			everyone.StartSend(part.Rank, part.Data)
 		}
 	}
-	return x.Complete(ctx)
+	return e.x.Complete(ctx)
 }
