@@ -6,7 +6,6 @@ import (
 	"slices"
 
 	"github.com/shmcomm/shmcomm/internal/sys"
-	"github.com/shmcomm/shmcomm/spmd"
 )
 
 // MaxAxes is the most that an array has.
@@ -85,7 +84,7 @@ func (b *Box) Cut(limit int) Slabs {
 // At returns the slab of that number.
 func (s *Slabs) At(i int) Box {
 	b := s.box
-	share := spmd.Divide(b.Size[s.axis], s.parts, i%s.parts, spmd.Block0)
+	share := Block0(b.Size[s.axis], s.parts, i%s.parts)
 	b.Start[s.axis], b.Size[s.axis] = b.Start[s.axis]+share.Start, share.Len
 	i /= s.parts
 	for axis := s.axis - 1; axis >= 0; axis-- {

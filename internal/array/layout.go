@@ -7,7 +7,6 @@ import (
 	"strings"
 
 	"github.com/shmcomm/shmcomm/internal/fault"
-	"github.com/shmcomm/shmcomm/spmd"
 )
 
 // MaxCells keeps a count of cells, times a count of ranks, within an int.
@@ -94,8 +93,8 @@ func (l *Layout) RankAt(coords [MaxAxes]int) (rank int) {
 }
 
 // share is the cells along an axis of the ranks at that place.
-func (l *Layout) share(axis, place int) spmd.Share {
-	return spmd.Divide(l.Shape[axis], l.Ranks[axis], place, spmd.Block0)
+func (l *Layout) share(axis, place int) Span {
+	return Block0(l.Shape[axis], l.Ranks[axis], place)
 }
 
 // PlaceOf is where along an axis the ranks are that own a cell.

@@ -11,7 +11,6 @@ import (
 	"github.com/shmcomm/shmcomm/internal/array/npy"
 	"github.com/shmcomm/shmcomm/internal/collective"
 	"github.com/shmcomm/shmcomm/internal/collective/derive"
-	"github.com/shmcomm/shmcomm/spmd"
 )
 
 // Shape returns that of the array in a .npy file. It is local.
@@ -129,6 +128,6 @@ func scan(ctx context.Context, x *collective.Context, path string, size int, a *
 	if actual, err := f.Seek(0, io.SeekEnd); err != nil || actual != int64(size) {
 		return cannotRead(path, cmp.Or(err, fmt.Errorf("it has %d bytes, and was written with %d", actual, size)))
 	}
-	share := spmd.Divide(size, x.Size(), x.Rank(), spmd.Block0)
+	share := array.Block0(size, x.Size(), x.Rank())
 	return cannotRead(path, sum.read(ctx, f, share.Start, share.Start+share.Len))
 }

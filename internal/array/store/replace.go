@@ -16,6 +16,11 @@ import (
 
 // Replace makes a the file at path, whole or not at all.
 func Replace(ctx context.Context, x *collective.Context, path string, a *Array) error {
+	return replace(ctx, x, path, func(partial string) (*Written, error) { return Write(ctx, x, partial, path, a) })
+}
+
+// replace has write fill a draft, which takes the place of the file at path once it reads back.
+func replace(ctx context.Context, x *collective.Context, path string, write func(partial string) (*Written, error)) error {
 	var d draft
 	defer d.close()
 	if err := array.OnFirst(ctx, x, func() error { return CannotWrite(path, d.create(path)) }); err != nil {
@@ -25,7 +30,7 @@ func Replace(ctx context.Context, x *collective.Context, path string, a *Array) 
 	if err != nil {
 		return err
 	}
-	written, err := Write(ctx, x, partial, path, a)
+	written, err := write(partial)
 	if err != nil {
 		return err
 	}

@@ -15,7 +15,6 @@ import (
 	"github.com/shmcomm/shmcomm/internal/array"
 	"github.com/shmcomm/shmcomm/internal/array/npy"
 	"github.com/shmcomm/shmcomm/internal/collective"
-	"github.com/shmcomm/shmcomm/spmd"
 )
 
 // An Array is what a file holds.
@@ -80,7 +79,7 @@ func releaseBuffer(buffer []byte) {
 // round returns the chunks of a round, and this rank's with its offset in the data. It may be empty.
 func (c *chunks) round(round int) (side array.Side, chunk []byte, offset int) {
 	side.Block = func(rank int) array.Box {
-		if share := spmd.Divide(c.slabs.Count, c.x.Size(), rank, spmd.Block0); round < share.Len {
+		if share := array.Block0(c.slabs.Count, c.x.Size(), rank); round < share.Len {
 			return c.slabs.At(share.Start + round)
 		}
 		return array.Box{}

@@ -1,14 +1,12 @@
 package store
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
 	"os"
 
-	"github.com/shmcomm/shmcomm/internal/array"
 	"github.com/shmcomm/shmcomm/internal/array/npy"
 	"github.com/shmcomm/shmcomm/internal/collective"
 	"github.com/shmcomm/shmcomm/internal/collective/derive"
@@ -17,59 +15,25 @@ import (
 
 // Write fills an empty file that rank 0 has made, and syncs it. Name is for errors.
 func Write(ctx context.Context, x *collective.Context, path, name string, a *Array) (*Written, error) {
-	var sum Sum
-	if err := write(ctx, x, path, name, a, &sum); err != nil {
-		return nil, err
-	}
-	parts, err := allgather(ctx, x, sum)
-	return &Written{path, name, parts}, err
-}
-
-func write(ctx context.Context, x *collective.Context, path, name string, a *Array, sum *Sum) error {
 	c, header := newChunks(x, a), npy.Encode(a.Type.Descr, a.Shape())
 	defer releaseBuffer(c.buffer)
-	// The file gets its size before any rank opens it. Linux's NFS client writes the whole of a
-	// page that it takes to be past the end, with zeros where another host's bytes belong.
-	size := int64(len(header) + c.whole.Bytes())
-	if err := array.OnFirst(ctx, x, func() error { return CannotWrite(name, os.Truncate(path, size)) }); err != nil {
-		return err
-	}
-	if err := CheckShared(ctx, x, path, name); err != nil {
-		return err
-	}
-	var f *os.File
-	var failure error
-	if c.buffer != nil || x.Rank() == 0 {
-		f, failure = os.OpenFile(path, os.O_WRONLY, 0)
-		if failure == nil {
-			defer f.Close()
+	return fill(ctx, x, path, name, len(header)+c.whole.Bytes(), func(out *output) error {
+		if x.Rank() == 0 {
+			out.put(ctx, header, 0)
 		}
-	}
-	put := func(data []byte, offset int) {
-		if failure = cmp.Or(failure, ctx.Err()); failure == nil && len(data) > 0 {
-			_, failure = f.WriteAt(data, int64(offset))
-			sys.StartWriteback(f, int64(offset), int64(len(data)))
-			sum.add(data, offset)
+		for round := range c.rounds {
+			// This also keeps a rank from sending chunk after chunk to one that is still writing.
+			if err := out.agree(ctx, x); err != nil {
+				return err
+			}
+			side, chunk, offset := c.round(round)
+			if err := c.move(ctx, side, chunk, a.Part.Side(), a.Data); err != nil {
+				return err
+			}
+			out.put(ctx, chunk, len(header)+offset)
 		}
-	}
-	if x.Rank() == 0 {
-		put(header, 0)
-	}
-	for round := range c.rounds {
-		// This also keeps a rank from sending chunk after chunk to one that is still writing.
-		if err := derive.AgreeNaming(ctx, x, CannotWrite(name, failure)); err != nil {
-			return err
-		}
-		side, chunk, offset := c.round(round)
-		if err := c.move(ctx, side, chunk, a.Part.Side(), a.Data); err != nil {
-			return err
-		}
-		put(chunk, len(header)+offset)
-	}
-	if f != nil && failure == nil {
-		failure = cmp.Or(f.Sync(), f.Close())
-	}
-	return derive.AgreeNaming(ctx, x, CannotWrite(name, failure))
+		return nil
+	})
 }
 
 // Written is a file that every rank has written its range of, and closed.
