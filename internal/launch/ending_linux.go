@@ -12,6 +12,7 @@ import (
 
 	"github.com/shmcomm/shmcomm/internal/job"
 	"github.com/shmcomm/shmcomm/internal/job/control"
+	"github.com/shmcomm/shmcomm/internal/launch/process"
 	"github.com/shmcomm/shmcomm/internal/launch/report"
 	"github.com/shmcomm/shmcomm/internal/launch/wire"
 )
@@ -119,7 +120,7 @@ func (j *launcher) finish() {
 func (j *launcher) endForFailure() {
 	verdict, delay := j.ledger.Verdict(), killDelay
 	j.broke = true
-	if verdict.Code == wire.SignalCode(unix.SIGKILL) {
+	if verdict.Code == process.SignalCode(unix.SIGKILL) {
 		delay = killDelayAfterKill
 	}
 	j.end(verdict, unix.SIGTERM, delay)
@@ -226,7 +227,7 @@ func (j *launcher) awaitPrinter(last string) {
 				continue
 			}
 			if sig := caught.(unix.Signal); sig == unix.SIGINT || sig == unix.SIGTERM || sig == unix.SIGHUP && !j.forwards(sig) {
-				j.verdict.Code, j.final = cmp.Or(j.verdict.Code, wire.SignalCode(sig)), true
+				j.verdict.Code, j.final = cmp.Or(j.verdict.Code, process.SignalCode(sig)), true
 				return
 			}
 		}
@@ -236,7 +237,7 @@ func (j *launcher) awaitPrinter(last string) {
 // outputVerdict is silent about a closed pipe, as any filter is.
 func outputVerdict(err error) report.Verdict {
 	if errors.Is(err, unix.EPIPE) {
-		return report.Verdict{Code: wire.SignalCode(unix.SIGPIPE)}
+		return report.Verdict{Code: process.SignalCode(unix.SIGPIPE)}
 	}
 	return report.Verdict{Code: 1, Text: fmt.Sprint("cannot write the job's output: ", err)}
 }

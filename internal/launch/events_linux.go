@@ -82,36 +82,27 @@ func (j *launcher) onPMI(rank int, line string) {
 }
 
 func (j *launcher) onControl(rank int, m *control.Message) {
-	r := &j.ledger.Ranks[rank]
 	if h := j.hostOf[rank]; j.trace != nil && h.remote() && m.Sent != 0 {
 		j.trace.Heard(h.Name, m.Sent, time.Now().UnixNano())
 	}
+	j.ledger.Hear(rank, m)
 	switch m.Kind {
 	case control.Joining:
-		r.Joined, r.Started, r.Left = true, false, false
 		if !j.absences.anyJoined {
 			j.slowStart = time.After(job.SlowStart)
 		}
 		j.absences.anyJoined = true
 		j.checkEncryption(rank, m.Encrypt)
-	case control.Started:
-		r.Started = true
 	case control.Left:
-		r.Left = true
 		j.expectNothingFrom(rank)
 	case control.Failed:
-		j.ledger.Fail(rank, m.Failure)
 		if j.ledger.AtFault(rank) {
 			j.noteInGrace(j.ledger.Fate(rank))
 		}
-	case control.Hindered:
-		r.Hindrance = m.Failure
 	case control.State:
 		j.query.record(rank, m)
 	case control.Stillness:
 		j.stillness.note(rank, m)
-	case control.Stats:
-		r.Totals = m.Totals
 	case control.Trace:
 		if j.trace != nil {
 			j.trace.Add(rank, m.Events)

@@ -8,6 +8,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/shmcomm/shmcomm/internal/job"
+	"github.com/shmcomm/shmcomm/internal/launch/process"
 	"github.com/shmcomm/shmcomm/internal/launch/report"
 	"github.com/shmcomm/shmcomm/internal/launch/wire"
 )
@@ -57,13 +58,13 @@ func (j *launcher) beginGrace(verdict report.Verdict, sig unix.Signal) {
 }
 
 func interruptVerdict(sig unix.Signal) report.Verdict {
-	return report.Verdict{Code: wire.SignalCode(sig), Text: "the job was ended by " + unix.SignalName(sig)}
+	return report.Verdict{Code: process.SignalCode(sig), Text: "the job was ended by " + unix.SignalName(sig)}
 }
 
 // stoppedAsAsked reports whether an exit is only the answer to the signal. A program
 // that has saved its work says "unfinished" with SIGTERM's code, whichever signal it got.
 func (j *launcher) stoppedAsAsked(exit report.Exit) bool {
-	return exit.Code == wire.SignalCode(j.stopSignal) || exit == report.Exit{Code: wire.SignalCode(unix.SIGTERM)}
+	return exit.Code == process.SignalCode(j.stopSignal) || exit == report.Exit{Code: process.SignalCode(unix.SIGTERM)}
 }
 
 // noteInGrace adds the first mishap to the verdict, since it may mean that the

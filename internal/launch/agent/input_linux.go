@@ -5,6 +5,8 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/shmcomm/shmcomm/internal/launch/process"
 )
 
 // An inputPipe carries the launcher's input to rank 0, and counts how much of it is read.
@@ -12,6 +14,18 @@ type inputPipe struct {
 	writer  *os.File
 	reader  int // a copy of the rank's end, which keeps what the rank leaves
 	written int
+}
+
+// newInputPipe makes a child's standard input.
+func newInputPipe(ends *process.Files) *inputPipe {
+	var pipe [2]int
+	err := unix.Pipe2(pipe[:], unix.O_CLOEXEC)
+	p := new(inputPipe)
+	if err == nil {
+		p.reader, err = unix.FcntlInt(uintptr(pipe[0]), unix.F_DUPFD_CLOEXEC, 0)
+	}
+	p.writer = ends.Share(0, pipe[0], pipe[1], err)
+	return p
 }
 
 func (p *inputPipe) write(data []byte) error {

@@ -12,6 +12,7 @@ import (
 
 	"github.com/shmcomm/shmcomm/internal/job"
 	"github.com/shmcomm/shmcomm/internal/job/pmi"
+	"github.com/shmcomm/shmcomm/internal/launch/process"
 	"github.com/shmcomm/shmcomm/internal/launch/wire"
 	"github.com/shmcomm/shmcomm/internal/sys"
 )
@@ -23,9 +24,6 @@ var outerJob = []string{
 	job.EnvAddr + "=", job.EnvSecret + "=", job.EnvJoined + "=",
 	job.EnvKeepGoing + "=", job.EnvTrace + "=", job.EnvStats + "=", job.EnvCPUProfile + "=", job.EnvMemProfile + "=",
 }
-
-// minProcs keeps a rank's other goroutines running while one spins in a wait.
-const minProcs = 2
 
 // A plan is how to start each rank of a host.
 type plan struct {
@@ -110,11 +108,11 @@ func (p *plan) environment(local int) []string {
 	env := maps.Clone(p.commands[local].env)
 	env.set(spec.Env)
 	if env["GOMAXPROCS"] == "" {
-		share := p.usableCPUs / part.MachineRanks
+		procs := process.Procs(p.usableCPUs, part.MachineRanks)
 		if p.cpus != nil {
-			share = min(len(p.cpus[spec.Seat]), p.usableCPUs)
+			procs = process.Procs(min(len(p.cpus[spec.Seat]), p.usableCPUs), 1)
 		}
-		env["GOMAXPROCS"] = strconv.Itoa(max(share, minProcs))
+		env["GOMAXPROCS"] = strconv.Itoa(procs)
 	}
 	maps.Copy(env, variables{
 		job.EnvRank:      strconv.Itoa(spec.Number),
@@ -125,10 +123,10 @@ func (p *plan) environment(local int) []string {
 		job.EnvAttempt:   strconv.Itoa(part.Attempt),
 		job.EnvCPUs:      fmt.Sprintf("%d,%d", p.usableCPUs, part.MachineRanks),
 		job.EnvBatchJob:  job.BatchJob(os.Getenv),
-		job.EnvControlFD: strconv.Itoa(controlFD),
+		job.EnvControlFD: strconv.Itoa(process.ControlFD),
 		pmi.EnvRank:      strconv.Itoa(spec.Number),
 		pmi.EnvSize:      strconv.Itoa(part.Size),
-		pmi.EnvFD:        strconv.Itoa(pmiFD),
+		pmi.EnvFD:        strconv.Itoa(process.PMIFD),
 	})
 	list := make([]string, 0, len(env))
 	for _, name := range slices.Sorted(maps.Keys(env)) {

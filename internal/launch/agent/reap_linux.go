@@ -6,6 +6,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/shmcomm/shmcomm/internal/launch/process"
 	"github.com/shmcomm/shmcomm/internal/launch/wire"
 	"github.com/shmcomm/shmcomm/internal/sys"
 )
@@ -30,11 +31,8 @@ func (a *agent) reap() (more bool) {
 }
 
 func exitMessage(rank int, status unix.WaitStatus) wire.Message {
-	m := wire.Message{Kind: wire.Exited, Rank: rank, Number: status.ExitStatus()}
-	if status.Signaled() {
-		m.Number, m.Text = wire.SignalCode(status.Signal()), unix.SignalName(status.Signal())
-	}
-	return m
+	exit := process.ExitOf(status)
+	return wire.Message{Kind: wire.Exited, Rank: rank, Number: exit.Code, Text: exit.Signal}
 }
 
 // awaitOrphans gives what the ranks left running, such as a tee, time to finish.

@@ -10,6 +10,7 @@ import (
 
 	"github.com/shmcomm/shmcomm/internal/job/control"
 	"github.com/shmcomm/shmcomm/internal/job/pmi"
+	"github.com/shmcomm/shmcomm/internal/launch/process"
 	"github.com/shmcomm/shmcomm/internal/launch/wire"
 )
 
@@ -78,7 +79,7 @@ func (a *agent) relayOutput(pipe *os.File, m wire.Message) {
 
 // readWithoutWaiting returns what a non-blocking pipe holds now.
 func readWithoutWaiting(pipe *os.File) (data []byte) {
-	withDescriptor(pipe, func(fd int) {
+	process.WithDescriptor(pipe, func(fd int) {
 		if n, err := unix.IoctlGetInt(fd, unix.TIOCINQ); err == nil && n > 0 {
 			data = make([]byte, n)
 			n, _ = unix.Read(fd, data)
@@ -88,20 +89,11 @@ func readWithoutWaiting(pipe *os.File) (data []byte) {
 	return data
 }
 
-// drainSockets waits until all that an exited rank sent has been relayed. The shutdown
-// ends each socket after its last byte, even if an orphan holds the other end.
+// drainSockets waits until all that an exited rank sent has been relayed.
 func (r *rank) drainSockets() {
-	for _, socket := range []*os.File{r.pmi, r.control} {
-		withDescriptor(socket, func(fd int) { _ = unix.Shutdown(fd, unix.SHUT_RD) })
-	}
+	process.EndReads(r.pmi)
+	process.EndReads(r.control)
 	r.listeners.Wait()
-}
-
-// withDescriptor calls f unless file is closed.
-func withDescriptor(file *os.File, f func(fd int)) {
-	if raw, err := file.SyscallConn(); err == nil {
-		_ = raw.Control(func(fd uintptr) { f(int(fd)) })
-	}
 }
 
 // deliver passes on a message from the launcher. Write errors mean that the rank

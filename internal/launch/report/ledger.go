@@ -47,6 +47,24 @@ func NewLedger(hosts []string) *Ledger {
 	return l
 }
 
+// Hear records what a rank says of itself.
+func (l *Ledger) Hear(rank int, m *control.Message) {
+	switch r := &l.Ranks[rank]; m.Kind {
+	case control.Joining:
+		r.Joined, r.Started, r.Left = true, false, false
+	case control.Started:
+		r.Started = true
+	case control.Left:
+		r.Left = true
+	case control.Failed:
+		l.Fail(rank, m.Failure)
+	case control.Hindered:
+		r.Hindrance = m.Failure
+	case control.Stats:
+		r.Totals = m.Totals
+	}
+}
+
 // Exit records the end of a rank's process.
 func (l *Ledger) Exit(rank int, exit Exit) {
 	if exit.Code != 0 {

@@ -27,6 +27,13 @@ func agreed(wrapping string) *control.Failure {
 	return f
 }
 
+// giveUp ends a rank that another has hindered, with an error in its own words.
+func giveUp(l *Ledger, rank, hinderer int) {
+	l.Hear(rank, &control.Message{Kind: control.Hindered, Failure: blaming(hinderer)})
+	l.Hear(rank, &control.Message{Kind: control.Failed, Failure: own("gave up", 1)})
+	l.Exit(rank, Exit{Code: 1})
+}
+
 func TestVerdict(t *testing.T) {
 	for _, c := range []struct {
 		events  func(l *Ledger)
@@ -61,6 +68,14 @@ func TestVerdict(t *testing.T) {
 			false, Verdict{1, "rank 0 failed: rank 1 failed: no file\nalso, rank 1 failed: panic: x"}},
 		{func(l *Ledger) { l.Fail(1, blaming(0)); l.Fail(0, agreed("")) },
 			false, Verdict{1, "rank 0 failed: rank 1 failed: no file\nrank 1 failed as a result"}},
+		{func(l *Ledger) { l.Fail(0, agreed("")); l.Exit(0, Exit{Code: 1}) },
+			false, Verdict{1, "rank 0 failed: rank 1 failed: no file"}},
+		{func(l *Ledger) { giveUp(l, 0, 2) }, false, Verdict{1, "rank 0 failed: gave up"}},
+		{func(l *Ledger) { giveUp(l, 0, 2); l.Exit(2, Exit{Code: 3}) },
+			true, Verdict{3, "rank 2 exited with code 3\nalso, rank 0 failed: gave up"}},
+		{func(l *Ledger) { giveUp(l, 0, 2); l.Exit(2, Exit{}) }, true, Verdict{1, "rank 0 failed: gave up"}},
+		{func(l *Ledger) { giveUp(l, 0, 2); l.Excuse(2, Exit{Code: 3}) }, true, Verdict{1, "rank 0 failed: gave up"}},
+		{func(l *Ledger) { giveUp(l, 0, 2); giveUp(l, 2, 0) }, true, Verdict{1, "rank 0 failed: gave up\nrank 2 ended the same way"}},
 		{func(l *Ledger) { l.Fault(1, "aborted", 256) }, true, Verdict{1, "rank 1 aborted"}},
 		{func(l *Ledger) { l.Fail(1, blaming(99)); l.Exit(1, Exit{}) }, true, Verdict{1, "rank 1 failed: peer gone"}},
 	} {

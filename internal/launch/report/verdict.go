@@ -7,6 +7,7 @@ import (
 
 	"github.com/shmcomm/shmcomm/internal/fault"
 	"github.com/shmcomm/shmcomm/internal/job"
+	"github.com/shmcomm/shmcomm/internal/job/control"
 )
 
 // maxOtherCauses bounds the further, unrelated failures that a verdict lists.
@@ -27,11 +28,42 @@ func (v Verdict) String() string {
 	return "shmrun: " + strings.ReplaceAll(indented, "\n  \n", "\n\n") + "\n"
 }
 
-// Settled reports whether the rank at fault has no more to say.
+// Settled reports whether the rank at fault is known, and has no more to say.
 // Precondition: l.Troubled().
 func (l *Ledger) Settled() bool {
 	root, _ := l.root()
-	return l.Ranks[root].exit != nil || l.Ranks[root].fault != nil
+	r := &l.Ranks[root]
+	if f := r.failure; f != nil && (f.Agreed != nil && l.unheard(f.Agreed.Owner) || l.unheard(l.hinderer(l.troubled[0]))) {
+		return false
+	}
+	return r.exit != nil || r.fault != nil
+}
+
+// unheard reports whether rank is one of the job's, and has yet to fail or exit.
+func (l *Ledger) unheard(rank int) bool {
+	return uint(rank) < uint(len(l.Ranks)) && l.Ranks[rank].exit == nil && !l.Ranks[rank].wentWrong()
+}
+
+// A Cause is why a job failed.
+type Cause struct {
+	Rank int    // at fault
+	Text string // it names that rank
+	// Witness is Rank, unless that did nothing wrong but go. Then it is the rank that missed it.
+	Witness int
+	Failure *control.Failure // the witness's own report, if it made one
+}
+
+// Cause gives the root cause alone. Precondition: l.Troubled().
+func (l *Ledger) Cause() Cause {
+	root, witness := l.root()
+	text := l.Fate(root)
+	if l.Ranks[root].wentWrong() {
+		witness = root
+	} else {
+		seen, _ := l.Ranks[witness].cause()
+		text += "\n" + l.name(witness) + " then " + seen
+	}
+	return Cause{Rank: root, Text: text, Witness: witness, Failure: l.Ranks[witness].failure}
 }
 
 // Verdict names the root cause, and sums up the other failures in a few lines.
@@ -39,31 +71,20 @@ func (l *Ledger) Verdict() Verdict {
 	if !l.Troubled() {
 		return Verdict{}
 	}
-	root, witness := l.root()
-	what, code := l.Ranks[root].cause()
-	text := l.name(root) + " " + what
-	if !l.Ranks[root].wentWrong() {
-		var seen string
-		seen, code = l.Ranks[witness].cause()
-		text += "\n" + l.name(witness) + " then " + seen
-	}
+	c := l.Cause()
+	what, _ := l.Ranks[c.Rank].cause()
+	_, code := l.Ranks[c.Witness].cause()
 	code &= 0xff // all that an exit code keeps
 	if code == 0 {
 		code = 1
 	}
-	return Verdict{Code: code, Text: text + l.others(root, witness, what)}
+	return Verdict{Code: code, Text: c.Text + l.others(c.Rank, c.Witness, what)}
 }
 
 // root follows the blame from the first rank that went wrong. witness is the
 // rank that blames root, or root itself if none does. Precondition: l.Troubled().
 func (l *Ledger) root() (root, witness int) {
-	first := l.troubled[0]
-	if r := &l.Ranks[first]; r.failure == nil && r.fault == nil && l.killed != fault.Nobody {
-		// The first rank only exited, without saying why. A killed rank is the
-		// likelier cause: its sockets close before its death is reported, so
-		// a peer's exit can be reported first.
-		first = l.killed
-	}
+	first := l.first()
 	root, witness = first, first
 	seen := map[int]bool{}
 	for {
@@ -78,6 +99,31 @@ func (l *Ledger) root() (root, witness int) {
 		}
 		root, witness = next, root
 	}
+}
+
+// first is the rank that went wrong first, although news of it may have come later.
+func (l *Ledger) first() int {
+	first := l.troubled[0]
+	if r := &l.Ranks[first]; r.failure == nil && r.fault == nil && l.killed != fault.Nobody {
+		// The first rank only exited, without saying why. A killed rank is the
+		// likelier cause: its sockets close before its death is reported, so
+		// a peer's exit can be reported first.
+		return l.killed
+	}
+	if h := l.hinderer(first); h != fault.Nobody && l.Ranks[h].wentWrong() && !l.Ranks[h].excused && l.hinderer(h) != first {
+		return h
+	}
+	return first
+}
+
+// hinderer is for a rank whose report blames nobody, as when the program has put an error
+// into its own words. It returns the rank that had got in its way before, or Nobody.
+func (l *Ledger) hinderer(rank int) int {
+	r := &l.Ranks[rank]
+	if r.failure == nil || r.failure.Blame != fault.Nobody || r.Hindrance == nil || uint(r.Hindrance.Blame) >= uint(len(l.Ranks)) {
+		return fault.Nobody
+	}
+	return r.Hindrance.Blame
 }
 
 // AtFault reports whether rank has gone wrong, and holds no other responsible.
@@ -135,7 +181,7 @@ func (l *Ledger) others(root, witness int, rootCause string) string {
 	ranksWith := map[string][]int{}
 	for _, rank := range slices.Sorted(slices.Values(l.troubled)) {
 		switch {
-		case rank == root, rank == witness && !l.Ranks[root].wentWrong():
+		case rank == root, rank == witness:
 		case l.blamedBy(rank) != fault.Nobody:
 			followers = append(followers, rank)
 		default:

@@ -8,7 +8,6 @@
 package wire
 
 import (
-	"syscall"
 	"time"
 
 	"github.com/shmcomm/shmcomm/internal/job/control"
@@ -123,6 +122,3 @@ const (
 	CodeCannotRun = 126
 	CodeNotFound  = 127
 )
-
-// SignalCode is the exit code that a shell gives a process killed by sig.
-func SignalCode(sig syscall.Signal) int { return 128 + int(sig) }
