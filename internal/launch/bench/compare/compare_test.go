@@ -86,8 +86,23 @@ func TestSlowSettingsRunInAThirdOfTheRounds(t *testing.T) {
 	}
 }
 
+func twinText(t *testing.T) (text []byte) {
+	files, err := twinSource.ReadDir("twin")
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, file := range files {
+		more, err := twinSource.ReadFile("twin/" + file.Name())
+		if err != nil {
+			t.Fatal(err)
+		}
+		text = append(text, more...)
+	}
+	return text
+}
+
 func TestEveryRowCanRunAndHasItsTwin(t *testing.T) {
-	seen := map[string]bool{}
+	seen, twin := map[string]bool{}, twinText(t)
 	for _, s := range slices.Concat(localSettings, settingsOn(strings.Fields("a b c d e f"), true)) {
 		for _, r := range s.rows {
 			name := s.rowName(r)
@@ -100,7 +115,7 @@ func TestEveryRowCanRunAndHasItsTwin(t *testing.T) {
 			if op, err := measure.Find(r.Op); err != nil || op.Admits(r.Bytes, s.ranks) != nil {
 				t.Errorf("%s cannot run", name)
 			}
-			if bytes.Contains(twinSource, []byte(`{"`+r.Op+`",`)) != r.hasTwin() {
+			if bytes.Contains(twin, []byte(`{"`+r.Op+`",`)) != r.hasTwin() {
 				t.Errorf("%s: hasTwin disagrees with the twin", name)
 			}
 		}

@@ -3,7 +3,7 @@ package compare
 import (
 	"cmp"
 	"context"
-	_ "embed"
+	"embed"
 	"errors"
 	"fmt"
 	"io"
@@ -17,8 +17,8 @@ import (
 	"github.com/shmcomm/shmcomm/internal/launch/bench/child"
 )
 
-//go:embed twin/twin.c
-var twinSource []byte
+//go:embed twin
+var twinSource embed.FS
 
 // mpi is an installation of Open MPI, MPICH or Intel MPI.
 type mpi struct {
@@ -41,6 +41,9 @@ func findPeers(ctx context.Context, prefixes []string, wanted *regexp.Regexp, di
 	if err != nil {
 		return nil, err
 	}
+	if err := os.CopyFS(dir, twinSource); err != nil {
+		return nil, err
+	}
 	var peers []contender
 	var names []string
 	for _, m := range installed {
@@ -53,7 +56,7 @@ func findPeers(ctx context.Context, prefixes []string, wanted *regexp.Regexp, di
 		if len(variants) == 0 {
 			continue
 		}
-		switch err := m.buildTwin(ctx); {
+		switch err := m.buildTwin(ctx, filepath.Join(dir, "twin", "twin.c")); {
 		case err == nil:
 			peers = append(peers, variants...)
 		case len(prefixes) > 0:
@@ -137,11 +140,7 @@ func (m mpi) contenders(ctx context.Context) []contender {
 	return variants
 }
 
-func (m mpi) buildTwin(ctx context.Context) error {
-	source := m.twin + ".c"
-	if err := os.WriteFile(source, twinSource, 0o666); err != nil {
-		return err
-	}
+func (m mpi) buildTwin(ctx context.Context, source string) error {
 	// A packaged mpicc may name the compiler of the machine that built it, and
 	// may not tell the loader where its libraries are.
 	libraries := filepath.Join(filepath.Dir(m.compiler), "..", "lib")
