@@ -13,6 +13,11 @@ import (
 // wildcard. Tags run from 0 to 1<<31 - 1.
 const (
 	// AnySource receives from whichever rank sends first.
+	//
+	// A death fails one such receive or probe on each communicator, with [ErrPeerGone]
+	// and the dead rank as the [OpError]'s Peer. The rest wait on for the living, and
+	// messages that have arrived come first. Once the other ranks have all gone,
+	// a call that would wait fails likewise, with [NoRank] as its Peer.
 	AnySource = engine.AnySource
 	// AnyTag receives a message whatever its tag.
 	AnyTag = engine.AnyTag
@@ -124,7 +129,7 @@ func Probe(ctx context.Context, c *Comm, from, tag int) (Status, error) {
 }
 
 // TryProbe is [Probe] without the wait. It reports whether there is a message.
-// From [AnySource] it just finds none once the other ranks have left; a death is an error.
+// From [AnySource] it just finds none once the other ranks have gone, and each death has been reported.
 func TryProbe(c *Comm, from, tag int) (Status, bool, error) {
 	if c == nil {
 		return Status{}, false, c.wrap("TryProbe", from, fault.ErrNilComm)

@@ -126,6 +126,7 @@ func (e *Engine) onWithdrawLocked(p *Peer, h *frame.Head) {
 		if q := r.queue(); !r.group.seekLocked(q, r) {
 			r.state = posted
 			q.posted.Restore(&r.entry)
+			r.failIfHopelessLocked()
 		}
 	}
 }

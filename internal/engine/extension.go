@@ -30,7 +30,7 @@ type Roster interface {
 	GoneLocked(rank int) error
 	// DeathLocked names a member that has died, if one has.
 	DeathLocked() error
-	// DesertedLocked reports whether every other member has gone, and none is known to have failed.
+	// DesertedLocked reports whether every other member has gone, and none is only out of reach.
 	DesertedLocked() bool
 	// WatchLocked makes sure of hearing that a member has gone, and NeedsWatchLocked says whether that is needed.
 	WatchLocked(rank int)

@@ -127,6 +127,7 @@ func (g *Group) MemberGoneLocked(rank int) {
 	p := g.Members[rank]
 	g.failLocked(g.Members[rank:rank+1], func(r *Request) error {
 		switch {
+		case r.state == posted && r.Peer() == AnySource: // below, once lost messages have had their say
 		case r.state == posted:
 			return r.hopelessLocked()
 		case r.role != receiveRole:
@@ -136,6 +137,7 @@ func (g *Group) MemberGoneLocked(rank int) {
 		}
 		return nil
 	})
+	g.failWildcardsLocked()
 }
 
 // DropLocked gives a peer that has gone its fate, and ends what belongs to no call.
@@ -210,12 +212,15 @@ func (e *Engine) StarveLocked(p *Peer, groups []*Group, wildcards bool, err erro
 	}
 }
 
-// hopelessLocked says why no message can come for a receive or a probe, if none can. If the sender
+// hopelessLocked says why a receive or a probe must fail instead of waiting, if it must. If the sender
 // has left a message of another tag behind, that is the likely mistake, so it says so.
 func (r *Request) hopelessLocked() error {
 	g, want := r.group, r.entry.Key
 	if g.Err != nil {
 		return g.Err
+	}
+	if want.Source == AnySource && len(g.deaths) > 0 {
+		return g.takeDeathLocked()
 	}
 	err := g.Roster.GoneLocked(r.Peer())
 	r.deserted = want.Source == AnySource && g.Roster.DesertedLocked()
@@ -228,10 +233,6 @@ func (r *Request) hopelessLocked() error {
 	return err
 }
 
-// isDesertedLocked reports whether r has failed only because every other member has left. A wildcard that
-// polls has made no mistake then, so it counts as pending for any call that would not wait for it alone.
-func (r *Request) isDesertedLocked() bool { return r.deserted && r.group.Roster.DesertedLocked() }
-
 func (g *Group) describe(m *match.Message) string {
 	h := &m.Head
 	count, _ := h.Extent(nil)
@@ -243,6 +244,9 @@ func (t *transfer) lostErrorLocked() error {
 	g, source := t.request.group, int(t.head.Source)
 	if g.Err != nil {
 		return g.Err
+	}
+	if t.request.Peer() == AnySource {
+		g.reportedLocked(source)
 	}
 	closed := fault.New(fault.ErrPeerGone, "%s has closed %s", g.Roster.NameOf(source), g.name).Blaming(t.peer.Culprit())
 	err := cmp.Or[error](g.Roster.GoneLocked(source), closed)

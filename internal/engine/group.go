@@ -39,6 +39,7 @@ type Group struct {
 
 	queues   [frame.Traffics]queue
 	sent     []uint32 // counts the program's messages to each member
+	deaths   []int    // members whose deaths no wildcard has reported
 	handlers map[frame.Kind]Handler
 }
 

@@ -28,15 +28,33 @@ func (g *Group) beginLocked(role role, m *Message) *Request {
 		q = r.queue()
 	}
 	q.begun++
-	if r.entry.Order = q.begun; q.unexpected.Empty() && !g.Troubled.Load() || !g.seekLocked(q, r) {
+	if r.entry.Order = q.begun; q.unexpected.Empty() || !g.seekLocked(q, r) {
 		r.state = posted
-		q.waiting(r).Add(&r.entry)
+		if q.waiting(r).Add(&r.entry); g.Troubled.Load() {
+			r.beginTroubledLocked()
+		}
 	}
 	return r
 }
 
-// seekLocked gives a receive or a probe the oldest message that it accepts, or fails it if
-// none can come. It reports false if r is to be posted instead.
+// beginTroubledLocked is for a request that has just been posted, where it may have to fail.
+func (r *Request) beginTroubledLocked() {
+	if g := r.group; r.Peer() == AnySource && len(g.deaths) > 0 {
+		g.Engine.PollLocked() // a message that has arrived comes before a death
+		g.Engine.HandOverLocked()
+	}
+	r.failIfHopelessLocked()
+}
+
+func (r *Request) failIfHopelessLocked() {
+	if r.state == posted {
+		if err := r.hopelessLocked(); err != nil {
+			r.FailLocked(err)
+		}
+	}
+}
+
+// seekLocked gives a receive or a probe the oldest message that it accepts, and reports whether there was one.
 func (g *Group) seekLocked(q *queue, r *Request) bool {
 	e := g.Engine
 	for !q.unexpected.Empty() {
@@ -55,12 +73,6 @@ func (g *Group) seekLocked(q *queue, r *Request) bool {
 			e.deliverLocked(q, r, p, &m.Head, m.Body)
 		}
 		if m.Free(); stands {
-			return true
-		}
-	}
-	if g.Troubled.Load() {
-		if err := r.hopelessLocked(); err != nil {
-			r.CompleteLocked(err)
 			return true
 		}
 	}

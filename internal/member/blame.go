@@ -35,7 +35,8 @@ func Parties(group *engine.Group, err error, peer int) (rank, atFault int) {
 	} else if s, ok := errors.AsType[Suspicion](err); ok {
 		peer = s.Suspect()
 	}
-	if peer == engine.AnySource {
+	// An abort may have such an error as its cause.
+	if peer == engine.AnySource || errors.Is(err, errAllGone) && !errors.Is(err, fault.ErrAborted) {
 		peer = engine.NoRank
 	}
 	return g.Rank(), peer

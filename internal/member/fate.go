@@ -15,9 +15,9 @@ import (
 
 // absence is which members of a group have gone.
 type absence struct {
-	count     int                     // those that have left, died or closed the group
-	closedBy  map[int]frame.Signature // the last of those, each with its last call
-	firstDead int                     // one more than a member that has died
+	count    int                     // those that have left, died or closed the group
+	closedBy map[int]frame.Signature // the last of those, each with its last call
+	dead     []int                   // in the order that this rank learned of them
 }
 
 // readNewsLocked acts on changes of fate on this host. A rank's fate changes after its last
@@ -122,10 +122,11 @@ func (j *job) groupsOf(p *engine.Peer) map[*Group]int {
 
 // memberGoneLocked acts on a member that is counted as absent, and again if it then proves dead.
 func (g *Group) memberGoneLocked(rank int) {
-	if g.Members[rank].Fate == link.Dead && g.absence.firstDead == 0 {
-		g.absence.firstDead = rank + 1
+	if g.Members[rank].Fate == link.Dead && !slices.Contains(g.absence.dead, rank) {
+		g.absence.dead = append(g.absence.dead, rank)
+		g.MemberDiedLocked(rank)
 		for member := range g.watches.subscribers {
-			g.tellOfDeathLocked(member)
+			g.tellOfDeathsLocked(member, rank)
 		}
 	}
 	g.watchSentinelsLocked()
@@ -184,10 +185,20 @@ func (g *Group) GoneLocked(rank int) error {
 	return fault.New(fault.ErrPeerGone, "%s %s", g.NameOf(rank), how).Blaming(p.Culprit())
 }
 
+// errAllGone marks the error of a wildcard with nobody to wait for. It follows from some member, but names no peer.
+var errAllGone = errors.New("no other rank is left")
+
 // allGoneLocked is why a wildcard cannot go on waiting, or nil if it can.
 func (g *Group) allGoneLocked() error {
-	if err := g.DeathLocked(); err != nil || g.absence.count < g.Size()-1 {
-		return err
+	if g.absence.count < g.Size()-1 {
+		return nil
+	}
+	return fault.Amplified(g.howAllWentLocked(), "").Also(errAllGone)
+}
+
+func (g *Group) howAllWentLocked() error {
+	if err := g.DeathLocked(); err != nil {
+		return fault.Amplified(err, ", and no other rank of %s is left", g.Name())
 	}
 	if rank := g.firstWith(link.Unreachable); rank >= 0 { // it has not left
 		return g.GoneLocked(rank)
@@ -212,14 +223,14 @@ func (g *Group) firstWith(fate link.Fate) int {
 
 func (g *Group) DesertedLocked() bool {
 	a := &g.absence
-	return g.Err == nil && a.count > 0 && a.count >= g.Size()-1 && a.firstDead == 0 && g.firstWith(link.Unreachable) < 0
+	return g.Err == nil && a.count > 0 && a.count >= g.Size()-1 && g.firstWith(link.Unreachable) < 0
 }
 
 func (g *Group) DeathLocked() error {
-	if g.absence.firstDead == 0 {
+	if len(g.absence.dead) == 0 {
 		return nil
 	}
-	return g.GoneLocked(g.absence.firstDead - 1)
+	return g.GoneLocked(g.absence.dead[0])
 }
 
 // spreadDeathLocked passes on a death, for the sake of ranks that cannot see the dead one.

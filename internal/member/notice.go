@@ -211,10 +211,10 @@ func (g *Group) tellCauseNearbyLocked() {
 	}
 }
 
-// tellOfDeathLocked is for a subscriber, if g has members of another job, whom no world's notice reaches.
-func (g *Group) tellOfDeathLocked(member int) {
-	if g.mixed && g.absence.firstDead != 0 {
-		g.tellLocked(member, frame.Notice, frame.Head{}, noticeHead{kind: deathNotice, subject: int32(g.absence.firstDead - 1)}.with(nil))
+// tellOfDeathsLocked is for a subscriber, if g has members of another job, whom no world's notice reaches.
+func (g *Group) tellOfDeathsLocked(member int, dead ...int) {
+	for i := 0; g.mixed && i < len(dead); i++ {
+		g.tellLocked(member, frame.Notice, frame.Head{}, noticeHead{kind: deathNotice, subject: int32(dead[i])}.with(nil))
 	}
 }
 

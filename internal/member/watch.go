@@ -79,7 +79,7 @@ func (g *Group) SubscribeLocked(member int) {
 		return
 	}
 	put(&g.watches.subscribers, member, true)
-	g.tellOfDeathLocked(member)
+	g.tellOfDeathsLocked(member, g.absence.dead...)
 }
 
 func (g *Group) tellClosedLocked(member int) {
