@@ -26,6 +26,7 @@ func TestAMismatchNamesTheCallThatWasMade(t *testing.T) {
 		"spmd.Printf":     func(ctx ctx, c *comm.Comm) error { return spmd.Printf(ctx, c, "") },
 		"spmd.PrintfFrom": func(ctx ctx, c *comm.Comm) error { return spmd.PrintfFrom(ctx, c, 0, "") },
 		"spmd.Times":      func(ctx ctx, c *comm.Comm) error { return errorOf(spmd.Times(ctx, c, 0)) },
+		"spmd.WriteFile":  func(ctx ctx, c *comm.Comm) error { return spmd.WriteFile(ctx, c, "unwritten", nil) },
 		"spmd.Map":        func(ctx ctx, c *comm.Comm) error { return errorOf(spmd.Map(ctx, c, nil, double)) },
 		"spmd.Pool.Map":   func(ctx ctx, c *comm.Comm) error { return errorOf(spmd.Pool[int, int]{}.Map(ctx, c, nil, double)) },
 		"hierarchy.Split": func(ctx ctx, c *comm.Comm) error { return errorOf(hierarchy.Split(ctx, c)) },
