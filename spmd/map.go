@@ -14,7 +14,8 @@ type Result[R any] struct {
 	Rank  int   // where the task was last sent; [comm.NoRank] with [ErrNotRun]
 }
 
-// ErrNotRun is in the Result of a task that had not ended when [Pool.Map] stopped.
+// ErrNotRun is in the Result of a task that had not ended when [Pool.Map] stopped. For
+// one that was running when rank 0's context ended, it is wrapped, along with the cause.
 var ErrNotRun = errors.New("the task was not run")
 
 // Map runs f on each of rank 0's tasks and returns the results to rank 0, in the
@@ -24,8 +25,12 @@ var ErrNotRun = errors.New("the task was not run")
 //
 // A task that fails, or whose input or output cannot be encoded or decoded, does
 // not stop the others: its error is in its Result. If ctx ends on any rank, no more
-// tasks are handed out, and once the running ones have ended every rank gets a
-// [*Failure]. That, or a rank's death, loses all the results; a [Pool] keeps them.
+// tasks are handed out, and every rank gets a [*Failure]. That, or a rank's death,
+// loses all the results; a [Pool] keeps them.
+//
+// If it is rank 0's context that ends, so do those of the running tasks, and each rank
+// waits for no task but its own, even if another is frozen. Otherwise all tasks that
+// are running are waited for.
 //
 // A panic or [runtime.Goexit], in f or in a marshaler, reaches the caller of Map on
 // the rank where it happens. If the program survives that, the other ranks run the

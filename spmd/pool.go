@@ -22,6 +22,7 @@ import (
 // order at a time, so a death is blamed on one task at most. When no task is
 // running any more, the dealer calls the roll and then sends each worker the
 // ending. A worker that has to leave before that says so in a last reply.
+// If rank 0's context ends, it sends the ending at once, and waits for no reply.
 //
 // Once tasks have begun there is no collective, since a death would fail it.
 //
@@ -36,6 +37,10 @@ type farm[T, R any] struct {
 	comm    *comm.Comm
 	service *stuck.Service  // keeps the dealer's waits from looking like a deadlock
 	ctx     context.Context // the caller's
+
+	// tasks is the context that f gets. It ends with ctx, or when rank 0 wants no more results.
+	tasks    context.Context
+	endTasks context.CancelCauseFunc
 
 	// messages outlives ctx, since a rank that fell silent would leave the rest
 	// waiting. With giveUp, rank 0's dealer stops its worker, and either says why.
@@ -89,10 +94,15 @@ func (p *farm[T, R]) run(ctx context.Context, c *comm.Comm, tasks []T) (results 
 	p.ctx = ctx
 	p.messages, p.giveUp = context.WithCancelCause(context.WithoutCancel(ctx))
 	defer p.giveUp(nil)
+	p.tasks, p.endTasks = context.WithCancelCause(ctx)
+	defer p.endTasks(nil)
 
 	// Ranks may differ here, in their fields or in what they have registered.
-	invalid := p.check()
-	if err := Agree(p.helper.Within(p.messages), p.comm, invalid); err != nil {
+	invalid, opening := p.check(), p.messages
+	if p.comm.Rank() == 0 {
+		opening = ctx // it waits for no worker past that
+	}
+	if err := Agree(p.helper.Within(opening), p.comm, invalid); err != nil {
 		return results, cmp.Or(invalid, err)
 	}
 	var end *ending
@@ -135,7 +145,7 @@ func (p *farm[T, R]) conclude(end *ending) error {
 	}
 	own := context.Cause(p.ctx)
 	switch {
-	case end.SomeQuit && errors.Is(own, comm.ErrAborted):
+	case (end.SomeQuit || end.Failure != nil) && errors.Is(own, comm.ErrAborted):
 		return own
 	case end.Failure == nil:
 		return nil

@@ -9,6 +9,7 @@ import (
 	"runtime"
 	"runtime/debug"
 	"slices"
+	"sync"
 
 	"github.com/shmcomm/shmcomm/comm"
 	"github.com/shmcomm/shmcomm/internal/datatype"
@@ -30,6 +31,10 @@ type dealer[T, R any] struct {
 	cancelled map[int]error // why its context has ended, or why it can take no task
 	someQuit  bool
 
+	// interrupted settles, at its first call, whether the end of rank 0's context has
+	// ended the call. So the workers all get that ending, or all get another.
+	interrupted func() *ending
+
 	// rethrow repeats a panic or Goexit of the program's on the dealer's goroutine,
 	// where the caller could not have recovered it.
 	rethrow func()
@@ -40,8 +45,9 @@ func (p *farm[T, R]) dealAndWork(tasks []T, results []Result[R]) (*ending, error
 	d := &dealer[T, R]{
 		farm: p, tasks: tasks, results: results, waiting: queue{end: len(tasks)},
 		deaths: map[int][]int{}, gone: map[int]error{}, cancelled: map[int]error{},
-		trips: newTrips[T, R](p.comm),
+		trips: newTrips[T, R](p.comm), interrupted: sync.OnceValue(p.interruptIfDone),
 	}
+	defer context.AfterFunc(p.ctx, func() { d.interrupted() })()
 	for rank := range p.comm.Size() {
 		d.idle = append(d.idle, rank)
 	}
@@ -52,7 +58,7 @@ func (p *farm[T, R]) dealAndWork(tasks []T, results []Result[R]) (*ending, error
 	}()
 	defer func() {
 		<-done
-		if cause := d.gone[0]; cause != nil {
+		if cause := d.gone[0]; d.interrupted() == nil && cause != nil {
 			d.abandon(cause)
 		}
 		p.comm.Close()
@@ -64,6 +70,9 @@ func (p *farm[T, R]) dealAndWork(tasks []T, results []Result[R]) (*ending, error
 	<-done
 	if d.rethrow != nil {
 		d.rethrow()
+	}
+	if end := d.interrupted(); end != nil {
+		return end, nil
 	}
 	return end, cmp.Or(context.Cause(p.messages), err)
 }
@@ -77,6 +86,7 @@ func (d *dealer[T, R]) run() {
 		}
 	}()
 	if err := d.deal(); err != nil {
+		d.interrupted() // which needs the communicator
 		d.farm.giveUp(err)
 		d.farm.comm.Close()
 		for d.trips.count > 0 { // some may have a result already
@@ -111,10 +121,10 @@ func (d *dealer[T, R]) deal() error {
 			return err
 		}
 	}
-	if err := d.callRoll(); err != nil {
+	if err := d.callRoll(); err != nil || d.interrupted() != nil {
 		return err
 	}
-	return d.sendEnding(d.farm.messages, d.ending())
+	return d.sendEnding(d.ending())
 }
 
 // callRoll learns which of the idle workers are still there, and which are cancelled.
@@ -160,7 +170,13 @@ func (d *dealer[T, R]) supply() {
 // collect waits for a trip to finish and acts on it. An error ends the call.
 func (d *dealer[T, R]) collect() error {
 	e := d.trips.next()
-	switch {
+	failed := e.err != nil || e.reply.Err != nil && !e.reply.Quit
+	switch cause := context.Cause(d.farm.ctx); {
+	case failed && cause != nil && !errors.Is(cause, comm.ErrAborted): // the interruption may be why
+		if e.index != noTask {
+			d.results[e.index].Err = fmt.Errorf("%w to its end: %w", ErrNotRun, cause)
+		}
+		return cause
 	case e.err == nil:
 		d.record(e)
 	case isGone(e.err) && d.farm.hardy:
@@ -228,9 +244,6 @@ func (d *dealer[T, R]) finish(e *trip[T, R], result Result[R]) {
 }
 
 func (d *dealer[T, R]) ending() *ending {
-	if cause := context.Cause(d.farm.ctx); cause != nil {
-		d.cancelled[0] = cause
-	}
 	end := &ending{SomeQuit: d.someQuit}
 	if ranks := slices.Sorted(maps.Keys(d.cancelled)); len(ranks) > 0 {
 		end.Failure = &Failure{Ranks: ranks, Err: d.cancelled[ranks[0]]}
@@ -238,23 +251,46 @@ func (d *dealer[T, R]) ending() *ending {
 	return end
 }
 
+// interruptIfDone dismisses the workers if rank 0's context has ended, and returns that
+// ending. It may run beside the dealer, whose trips it ends by closing the communicator.
+func (p *farm[T, R]) interruptIfDone() *ending {
+	cause := context.Cause(p.ctx)
+	if cause == nil {
+		return nil
+	}
+	end := &ending{Failure: &Failure{Ranks: []int{0}, Err: cause}}
+	p.dismiss(end)
+	p.giveUp(cause)
+	p.comm.Close()
+	return end
+}
+
 // abandon tells the workers why rank 0 is leaving. It does not wait for their
-// tasks, which would hold up the panic. A worker that it fails to reach in time
-// gets an error when rank 0 closes the communicator.
+// tasks, which would hold up the panic.
 func (d *dealer[T, R]) abandon(cause error) {
 	d.trips.delivering.Wait() // an order that is cut short would be a worker's error instead
+	d.farm.dismiss(&ending{SomeQuit: true, Failure: &Failure{Ranks: []int{0}, Err: cause}})
+}
+
+// dismiss sends the other ranks an ending that they do not expect. One that it
+// fails to reach in time gets an error when rank 0 closes the communicator.
+func (p *farm[T, R]) dismiss(end *ending) {
 	ctx, cancel := context.WithTimeout(context.Background(), panicGrace/2)
 	defer cancel()
-	_ = d.sendEnding(ctx, &ending{SomeQuit: true, Failure: &Failure{Ranks: []int{0}, Err: cause}})
+	var sends sync.WaitGroup // side by side, so that a frozen worker holds up no other
+	for rank := 1; rank < p.comm.Size(); rank++ {
+		sends.Go(func() { _ = comm.SendValue(ctx, p.comm, order[T]{End: end}, rank, orderTag) })
+	}
+	sends.Wait()
 }
 
 // sendEnding tries every worker that has not gone, and returns the first error that matters.
-func (d *dealer[T, R]) sendEnding(ctx context.Context, end *ending) (first error) {
+func (d *dealer[T, R]) sendEnding(end *ending) (first error) {
 	for rank := range d.farm.comm.Size() {
 		if d.gone[rank] != nil {
 			continue
 		}
-		if err := comm.SendValue(ctx, d.farm.comm, order[T]{End: end}, rank, orderTag); !isGone(err) {
+		if err := comm.SendValue(d.farm.messages, d.farm.comm, order[T]{End: end}, rank, orderTag); !isGone(err) {
 			first = cmp.Or(first, err)
 		}
 	}

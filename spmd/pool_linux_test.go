@@ -9,23 +9,20 @@ import (
 	"slices"
 	"syscall"
 	"testing"
+	"time"
 
+	"github.com/shmcomm/shmcomm/coll"
 	"github.com/shmcomm/shmcomm/comm"
 	"github.com/shmcomm/shmcomm/internal/job"
 	"github.com/shmcomm/shmcomm/internal/testing/jobtest"
 	"github.com/shmcomm/shmcomm/spmd"
 )
 
-// The ranks are this test again, in processes that no launcher watches.
-func TestPoolOutlivesSIGKILL(t *testing.T) {
-	if os.Getenv(job.EnvRank) != "" {
-		killedFarm(t)
-		return
-	}
+// startRanks runs this test again as each rank, in processes that no launcher watches.
+func startRanks(t *testing.T, hosts string) []*jobtest.Job {
 	if testing.Short() {
 		t.Skip("needs real processes")
 	}
-	const hosts = "AAAAAABBB"
 	env := []string{fmt.Sprint(job.EnvSize, "=", len(hosts)), job.EnvAddr + "=" + jobtest.ReservePort(t), job.EnvSecret + "=" + rand.Text(), job.EnvIface + "=127.0.0.0/8"}
 	var ranks []*jobtest.Job
 	for rank, host := range hosts {
@@ -33,8 +30,16 @@ func TestPoolOutlivesSIGKILL(t *testing.T) {
 		process.Env = slices.Concat(process.Env, env, []string{fmt.Sprint(job.EnvRank, "=", rank), job.EnvHost + "=" + string(host)})
 		ranks = append(ranks, process.Start())
 	}
+	return ranks
+}
+
+func TestPoolOutlivesSIGKILL(t *testing.T) {
+	if os.Getenv(job.EnvRank) != "" {
+		killedFarm(t)
+		return
+	}
 	dead := 0
-	for rank, process := range ranks {
+	for rank, process := range startRanks(t, "AAAAAABBB") {
 		if result := process.Wait(); result.Code == -1 && rank != 0 {
 			dead++
 		} else if result.Code != 0 {
@@ -72,4 +77,61 @@ func killedFarm(t *testing.T) {
 			t.Errorf("task %d gave %+v", i, r)
 		}
 	}
+}
+
+func TestACancelledPoolWaitsForNoFrozenWorker(t *testing.T) {
+	if os.Getenv(job.EnvRank) != "" {
+		if err := frozenFarm(t); err != nil {
+			t.Fatal(err)
+		}
+		return
+	}
+	for _, hosts := range []string{"AA", "AB"} {
+		for rank, process := range startRanks(t, hosts) {
+			if result := process.Wait(); result.Code != 0 {
+				t.Errorf("%s: rank %d ended with code %d\n%v", hosts, rank, result.Code, result)
+			}
+		}
+	}
+}
+
+// frozenFarm stops its one worker before the second task, which is too long to go
+// without a receive, and lets it go on only once Map has returned.
+func frozenFarm(t *testing.T) error {
+	world, err := comm.Init(t.Context())
+	if err != nil {
+		return err
+	}
+	worker, err := coll.BcastValue(t.Context(), world, os.Getpid(), 1)
+	if err != nil {
+		return err
+	}
+	ctx, cancel := context.WithCancel(t.Context())
+	defer cancel()
+	pool := spmd.Pool[[]byte, int]{Retries: 1, Done: func(i int, _ spmd.Result[int]) {
+		if i == 0 {
+			if err := syscall.Kill(worker, syscall.SIGSTOP); err != nil {
+				t.Error(err)
+			}
+			time.AfterFunc(30*time.Millisecond, cancel) // most likely during the send
+		}
+	}}
+	results, err := pool.Map(ctx, world, [][]byte{{1}, make([]byte, 1<<20)}, func(ctx context.Context, task []byte) (int, error) {
+		if len(task) > 1 {
+			<-ctx.Done()
+		}
+		return len(task), ctx.Err()
+	})
+	if !errors.Is(err, context.Canceled) {
+		t.Errorf("got %v", err)
+	}
+	if world.Rank() == 0 {
+		if results[0].Value != 1 || !errors.Is(results[1].Err, spmd.ErrNotRun) {
+			t.Errorf("got %v", results)
+		}
+		if err := syscall.Kill(worker, syscall.SIGCONT); err != nil {
+			return err
+		}
+	}
+	return errors.Join(coll.Barrier(t.Context(), world), world.Close())
 }

@@ -1,8 +1,12 @@
 package spmd
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"fmt"
+	"sync"
+	"time"
 
 	"github.com/shmcomm/shmcomm/comm"
 	"github.com/shmcomm/shmcomm/internal/datatype"
@@ -33,6 +37,12 @@ func (p *farm[T, R]) work() (*ending, error) {
 func (p *farm[T, R]) followOrders() (*ending, error) {
 	for {
 		o, _, err := comm.RecvValue[order[T]](p.messages, p.comm, 0, orderTag)
+		if err != nil && p.orderWaits() { // rank 0 has cut a task short, and the ending is behind it
+			o, _, _ = comm.RecvValue[order[T]](p.messages, p.comm, 0, orderTag)
+			if o.End != nil {
+				return o.End, nil
+			}
+		}
 		if err != nil || o.End != nil {
 			return o.End, err
 		}
@@ -60,11 +70,52 @@ func (p *farm[T, R]) runTask(encoded []byte) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	result, err := p.f(p.ctx, task)
+	if p.comm.Rank() != 0 {
+		defer p.watchForEnding()()
+	}
+	result, err := p.f(p.tasks, task)
 	if err != nil {
 		return nil, err
 	}
 	return datatype.Encode(result)
+}
+
+func (p *farm[T, R]) orderWaits() bool {
+	_, found, _ := comm.TryProbe(p.comm, 0, orderTag)
+	return found
+}
+
+// watchEvery is how often a worker with a task looks for the ending. A receive
+// would spin beside the task, and slow down short ones.
+const watchEvery = 20 * time.Millisecond
+
+var errDismissed = fmt.Errorf("rank 0 wants no more results: %w", context.Canceled)
+
+// watchForEnding ends the task's context if rank 0 goes, or sends an order
+// before it has had the reply, which can only be the ending.
+func (p *farm[T, R]) watchForEnding() (stop func()) {
+	var mu sync.Mutex
+	var timer *time.Timer // nil once stopped
+	mu.Lock()
+	defer mu.Unlock()
+	timer = time.AfterFunc(watchEvery, func() {
+		mu.Lock()
+		defer mu.Unlock()
+		if timer == nil {
+			return
+		}
+		if _, found, err := comm.TryProbe(p.comm, 0, orderTag); found || err != nil {
+			p.endTasks(cmp.Or(err, errDismissed))
+		} else {
+			timer.Reset(watchEvery)
+		}
+	})
+	return func() {
+		mu.Lock()
+		defer mu.Unlock()
+		timer.Stop()
+		timer = nil
+	}
 }
 
 func (p *farm[T, R]) quit(cause error) {
