@@ -123,16 +123,42 @@ func TestWaitingForTheProgramsOwnCodeIsNoDeadlock(t *testing.T) {
 			_, _, err := comm.WaitAny(ctx, coll.Start(c, func(ctx context.Context, _ *comm.Comm) error { inASelect(ctx); return nil }))
 			return err
 		},
-		"a select beside a listener": func(ctx context.Context, c *comm.Comm) error {
-			var listener sync.WaitGroup
-			defer listener.Wait()
-			listener.Go(func() { _, _ = comm.Recv(ctx, c, []byte{0}, comm.AnySource, 0) })
-			inASelect(ctx)
-			return comm.Send(ctx, c, []byte{0}, 1-c.Rank(), 0)
-		},
 	} {
 		test := &loggedTest{TB: t, onLog: func() {}}
 		commtest.Run(test, 2, f)
+		if len(test.logs) > 0 {
+			t.Errorf("%s: %s", name, test.logs)
+		}
+	}
+}
+
+// Rank 0 listens for the others, who wait for its orders, while it waits for the outside world.
+func TestAnIdleServiceIsNoDeadlock(t *testing.T) {
+	hurry(t)
+	for name, idle := range map[string]func(context.Context){
+		"in a select":  inASelect,
+		"on a channel": func(context.Context) { onAChannel() },
+		"in a group of goroutines": func(context.Context) {
+			var servers sync.WaitGroup
+			servers.Go(onAChannel)
+			servers.Wait()
+		},
+	} {
+		test := &loggedTest{TB: t, onLog: func() {}}
+		commtest.RunHosts(test, "AAB", func(ctx context.Context, c *comm.Comm) error {
+			if c.Rank() != 0 {
+				return errors.Join(coll.Barrier(ctx, c), comm.Send(ctx, c, []byte{0}, 0, 0))
+			}
+			heard := make(chan error)
+			for range c.Size() - 1 {
+				go func() {
+					_, err := comm.Recv(ctx, c, []byte{0}, comm.AnySource, 0)
+					heard <- err
+				}()
+			}
+			idle(ctx)
+			return errors.Join(coll.Barrier(ctx, c), <-heard, <-heard)
+		})
 		if len(test.logs) > 0 {
 			t.Errorf("%s: %s", name, test.logs)
 		}
@@ -173,9 +199,12 @@ func TestTheTableGivesTheProgramsLine(t *testing.T) {
 			}).Wait(ctx)
 		},
 		"a goroutine with no function of the program's": func(ctx context.Context, c *comm.Comm, want *string) {
+			var over sync.WaitGroup
+			over.Add(1)
+			context.AfterFunc(ctx, over.Done)
 			*want = "; and " + nextLine()
 			go comm.Recv(ctx, c, []byte{0}, 0, 0)
-			<-ctx.Done()
+			over.Wait()
 		},
 	} {
 		untilLogged, logged := context.WithTimeout(t.Context(), time.Minute)

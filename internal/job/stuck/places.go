@@ -27,6 +27,7 @@ type goroutine struct {
 	state           string
 	place           string // the program's innermost line, if it has one
 	inCall          bool   // it is in the engine, and not in code of the program's that the engine has called
+	inLibrary       bool   // likewise, but anywhere in the library
 }
 
 // Stacks are those of all goroutines.
@@ -53,9 +54,9 @@ func (s sources) read(stack string) (g goroutine) {
 		case dependency:
 			g.place = f.String() // the outermost must do, if no line is the program's
 		case libraryEngine:
-			g.inCall, g.place = true, ""
+			g.inCall, g.inLibrary, g.place = true, true, ""
 		case library:
-			g.place = "" // the dependency was the library's
+			g.inLibrary, g.place = true, "" // the dependency was the library's
 		}
 	}
 	return g
@@ -86,18 +87,23 @@ func (stacks Stacks) places(numbers []string, all bool) (found []string) {
 	return found[:min(len(found), maxPlaces)]
 }
 
-// busy reports whether one of some goroutines may go on with no other goroutine's help.
+// busy reports whether one of some goroutines may go on with no other rank's help.
 func (stacks Stacks) busy(numbers []string) bool {
-	return slices.ContainsFunc(stacks, func(g goroutine) bool {
-		if !slices.Contains(numbers, g.number) {
-			return false
-		}
-		switch g.state {
-		case "running", "runnable":
-			return true
-		case "sleep", "IO wait", "syscall", "select": // a select may have a timer; all are also how a call waits
-			return !g.inCall
-		}
-		return false
-	})
+	return slices.ContainsFunc(stacks, func(g goroutine) bool { return slices.Contains(numbers, g.number) && stacks.mayGoOn(g) })
+}
+
+// mayGoOn takes a wait outside the library to be for the outside world, as an idle service's is.
+// Only a WaitGroup shows what it waits for: the goroutines that its own has made.
+func (stacks Stacks) mayGoOn(g goroutine) bool {
+	switch g.state {
+	case "running", "runnable":
+		return true
+	case "sleep", "IO wait", "syscall", "select": // a select may have a timer; all are also how a call waits
+		return !g.inCall
+	case "sync.WaitGroup.Wait":
+		return !g.inLibrary && slices.ContainsFunc(stacks, func(child goroutine) bool {
+			return child.creator == g.number && child.place != "" && stacks.mayGoOn(child)
+		})
+	}
+	return !g.inLibrary
 }

@@ -45,7 +45,7 @@ func TestThePlaceIsTheProgramsHoweverItWasBuilt(t *testing.T) {
 			stack := "goroutine 7 [select, 2 minutes]:\nmain.run.Inlined.func1(...)\n\t" + inner + ":9\n" +
 				"main.run({0x6f0, 0xc0})\n\t" + c.program + "/main.go:42 +0x1d\n" +
 				"created by main.main in goroutine 1\n\t" + c.program + "/main.go:12 +0x2e"
-			want := goroutine{"7", "1", "select", c.program + "/main.go:42, in main.run", inCall}
+			want := goroutine{"7", "1", "select", c.program + "/main.go:42, in main.run", inCall, strings.HasPrefix(inner, c.library)}
 			if got := s.read(stack); got != want {
 				t.Errorf("built %s, under %s: got %+v", name, inner, got)
 			}
