@@ -76,6 +76,12 @@ func TestVerdict(t *testing.T) {
 		{func(l *Ledger) { giveUp(l, 0, 2); l.Exit(2, Exit{}) }, true, Verdict{1, "rank 0 failed: gave up"}},
 		{func(l *Ledger) { giveUp(l, 0, 2); l.Excuse(2, Exit{Code: 3}) }, true, Verdict{1, "rank 0 failed: gave up"}},
 		{func(l *Ledger) { giveUp(l, 0, 2); giveUp(l, 2, 0) }, true, Verdict{1, "rank 0 failed: gave up\nrank 2 ended the same way"}},
+		{func(l *Ledger) { l.Fail(0, blaming(1)); giveUp(l, 1, 2) }, false, Verdict{1, "rank 1 failed: gave up\nrank 0 failed as a result"}},
+		{func(l *Ledger) { l.Fail(0, blaming(1)); giveUp(l, 1, 0) }, true, Verdict{1, "rank 1 failed: gave up\nrank 0 failed as a result"}},
+		{func(l *Ledger) { giveUp(l, 0, 1); giveUp(l, 1, 2); l.Exit(2, Exit{Code: 3}) },
+			true, Verdict{3, "rank 2 exited with code 3\nalso, ranks 0-1 failed: gave up"}},
+		{func(l *Ledger) { l.Fail(3, blaming(0)); giveUp(l, 0, 1); l.Fail(1, blaming(0)) },
+			true, Verdict{1, "rank 0 failed: gave up\nranks 1,3 failed as a result"}},
 		{func(l *Ledger) { l.Fault(1, "aborted", 256) }, true, Verdict{1, "rank 1 aborted"}},
 		{func(l *Ledger) { l.Fail(1, blaming(99)); l.Exit(1, Exit{}) }, true, Verdict{1, "rank 1 failed: peer gone"}},
 	} {

@@ -33,7 +33,7 @@ func (v Verdict) String() string {
 func (l *Ledger) Settled() bool {
 	root, _ := l.root()
 	r := &l.Ranks[root]
-	if f := r.failure; f != nil && (f.Agreed != nil && l.unheard(f.Agreed.Owner) || l.unheard(l.hinderer(l.troubled[0]))) {
+	if f := r.failure; f != nil && (f.Agreed != nil && l.unheard(f.Agreed.Owner) || l.unheard(l.hinderer(root))) {
 		return false
 	}
 	return r.exit != nil || r.fault != nil
@@ -84,12 +84,21 @@ func (l *Ledger) Verdict() Verdict {
 // root follows the blame from the first rank that went wrong. witness is the
 // rank that blames root, or root itself if none does. Precondition: l.Troubled().
 func (l *Ledger) root() (root, witness int) {
-	first := l.first()
+	first := l.troubled[0]
+	if r := &l.Ranks[first]; r.failure == nil && r.fault == nil && l.killed != fault.Nobody {
+		// The first rank only exited, without saying why. A killed rank is the
+		// likelier cause: its sockets close before its death is reported, so
+		// a peer's exit can be reported first.
+		first = l.killed
+	}
 	root, witness = first, first
 	seen := map[int]bool{}
 	for {
 		seen[root] = true
 		next := l.blamedBy(root)
+		if h := l.hinderer(root); next == fault.Nobody && !seen[h] && l.failedApartFrom(h, root) {
+			next = h // it went wrong first, although news of that may have come later
+		}
 		// An excused death did not end the job. What its witness made of it did.
 		if next == fault.Nobody || l.Ranks[next].excused {
 			return root, witness
@@ -101,21 +110,6 @@ func (l *Ledger) root() (root, witness int) {
 	}
 }
 
-// first is the rank that went wrong first, although news of it may have come later.
-func (l *Ledger) first() int {
-	first := l.troubled[0]
-	if r := &l.Ranks[first]; r.failure == nil && r.fault == nil && l.killed != fault.Nobody {
-		// The first rank only exited, without saying why. A killed rank is the
-		// likelier cause: its sockets close before its death is reported, so
-		// a peer's exit can be reported first.
-		return l.killed
-	}
-	if h := l.hinderer(first); h != fault.Nobody && l.Ranks[h].wentWrong() && !l.Ranks[h].excused && l.hinderer(h) != first {
-		return h
-	}
-	return first
-}
-
 // hinderer is for a rank whose report blames nobody, as when the program has put an error
 // into its own words. It returns the rank that had got in its way before, or Nobody.
 func (l *Ledger) hinderer(rank int) int {
@@ -124,6 +118,11 @@ func (l *Ledger) hinderer(rank int) int {
 		return fault.Nobody
 	}
 	return r.Hindrance.Blame
+}
+
+// failedApartFrom reports whether rank, which may be Nobody, has gone wrong and does not point to other.
+func (l *Ledger) failedApartFrom(rank, other int) bool {
+	return rank != fault.Nobody && l.Ranks[rank].wentWrong() && l.blamedBy(rank) != other && l.hinderer(rank) != other
 }
 
 // AtFault reports whether rank has gone wrong, and holds no other responsible.
