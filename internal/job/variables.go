@@ -22,6 +22,7 @@ const (
 	EnvHost       = "SHMCOMM_HOST"        // ranks whose labels differ share no segment
 	EnvCPUs       = "SHMCOMM_CPUS"        // "<CPUs>,<ranks>" on this machine, from shmrun
 	EnvJoined     = "SHMCOMM_JOINED"      // set by a rank, for its children
+	EnvSpawned    = "SHMCOMM_SPAWNED"     // all that a worker of package spawn needs; it removes it
 	EnvAttempt    = "SHMCOMM_ATTEMPT"     // how often shmrun has started the job before
 )
 

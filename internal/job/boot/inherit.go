@@ -20,6 +20,8 @@ type inheritance struct {
 	control *os.File
 	// joined lists the launches that are taken, as "fingerprint@pid" between commas.
 	joined string
+	// spawned is nil unless package spawn is the launcher.
+	spawned *Spawned
 }
 
 // takenByAncestor returns the entry of joined that has a fingerprint, or "".
@@ -40,6 +42,10 @@ var inherited inheritance
 // init claims the launcher's descriptors and variables before the program can
 // start a child, which would otherwise take itself for this rank.
 func init() {
+	if spawned, socket := claimSpawned(); spawned != nil {
+		inherited = inheritance{spawned: spawned, control: socket, joined: os.Getenv(job.EnvJoined)}
+		return
+	}
 	if job.SubmittedByRank(os.Getenv) {
 		os.Unsetenv(job.EnvControlFD) // in this job, the number may be another launcher's socket
 	}
@@ -82,8 +88,8 @@ func markJoined() {
 	}
 }
 
-// Control returns this process's one connection to shmrun, or nil under any
-// other launcher. It works whether or not Join has been called, or has failed.
+// Control returns this process's one connection to shmrun or spawn.Run, or nil under
+// any other launcher. It works whether or not Join has been called, or has failed.
 func Control() *control.Conn { return openControl() }
 
 var openControl = sync.OnceValue(func() *control.Conn {

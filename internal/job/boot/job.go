@@ -41,7 +41,7 @@ type Job struct {
 	Crowded     bool          // the ranks on this machine outnumber its usable CPUs
 	LinkTimeout time.Duration
 	Iface       string
-	LauncherPID int // an ancestor of all the host's ranks, for PR_SET_PTRACER
+	LauncherPID int // an ancestor of all the host's ranks, for PR_SET_PTRACER; or 0
 
 	pmi          *pmi.Client
 	lifeline     lifeline     // nil if nothing shows the launcher's end
@@ -82,18 +82,23 @@ func Alone() *Job {
 // once. segmentSize gives the bytes that a host with so many ranks needs.
 // Use Control to report an error to shmrun.
 func Join(ctx context.Context, segmentSize func(localRanks int) int) (*Job, error) {
+	if inherited.spawned == nil {
+		markJoined()
+	}
+	return joinAs(ctx, inherited, Control(), segmentSize)
+}
+
+func joinAs(ctx context.Context, in inheritance, toLauncher *control.Conn, segmentSize func(int) int) (*Job, error) {
 	network, err := job.ReadNetwork(os.Getenv)
 	if err != nil {
 		return nil, err
 	}
-	toShmrun := Control()
-	if toShmrun != nil {
-		if err := toShmrun.Send(control.Message{Kind: control.Joining, Encrypt: network.Encrypt}); err != nil {
+	if toLauncher != nil {
+		if err := toLauncher.Send(control.Message{Kind: control.Joining, Encrypt: network.Encrypt}); err != nil {
 			return nil, fmt.Errorf("%w: %v", errLauncherGone, err)
 		}
 	}
-	markJoined()
-	p, err := readPlan(os.Getenv, inherited)
+	p, err := readPlan(os.Getenv, in)
 	if err != nil {
 		return nil, err
 	}
@@ -101,17 +106,17 @@ func Join(ctx context.Context, segmentSize func(localRanks int) int) (*Job, erro
 		return nil, fmt.Errorf("a job of %d ranks: %w", p.size, sys.ErrUnsupported)
 	}
 	job, err := join(ctx, p, segmentSize)
-	if peer, ok := errors.AsType[*PeerError](err); ok && toShmrun != nil {
+	if peer, ok := errors.AsType[*PeerError](err); ok && toLauncher != nil {
 		// A program that called Init may just exit, and would then pass for the cause.
-		_ = toShmrun.Send(control.Message{Kind: control.Hindered, Failure: &control.Failure{Blame: peer.Rank}})
+		_ = toLauncher.Send(control.Message{Kind: control.Hindered, Failure: &control.Failure{Blame: peer.Rank}})
 	}
 	if err != nil {
 		return nil, err
 	}
-	if toShmrun != nil {
-		_ = toShmrun.Send(control.Message{Kind: control.Started}) // a reader of Control finds that shmrun has gone
+	if toLauncher != nil {
+		_ = toLauncher.Send(control.Message{Kind: control.Started}) // a reader of Control finds that shmrun has gone
 	}
-	job.Control = toShmrun
+	job.Control = toLauncher
 	return job, nil
 }
 

@@ -109,6 +109,10 @@ func (l *launcher) fingerprint(env environment) string {
 // an outer one's variables stay behind, so the order matters: only the nearest
 // can have passed a socket, and Slurm is usually outermost.
 func (p *plan) readLauncher(env environment, in inheritance) error {
+	if in.spawned != nil {
+		p.readSpawned(in.spawned)
+		return nil
+	}
 	submitted := job.SubmittedByRank(env)
 	if submitted {
 		env = env.without(job.EnvLocalSize)

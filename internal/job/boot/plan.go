@@ -76,7 +76,7 @@ func readPlan(env environment, in inheritance) (*plan, error) {
 	if err := cmp.Or(linkErr, joinErr, networkErr, p.readLauncher(env, in)); err != nil {
 		return nil, err
 	}
-	if p.size == 1 {
+	if p.size == 1 || in.spawned != nil {
 		return p, nil
 	}
 	var err error

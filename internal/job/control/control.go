@@ -1,5 +1,5 @@
-// Package control is the conversation between shmrun and a rank that uses the
-// library: one JSON object a line, over a socket that the rank inherits.
+// Package control is the conversation between shmrun, or package spawn, and a rank that
+// uses the library: one JSON object a line, over a socket that the rank inherits.
 // End-of-file tells each side that the other has gone.
 //
 // Unknown kinds and fields are ignored, so either side may be the newer one.
@@ -41,6 +41,9 @@ const (
 	Flush Kind = "flush" // the job is ending: send events and totals, write profiles
 )
 
+// Stop is from package spawn: abort, because of Failure.Cause.
+const Stop Kind = "stop"
+
 // Message is one line of the conversation.
 type Message struct {
 	Kind    Kind     `json:"kind"`
@@ -75,6 +78,8 @@ type Failure struct {
 	Code  int `json:"code"` // the exit code that stands for it; never 0
 	// Agreed is nil unless all the ranks of a communicator were given the failure, as by spmd.Agree.
 	Agreed *Agreed `json:"agreed,omitempty"`
+	// Err is the error as comm.SendValue encodes it. Only a worker of package spawn gives it.
+	Err []byte `json:"err,omitempty"`
 }
 
 // Agreed says whose a Failure is.

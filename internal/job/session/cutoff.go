@@ -11,7 +11,7 @@ import (
 	"github.com/shmcomm/shmcomm/internal/job"
 )
 
-func (s *session) keepsGoing() bool { return s.launcher != nil && os.Getenv(job.EnvKeepGoing) != "" }
+func (s *session) keepsGoing() bool { return s.launcher.flag(job.EnvKeepGoing) != "" }
 
 // cutOff reports whether the job keeps going and the network may have parted this
 // rank from it. The two sides then take each other for dead, and rank 0's is the job.
@@ -25,7 +25,7 @@ func (s *session) cutOff(err error) bool {
 
 // failAlone exits with neither a report nor an abort, since either would end the job.
 func (s *session) failAlone(err error) {
-	time.Sleep(abortGrace) // if rank 0 has really died, shmrun names it and ends this rank meanwhile
+	time.Sleep(AbortGrace) // if rank 0 has really died, shmrun names it and ends this rank meanwhile
 	fmt.Fprintf(os.Stderr, "%s: rank %d: %v\n", filepath.Base(os.Args[0]), s.job.Rank, err)
 	s.launcher.stopRecording()
 	os.Exit(exitFailure)

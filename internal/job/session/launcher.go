@@ -1,6 +1,7 @@
 package session
 
 import (
+	"errors"
 	"os"
 	"sync"
 	"time"
@@ -15,25 +16,35 @@ import (
 // flushEvery bounds what a trace loses when its rank is killed.
 const flushEvery = 100 * time.Millisecond
 
-// A launcher is the rank's end of the conversation with shmrun. Its methods do
-// nothing on nil, which stands for any other launcher.
+// A launcher is the rank's end of the conversation with shmrun or package spawn.
+// Its methods do nothing on nil, which stands for any other launcher.
 type launcher struct {
 	conn     *control.Conn
+	spawned  bool // the launcher is package spawn
 	recorder *control.Recorder
 	profiles *control.Profiles
 
 	stop     chan struct{}
 	stopping sync.Once
+	serving  sync.WaitGroup
 }
 
-func newLauncher(conn *control.Conn) *launcher {
+func newLauncher(conn *control.Conn, spawned bool) *launcher {
 	if conn == nil {
 		return nil
 	}
-	return &launcher{conn: conn, stop: make(chan struct{})}
+	return &launcher{conn: conn, spawned: spawned, stop: make(chan struct{})}
 }
 
-// send reports whether shmrun has the message.
+// flag returns a variable through which shmrun passes a flag. In a spawned rank, it is an outer job's.
+func (l *launcher) flag(variable string) string {
+	if l == nil || l.spawned {
+		return ""
+	}
+	return os.Getenv(variable)
+}
+
+// send reports whether the launcher has the message.
 func (l *launcher) send(m control.Message) bool { return l != nil && l.conn.Send(m) == nil }
 
 // startRecording starts what shmrun's flags ask for. The recorder may be nil.
@@ -42,10 +53,10 @@ func (l *launcher) startRecording() (engine.Recorder, error) {
 		return nil, nil
 	}
 	var err error
-	if l.profiles, err = control.StartProfiles(os.Getenv(job.EnvCPUProfile), os.Getenv(job.EnvMemProfile)); err != nil {
+	if l.profiles, err = control.StartProfiles(l.flag(job.EnvCPUProfile), l.flag(job.EnvMemProfile)); err != nil {
 		return nil, err
 	}
-	if trace, stats := os.Getenv(job.EnvTrace) != "", os.Getenv(job.EnvStats) != ""; trace || stats {
+	if trace, stats := l.flag(job.EnvTrace) != "", l.flag(job.EnvStats) != ""; trace || stats {
 		l.recorder = control.NewRecorder(func(m control.Message) { l.send(m) }, trace, stats)
 		go l.flushRegularly()
 		return l.recorder, nil
@@ -77,15 +88,15 @@ func (l *launcher) stopRecording() {
 	}
 }
 
-// serve answers shmrun for as long as the process lives, and calls gone if shmrun ends first.
+// serve answers the launcher until that ends the conversation, and then calls gone.
 // It is called on the goroutine that runs the program.
 func (l *launcher) serve(world *collective.Group, gone func()) {
 	if l == nil {
 		return
 	}
 	rank := stuck.NewRank(world, true)
-	go l.watch(rank)
-	go func() {
+	l.serving.Go(func() { l.watch(rank) })
+	l.serving.Go(func() {
 		for {
 			switch m, err := l.conn.Receive(); {
 			case err != nil:
@@ -97,9 +108,11 @@ func (l *launcher) serve(world *collective.Group, gone func()) {
 				world.RecordUnfinished()
 				l.stopRecording()
 				l.send(control.Message{Kind: control.Flushed})
+			case m.Kind == control.Stop:
+				world.Abort(errors.New(m.Failure.Cause))
 			}
 		}
-	}()
+	})
 }
 
 // watch tells shmrun when the rank has become still, and when it moves again, until it leaves.

@@ -27,20 +27,24 @@ import (
 var attempted atomic.Bool
 
 type session struct {
+	meet     func(ctx context.Context, segmentSize func(ranks int) int) (*boot.Job, error)
 	job      *boot.Job
 	world    *collective.Comm
-	launcher *launcher // nil unless that is shmrun
+	launcher *launcher // nil unless that is shmrun or package spawn
 
 	// aborted is closed once abortErr is set.
 	aborted  chan struct{}
 	abortErr error
 
-	orphaned  func() // called if the launcher goes
+	orphaned  func()         // called if the launcher goes
+	exit      func(code int) // called once the rank has failed
 	reporting sync.Once
+	reported  error
 }
 
+// newSession returns that of the job that this process was started for.
 func newSession() *session {
-	return &session{aborted: make(chan struct{}), launcher: newLauncher(boot.Control())}
+	return &session{aborted: make(chan struct{}), launcher: newLauncher(boot.Control(), boot.Worker() != nil), meet: joinOnce, exit: os.Exit}
 }
 
 var errOrphaned = errors.New("the launcher has gone")
@@ -68,15 +72,19 @@ func Settings() (config collective.Config, err error) {
 	return config, err
 }
 
-func (s *session) join(ctx context.Context) error {
+func joinOnce(ctx context.Context, segmentSize func(int) int) (*boot.Job, error) {
 	if attempted.Swap(true) {
-		return fault.New(fault.ErrInvalid, "a process joins its job only once")
+		return nil, fault.New(fault.ErrInvalid, "a process joins its job only once")
 	}
+	return boot.Join(ctx, segmentSize)
+}
+
+func (s *session) join(ctx context.Context) error {
 	config, err := Settings()
 	if err != nil {
 		return err
 	}
-	joined, err := boot.Join(ctx, func(ranks int) int { return collective.SegmentSize(ranks, config.Sizes) })
+	joined, err := s.meet(ctx, func(ranks int) int { return collective.SegmentSize(ranks, config.Sizes) })
 	if err != nil {
 		return err
 	}
