@@ -39,33 +39,28 @@ func (g graph) edge(from int32, i int) (to int32) {
 	return int32(rand.NewPCG(uint64(from), uint64(i)).Uint64() % uint64(g.vertices))
 }
 
-func search(ctx context.Context, world *comm.Comm, g graph) (counts []int, _ error) {
+func search(ctx context.Context, world *comm.Comm, g graph) (counts []int, err error) {
 	if g.vertices < 1 || g.vertices > math.MaxInt32 || g.degree < 0 || g.degree > maxDegree {
 		return nil, fmt.Errorf("want from 1 to %d vertices, and a degree from 0 to %d", math.MaxInt32, maxDegree)
 	}
 	block := (g.vertices + world.Size() - 1) / world.Size()
 	seen := make([]bool, block)
-	out := map[int][]int32{} // the vertices reached, by owner
+	var arrived, reached []int32
 	if world.Rank() == 0 {
-		out[0] = []int32{0}
+		reached = []int32{0}
 	}
 	for {
-		in, err := coll.Exchange(ctx, world, out)
-		if err != nil {
+		if arrived, err = coll.Shuffle(ctx, world, arrived[:0], reached, func(v int32) int { return int(v) / block }); err != nil {
 			return nil, err
 		}
-		clear(out)
+		reached = reached[:0]
 		found := 0
-		for _, reached := range in {
-			for _, vertex := range reached {
-				if seen[int(vertex)%block] {
-					continue
-				}
+		for _, vertex := range arrived {
+			if !seen[int(vertex)%block] {
 				seen[int(vertex)%block] = true
 				found++
 				for i := range g.degree {
-					next := g.edge(vertex, i)
-					out[int(next)/block] = append(out[int(next)/block], next)
+					reached = append(reached, g.edge(vertex, i))
 				}
 			}
 		}

@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 	"testing/fstest"
@@ -44,6 +45,19 @@ func TestCountsAreTheSameOnAnyNumberOfRanks(t *testing.T) {
 			wantCounts(t, n, folder, top, want)
 		}
 	}
+}
+
+func TestOneFileIsSharedAmongAllRanks(t *testing.T) {
+	path := filepath.Join(folderOf(t, map[string]string{"one": strings.Repeat("größer als\r\n", 1000) + "als"}), "one")
+	wantCounts(t, 7, path, 0, "2001 words, 2 distinct, in 1 files (0 more skipped as binary)\n     1001 als\n     1000 größer\n")
+	commtest.Run(t, 4, func(_ context.Context, c *comm.Comm) error {
+		seen := spellings{}
+		_, _, err := seen.addShare(c, path)
+		if n := seen["größer"]; n < 249 || n > 251 {
+			t.Errorf("rank %d read %d of the 1000 lines", c.Rank(), n)
+		}
+		return err
+	})
 }
 
 func TestAWordIsOneHoweverItIsSaved(t *testing.T) {
