@@ -20,17 +20,16 @@ func openJournal(path string) (*journal, error) {
 		return nil, err
 	}
 	j := &journal{earlier: map[string]bool{}}
-	torn := false // a crash has cut the last line short
-	for line := range strings.Lines(string(data)) {
+	text := strings.TrimPrefix(string(data), "\ufeff") // an editor may have saved it
+	for line := range strings.FieldsFuncSeq(text, func(r rune) bool { return r == '\n' || r == '\r' }) {
 		if number, _, _ := strings.Cut(line, ":"); strings.HasSuffix(strings.TrimSpace(line), "]") {
 			j.earlier[number] = true
 		}
-		torn = !strings.HasSuffix(line, "\n")
 	}
 	if j.file, err = os.OpenFile(path, os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o666); err != nil {
 		return nil, err
 	}
-	if torn {
+	if text != "" && !strings.HasSuffix(text, "\n") { // a crash has cut the last line short
 		if _, err := fmt.Fprintln(j.file); err != nil {
 			return nil, errors.Join(err, j.file.Close())
 		}

@@ -79,12 +79,15 @@ func run(ctx context.Context, world *comm.Comm, numbers []string, save string, o
 	return err
 }
 
-func factor(_ context.Context, number string) (primes []uint64, err error) {
+func factor(ctx context.Context, number string) (primes []uint64, err error) {
 	n, err := strconv.ParseUint(number, 10, 64)
 	if err != nil || n < 2 {
 		return nil, fmt.Errorf("not a whole number from 2 to %d", uint64(math.MaxUint64))
 	}
 	for p := uint64(2); p <= n/p; p += 1 + p%2 {
+		if p%(1<<20) == 1 && ctx.Err() != nil {
+			return nil, ctx.Err()
+		}
 		for ; n%p == 0; n /= p {
 			primes = append(primes, p)
 		}

@@ -58,3 +58,26 @@ func TestProgressEstimatesTheTimeLeft(t *testing.T) {
 		t.Errorf("got %q, want %q", &out, want)
 	}
 }
+
+func TestAJournalIsReadHoweverItWasSaved(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "saved")
+	if err := os.WriteFile(path, []byte("\ufeff6: [2 3]\r\n7: [7]\r8: [2 2 2]\n9: [3"), 0o666); err != nil {
+		t.Fatal(err)
+	}
+	j, err := openJournal(path)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer j.file.Close()
+	if !j.has("6") || !j.has("7") || !j.has("8") || j.has("9") {
+		t.Errorf("it has %v", j.earlier)
+	}
+}
+
+func TestFactoringStopsWithItsContext(t *testing.T) {
+	ctx, cancel := context.WithCancel(t.Context())
+	cancel()
+	if primes, err := factor(ctx, "18446744073709551557"); err != context.Canceled {
+		t.Errorf("got %v and %v", primes, err)
+	}
+}
