@@ -14,7 +14,7 @@
 //	}
 //
 // The folder must be on a file system that all ranks see, which is checked. It holds a .npy
-// file for each array, and a JSON manifest. docs/checkpoint.md defines the format, which
+// file for each field, slice or list of rows, and a JSON manifest. docs/checkpoint.md defines the format, which
 // later releases will go on reading.
 //
 // [Save] and [Load] are collectives. All ranks give the same folder and items of the

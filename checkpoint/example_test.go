@@ -52,3 +52,35 @@ func Example() {
 	// from epoch 0 with [0 0]
 	// from epoch 3 with [1.5 0]
 }
+
+func ExampleRows() {
+	type particle struct {
+		ID int32
+		At [2]float64
+	}
+	ctx := context.Background()
+	world, err := comm.Init(ctx)
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer world.Close()
+	dir, err := os.MkdirTemp("", "particles")
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer os.RemoveAll(dir)
+
+	mine := []particle{{1, [2]float64{0.5, 2}}, {2, [2]float64{3, 4}}}
+	if err := checkpoint.Save(ctx, world, dir, checkpoint.Rows("particles", &mine)); err != nil {
+		log.Fatal(err)
+	}
+
+	var particles, tracers []particle
+	err = checkpoint.Load(ctx, world, dir, checkpoint.Rows("particles", &particles))
+	fmt.Println(particles, err)
+	err = checkpoint.Load(ctx, world, dir, checkpoint.Rows("tracers", &tracers))
+	fmt.Println(errors.Is(err, checkpoint.ErrNoItem))
+	// Output:
+	// [{1 [0.5 2]} {2 [3 4]}] <nil>
+	// true
+}

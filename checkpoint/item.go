@@ -15,12 +15,11 @@ import (
 	"github.com/shmcomm/shmcomm/internal/array/store"
 	"github.com/shmcomm/shmcomm/internal/collective"
 	"github.com/shmcomm/shmcomm/internal/collective/typed"
-	"github.com/shmcomm/shmcomm/internal/datatype"
 	"github.com/shmcomm/shmcomm/internal/sys"
 )
 
 // An Item is a variable of the program, and its name in a checkpoint. It refers to the
-// field, the elements or the value, and holds no copy, so one Item serves any number of calls.
+// field, the elements, the list or the value, and holds no copy, so one Item serves any number of calls.
 //
 // A name is any UTF-8 text of 1 to 1,024 bytes. Names are compared byte for byte.
 type Item struct {
@@ -31,13 +30,17 @@ type Item struct {
 
 const maxName = 1024
 
-// A variable is an Item during one call. It is an array or a value.
+var errNilPointer = typed.Invalid("the pointer is nil")
+
+// A variable is an Item during one call. It is an array, rows or a value.
 type variable struct {
 	name string
 
-	array *store.Array
+	array  *store.Array  // of rows too, which are divided later
+	layout *array.Layout // of a field
+	rows   *list
 
-	pointer reflect.Value // to the value
+	pointer reflect.Value // to the value, or to the list of rows
 	encoded []byte        // the value, when saving
 }
 
@@ -53,7 +56,8 @@ func Field[T any](name string, f *grid.Field[T]) Item {
 			return variable{}, typed.Invalid("its grid is not over the ranks of %s, in their order", g.Name())
 		}
 		stored, err := npy.TypeOf(part.Element.Type)
-		return variable{array: &store.Array{Part: part, Type: stored, Data: sys.Bytes(f.Data)}}, cmp.Or(err, part.Check(len(f.Data)))
+		a := &store.Array{Cells: part.Layout.Shape, Type: stored, Side: part.Side(), Data: sys.Bytes(f.Data)}
+		return variable{array: a, layout: part.Layout}, cmp.Or(err, part.Check(len(f.Data)))
 	}}
 }
 
@@ -61,15 +65,14 @@ func Field[T any](name string, f *grid.Field[T]) Item {
 // checks that they are. Load needs a slice of the length that was saved. T is as for [Field].
 func Slice[T any](name string, s []T) Item {
 	return Item{name, func(g *collective.Group) (variable, error) {
-		element := datatype.Of[T]()
-		stored, err := npy.TypeOf(element.Type)
+		stored, err := npy.TypeOf(reflect.TypeFor[T]())
 		if err != nil {
 			return variable{}, err
 		}
 		// Each rank gives a share to the file, as if it owned that.
-		layout := &array.Layout{Shape: []int{len(s)}, Ranks: []int{g.Size()}}
-		part := &array.Part{Group: g, Layout: layout, Element: element, Memory: array.Whole(layout.Shape, element.Size)}
-		return variable{array: &store.Array{Part: part, Type: stored, Data: sys.Bytes(s), Replicated: true}}, nil
+		a := &store.Array{Type: stored, Data: sys.Bytes(s), Replicated: true}
+		divide(a, evenCounts(len(s), g.Size()), g.Rank())
+		return variable{array: a}, nil
 	}}
 }
 
@@ -83,7 +86,7 @@ func Slice[T any](name string, s []T) Item {
 func Value[T any](name string, v *T) Item {
 	return Item{name, func(*collective.Group) (variable, error) {
 		if v == nil {
-			return variable{}, typed.Invalid("the pointer is nil")
+			return variable{}, errNilPointer
 		}
 		return variable{pointer: reflect.ValueOf(v)}, nil
 	}}
@@ -98,7 +101,7 @@ func bindAll(g *collective.Group, dir string, items []Item) ([]variable, error) 
 	for _, item := range slices.SortedFunc(slices.Values(items), func(a, b Item) int { return strings.Compare(a.name, b.name) }) {
 		switch {
 		case item.bind == nil:
-			return nil, typed.Invalid("an item is not from Field, Slice or Value")
+			return nil, typed.Invalid("an item is not from Field, Slice, Rows or Value")
 		case item.name == "" || len(item.name) > maxName || !utf8.ValidString(item.name):
 			return nil, typed.Invalid("the name %.100q is not UTF-8 text of 1 to %d bytes", item.name, maxName)
 		case len(variables) > 0 && variables[len(variables)-1].name == item.name:
@@ -117,26 +120,37 @@ func bindAll(g *collective.Group, dir string, items []Item) ([]variable, error) 
 func itemError(name string, err error) error { return fmt.Errorf("item %q: %w", name, err) }
 
 // describe puts in words what all ranks must agree on, a line for each thing.
-// When saving, that includes the contents of all but fields.
+// When saving, that includes the contents of all but fields and rows.
 func describe(dir string, variables []variable, saving bool) string {
 	var text strings.Builder
 	fmt.Fprintf(&text, "the folder %q", dir)
 	for _, v := range variables {
 		fmt.Fprintf(&text, "\nitem %q, ", v.name)
-		contents := v.encoded
 		switch {
-		case v.array == nil:
-			text.WriteString("a value")
-		case v.array.Replicated:
-			fmt.Fprintf(&text, "a slice of %s × %s", array.Spell(v.array.Shape()), v.array.Type.Name)
-			contents = v.array.Data
+		case v.layout != nil:
+			fmt.Fprintf(&text, "a field of %s, with %s", v.array.Type, v.layout)
+		case v.rows != nil:
+			text.WriteString(v.needs())
+		case saving:
+			fmt.Fprintf(&text, "%s whose contents have the checksum %s", v.replicated(), spellSum(v.checksum()))
 		default:
-			fmt.Fprintf(&text, "a field of %s", v.array)
-			continue
-		}
-		if saving {
-			fmt.Fprintf(&text, " whose contents have the checksum %s", spellSum(crc32.ChecksumIEEE(contents)))
+			text.WriteString(v.replicated())
 		}
 	}
 	return text.String()
+}
+
+// replicated describes a slice or a value.
+func (v variable) replicated() string {
+	if v.array == nil {
+		return "a value"
+	}
+	return "a slice of " + v.array.String()
+}
+
+func (v variable) checksum() uint32 {
+	if v.array == nil {
+		return crc32.ChecksumIEEE(v.encoded)
+	}
+	return v.array.Checksum()
 }

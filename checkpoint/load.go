@@ -22,12 +22,17 @@ import (
 
 var loadKind = collective.Declare(collective.Kind{Name: "checkpoint.Load"})
 
+// ErrNoItem is the error of a [Load] that asks for an item that was not saved, as when a newer
+// program adds one. It is a [comm.ErrMismatch] too.
+var ErrNoItem = fault.ErrNoItem
+
 // Load fills the items from the checkpoint in dir, whatever ranks and grids saved it.
 // It may have other items too. Ghost cells are left alone.
 //
 // The error is [fs.ErrNotExist] if there is no checkpoint, and only then: a damaged one is never
 // taken for none, nor is a link to nowhere, a folder that only some ranks see, or arrays whose
-// manifest is gone. An item that is missing, or of another type or shape, is [comm.ErrMismatch].
+// manifest is gone. An item that is missing is [ErrNoItem], and one of another type or shape
+// is [comm.ErrMismatch].
 //
 // Load checks every item, and so reads every file once, before it changes any. Should
 // it fail after that, because a disk or a rank does, the error says that the items are spoiled.
@@ -68,7 +73,7 @@ type loader struct {
 	variables []variable
 
 	entries map[string]entry
-	values  map[string]reflect.Value // decoded
+	values  map[string]reflect.Value // decoded, and new lists of rows
 }
 
 // check changes none of the variables.
@@ -95,9 +100,25 @@ func (l *loader) check(ctx context.Context) error {
 	if err := derive.AgreeNaming(ctx, l.x, l.match([]byte(text))); err != nil {
 		return err
 	}
-	return l.eachArray(ctx, func(v variable, path string, sum *store.Sum) error {
+	err = l.eachArray(ctx, func(v variable, path string, sum *store.Sum) error {
 		return store.Scan(ctx, l.x, path, l.entries[v.name].Bytes, v.array, sum)
 	})
+	if err != nil {
+		return err
+	}
+	return derive.AgreeNaming(ctx, l.x, l.allocate())
+}
+
+// allocate makes the lists of rows, once the files have been seen to hold that many. It is local.
+func (l *loader) allocate() (err error) {
+	for _, v := range l.variables {
+		if v.rows != nil {
+			if l.values[v.name], err = v.allocateRows(); err != nil {
+				return fmt.Errorf("%s: %w", l.name(v), err)
+			}
+		}
+	}
+	return nil
 }
 
 // explainAbsence is the error for a folder with no manifest. It is fs.ErrNotExist unless some rank finds signs of a checkpoint.
@@ -122,9 +143,11 @@ func (l *loader) match(manifest []byte) (err error) {
 		switch e, found := l.entries[v.name]; {
 		case !found:
 			names := slices.Sorted(maps.Keys(l.entries))
-			return fault.New(fault.ErrMismatch, "the checkpoint in %s has no item %q, but has %.400s", l.dir, v.name, fmt.Sprintf("%q", names))
+			return fault.New(ErrNoItem, "the checkpoint in %s has no item %q, but has %.400s", l.dir, v.name, fmt.Sprintf("%q", names))
 		case e.holds() != v.needs():
 			err = fault.New(fault.ErrMismatch, "it is %s, not %s", e.holds(), v.needs())
+		case v.rows != nil:
+			err = v.placeRows(l.x, e)
 		case v.array == nil:
 			l.values[v.name], err = decodeValue(v.pointer.Type().Elem(), e.Value, e.version)
 		}
@@ -140,21 +163,33 @@ func (l *loader) name(v variable) string {
 }
 
 func (e entry) holds() string {
-	switch e.Kind {
-	case valueKind:
+	switch {
+	case e.Kind == valueKind:
 		return "a value"
-	case arrayKind:
+	case e.Kind == arrayKind:
 		return array.Spell(e.Shape) + " × " + e.Type
+	case e.Kind == rowsKind && len(e.Shape) > 0:
+		return spellRows(e.Shape[1:], e.Type)
 	}
 	return fmt.Sprintf("of the kind %q", e.Kind)
 }
 
 // needs is what the variable's entry must hold.
 func (v variable) needs() string {
-	if v.array == nil {
+	switch {
+	case v.array == nil:
 		return "a value"
+	case v.rows != nil:
+		return spellRows(v.array.Type.Axes, v.array.Type.Name())
 	}
-	return array.Spell(v.array.Shape()) + " × " + v.array.Type.Name
+	return v.array.String()
+}
+
+func spellRows(axes []int, item string) string {
+	if len(axes) > 0 {
+		item = array.Spell(axes) + " × " + item
+	}
+	return "rows of " + item
 }
 
 // fill takes the checksums again, since it reads the files again.
@@ -166,7 +201,7 @@ func (l *loader) fill(ctx context.Context) error {
 		return err
 	}
 	for _, v := range l.variables {
-		if v.array == nil {
+		if v.pointer.IsValid() {
 			v.pointer.Elem().Set(l.values[v.name])
 		}
 	}

@@ -37,6 +37,8 @@ type entry struct {
 	Bytes int    `json:"bytes,omitempty"`
 	CRC32 string `json:"crc32,omitempty"`
 
+	Counts []int `json:"counts,omitempty"` // of each rank's rows
+
 	Value json.RawMessage `json:"value,omitempty"`
 
 	version int // of its manifest
@@ -45,6 +47,7 @@ type entry struct {
 // Kinds of entry. One of another kind, from a later release, does not keep the rest from loading.
 const (
 	arrayKind = "array"
+	rowsKind  = "rows"
 	valueKind = "value"
 )
 

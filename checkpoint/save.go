@@ -67,7 +67,7 @@ func save(ctx context.Context, x *collective.Context, dir string, variables []va
 	for i, v := range variables {
 		entries[i] = entry{Name: v.name, Kind: valueKind, Value: v.encoded}
 		if v.array != nil {
-			file, err := saveArray(ctx, x, f, v.array, &entries[i])
+			file, err := saveArray(ctx, x, f, v, &entries[i])
 			if err != nil {
 				return err
 			}
@@ -86,9 +86,15 @@ func save(ctx context.Context, x *collective.Context, dir string, variables []va
 }
 
 // saveArray writes a new file, and completes its entry.
-func saveArray(ctx context.Context, x *collective.Context, f *folder, a *store.Array, e *entry) (*store.Written, error) {
-	what := fmt.Sprintf("item %q", e.Name)
-	err := array.OnFirst(ctx, x, func() (err error) {
+func saveArray(ctx context.Context, x *collective.Context, f *folder, v variable, e *entry) (_ *store.Written, err error) {
+	if e.Kind = arrayKind; v.rows != nil {
+		e.Kind = rowsKind
+		if e.Counts, err = v.countRows(ctx, x); err != nil {
+			return nil, err
+		}
+	}
+	a, what := v.array, fmt.Sprintf("item %q", e.Name)
+	err = array.OnFirst(ctx, x, func() (err error) {
 		e.File, err = f.create(e.Name)
 		return store.CannotWrite(what, err)
 	})
@@ -103,6 +109,6 @@ func saveArray(ctx context.Context, x *collective.Context, f *folder, a *store.A
 		return nil, err
 	}
 	crc, size := file.Total()
-	e.Kind, e.Type, e.Shape, e.Bytes, e.CRC32 = arrayKind, a.Type.Name, a.Shape(), size, spellSum(crc)
+	e.Type, e.Shape, e.Bytes, e.CRC32 = a.Type.Name(), a.Shape(), size, spellSum(crc)
 	return file, nil
 }

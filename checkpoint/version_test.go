@@ -30,6 +30,16 @@ func TestEveryVersionStillLoads(t *testing.T) {
 	}
 }
 
+func TestRowsOfVersion2LoadWhole(t *testing.T) {
+	dir, counts := filepath.Join("testdata", "version2-rows"), []int{4, 0, 1}
+	for _, hosts := range []string{"A", "AB", "AAB"} {
+		commtest.RunHosts(t, hosts, func(ctx context.Context, c *comm.Comm) error {
+			return cmp.Or(loadRows(ctx, c, dir, "particles", counts, particleOf),
+				loadRows(ctx, c, dir, "edges", counts, func(i int) [2]int64 { return [2]int64{int64(i), 1 << 40} }))
+		})
+	}
+}
+
 // plainValues has the forms that a value takes in version 1.
 type plainValues struct {
 	counter

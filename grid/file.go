@@ -22,24 +22,29 @@ var (
 // is replaced whole or not at all, and keeps its permissions. The new one is on disk when the call returns.
 //
 // T is a number, a bool, or a 16-bit integer type whose method Float32() float32 shows it
-// to be an IEEE half float. It may also be an array of those, which adds axes to the file.
+// to be an IEEE half float. It may also be an array of those, which adds axes to the file,
+// or a struct of all those, which makes it a record array with the same names and no padding.
 func (f *Field[T]) WriteFile(ctx context.Context, path string) error {
 	return f.contents().withFile(ctx, writeKind, path, func(x *collective.Context, a *store.Array) error {
 		return store.Replace(ctx, x, path, a)
 	})
 }
 
-// ReadFile fills the field from a .npy file, and leaves its ghosts alone. A file of
-// another shape, type, byte order or order of axes is [comm.ErrMismatch]. That, a file that is
-// too short, or one that is not the same on all ranks, changes nothing. After a later error the
-// field may be partly filled.
+// ReadFile fills the field from a .npy file, and leaves its ghosts alone. The path may also be a .npz
+// archive of one array, or name one in an archive, as "a.npz/name" does.
+//
+// The array may be in Fortran order, of either byte order, and of any type whose every value
+// T holds exactly: float32 or int32 for a float64, but not int64. A struct takes records with
+// the same names of fields. Another shape or type is [comm.ErrMismatch]. That, a file that is
+// too short, or one that is not the same on all ranks, changes nothing. After a later error,
+// such as an archive's wrong checksum, the field may be partly or wrongly filled.
 func (f *Field[T]) ReadFile(ctx context.Context, path string) error {
 	return f.contents().withFile(ctx, readKind, path, func(x *collective.Context, a *store.Array) error {
 		return store.Read(ctx, x, path, a)
 	})
 }
 
-// FileShape returns the shape of the array in a .npy file. It involves no other rank.
+// FileShape returns the shape of the array that [Field.ReadFile] would find. It involves no other rank.
 func FileShape(path string) ([]int, error) {
 	shape, err := store.Shape(path)
 	if err != nil {
@@ -58,10 +63,10 @@ func (f contents) withFile(ctx context.Context, kind *collective.Kind, path stri
 		stored, err := npy.TypeOf(f.part.Element.Type)
 		if path == "" {
 			err = typed.Invalid("the path is empty")
-		} else if stored.Name == npy.BFloat16 {
+		} else if stored.HasBFloat16() {
 			err = typed.Invalid("%s holds bfloat16, which NumPy does not have: widen it to float32, or use package checkpoint", f.part.Element.Type)
 		}
-		a := &store.Array{Part: f.part, Type: stored, Data: f.data}
+		a := &store.Array{Cells: f.part.Layout.Shape, Type: stored, Side: f.part.Side(), Data: f.data}
 		if err := array.AgreeOn(ctx, x, fmt.Sprintf("%q for %s", path, a), cmp.Or(err, f.part.Check(f.elements))); err != nil {
 			return err
 		}

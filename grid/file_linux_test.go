@@ -1,6 +1,8 @@
 package grid_test
 
 import (
+	"archive/zip"
+	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -8,12 +10,14 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strings"
 	"syscall"
 	"testing"
 	"time"
 
+	"github.com/shmcomm/shmcomm/coll"
 	"github.com/shmcomm/shmcomm/comm"
 	"github.com/shmcomm/shmcomm/commtest"
 	"github.com/shmcomm/shmcomm/grid"
@@ -102,6 +106,42 @@ func TestAFileThatIsWrittenWhileItIsReadIsAnError(t *testing.T) {
 		wantError(t, f.ReadFile(ctx, path), nil, path, "written to meanwhile")
 		return nil
 	})
+}
+
+// bytesRead counts all that the process's system calls have read.
+func bytesRead() (n int, err error) {
+	text, err := os.ReadFile("/proc/self/io")
+	if err == nil {
+		_, err = fmt.Sscanf(string(text), "rchar: %d", &n)
+	}
+	return n, err
+}
+
+func TestRanksReadAFileOnceInAllAndInLittleMemory(t *testing.T) {
+	if _, err := bytesRead(); err != nil {
+		t.Skip(err)
+	}
+	defer func(high int) { store.MaxChunk = high }(store.MaxChunk)
+	store.MaxChunk = 128 << 10
+	file := append(npy.Encode(">f4", []int{1024, 2048}), make([]byte, 8<<20)...)
+	file = bytes.Replace(file, []byte("False"), []byte("True "), 1)
+	path := filepath.Join(t.TempDir(), "a.npz")
+	for i, data := range [][]byte{file, archive(zip.Store, file, "a.npy"), archive(zip.Deflate, file, "a.npy")} {
+		put(t, path, data)
+		commtest.Run(t, 2, func(ctx context.Context, c *comm.Comm) error {
+			f := newField[float32](ctx, c, 0, 1024, 2048)
+			var before, after runtime.MemStats
+			must(0, coll.Barrier(ctx, c))
+			runtime.ReadMemStats(&before)
+			start := must(bytesRead())
+			err := f.ReadFile(ctx, path)
+			runtime.ReadMemStats(&after)
+			if read, used := must(bytesRead())-start, int(after.TotalAlloc-before.TotalAlloc); read > len(data)+1<<20 || used > len(file)/2 {
+				t.Errorf("for file %d, of %d bytes, the ranks read %d and allocated %d", i, len(data), read, used)
+			}
+			return err
+		})
+	}
 }
 
 // writing returns a context that runs act on the draft in dir, once rank 0 has written its header.

@@ -62,9 +62,10 @@ func TestABadFileIsRefusedByNameAndChangesNothing(t *testing.T) {
 		{file("<f8", 1<<62, 1<<62), comm.ErrMismatch, "shape"},
 		{file("<i8", 3, 4), comm.ErrMismatch, "type '<i8', not float64"},
 		{file("|O", 3, 4), comm.ErrMismatch, "type '|O'"},
-		{file(">f8", 3, 4), comm.ErrMismatch, "big-endian"},
-		{edit("False", "True "), comm.ErrMismatch, "Fortran order"},
-		{edit("'<f8'", "[( )]"), comm.ErrMismatch, "structured"},
+		{file("<c8", 3, 4), comm.ErrMismatch, "type '<c8', not float64 or one that converts to that exactly"},
+		{file("<M8[s]", 3, 4), comm.ErrMismatch, "type '<M8[s]'"},
+		{file("[('x', '<f8')]", 3, 4), comm.ErrMismatch, "structured type struct{x float64}"},
+		{edit("'<f8'", "[( )]"), nil, "makes no sense"},
 		{good[:len(good)-1], nil, "too short"},
 		{good[:20], nil, "ends within its header"},
 		{nil, nil, "ends within its header"},
@@ -72,7 +73,7 @@ func TestABadFileIsRefusedByNameAndChangesNothing(t *testing.T) {
 		{[]byte("\x93NUMPY\x02\x00\xff\xff\xff\xff"), nil, "4294967295 bytes"},
 		{edit("shape", "shapo"), nil, "makes no sense"},
 		{edit("3, 4", "3,-4"), nil, "makes no sense"},
-		{[]byte("PK\x03\x04"), nil, "savez"},
+		{[]byte("PK\x03\x04"), nil, "archive is damaged or cut short"},
 		{[]byte("1,2,3\n"), nil, "not a .npy file"},
 	}
 	pathOf := func(i int) string { return filepath.Join(dir, string(rune('a'+i))) }
@@ -92,6 +93,11 @@ func TestABadFileIsRefusedByNameAndChangesNothing(t *testing.T) {
 	})
 	_, err := grid.FileShape(pathOf(len(cases) - 1))
 	wantError(t, err, nil, "grid.FileShape", "not a .npy file")
+	for _, data := range [][]byte{good[:len(good)-1], file("<f8", 1<<40), file("<f8", 1<<62, 1<<62)} {
+		put(t, pathOf(1), data)
+		_, err = grid.FileShape(pathOf(1))
+		wantError(t, err, nil, pathOf(1), "too short")
+	}
 	if shape, err := grid.FileShape(pathOf(0)); !slices.Equal(shape, []int{4, 3}) {
 		t.Errorf("FileShape: %v, %v", shape, err)
 	}
@@ -102,7 +108,7 @@ func TestWriteFileRefusesAndLeavesNothing(t *testing.T) {
 	path := filepath.Join(dir, "f.npy")
 	commtest.Run(t, 2, func(ctx context.Context, c *comm.Comm) error {
 		wantError(t, newField[bfloat16](ctx, c, 0, 4).WriteFile(ctx, path), comm.ErrInvalid, "bfloat16, which NumPy does not have")
-		wantError(t, newField[struct{ X int }](ctx, c, 0, 4).WriteFile(ctx, path), comm.ErrInvalid, "cannot hold struct")
+		wantError(t, newField[struct{ X [2]bfloat16 }](ctx, c, 0, 4).WriteFile(ctx, path), comm.ErrInvalid, "bfloat16, which NumPy does not have")
 		f := newField[int](ctx, c, 0, 4)
 		wantError(t, f.WriteFile(ctx, filepath.Join(path, "in")), fs.ErrNotExist, filepath.Join(path, "in"))
 		wantError(t, f.WriteFile(ctx, dir), nil, "not a regular file")

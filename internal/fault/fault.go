@@ -20,6 +20,9 @@ var (
 // ErrLostWithRank marks the error of closing the world after a rank has died with messages unread.
 var ErrLostWithRank = errors.New("messages were lost with a rank")
 
+// ErrNoItem marks the error of loading an item that a checkpoint lacks.
+var ErrNoItem error = New(ErrMismatch, "the checkpoint has no such item")
+
 // ErrNilComm is the error of any call on a nil communicator.
 var ErrNilComm error = New(ErrInvalid, "the communicator is nil")
 

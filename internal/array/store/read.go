@@ -5,110 +5,107 @@ import (
 	"context"
 	"fmt"
 	"io"
-	"os"
 
 	"github.com/shmcomm/shmcomm/internal/array"
-	"github.com/shmcomm/shmcomm/internal/array/npy"
 	"github.com/shmcomm/shmcomm/internal/collective"
 	"github.com/shmcomm/shmcomm/internal/collective/derive"
 )
 
-// Shape returns that of the array in a .npy file. It is local.
-func Shape(path string) ([]int, error) {
-	f, err := OpenRegular(path)
-	if err != nil {
-		return nil, err
-	}
-	defer f.Close()
-	header, err := npy.ReadHeader(f)
-	if err != nil {
-		return nil, cannotRead(path, err)
-	}
-	return header.Shape, nil
-}
-
-func cannotRead(path string, err error) error {
-	if err == nil {
-		return nil
-	}
-	return fmt.Errorf("cannot read %s: %w", path, err)
-}
-
-// readHeader fails unless the file holds all of an array like a. It is local.
-func readHeader(f *os.File, a *Array) (*npy.Header, error) {
-	header, err := npy.ReadHeader(f)
-	if err != nil {
-		return nil, cannotRead(f.Name(), err)
-	}
-	whole := array.Whole(a.Part.Layout.Shape, a.Part.Element.Size)
-	size, err := f.Seek(0, io.SeekEnd)
-	err = cmp.Or(err, header.Check(a.Type, a.Shape()))
-	if need := int64(len(header.Raw) + whole.Bytes()); err == nil && size < need {
-		err = fmt.Errorf("it is too short: it has %d bytes, and its shape needs %d", size, need)
-	}
-	return header, cannotRead(f.Name(), err)
-}
-
-// Read fills a from a file. It changes nothing unless every rank
-// finds the same file, with the right header and length.
+// Read fills a from a file, or from an archive's member. It changes nothing unless
+// every rank finds the same file, with the right header and length.
 func Read(ctx context.Context, x *collective.Context, path string, a *Array) error {
-	f, err := OpenShared(ctx, x, path)
+	name, member := splitMember(path)
+	f, err := OpenShared(ctx, x, name)
 	if err != nil {
 		return err
 	}
 	defer f.Close()
-	if err := read(ctx, x, f.File, a, nil); err != nil {
+	s, err := openSource(f.File, member, a)
+	if err := derive.AgreeNaming(ctx, x, err); err != nil {
 		return err
 	}
-	return derive.AgreeNaming(ctx, x, f.checkUnchanged())
+	var sum *Sum
+	want, summed := s.Checksum()
+	if summed {
+		sum = new(Sum)
+	}
+	if err := s.read(ctx, x, a, sum); err != nil {
+		return err
+	}
+	failure := f.checkUnchanged()
+	if summed {
+		crc, err := sum.Total(ctx, x)
+		if err != nil {
+			return err
+		}
+		if failure == nil && crc != want {
+			failure = cannotRead(path, fmt.Errorf("the archive is damaged: the array has the checksum %08x, and was written with %08x", crc, want))
+		}
+	}
+	return derive.AgreeNaming(ctx, x, failure)
 }
 
 // ReadSummed is Read for a file whose checksum is known, which shows
 // whether all ranks read the same. Sum gets this rank's part of it.
 func ReadSummed(ctx context.Context, x *collective.Context, path string, a *Array, sum *Sum) error {
+	var s source
 	f, err := OpenRegular(path)
 	if err == nil {
 		defer f.Close()
+		s, err = openSource(f, "", a)
 	}
 	if err := derive.AgreeNaming(ctx, x, err); err != nil {
 		return err
 	}
-	return read(ctx, x, f, a, sum)
+	return s.read(ctx, x, a, sum)
 }
 
-func read(ctx context.Context, x *collective.Context, f *os.File, a *Array, sum *Sum) error {
-	header, err := readHeader(f, a)
-	if err := derive.AgreeNaming(ctx, x, err); err != nil {
+func (s source) read(ctx context.Context, x *collective.Context, a *Array, sum *Sum) error {
+	if err := array.AgreeOn(ctx, x, s.String(), nil); err != nil {
 		return err
 	}
 	if x.Rank() == 0 {
-		sum.add(header.Raw, 0)
+		sum.add(s.Raw, 0)
 	}
-	c, dst := newChunks(x, a), a.Part.Side()
-	defer releaseBuffer(c.buffer)
+	c, dst := newChunks(x, a, s.form()), a.Side
+	defer c.release()
 	if a.Replicated {
-		dst.Block = func(int) array.Box { return c.whole }
+		dst.Block = func(int) array.Box { return a.Side.Memory }
 	}
 	for round := range c.rounds {
-		side, chunk, offset := c.round(round)
+		var chunk []byte
 		err := ctx.Err()
-		if offset += len(header.Raw); err == nil && len(chunk) > 0 {
-			_, err = f.ReadAt(chunk, int64(offset))
-			sum.add(chunk, offset)
+		if t, reads := c.tile(x.Rank(), round); reads && err == nil {
+			chunk, err = s.readChunk(c, t, sum)
 		}
-		if err := derive.AgreeNaming(ctx, x, cannotRead(f.Name(), err)); err != nil {
+		if err := derive.AgreeNaming(ctx, x, cannotRead(s.path, err)); err != nil {
 			return err
 		}
-		if a.Type.Name == npy.Bool {
-			for i, b := range chunk {
-				chunk[i] = min(b, 1) // NumPy takes any other byte as true, and Go must not see one
-			}
-		}
-		if err := c.move(ctx, dst, a.Data, side, chunk); err != nil {
+		if err := c.move(ctx, c.memorySide(dst), a.Data, c.fileSide(round), chunk); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// readChunk returns a tile as memory has it.
+func (s source) readChunk(c *chunks, t tile, sum *Sum) ([]byte, error) {
+	chunk := c.bufferBeside(nil)[:0]
+	for first, items := range c.tiles.runs(t) {
+		run, offset := chunk[len(chunk):][:items*s.Type.Size], len(s.Raw)+first*s.Type.Size
+		if _, err := s.ReadAt(run, int64(offset)); err != nil && len(run) > 0 {
+			return nil, err
+		}
+		sum.add(run, offset)
+		chunk = chunk[:len(chunk)+len(run)]
+	}
+	chunk = c.convert(s.conversion, chunk, volume(t.size))
+	if !s.Fortran {
+		return chunk, nil
+	}
+	turned := c.bufferBeside(chunk)[:len(chunk)]
+	array.FromFortran(turned, chunk, t.size, c.a.Type.Size)
+	return turned, nil
 }
 
 // Scan is ReadSummed that changes nothing. It covers the whole file, which must have that size.
@@ -122,7 +119,7 @@ func scan(ctx context.Context, x *collective.Context, path string, size int, a *
 		return err
 	}
 	defer f.Close()
-	if _, err := readHeader(f, a); err != nil {
+	if _, err := openSource(f, "", a); err != nil {
 		return err
 	}
 	if actual, err := f.Seek(0, io.SeekEnd); err != nil || actual != int64(size) {

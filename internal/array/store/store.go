@@ -7,88 +7,44 @@
 package store
 
 import (
-	"context"
-	"fmt"
+	"hash/crc32"
 	"slices"
-	"sync"
 
 	"github.com/shmcomm/shmcomm/internal/array"
 	"github.com/shmcomm/shmcomm/internal/array/npy"
-	"github.com/shmcomm/shmcomm/internal/collective"
 )
 
 // An Array is what a file holds.
 type Array struct {
-	Part *array.Part
-	Type npy.Type
-	Data []byte
+	Cells []int    // along each axis
+	Type  npy.Type // of a cell, in memory
+	Side  array.Side
+	Data  []byte
 	// Replicated says that every rank holds all of it, and not only its block.
 	Replicated bool
 }
 
 // Shape is the file's: the array's axes, and then those of an element.
-func (a *Array) Shape() []int { return slices.Concat(a.Part.Layout.Shape, a.Type.Axes) }
+func (a *Array) Shape() []int { return slices.Concat(a.Cells, a.Type.Axes) }
 
-// String is what all ranks must agree on.
-func (a *Array) String() string {
-	return fmt.Sprintf("%s × %s on %s ranks", array.Spell(a.Shape()), a.Type.Name, array.Spell(a.Part.Layout.Ranks))
+func (a *Array) String() string { return array.Spell(a.Shape()) + " × " + a.Type.Name() }
+
+// packing converts items to those of a file that is written.
+func (a *Array) packing() *npy.Conversion {
+	conversion, _ := npy.NewConversion(a.Type.Packed(), a.Type) // a type holds its own values
+	return conversion
 }
 
-// A chunk is a rank's share of the file, within these bounds. Tests shrink them.
-var (
-	MinChunk = 64 << 10
-	MaxChunk = 4 << 20
-)
-
-// chunks is one rank's way through a file.
-type chunks struct {
-	x      *collective.Context
-	a      *Array
-	whole  array.Box
-	slabs  array.Slabs
-	rounds int
-	buffer []byte // nil if this rank has no chunk
-	mover  array.Mover
-}
-
-func newChunks(x *collective.Context, a *Array) *chunks {
-	c := &chunks{x: x, a: a, whole: array.Whole(a.Part.Layout.Shape, a.Part.Element.Size)}
-	limit := min(max(c.whole.Bytes()/x.Size()+1, MinChunk), MaxChunk)
-	c.slabs = c.whole.Cut(limit)
-	c.rounds = (c.slabs.Count + x.Size() - 1) / x.Size()
-	if x.Rank() < c.slabs.Count {
-		c.buffer = newBuffer(min(limit, c.whole.Bytes()))
+// Checksum is that of this rank's data, without the padding of structs.
+func (a *Array) Checksum() (crc uint32) {
+	packing, size := a.packing(), a.Type.Size
+	if !packing.Needed() || size == 0 {
+		return crc32.ChecksumIEEE(a.Data)
 	}
-	x.Bytes += len(a.Data)
-	return c
-}
-
-// spareBuffers keeps chunks from piling up: beside a large array, garbage is seldom collected.
-var spareBuffers = sync.Pool{New: func() any { return new([]byte) }}
-
-func newBuffer(size int) []byte {
-	return slices.Grow((*spareBuffers.Get().(*[]byte))[:0], size)[:size]
-}
-
-func releaseBuffer(buffer []byte) {
-	if buffer != nil {
-		spareBuffers.Put(&buffer)
+	items := max(MinChunk/size, 1)
+	packed := make([]byte, items*size)
+	for piece := range slices.Chunk(a.Data, items*size) {
+		crc = crc32.Update(crc, crc32.IEEETable, packing.Do(packed, piece, len(piece)/size))
 	}
-}
-
-// round returns the chunks of a round, and this rank's with its offset in the data. It may be empty.
-func (c *chunks) round(round int) (side array.Side, chunk []byte, offset int) {
-	side.Block = func(rank int) array.Box {
-		if share := array.Block0(c.slabs.Count, c.x.Size(), rank); round < share.Len {
-			return c.slabs.At(share.Start + round)
-		}
-		return array.Box{}
-	}
-	side.Memory = side.Block(c.x.Rank())
-	return side, c.buffer[:side.Memory.Bytes()], c.whole.Offset(&side.Memory)
-}
-
-func (c *chunks) move(ctx context.Context, dst array.Side, dstData []byte, src array.Side, srcData []byte) error {
-	g := c.x.Comm().Group()
-	return c.mover.Run(ctx, g, array.Redistribution(g, dst, src), dstData, srcData)
+	return crc
 }

@@ -9,11 +9,11 @@ import (
 	"github.com/shmcomm/shmcomm/internal/collective"
 )
 
-// A Sum is one rank's part of the CRC-32 of a whole file, of which each rank sees one
-// range, in order. A CRC is linear, so the parts combine to the same however the file is divided.
+// A Sum is one rank's part of the CRC-32 of a whole file, in which the bytes that it has
+// not seen count for nothing. A CRC is linear, so the parts combine to the same however the file is divided.
 type Sum struct {
 	crc        uint32
-	start, end int // of the range so far
+	start, end int // of the first piece, and of the furthest
 }
 
 // add does nothing to a nil Sum.
@@ -24,7 +24,13 @@ func (s *Sum) add(data []byte, offset int) {
 	if s.end == 0 {
 		s.start = offset
 	}
-	s.crc, s.end = crc32.Update(s.crc, crc32.IEEETable, data), offset+len(data)
+	s.merge(Sum{crc: crc32.ChecksumIEEE(data), end: offset + len(data)})
+}
+
+// merge adds other bytes of the file.
+func (s *Sum) merge(other Sum) {
+	end := max(s.end, other.end)
+	s.crc, s.end = shift(s.crc, end-s.end)^shift(other.crc, end-other.end), end
 }
 
 // read adds a range of f.
@@ -49,18 +55,17 @@ func (s *Sum) Total(ctx context.Context, x *collective.Context) (uint32, error) 
 }
 
 func total(parts []Sum) (crc uint32, size int) {
+	var whole Sum
 	for _, part := range parts {
-		if part.end > 0 {
-			crc, size = shift(crc, part.end-size)^part.crc, part.end
-		}
+		whole.merge(part)
 	}
-	return crc, size
+	return whole.crc, whole.end
 }
 
 // shift returns what a CRC adds to that of n more bytes: itself times x to the power 8n.
 // A polynomial's highest bit is its constant term.
 func shift(crc uint32, n int) uint32 {
-	for power := uint32(1 << (31 - 8)); n > 0; n >>= 1 {
+	for power := uint32(1 << (31 - 8)); n > 0 && crc != 0; n >>= 1 {
 		if n&1 != 0 {
 			crc = multiply(crc, power)
 		}

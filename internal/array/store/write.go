@@ -15,9 +15,10 @@ import (
 
 // Write fills an empty file that rank 0 has made, and syncs it. Name is for errors.
 func Write(ctx context.Context, x *collective.Context, path, name string, a *Array) (*Written, error) {
-	c, header := newChunks(x, a), npy.Encode(a.Type.Descr, a.Shape())
-	defer releaseBuffer(c.buffer)
-	return fill(ctx, x, path, name, len(header)+c.whole.Bytes(), func(out *output) error {
+	stored, packing := a.Type.Packed(), a.packing()
+	c, header := newChunks(x, a, form{itemSize: stored.Size}), npy.Encode(stored.Descr(), a.Shape())
+	defer c.release()
+	return fill(ctx, x, path, name, len(header)+volume(a.Shape())*stored.Size, func(out *output) error {
 		if x.Rank() == 0 {
 			out.put(ctx, header, 0)
 		}
@@ -26,11 +27,19 @@ func Write(ctx context.Context, x *collective.Context, path, name string, a *Arr
 			if err := out.agree(ctx, x); err != nil {
 				return err
 			}
-			side, chunk, offset := c.round(round)
-			if err := c.move(ctx, side, chunk, a.Part.Side(), a.Data); err != nil {
+			var chunk []byte
+			t, writes := c.tile(x.Rank(), round)
+			if writes {
+				chunk = c.bufferBeside(nil)[:volume(t.size)*a.Type.Size]
+			}
+			if err := c.move(ctx, c.fileSide(round), chunk, a.Side, a.Data); err != nil {
 				return err
 			}
-			out.put(ctx, chunk, len(header)+offset)
+			if writes {
+				for first, items := range c.tiles.runs(t) { // only one, in C order
+					out.put(ctx, c.convert(packing, chunk, items), len(header)+first*stored.Size)
+				}
+			}
 		}
 		return nil
 	})

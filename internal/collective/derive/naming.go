@@ -14,7 +14,7 @@ import (
 
 // sharedKinds are what errors.Is finds, on every rank, in one rank's failure.
 var sharedKinds = []error{
-	fault.ErrInvalid, fault.ErrMismatch, context.Canceled, context.DeadlineExceeded,
+	fault.ErrInvalid, fault.ErrMismatch, fault.ErrNoItem, context.Canceled, context.DeadlineExceeded,
 	fs.ErrNotExist, fs.ErrPermission, syscall.ENOSPC, syscall.EDQUOT, syscall.EFBIG,
 }
 
