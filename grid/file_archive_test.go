@@ -16,6 +16,7 @@ import (
 	"github.com/shmcomm/shmcomm/commtest"
 	"github.com/shmcomm/shmcomm/grid"
 	"github.com/shmcomm/shmcomm/internal/array/store"
+	"github.com/shmcomm/shmcomm/internal/testing/jobtest"
 )
 
 // countingFrom is a file of 3 × 4 numbers.
@@ -125,11 +126,11 @@ func TestADamagedArchiveIsAnErrorOnAllRanksOrElseReadRight(t *testing.T) {
 	var damaged [][]byte
 	for _, method := range []uint16{zip.Store, zip.Deflate} {
 		good := archive(method, countingFrom(0, true), "u.npy")
-		for i := range good {
+		for i := 0; i < len(good); i += jobtest.Thinning()/2 + 1 {
 			flipped := slices.Clone(good)
 			flipped[i] ^= 1 << (i % 8)
 			damaged = append(damaged, flipped)
-			if i%16 == 0 {
+			if i%8 == 0 {
 				damaged = append(damaged, good[:i])
 			}
 		}

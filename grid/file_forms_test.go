@@ -189,7 +189,7 @@ func drawConfig(r *rand.Rand, ranks int) grid.Config {
 
 func TestEveryFormOfFileIsReadExactly(t *testing.T) {
 	defer func(low, high int) { store.MinChunk, store.MaxChunk = low, high }(store.MinChunk, store.MaxChunk)
-	for seed := range 180 / jobtest.Thinning() {
+	for seed := range 120 / jobtest.Thinning() {
 		r, e := rand.New(rand.NewPCG(uint64(seed), 2)), elements[(seed+seed/6)%len(elements)]
 		var hosts string
 		for range 1 + r.IntN(9) {

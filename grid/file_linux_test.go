@@ -108,18 +108,9 @@ func TestAFileThatIsWrittenWhileItIsReadIsAnError(t *testing.T) {
 	})
 }
 
-// bytesRead counts all that the process's system calls have read.
-func bytesRead() (n int, err error) {
-	text, err := os.ReadFile("/proc/self/io")
-	if err == nil {
-		_, err = fmt.Sscanf(string(text), "rchar: %d", &n)
-	}
-	return n, err
-}
-
 func TestRanksReadAFileOnceInAllAndInLittleMemory(t *testing.T) {
-	if _, err := bytesRead(); err != nil {
-		t.Skip(err)
+	if _, err := filetest.BytesRead("self"); err != nil || jobtest.Race {
+		t.Skip("it needs /proc/self/io, and is slow under the race detector")
 	}
 	defer func(high int) { store.MaxChunk = high }(store.MaxChunk)
 	store.MaxChunk = 128 << 10
@@ -133,10 +124,10 @@ func TestRanksReadAFileOnceInAllAndInLittleMemory(t *testing.T) {
 			var before, after runtime.MemStats
 			must(0, coll.Barrier(ctx, c))
 			runtime.ReadMemStats(&before)
-			start := must(bytesRead())
+			start := must(filetest.BytesRead("self"))
 			err := f.ReadFile(ctx, path)
 			runtime.ReadMemStats(&after)
-			if read, used := must(bytesRead())-start, int(after.TotalAlloc-before.TotalAlloc); read > len(data)+1<<20 || used > len(file)/2 {
+			if read, used := must(filetest.BytesRead("self"))-start, int(after.TotalAlloc-before.TotalAlloc); read > len(data)+1<<20 || used > len(file)/2 {
 				t.Errorf("for file %d, of %d bytes, the ranks read %d and allocated %d", i, len(data), read, used)
 			}
 			return err

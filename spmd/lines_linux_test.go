@@ -2,28 +2,18 @@ package spmd_test
 
 import (
 	"context"
-	"fmt"
-	"os"
 	"runtime"
 	"strings"
 	"testing"
 
 	"github.com/shmcomm/shmcomm/comm"
 	"github.com/shmcomm/shmcomm/commtest"
+	"github.com/shmcomm/shmcomm/internal/testing/filetest"
 	"github.com/shmcomm/shmcomm/spmd"
 )
 
-// bytesRead is the kernel's count for this thread.
-func bytesRead() (n int, _ error) {
-	counts, err := os.ReadFile("/proc/thread-self/io")
-	if err == nil {
-		_, err = fmt.Sscanf(string(counts), "rchar: %d", &n)
-	}
-	return n, err
-}
-
 func TestARankReadsLittleBeyondItsShareAndItsLines(t *testing.T) {
-	if _, err := bytesRead(); err != nil {
+	if _, err := filetest.BytesRead("thread-self"); err != nil {
 		t.Skip(err)
 	}
 	const ranks, share, little = 5, 400_000, 70_000
@@ -31,7 +21,7 @@ func TestARankReadsLittleBeyondItsShareAndItsLines(t *testing.T) {
 	commtest.Run(t, ranks, func(_ context.Context, c *comm.Comm) error {
 		runtime.LockOSThread()
 		defer runtime.UnlockOSThread()
-		before, _ := bytesRead()
+		before, _ := filetest.BytesRead("thread-self")
 		own := 0
 		for line, err := range spmd.Lines(c, path) {
 			if err != nil {
@@ -39,7 +29,7 @@ func TestARankReadsLittleBeyondItsShareAndItsLines(t *testing.T) {
 			}
 			own += len(line) + 1
 		}
-		after, err := bytesRead()
+		after, err := filetest.BytesRead("thread-self")
 		if after-before > max(own, share)+little {
 			t.Errorf("rank %d read %d bytes for %d of lines", c.Rank(), after-before, own)
 		}
