@@ -96,10 +96,11 @@ func (p *parser) placementFlags(o *options) {
 // runningFlags say how the job is watched and how it ends.
 func (p *parser) runningFlags(o *options) {
 	p.value(func(s string) (err error) { o.Timeout, err = job.ParseTimeout(s); return }, "timeout")
+	p.value(func(s string) (err error) { o.Stuck, err = job.ParseTimeout(s); return }, "stuck")
 	p.value(func(s string) (err error) { o.Grace, err = job.ParseTimeout(s); return }, "grace")
 	p.value(func(s string) (err error) { o.ProfileRanks, err = launch.ParseRankSet(s); return }, "profile-ranks")
 	p.value(number(&o.Restarts, "restarts", 0, math.MaxInt32), "restarts")
-	p.value(choice(&o.NoStdin, "none, or 0 for rank 0", map[string]bool{"none": true, "0": false}), "stdin")
+	p.value(o.stdin, "stdin")
 	p.value(o.forward, "forward")
 	p.value(o.wrap, "wrap")
 	p.value(o.output, "output")

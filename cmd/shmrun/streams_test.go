@@ -83,6 +83,21 @@ func TestOnlyRankZeroReadsInput(t *testing.T) {
 	})
 }
 
+// On two hosts, rank 3 is not the first of its own.
+func TestAnyRankMayReadInputAndLeaveTheRest(t *testing.T) {
+	everywhere(t, func(t *testing.T, where []string) {
+		input, err := os.Open(writeFile(t, "input", "a\nb\n"))
+		if err != nil {
+			t.Fatal(err)
+		}
+		defer input.Close()
+		script := flags("-c", `"$@" sh -c 'read x; echo $SHMCOMM_RANK:$x'; cat`, "sh", jobtest.Shmrun(t), "-n", "4", "-stdin", "3")
+		job := jobtest.Launcher(t, "sh", append(script, where...)...)
+		job.Stdin = input
+		wantLines(t, job.Run().Succeeded(t), "0:", "1:", "2:", "3:a", "b")
+	})
+}
+
 func TestUnreadInputDoesNotHoldTheJob(t *testing.T) {
 	everywhere(t, func(t *testing.T, where []string) {
 		job := jobtest.Command(t, append(where, "true")...)

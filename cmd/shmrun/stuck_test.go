@@ -29,6 +29,12 @@ func impatiently(run func(context.Context, *comm.Comm) error) func() {
 
 func init() {
 	programs["both-send"] = impatiently(bothSend)
+	programs["stuck-at-first"] = impatiently(func(ctx context.Context, c *comm.Comm) error {
+		if os.Getenv("SHMCOMM_ATTEMPT") == "0" {
+			return bothSend(ctx, c)
+		}
+		return nil
+	})
 	programs["on-a-mutex"] = impatiently(onAMutex)
 	programs["deferred-close"] = impatiently(deferredClose)
 	programs["forgotten-start"] = impatiently(func(_ context.Context, c *comm.Comm) error {
@@ -112,6 +118,14 @@ func TestADeadlockExplainsItselfOnceAndIsLeftRunning(t *testing.T) {
 		if strings.Count(result.Stderr, notice) != 1 {
 			t.Error(result)
 		}
+	})
+}
+
+func TestAJobThatStaysStuckFailsAndIsRestarted(t *testing.T) {
+	everywhere(t, func(t *testing.T, where []string) {
+		result := jobtest.Run(t, append(where, "-map-by", "node", "-n", "2", "-iface", "lo", "-stuck", "10ms", "-restarts", "1", jobtest.Self(), "stuck-at-first")...)
+		result.Ended(t, 0)
+		wantMatches(t, result, `(?s)left running for 10ms more.*the job is stuck.*0 -> 1 -> 0.*restart 1 of 1`)
 	})
 }
 

@@ -57,7 +57,7 @@ func TestRestartsRunOutAndRereadAFile(t *testing.T) {
 		job := jobtest.Command(t, sh(append(where, "-n", "1", "-restarts", "2"), "cat; exit $((3+SHMCOMM_ATTEMPT))")...)
 		job.Stdin = input
 		result := job.Run()
-		result.Ended(t, 5, "failed 3 times")
+		result.Ended(t, 5, "(restart 1 of 2) in 500ms", "(restart 2 of 2) in 1s", "failed 3 times")
 		wantLines(t, result.Stdout, "data", "data", "data")
 	})
 }

@@ -35,7 +35,8 @@ const allUsage = commonUsage + `
   -ports 7000-7099     the only ports to listen on
   -rsh COMMAND         how to reach a host (default ssh, or srun under Slurm)
   -remote-shmrun PATH  shmrun on the other hosts (default: the same path)
-  -stdin none          leave standard input unread, as ssh -n does
+  -stdin N             the rank that gets standard input (default 0), or none
+  -stuck 10m           fail a job that stays deadlocked so long after its report
   -forward USR1        pass that signal to the ranks; USR2 always is
   -wrap '1,3=COMMAND'  start those ranks under a command, such as a debugger
   -trace FILE          write a timeline for Perfetto

@@ -34,6 +34,19 @@ func choice[T any](v *T, want string, words map[string]T) func(string) error {
 	}
 }
 
+// stdin reads -stdin.
+func (o *options) stdin(text string) error {
+	if o.NoStdin, o.StdinRank = strings.EqualFold(text, "none"), 0; o.NoStdin {
+		return nil
+	}
+	rank, err := strconv.Atoi(text)
+	if err != nil || rank < 0 {
+		return errors.New("want none, or a rank")
+	}
+	o.StdinRank = rank
+	return nil
+}
+
 // export reads -x. Job scripts often pass on variables that may be unset, so
 // that is only worth a warning.
 func export(env *[]string, entry string) error {

@@ -35,10 +35,12 @@ type Config struct {
 	RemoteShmrun string   // shmrun's path on other hosts, if not the same as here
 
 	NoStdin   bool
+	StdinRank int // the one that gets standard input, unless NoStdin
 	TagOutput bool
 	OutputDir string // where to copy each rank's output, if anywhere
 
 	Timeout   time.Duration // for all attempts together; 0 means none
+	Stuck     time.Duration // from the report of a deadlock to the job's failure; 0 means never
 	Grace     time.Duration // from an interrupt to SIGKILL
 	Forward   []string      // signals, such as "SIGUSR1", that are only passed on
 	Restarts  int

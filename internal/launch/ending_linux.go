@@ -189,7 +189,7 @@ func (j *launcher) conclude() int {
 		text += "shmrun: the job is not started again, since it has read from a pipe, which cannot be rewound; use a file, or -stdin none\n"
 	}
 	if j.restarts() {
-		text += fmt.Sprintf("shmrun: starting the job again (restart %d of %d)\n", j.attempt+1, j.config.Restarts)
+		text += j.restartNotice()
 	} else if j.broke && !j.final && j.attempt > 0 {
 		text += fmt.Sprintf("shmrun: the job has failed %d times, and has no restart left\n", j.attempt+1)
 	}
@@ -226,7 +226,7 @@ func (j *launcher) awaitPrinter(last string) {
 			if time.Now().Before(j.echoUntil) {
 				continue
 			}
-			if sig := caught.(unix.Signal); sig == unix.SIGINT || sig == unix.SIGTERM || sig == unix.SIGHUP && !j.forwards(sig) {
+			if sig := caught.(unix.Signal); j.endsBetweenAttempts(sig) {
 				j.verdict.Code, j.final = cmp.Or(j.verdict.Code, process.SignalCode(sig)), true
 				return
 			}

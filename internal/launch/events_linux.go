@@ -41,8 +41,8 @@ func (j *launcher) onReady(h *host) {
 	for _, h := range j.hosts {
 		h.start()
 	}
-	if first := j.hostOf[0]; first.part.Stdin == wire.RelayedStdin {
-		j.forwarding.Go(func() { forwardInput(first, j.inputWindow) })
+	if reader := j.inputHost(); reader.part.Stdin == wire.RelayedStdin {
+		j.forwarding.Go(func() { forwardInput(reader, j.inputWindow) })
 	}
 }
 

@@ -134,8 +134,8 @@ func (j *launcher) onSignal(sig unix.Signal) {
 }
 
 // forwards reports whether sig is only the ranks' business.
-func (j *launcher) forwards(sig unix.Signal) bool {
-	return sig == unix.SIGUSR2 || slices.Contains(j.config.Forward, unix.SignalName(sig))
+func (s *series) forwards(sig unix.Signal) bool {
+	return sig == unix.SIGUSR2 || slices.Contains(s.config.Forward, unix.SignalName(sig))
 }
 
 // suspend stops the ranks, which the terminal cannot reach, and then the launcher.

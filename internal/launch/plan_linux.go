@@ -56,19 +56,19 @@ func plan(c *Config, p *placement, attempt int) (hosts []*host, hostOf []*host, 
 		}
 		hostOf = append(hostOf, h)
 	}
-	switch first := hostOf[0]; {
+	switch reader := hostOf[c.StdinRank]; {
 	case c.NoStdin:
-	case first.remote() || inBackground():
-		first.part.Stdin = wire.RelayedStdin
+	case reader.remote() || inBackground():
+		reader.part.Stdin = wire.RelayedStdin
 	default:
-		first.part.Stdin = wire.InheritedStdin
+		reader.part.Stdin = wire.InheritedStdin
 	}
 	return hosts, hostOf, nil
 }
 
 // common is what every host is told.
 func (c *Config) common(size, attempt int) (part wire.Job, err error) {
-	part = wire.Job{Env: c.environment(), Size: size, Bind: c.Bind, Attempt: attempt}
+	part = wire.Job{Env: c.environment(), Size: size, Bind: c.Bind, Attempt: attempt, StdinRank: c.StdinRank}
 	if part.LaunchDir, err = os.Getwd(); err != nil {
 		return part, err
 	}

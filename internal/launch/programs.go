@@ -30,6 +30,9 @@ func (c *Config) checkRanks(size int) error {
 	if !c.ProfileRanks.Within(size) {
 		return fmt.Errorf("-profile-ranks: the job's last rank is %d", size-1)
 	}
+	if c.StdinRank >= size {
+		return fmt.Errorf("-stdin: the job's last rank is %d", size-1)
+	}
 	if slices.ContainsFunc(c.Wrappers, func(w Wrapper) bool { return !w.Ranks.Within(size) }) {
 		return fmt.Errorf("-wrap: the job's last rank is %d", size-1)
 	}

@@ -48,8 +48,11 @@ func (j *launcher) newQuery() query {
 // stillness is what ranks have said, unasked, of standing still.
 type stillness struct {
 	states map[int]*control.Message // of those that do
-	due    <-chan time.Time         // nil unless they have changed since the last check
+	due    <-chan time.Time         // nil unless they have changed since the last check, or -stuck is running out
 	told   bool                     // the user has had the table
+
+	// With -stuck, reported has the answers that the table showed, until a rank that stood still in them moves.
+	reported map[int]*control.Message
 }
 
 // note takes nil for a rank that has gone.
@@ -60,6 +63,8 @@ func (s *stillness) note(rank int, state *control.Message) {
 			s.states = map[int]*control.Message{}
 		}
 		s.states[rank] = state
+	} else if was := s.reported[rank]; was != nil && was.Still {
+		s.due, s.told, s.reported = nil, false, nil // the next deadlock gets its own report, and all of -stuck
 	}
 	if s.due == nil && !s.told && len(s.states) > 0 {
 		s.due = time.After(answerWait) // the others' news is about to come
@@ -68,11 +73,12 @@ func (s *stillness) note(rank int, state *control.Message) {
 
 // checkStillness asks the ranks for the table if they seem deadlocked. Their answers decide.
 func (j *launcher) checkStillness() {
-	j.stillness.due = nil
-	switch {
-	case j.stage != running || j.stillness.told || !j.ledger.Deadlocked(j.stillness.states):
+	s := &j.stillness
+	switch s.due = nil; {
+	case j.stage != running:
+	case s.reported == nil && (s.told || !j.ledger.Deadlocked(s.states)):
 	case j.query.deadline != nil:
-		j.stillness.due = time.After(answerWait)
+		s.due = time.After(answerWait)
 	default:
 		j.query = j.newQuery()
 		j.query.unasked = true
@@ -95,20 +101,42 @@ func (j *launcher) finishQuery() {
 		j.stillness.due = time.After(stuck.After) // a rank that was busy may get stuck with no news
 	}
 	if q.unasked {
-		if j.stillness.told = j.ledger.Deadlocked(q.answers); j.stillness.told {
-			j.printer.Say(report.Verdict{Text: stuck.Notice() + "\n" + table}.String())
-		}
+		j.judgeStillness(q.answers, table)
 		return
 	}
 	if !q.thenEnd {
 		j.printer.Say(report.Verdict{Text: "what the ranks are doing\n" + table}.String())
 		return
 	}
-	text := fmt.Sprintf("the job timed out after %v\n%s", j.config.Timeout, table)
+	verdict := j.timeoutVerdict()
+	verdict.Text += "\n" + table
 	for _, h := range j.hosts {
 		if !h.ready {
-			text += fmt.Sprintf("host %s has not answered\n", h.Name)
+			verdict.Text += fmt.Sprintf("host %s has not answered\n", h.Name)
 		}
 	}
-	j.end(report.Verdict{Code: timeoutCode, Text: text}, unix.SIGTERM, killDelay)
+	j.end(verdict, unix.SIGTERM, killDelay)
+}
+
+func (s *series) timeoutVerdict() report.Verdict {
+	return report.Verdict{Code: timeoutCode, Text: fmt.Sprint("the job timed out after ", s.config.Timeout)}
+}
+
+// judgeStillness reports a deadlock, or ends the job for one that has lasted since its report.
+func (j *launcher) judgeStillness(answers map[int]*control.Message, table string) {
+	switch s, limit := &j.stillness, j.config.Stuck; {
+	case !j.ledger.Deadlocked(answers):
+		s.told, s.reported = false, nil
+	case s.reported != nil:
+		j.broke = true
+		text := fmt.Sprintf("the job is stuck: nothing has moved in the %v since that was reported (-stuck)\n%s", limit, table)
+		j.end(report.Verdict{Code: 1, Text: text}, unix.SIGTERM, killDelay)
+	default:
+		text := stuck.Notice()
+		if s.told = true; limit > 0 {
+			s.reported, s.due = answers, time.After(limit)
+			text += fmt.Sprintf(" for %v more", limit)
+		}
+		j.printer.Say(report.Verdict{Text: text + "\n" + table}.String())
+	}
 }

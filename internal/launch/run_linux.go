@@ -24,6 +24,7 @@ type series struct {
 
 	signals chan os.Signal
 	timeout <-chan time.Time // nil if there is none
+	pause   time.Duration    // before the latest restart, or the next once an attempt has ended
 }
 
 // Run runs a job on this process's standard streams, and returns the code to
@@ -66,13 +67,19 @@ func Run(c *Config) (exitCode int, err error) {
 		if err != nil {
 			return 0, err
 		}
+		start := time.Now()
 		j.loop()
+		s.pause = nextPause(s.pause, time.Since(start))
 		code := j.conclude()
 		if info, err := os.Stdin.Stat(); err == nil && info.Mode().IsRegular() && cannotRewind == nil && !c.NoStdin {
 			j.rewindInput(inputStart)
 		}
 		if !j.restarts() {
 			return code, nil
+		}
+		if verdict, ended := s.awaitRestart(); ended {
+			fmt.Fprint(os.Stderr, verdict.String())
+			return verdict.Code, nil
 		}
 	}
 }

@@ -14,7 +14,10 @@ import (
 // whether it has been given the terminal. No signal announces that.
 const inputPoll = 500 * time.Millisecond
 
-// forwardInput copies standard input to a rank 0 on a remote host, or in a job that
+// inputHost is that of the rank which gets standard input.
+func (j *launcher) inputHost() *host { return j.hostOf[j.config.StdinRank] }
+
+// forwardInput copies standard input to a rank on a remote host, or in a job that
 // started in the background. It puts a token in window for each Input that it sends.
 func forwardInput(h *host, window chan<- struct{}) {
 	for {
@@ -31,7 +34,7 @@ func forwardInput(h *host, window chan<- struct{}) {
 		}
 		data := make([]byte, wire.ChunkBytes)
 		n, _ := os.Stdin.Read(data) // an error ends the input, as end-of-file does
-		h.send(wire.Message{Kind: wire.Input, Data: data[:n]})
+		h.send(wire.Message{Kind: wire.Input, Rank: h.part.StdinRank, Data: data[:n]})
 		if n == 0 {
 			return
 		}
@@ -56,7 +59,7 @@ func (j *launcher) rewindInput(start int64) {
 	j.forwarding.Wait() // not for long, since a read of a file waits for nobody
 	if j.restarts() {
 		_, _ = os.Stdin.Seek(start, io.SeekStart)
-	} else if first := j.hostOf[0]; first.part.Stdin == wire.RelayedStdin {
-		_, _ = os.Stdin.Seek(start+int64(first.inputRead), io.SeekStart)
+	} else if reader := j.inputHost(); reader.part.Stdin == wire.RelayedStdin {
+		_, _ = os.Stdin.Seek(start+int64(reader.inputRead), io.SeekStart)
 	}
 }

@@ -27,13 +27,13 @@ func inBackground() bool {
 // guardTerminal suspends a job that reads the terminal from the background, as
 // SIGTTIN would, and reports whether it did.
 func (j *launcher) guardTerminal() bool {
-	first := j.hostOf[0]
-	if first.part.Stdin != wire.InheritedStdin || j.stage != running || !inBackground() {
+	reader := j.inputHost()
+	if reader.part.Stdin != wire.InheritedStdin || j.stage != running || !inBackground() {
 		return false
 	}
 	j.terminalDue = time.After(inputPoll)
-	reading := first.ready && slices.ContainsFunc(sys.Processes(), func(p sys.Process) bool {
-		return p.Session == first.session && readsOurInput(p.ID)
+	reading := reader.ready && slices.ContainsFunc(sys.Processes(), func(p sys.Process) bool {
+		return p.Session == reader.session && readsOurInput(p.ID)
 	})
 	if !reading || len(j.signals) > 0 { // a shell's kill sends SIGCONT along with SIGTERM
 		return false

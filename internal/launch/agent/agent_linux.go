@@ -153,7 +153,9 @@ func (a *agent) obey(m wire.Message) {
 			return
 		}
 		a.toStart = m.Job.Ranks
-		a.startNext() // at once, so that rank 0 is there to take any Input that follows
+		for m.Job.Stdin == wire.RelayedStdin && a.ranks[m.Job.StdinRank] == nil && len(a.toStart) > 0 {
+			a.startNext() // at once, so that the rank is there to take any Input that follows
+		}
 	case wire.Signal:
 		a.signal(unix.Signal(m.Number))
 	case wire.Forward:

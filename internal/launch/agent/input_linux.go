@@ -9,7 +9,7 @@ import (
 	"github.com/shmcomm/shmcomm/internal/launch/process"
 )
 
-// An inputPipe carries the launcher's input to rank 0, and counts how much of it is read.
+// An inputPipe carries the launcher's input to a rank, and counts how much of it is read.
 type inputPipe struct {
 	writer  *os.File
 	reader  int // a copy of the rank's end, which keeps what the rank leaves
@@ -34,9 +34,12 @@ func (p *inputPipe) write(data []byte) error {
 	return err
 }
 
-// inputRead ends the relayed input, and returns how many bytes of it rank 0 has read.
+// inputRead ends the relayed input, and returns how many bytes of it the rank has read.
 func (a *agent) inputRead() int {
-	r := a.ranks[0]
+	if a.job == nil {
+		return 0
+	}
+	r := a.ranks[a.job.StdinRank]
 	if r == nil || r.stdin == nil {
 		return 0
 	}

@@ -17,7 +17,7 @@ import (
 // A rank is a started process, with the agent's ends of its pipes and sockets.
 type rank struct {
 	number, pid    int
-	stdin          *inputPipe // only for a rank 0 whose input comes over the link
+	stdin          *inputPipe // only for a rank whose input comes over the link
 	stdout, stderr *os.File
 	pmi, control   *os.File
 	conversation   *control.Conn

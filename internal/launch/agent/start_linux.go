@@ -24,7 +24,7 @@ func (p *plan) start(local int) (*rank, error) {
 		control: ends.Socket(process.ControlFD),
 	}
 	switch {
-	case spec.Number != 0 || p.job.Stdin == wire.NoStdin:
+	case spec.Number != p.job.StdinRank || p.job.Stdin == wire.NoStdin:
 		ends.Null(0)
 	case p.job.Stdin == wire.RelayedStdin:
 		r.stdin = newInputPipe(ends)

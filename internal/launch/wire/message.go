@@ -17,7 +17,7 @@ import (
 // AgentFlag, as shmrun's only argument, makes it an agent.
 const AgentFlag = "-agent"
 
-// StdinFD is where an agent on the launcher's machine finds rank 0's input.
+// StdinFD is where an agent on the launcher's machine finds the job's input.
 const StdinFD = 3
 
 // Window is how many Output or Input messages may be waiting for an Ack. It lets
@@ -38,7 +38,7 @@ const (
 	Control             // either way: Rank, Control
 
 	Start   // to the agent: Job
-	Input   // to the agent: Data for rank 0; none at end-of-file
+	Input   // to the agent: Data for Rank; none at end-of-file
 	Signal  // to the agent: Number, for every rank's process group, to pause, resume or end it
 	Forward // to the agent: Number, for the same, as the user's own signal
 	Finish  // to the agent: kill what remains after Linger, and send the last output
@@ -47,7 +47,7 @@ const (
 	Exited      // from the agent: Rank, Number (the exit code), Text (a fatal signal's name)
 	CannotStart // from the agent: Text, Number (an exit code); no more ranks will start
 	Signalled   // from the agent: Number, a signal that asks it to end
-	Done        // from the agent: nothing is left on this host; Number, the bytes of Input that rank 0 has read
+	Done        // from the agent: nothing is left on this host; Number, the bytes of Input that its rank has read
 )
 
 // Message is one step of the conversation.
@@ -78,6 +78,7 @@ type Job struct {
 	MachineRanks int
 	Bind         Binding
 	Stdin        StdinSource
+	StdinRank    int
 
 	// LinkTimeout is how long the link may stay silent. It is 0 on the launcher's
 	// machine, where a link cannot fail silently.
@@ -99,11 +100,11 @@ type Binding struct {
 	CPUs int // for each rank, if To is sys.Core
 }
 
-// StdinSource is where an agent finds the input of rank 0.
+// StdinSource is where an agent finds the input of Job.StdinRank.
 type StdinSource int
 
 const (
-	NoStdin        StdinSource = iota // there is none, or rank 0 is elsewhere
+	NoStdin        StdinSource = iota // there is none, or that rank is elsewhere
 	InheritedStdin                    // at StdinFD
 	RelayedStdin                      // in Input messages
 )
