@@ -56,7 +56,7 @@ func (f *Field[T]) Exchange(ctx context.Context, reach Reach) error {
 func (f *Field[T]) Iexchange(reach Reach) comm.Request {
 	var handle engine.Handle
 	err := f.contents().exchange(context.Background(), iexchangeKind, reach, func(f contents, plan *array.Plan) (err error) {
-		handle, err = f.exchanger.Start(f.part.Group, iexchangeKind.Name, plan, f.data, f.data)
+		handle, err = f.exchanger.Start(f.part.Group, iexchangeKind.Name, plan, f.data, f.data, nil)
 		return err
 	})
 	if err != nil {

@@ -1,5 +1,5 @@
-// Package array is the geometry of an array that is divided among ranks, and the
-// plans by which its bytes move: to ghost cells, to another layout, or to a file.
+// Package array is the geometry of an array that is divided among ranks, in blocks or by
+// lists, and the plans by which its bytes move: to ghost cells and back, to another layout, or to a file.
 package array
 
 import (

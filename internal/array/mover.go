@@ -22,7 +22,7 @@ func (m *Mover) Run(ctx context.Context, g *collective.Group, p *Plan, dst, src 
 		if !m.task.Begin(g, "") {
 			return errPending
 		}
-		m.start(p, i, dst, src)
+		m.startLocked(p, i, dst, src)
 		if err := m.task.Run(ctx); err != nil {
 			return err
 		}
@@ -31,48 +31,53 @@ func (m *Mover) Run(ctx context.Context, g *collective.Group, p *Plan, dst, src 
 	return nil
 }
 
-// Start is Run without the waiting, for a plan of one round. Name is the user's call.
-func (m *Mover) Start(g *collective.Group, name string, p *Plan, dst, src []byte) (engine.Handle, error) {
+// Start is Run without the waiting, for a plan of one round. Name is the user's call, and finish is as for Task.Detach.
+func (m *Mover) Start(g *collective.Group, name string, p *Plan, dst, src []byte, finish func()) (engine.Handle, error) {
 	if !m.task.Begin(g, name) {
 		return engine.Handle{}, errPending
 	}
-	m.start(p, 0, dst, src)
-	return m.task.Detach(), nil
+	m.startLocked(p, 0, dst, src)
+	return m.task.Detach(finish), nil
 }
 
-// start unpacks between its sends, while the lines that it has just packed are
-// still in the cache: along the fastest axis, a ghost shares one with its face.
-func (m *Mover) start(p *Plan, round int, dst, src []byte) {
+// unpackEvery is how many bytes a move sends before it looks for what has come.
+const unpackEvery = 4 << 10
+
+// startLocked sends first, so that the receives are posted while the messages travel. But it unpacks between long
+// sends, which makes room for its peers', and finds the lines that it has just packed still in the
+// cache: along the fastest axis, a ghost shares one with its face.
+func (m *Mover) startLocked(p *Plan, round int, dst, src []byte) {
 	p.dst, p.src = dst, src
 	if len(m.room) < p.room {
 		m.room = make([]byte, p.room)
 	}
-	room := m.room
-	packed := func(msg *message) collective.Part {
-		part := collective.Part{Member: msg.peer, Buffer: room[:msg.size], Packer: &msg.packer}
-		room = room[msg.size:]
-		return part
+	r := &p.rounds[round]
+	room, receives, sent := m.room, r.receives, 0
+	for i, msg := range r.sends {
+		if sent >= unpackEvery {
+			room = m.postLocked(receives, dst, room, true)
+			receives, sent = nil, 0
+			m.task.UnpackLocked()
+		}
+		room = m.postLocked(r.sends[i:i+1], src, room, false)
+		sent += msg.size
 	}
-	for _, msg := range p.rounds[round].receives {
-		if msg.contiguous() {
-			m.task.Receive(collective.Part{Member: msg.peer, Buffer: dst[msg.boxes[0].dst:][:msg.size]})
+	m.postLocked(receives, dst, room, true)
+	if round == 0 && p.local != nil {
+		m.task.OutsideLocked(p.local)
+	}
+}
+
+// postLocked starts messages from an array, or to it, and returns the room that is left.
+func (m *Mover) postLocked(messages []*message, array, room []byte, receive bool) []byte {
+	for _, msg := range messages {
+		var part collective.Part
+		if part.Member, part.Values = msg.peer, msg.values; msg.at != scattered {
+			part.Buffer = array[msg.at:][:msg.size]
 		} else {
-			m.task.Receive(packed(msg))
+			part.Buffer, part.Packer, room = room[:msg.size], &msg.packer, room[msg.size:]
 		}
+		m.task.StartLocked(&part, receive)
 	}
-	for i, msg := range p.rounds[round].sends {
-		if i > 0 {
-			m.task.Unpack()
-		}
-		if msg.contiguous() {
-			m.task.Send(collective.Part{Member: msg.peer, Buffer: src[msg.boxes[0].src:][:msg.size]})
-		} else {
-			m.task.Send(packed(msg))
-		}
-	}
-	if round == 0 {
-		for i := range p.local {
-			p.local[i].do(dst, src)
-		}
-	}
+	return room
 }

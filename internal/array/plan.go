@@ -9,15 +9,15 @@ import (
 	"github.com/shmcomm/shmcomm/internal/collective"
 )
 
-// A Plan is one rank's share in moving boxes from a source array to a destination.
+// A Plan is one rank's share in moving cells from a source array to a destination.
 //
-// The boxes for one peer go in as few messages as its limit allows, and that limit
-// keeps each eager. Both ends list the boxes between them in one order, and so cut
+// The cells for one peer go in as few messages as its limit allows, and that limit
+// keeps each eager. Both ends list the cells between them in one order, and so cut
 // and join them alike.
 type Plan struct {
 	Sent int // bytes, to other ranks
 
-	local  []copying
+	local  func()  // makes the copies within this rank; nil if there are none
 	rounds []round // at least one
 	room   int     // for the packed messages of any one round
 
@@ -27,16 +27,19 @@ type Plan struct {
 // A round is messages that are in flight together.
 type round struct{ sends, receives []*message }
 
-// A message is boxes, one after another.
+// A message is boxes one after another, or else part of a list.
 type message struct {
 	peer, size int
+	at         int // where it starts in its array, or scattered
+	values     int // as in a collective.Part
+	list       run
 	place      float64   // how far through its box the first slab lies, from 0 to 1
 	boxes      []copying // from the source to the message, or from that to the destination
 	packer     collective.Packer
 }
 
-// contiguous reports whether the message lies in its array as it travels.
-func (m *message) contiguous() bool { return len(m.boxes) == 1 && len(m.boxes[0].loops) == 0 }
+// scattered is the place of cells that do not lie in their array as they travel.
+const scattered = -1
 
 // A Side is the source or the destination of a redistribution.
 type Side struct {
@@ -113,12 +116,24 @@ func (b *builder) add(messages map[int][]*message, peer int, box Box, wish int, 
 		m := list[len(list)-1]
 		m.boxes = append(m.boxes, copyingOf(&slab, m.size))
 		m.size += slab.Bytes()
+		if first := &m.boxes[0]; len(m.boxes) == 1 && len(first.loops) == 0 {
+			m.at = first.dst + first.src // its offset in the message is 0
+		} else {
+			m.at = scattered
+		}
 	}
 }
 
 // plan deals the messages into rounds, with up to perRound each way for each peer.
 func (b *builder) plan(perRound int) *Plan {
-	p := &Plan{local: b.local, rounds: make([]round, 1)}
+	p := &Plan{rounds: make([]round, 1)}
+	if local := b.local; local != nil {
+		p.local = func() {
+			for i := range local {
+				local[i].do(p.dst, p.src)
+			}
+		}
+	}
 	peers := slices.AppendSeq(slices.Collect(maps.Keys(b.sends)), maps.Keys(b.receives))
 	// Each rank starts with those after it, so that not all send to the same one first.
 	distance := func(peer int) int { return Wrap(peer-b.group.Rank(), b.group.Size()) }
@@ -141,7 +156,7 @@ func (b *builder) plan(perRound int) *Plan {
 		}
 		room := 0
 		for _, m := range slices.Concat(r.sends, r.receives) {
-			if !m.contiguous() {
+			if m.at == scattered {
 				room += m.size
 				m.packer = p.packerOf(m)
 			}

@@ -2,6 +2,7 @@ package collective
 
 import (
 	"context"
+	"fmt"
 	"time"
 
 	"github.com/shmcomm/shmcomm/internal/engine"
@@ -22,6 +23,7 @@ type Task struct {
 	call     frame.Signature
 	op       engine.Extra
 	partDone func(error)
+	finish   func() // may be nil
 
 	// Under the lock.
 	request  *engine.Request // nil unless it is pending
@@ -36,6 +38,8 @@ type Part struct {
 	Member int
 	// Buffer is the message, or with a Packer only room for it.
 	Buffer []byte
+	// Values is how many each of its cells has, or 0 where the signature settles that. Both ends compare it.
+	Values int
 	Packer *Packer
 }
 
@@ -43,39 +47,35 @@ type Part struct {
 type Packer = engine.Extra
 
 // Begin makes t the rest of the collective that the caller is running on g. It reports false if t is still
-// pending. Otherwise the caller starts t's parts, and then calls Run if name is empty, or else Detach.
+// pending. Otherwise it keeps the engine's lock, and the caller starts t's parts, and then calls Run if name
+// is empty, or else Detach. Those let go of it.
 func (t *Task) Begin(g *Group, name string) bool {
 	g.engine.Lock()
-	defer g.engine.Unlock()
 	if t.request != nil {
+		g.engine.Unlock()
 		return false
 	}
 	if t.partDone == nil {
 		t.partDone, t.op.Op, t.signature = t.checkLocked, (*taskOp)(t), &t.call
+		t.extra.Done = t.partDone
 	}
-	t.group, t.name, t.call, t.extra.Done = g, name, g.LatestLocked(), t.partDone
+	t.group, t.name, t.call = g, name, g.LatestLocked()
 	t.request, t.started, t.next, t.testedAt, t.asked = g.StartOpLocked(&t.op), false, 0, 0, false
 	return true
 }
 
-// Send starts a part.
-func (t *Task) Send(part Part) { t.add(part, false) }
-
-// Receive starts the other end of Send.
-func (t *Task) Receive(part Part) { t.add(part, true) }
-
-func (t *Task) add(part Part, receive bool) {
-	e, pace := t.group.engine, link.InBurst
-	e.Lock()
-	defer e.Unlock()
+// StartLocked starts a part: a send, or the other end of one.
+func (t *Task) StartLocked(part *Part, receive bool) {
+	pace := link.InBurst
 	if part.Packer != nil {
 		part.Packer.Done = t.partDone
 	}
 	if t.name == "" {
 		pace = link.Now
 	}
-	r := t.startLocked(&engine.Message{Data: part.Buffer, Count: len(part.Buffer), Peer: part.Member, Extra: part.Packer}, receive, pace)
-	switch {
+	var m engine.Message
+	m.Data, m.Count, m.Peer, m.Extra = part.Buffer, part.Values, part.Member, part.Packer
+	switch r := t.startLocked(&m, receive, pace); {
 	case r == nil:
 	case r.Done():
 		t.checkLocked(r.Err())
@@ -84,12 +84,18 @@ func (t *Task) add(part Part, receive bool) {
 	}
 }
 
-// Unpack takes the parts that have come from neighbors. It never waits.
-func (t *Task) Unpack() {
+// UnpackLocked lets other calls in, and takes the parts that have come from neighbors. It never waits.
+func (t *Task) UnpackLocked() {
+	t.OutsideLocked(func() {})
+	t.group.engine.DrainLocked(false)
+}
+
+// OutsideLocked runs f without the lock.
+func (t *Task) OutsideLocked(f func()) {
 	e := t.group.engine
-	e.Lock()
-	defer e.Unlock()
-	e.DrainLocked(false)
+	e.Unlock()
+	defer e.Lock()
+	f()
 }
 
 // checkLocked ends t's request if it can. Err is that of a part which has just ended.
@@ -98,33 +104,43 @@ func (t *Task) checkLocked(err error) {
 		t.next++
 	}
 	if r := t.request; !r.Done() && (err != nil || t.started && t.next == len(t.requests)) {
+		if length, ok := err.(*engine.LengthError); ok {
+			err = t.valuesMismatch(length)
+		}
 		if r.CompleteLocked(err); err != nil && t.name != "" {
 			r.NoteFailureLocked(&engine.OpError{Name: t.name, Err: err})
 		}
 	}
 }
 
+func (t *Task) valuesMismatch(e *engine.LengthError) error {
+	called := func(values int) string {
+		return fmt.Sprintf("called %s with %d for each ID", describe(t.call.Call), values)
+	}
+	return sideBySide(disagreement{Group: t.group.Name(), Rank: t.group.Rank(), Other: e.Member, Mine: t.call}, "at", called(e.Expected), called(e.Sent), "")
+}
+
 // Run waits for t within its collective. If ctx ends first, t fails.
 func (t *Task) Run(ctx context.Context) error {
 	e, r := t.group.engine, t.request
-	e.Lock()
 	defer e.Unlock()
 	t.started = true
 	t.checkLocked(nil)
 	if err := (*taskOp)(t).WaitLocked(ctx, r, ""); err != nil {
 		t.checkLocked(t.explainLocked(err, engine.NoRank))
 	}
-	defer r.FinishLocked()
-	return t.concludeLocked(r.Err())
+	err := t.concludeLocked(r.Err())
+	r.FinishLocked()
+	return err
 }
 
-// Detach leaves t to make progress while the program computes.
-func (t *Task) Detach() engine.Handle {
+// Detach leaves t to make progress while the program computes. If it succeeds, the call that
+// reports so first runs finish, unless that is nil, without the lock. By then t may be begun again.
+func (t *Task) Detach(finish func()) engine.Handle {
 	e := t.group.engine
-	e.Lock()
 	defer e.Unlock()
 	e.Network.EndBursts() // its last send is known, so none need be held back
-	t.started = true
+	t.started, t.finish = true, finish
 	t.checkLocked(nil)
 	return t.request.HandleLocked(engine.OriginOf(engine.NoRank, 0), nil)
 }
@@ -192,6 +208,9 @@ func (t *taskOp) StalledLocked() {
 func (t *taskOp) ReportLocked(err error) error {
 	if err = (*Task)(t).concludeLocked(err); err != nil {
 		return &engine.OpError{Name: t.name, Err: err}
+	}
+	if t.finish != nil {
+		(*Task)(t).OutsideLocked(t.finish)
 	}
 	return nil
 }

@@ -48,7 +48,7 @@ const (
 )
 
 // libraryFolders hold all of the module that is not a program.
-var libraryFolders = []string{"checkpoint", "coll", "comm", "commtest", "grid", "half", "hierarchy", "internal", "join", "rma", "shm", "spawn", "spmd"}
+var libraryFolders = []string{"checkpoint", "coll", "comm", "commtest", "grid", "half", "halo", "hierarchy", "internal", "join", "rma", "shm", "spawn", "spmd"}
 
 // coreFolders hold the code in which a call waits.
 var coreFolders = []string{"internal/progress", "internal/engine", "internal/member", "internal/collective"}
