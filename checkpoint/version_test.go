@@ -30,6 +30,15 @@ func TestEveryVersionStillLoads(t *testing.T) {
 	}
 }
 
+func TestAFileOfVersion1IsReadIntoAField(t *testing.T) {
+	path := files(filepath.Join("testdata", "version1"), "flow*")[0]
+	commtest.RunHosts(t, "AAB", func(ctx context.Context, c *comm.Comm) error {
+		s := newState(ctx, c, 3, 7)
+		clear(s.flow.Data)
+		return cmp.Or(s.flow.ReadFile(ctx, path), s.is(7))
+	})
+}
+
 func TestRowsOfVersion2LoadWhole(t *testing.T) {
 	dir, counts := filepath.Join("testdata", "version2-rows"), []int{4, 0, 1}
 	for _, hosts := range []string{"A", "AB", "AAB"} {
