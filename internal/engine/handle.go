@@ -39,6 +39,7 @@ type OpError struct {
 }
 
 func (e *OpError) Error() string { return e.Name + ": " + e.Err.Error() }
+func (e *OpError) Unwrap() error { return e.Err }
 
 // A Starter is a call that starts requests.
 type Starter uint8
