@@ -35,6 +35,7 @@ const (
 	Ping   // answer with Pong
 	Pong   // with Flag, the answer to Bye
 	Bye    // the sender is leaving; Call was its last on the world, and the Size ranks after it have gone
+	Shrink // a step in agreeing on who survives; the sender also watches, as by Watch
 
 	// Package collective handles these.
 	Ask     // was Call yours too? With Flag, answer even if so
@@ -54,7 +55,9 @@ const (
 )
 
 // Urgent frames need an answer even if the rank's program is not in a call.
-func (k Kind) Urgent() bool { return k == Recall || k == Watch || k == Notice || k == Ping || k == Ask }
+func (k Kind) Urgent() bool {
+	return k == Recall || k == Watch || k == Notice || k == Ping || k == Ask || k == Shrink
+}
 
 // Traffic keeps the program's messages apart from those of collectives. Each has its own queues and credits.
 type Traffic uint8
@@ -114,7 +117,7 @@ const (
 var lengths = [Kinds]uint8{
 	Eager: EnvelopeLen, RTS: longLen, CTS: shortLen, Data: shortLen, Done: shortLen, Refused: shortLen, Credit: shortLen,
 	Recall: shortLen, Recalled: shortLen, Renew: shortLen, Withdraw: shortLen,
-	Watch: EnvelopeLen, Closed: MaxLen, Notice: shortLen, Noted: shortLen, Ping: EnvelopeLen, Pong: shortLen, Bye: MaxLen,
+	Watch: EnvelopeLen, Closed: MaxLen, Notice: shortLen, Noted: shortLen, Ping: EnvelopeLen, Pong: shortLen, Bye: MaxLen, Shrink: shortLen,
 	Ask: MaxLen, History: MaxLen, Answer: MaxLen, Access: MaxLen, Hello: EnvelopeLen, Ack: EnvelopeLen,
 }
 

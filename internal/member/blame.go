@@ -59,8 +59,11 @@ func (g *Group) noteReturned(err error) {
 	}
 }
 
-// isKnownLocked reports whether a request's failure only follows from a departure that a call has returned.
+// isKnownLocked reports whether a request's failure only follows from a departure that a call has returned, or from a Shrink.
 func (j *job) isKnownLocked(err error) bool {
+	if j.hasShrunk && errors.Is(err, errRevoked) {
+		return true
+	}
 	gone := j.world.Blamed(err)
 	return gone != engine.NoRank && errors.Is(err, fault.ErrPeerGone) && !errors.Is(err, fault.ErrLoss) && j.world.Members[gone].Excused
 }

@@ -51,6 +51,8 @@ func (g *Group) closeLocked() {
 	g.tellCauseNearbyLocked()
 	g.Closed.Store(true)
 	g.shutDownLocked(g.ClosedError())
+	g.leaveLineageLocked()
+	g.closeShrinksLocked()
 	if g.job.stage < flushing {
 		for rank := range g.watches.subscribers {
 			g.tellClosedLocked(rank)

@@ -75,8 +75,12 @@ func (j *job) EndedLocked(l *link.Link, fate link.Fate, why string) {
 func (j *job) StarvedLocked(l *link.Link, shortage error, own bool) {
 	p := l.Owner.(*engine.Peer)
 	groups := slices.DeleteFunc(j.GroupsLocked(), func(g *engine.Group) bool { return Of(g).rankOf(p) == engine.NoRank })
+	err := fmt.Errorf("%s has had no link to %s for %v: %w", j.NameOf(j.Self), j.NameOf(p), j.Config.LinkTimeout, shortage)
 	// With a shortage of its own this rank can accept no link either, so wildcards fail too.
-	j.StarveLocked(p, groups, own, fmt.Errorf("%s has had no link to %s for %v: %w", j.NameOf(j.Self), j.NameOf(p), j.Config.LinkTimeout, shortage))
+	j.StarveLocked(p, groups, own, err)
+	for _, g := range groups {
+		Of(g).starveShrinkLocked(p, err)
+	}
 }
 
 // peerGoneLocked fails everything that needs p.
@@ -131,6 +135,7 @@ func (g *Group) memberGoneLocked(rank int) {
 	}
 	g.watchSentinelsLocked()
 	g.MemberGoneLocked(rank)
+	g.advanceShrinkLocked()
 }
 
 func (g *Group) ClosedLocked(rank int) { g.memberClosedLocked(rank, frame.Signature{}) }

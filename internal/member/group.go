@@ -23,6 +23,8 @@ type Group struct {
 	mixed bool // it has members of another job
 	ranks func() map[link.Identity]int
 
+	lineage
+	shrinks    shrinks
 	absence    absence
 	watches    watches
 	lingering  bool
@@ -80,14 +82,24 @@ func (g *Group) Derive(id uint64, name string, ranks []int) (*Group, error) {
 	if err := g.checkDeriveLocked(); err != nil {
 		return nil, err
 	}
-	return g.job.addGroupLocked(id, name, members), nil
+	return g.addChildLocked(id, name, members), nil
+}
+
+func (g *Group) addChildLocked(id uint64, name string, members []*engine.Peer) *Group {
+	child := g.job.addGroupLocked(id, name, members)
+	child.setParentLocked(g)
+	return child
 }
 
 func (g *Group) checkDeriveLocked() error {
 	if j := g.job; g.Err == nil && j.GroupCountLocked() >= MaxGroups {
-		return fault.New(fault.ErrInvalid, "%s has %d communicators open, which is the limit: close some", j.NameOf(j.Self), MaxGroups)
+		return j.tooManyGroups()
 	}
 	return g.Err
+}
+
+func (j *job) tooManyGroups() error {
+	return fault.New(fault.ErrInvalid, "%s has %d communicators open, which is the limit: close some", j.NameOf(j.Self), MaxGroups)
 }
 
 // These never change, so the lock may be held or not.

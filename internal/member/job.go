@@ -46,6 +46,8 @@ type job struct {
 	abortNotice []byte
 	agreed      atomic.Pointer[agreedFailure] // not under the lock, which a rank that has panicked may hold
 
+	hasShrunk bool // a Shrink has succeeded, so the program knows what becomes of revoked groups
+
 	stage    stage
 	closing  sync.Once
 	closeErr error
@@ -134,15 +136,17 @@ func (j *job) HandleLocked(p *engine.Peer, h *frame.Head, body []byte) error {
 	case frame.Bye:
 		j.onByeLocked(p, h)
 	case frame.Closed:
-		if g != nil && g.Err == nil && g.rankOf(p) != engine.NoRank {
+		if g != nil && !g.Closed.Load() && g.rankOf(p) != engine.NoRank {
 			g.memberClosedLocked(g.rankOf(p), h.Call)
 		}
-	case frame.Watch, frame.Ask, frame.Access:
+	case frame.Watch, frame.Ask, frame.Access, frame.Shrink:
 		switch {
 		case g == nil:
 			j.post(p, frame.Closed, frame.Head{Envelope: frame.Envelope{Group: h.Group}})
 		case !g.SentBy(h, p) || h.Kind == frame.Access && g.Err == nil:
 			return frame.ErrBad
+		case h.Kind == frame.Shrink:
+			return g.onShrinkLocked(h, body)
 		default:
 			g.SubscribeLocked(int(h.Source))
 		}
@@ -217,6 +221,7 @@ func (j *job) abortLocked(by int, cause error) {
 	for _, p := range j.peers() {
 		j.AbandonLocked(p, false) // nothing will receive them now, so Close must not wait
 	}
+	j.BroadcastLocked() // Shrink waits on a group that was broken before
 }
 
 // tellOfAbortLocked makes sure that a peer with a link to this rank knows of an

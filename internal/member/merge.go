@@ -63,7 +63,7 @@ func (g *Group) Merge(id uint64, name string, contacts []Contact, secret string)
 			members[i] = j.NewGuestLocked(c.Identity, c.Host, c.Address, secret, id)
 		}
 	}
-	return j.addGroupLocked(id, name, members), nil
+	return g.addChildLocked(id, name, members), nil
 }
 
 // keepGuestsLocked changes how many groups and notices keep each of g's guests a peer.

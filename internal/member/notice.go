@@ -14,7 +14,7 @@ import (
 )
 
 // A notice is news that every member of a group must hear: a death or an abort,
-// on the world, or that the group is broken. No rank tells them all. Each that
+// on the world, or that the group is broken or revoked. No rank tells them all. Each that
 // hears one for the first time passes it to the members 1, 2, 4, ... places on,
 // so it reaches p ranks in log p hops, over log p links each.
 //
@@ -30,6 +30,7 @@ const (
 	deathNotice noticeKind = iota
 	abortNotice
 	breakNotice
+	revokeNotice
 )
 
 // A noticeHead begins the body of a frame.Notice. The text of the cause follows.
@@ -43,7 +44,7 @@ type noticeHead struct {
 const noticeHeadSize = 16
 
 // breakKinds are the kinds that a break's cause keeps on other ranks. The first stands for any other.
-var breakKinds = []error{fault.ErrAborted, fault.ErrMismatch, fault.ErrPeerGone}
+var breakKinds = []error{fault.ErrAborted, fault.ErrMismatch, fault.ErrPeerGone, errShrinkFailed}
 
 func (h noticeHead) with(text []byte) []byte { return slices.Concat(sys.BytesOf(&h), text) }
 
@@ -116,7 +117,7 @@ func (j *job) onNoticeLocked(g *Group, p *engine.Peer, h *frame.Head, body []byt
 	}
 	var n noticeHead
 	text := body[copy(sys.BytesOf(&n), body):]
-	if g != nil && n.kind == breakNotice && g.Closed.Load() && g.cause == nil {
+	if g != nil && n.kind >= breakNotice && g.Closed.Load() && g.cause == nil {
 		g.brokenAfterClose = true
 		j.Unreported.Remove(g)
 	}
@@ -144,6 +145,9 @@ func (g *Group) heedLocked(n noticeHead, text []byte) bool {
 		j.abortLocked(int(n.subject), errors.New(string(text)))
 	case n.kind == breakNotice && g.Err == nil:
 		g.breakWithLocked(n.with(text), g.heardBreak(n, text))
+	case n.kind == revokeNotice:
+		g.revokeForLocked(text, int(n.culprit))
+		return g.isRevokedLocked() || j.aborted != nil
 	default:
 		return g.cause != nil || j.aborted != nil
 	}

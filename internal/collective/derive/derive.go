@@ -1,5 +1,5 @@
-// Package derive makes communicators from others. Its functions run inside a
-// collective on the old one, and fail on all of its ranks or on none.
+// Package derive makes communicators from others. Its functions, Shrink aside, run
+// inside a collective on the old one, and fail on all of its ranks or on none.
 package derive
 
 import (
@@ -26,6 +26,14 @@ type bid struct {
 // maxName keeps the names of groups derived from each other from growing for ever.
 const maxName = 120
 
+func childName(parent *collective.Group, label string) string {
+	name := parent.Name() + "." + label
+	if len(name) > maxName {
+		return "..." + name[len(name)-maxName:]
+	}
+	return name
+}
+
 // Split makes a communicator of the ranks with this color, ordered by key and
 // then by rank, or returns nil for a negative color. Stem and detail go into its name.
 func Split(ctx context.Context, x *collective.Context, color, key int, stem, detail string) (*collective.Comm, error) {
@@ -45,11 +53,7 @@ func Split(ctx context.Context, x *collective.Context, color, key int, stem, det
 
 	var draft Draft
 	if color >= 0 {
-		name := parent.Name() + "." + label
-		if len(name) > maxName {
-			name = "..." + name[len(name)-maxName:]
-		}
-		group, err := parent.Derive(bids[ranks[0]].id, name, ranks)
+		group, err := parent.Derive(bids[ranks[0]].id, childName(parent, label), ranks)
 		draft = NewDraft(x, group, err)
 	}
 	host := x.Level(0, 0)
