@@ -4,12 +4,14 @@
 // computed. Every rank gets the same bits, so their copies of the weights never drift.
 // Every fourth step waits for each bucket at once, to show what the overlap saves. That may be
 // nothing unless a core is spare, or the ranks wait for a network.
+// If ranks die, the rest share out their samples and carry on.
 //
-//	shmrun -n 4 train [-samples 20000] [-features 100] [-steps 50]
+//	shmrun -n 4 -keep-going train [-samples 20000] [-features 100] [-steps 50]
 package main
 
 import (
 	"context"
+	"errors"
 	"flag"
 	"fmt"
 	"io"
@@ -47,39 +49,80 @@ func train(ctx context.Context, world *comm.Comm, samples, features, steps int, 
 	if features < 1 || samples < features || samples > maxCells/features || steps < 1 {
 		return nil, fmt.Errorf("want 1 ≤ features ≤ samples, samples × features ≤ %d, and at least one step", maxCells)
 	}
-	data, err := hierarchy.Share(ctx, world, samples*(features+1), func(cells []float32) error {
+	m := model{weights: make([]float32, features)}
+	for c := world; ; {
+		err := m.catchUp(ctx, c)
+		if err == nil {
+			err = m.fit(ctx, c, samples, steps, out)
+		}
+		if err == nil {
+			err = coll.Barrier(ctx, c) // no rank leaves while another may need its weights
+		}
+		if !errors.Is(err, comm.ErrPeerGone) {
+			return m.weights, err
+		}
+		if c, err = c.Shrink(ctx); err != nil {
+			return nil, err
+		}
+	}
+}
+
+// A model is all that must outlive a death. Every rank has a copy.
+type model struct {
+	step    int // the last that was taken
+	weights []float32
+}
+
+// catchUp gives all ranks the model that is furthest on, since a step that failed here may have succeeded elsewhere.
+func (m *model) catchUp(ctx context.Context, c *comm.Comm) error {
+	steps := make([]int, c.Size())
+	if err := coll.Allgather(ctx, c, steps, []int{m.step}); err != nil {
+		return err
+	}
+	step, weights := slices.Max(steps), slices.Clone(m.weights) // a call that fails may leave its buffer half written
+	if err := coll.Bcast(ctx, c, weights, slices.Index(steps, step)); err != nil {
+		return err
+	}
+	m.step, m.weights = step, weights
+	return nil
+}
+
+// fit takes the steps that remain.
+func (m *model) fit(ctx context.Context, c *comm.Comm, samples, steps int, out io.Writer) error {
+	features := len(m.weights)
+	data, err := hierarchy.Share(ctx, c, samples*(features+1), func(cells []float32) error {
 		invent(cells, features)
 		return nil
 	})
 	if err != nil {
-		return nil, err
+		return err
 	}
 	defer data.Close()
 	rows := slices.Collect(slices.Chunk(data.Data, features+1)) // a sample's inputs, then its target
 
 	printer := spmd.Printer{Out: out}
-	weights, gradient, sums := make([]float32, features), make([]float32, features), make([]half.BFloat16, features)
+	weights, gradient, sums := m.weights, make([]float32, features), make([]half.BFloat16, features)
 	var overlapped, serial []time.Duration // of the steps
 	start := time.Now()
-	for step := 1; step <= steps; step++ {
+	for step := m.step + 1; step <= steps; step++ {
 		began, overlap := time.Now(), step%4 != 0
 		var batch [][]float32
 		var misses []float32
 		loss := []float32{0}
-		for i := range spmd.Divide(samples, world.Size(), (world.Rank()+step)%world.Size(), spmd.Block).All() {
+		for i := range spmd.Divide(samples, c.Size(), (c.Rank()+step)%c.Size(), spmd.Block).All() {
 			miss := dot(weights, rows[i]) - rows[i][features]
 			batch, misses = append(batch, rows[i]), append(misses, miss)
 			loss[0] += miss * miss
 		}
-		pending := []comm.Request{coll.Iallreduce(world, loss, loss, coll.Sum)}
+		pending := []comm.Request{coll.Iallreduce(c, loss, loss, coll.Sum)}
 		for bucket := range buckets {
 			from, to := features*bucket/buckets, features*(bucket+1)/buckets
 			backward(gradient[from:to], from, batch, misses)
 			half.Narrow(sums[from:to], gradient[from:to])
-			pending = append(pending, coll.Iallreduce(world, sums[from:to], sums[from:to], coll.Sum))
+			pending = append(pending, coll.Iallreduce(c, sums[from:to], sums[from:to], coll.Sum))
 			if !overlap || bucket == buckets-1 {
 				if err := comm.WaitAll(ctx, pending...); err != nil {
-					return nil, err
+					return err
 				}
 				pending = pending[:0]
 			}
@@ -93,17 +136,18 @@ func train(ctx context.Context, world *comm.Comm, samples, features, steps int, 
 		for j := range weights {
 			weights[j] -= rate * gradient[j] / float32(samples)
 		}
+		m.step = step
 		if step == 1 || step%10 == 0 || step == steps {
-			if err := printer.PrintfFrom(ctx, world, 0, "step %d: loss %.4f", step, loss[0]/float32(samples)); err != nil {
-				return nil, err
+			if err := printer.PrintfFrom(ctx, c, 0, "step %d: loss %.4f", step, loss[0]/float32(samples)); err != nil {
+				return err
 			}
 		}
 	}
-	timing, err := spmd.Times(ctx, world, time.Since(start))
+	timing, err := spmd.Times(ctx, c, time.Since(start))
 	if err != nil {
-		return nil, err
+		return err
 	}
-	return weights, printer.PrintfFrom(ctx, world, 0, "time: %v\n%s", timing, saving(overlapped, serial))
+	return printer.PrintfFrom(ctx, c, 0, "time: %v\n%s", timing, saving(overlapped, serial))
 }
 
 // saving compares the median steps of each kind. It is negative if overlapping cost time.

@@ -27,9 +27,10 @@ func TestChaos(t *testing.T) {
 	}
 }
 
+func (p plan) untimed() bool { return *timers == "off" || *timers == "alternate" && p.Seed%2 == 1 }
+
 func (p plan) run(t *testing.T) {
-	untimed := *timers == "off" || *timers == "alternate" && p.Seed%2 == 1
-	jobs := p.start(t, "chaos", strconv.FormatUint(p.Seed, 10), strconv.FormatBool(untimed))
+	jobs := p.start(t, "chaos", strconv.FormatUint(p.Seed, 10), strconv.FormatBool(p.untimed()))
 	defer func() { t.Logf("%+v\n%s", p, outputOf(jobs)) }()
 	ranks := p.awaitRanks(t, jobs)
 	for _, f := range p.Faults {

@@ -11,11 +11,11 @@ import (
 )
 
 func TestMain(m *testing.M) {
-	jobtest.Main(m, map[string]func(){"chaos": chaosRank, "death": deathRank, "loss": lossRank})
+	jobtest.Main(m, map[string]func(){"chaos": chaosRank, "death": deathRank, "loss": lossRank, "shrink": shrinkRank, "recover": recoverRank})
 }
 
 // start runs a rank program, and returns shmrun, or else each rank.
-func (p plan) start(t *testing.T, program ...string) (jobs []*jobtest.Job) {
+func (p plan) start(t testing.TB, program ...string) (jobs []*jobtest.Job) {
 	if testing.Short() {
 		t.Skip("needs real processes")
 	}
@@ -30,6 +30,9 @@ func (p plan) start(t *testing.T, program ...string) (jobs []*jobtest.Job) {
 	size, hosts := strconv.Itoa(len(p.Layout)), strings.Split(p.Layout, "")
 	if !p.ByHand {
 		args := []string{"-n", size}
+		if p.KeepGoing {
+			args = append(args, "-keep-going")
+		}
 		if !p.oneHost() {
 			args = append(args, "-simulate", "-H", strings.Join(hosts, ","))
 		}

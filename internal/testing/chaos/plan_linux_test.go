@@ -22,6 +22,7 @@ type plan struct {
 	Seed       uint64
 	Layout     string // a letter for each rank's host
 	ByHand     bool   // shmrun would end the survivors of a kill before they noticed it
+	KeepGoing  bool   // unless it is told not to
 	SingleCopy bool
 	Encrypt    bool
 	Words      int  // in the largest buffer
