@@ -7,6 +7,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"reflect"
 	"slices"
 	"strings"
 	"testing"
@@ -90,15 +91,19 @@ func TestSizesFitTheOperationAndTheMemory(t *testing.T) {
 func TestEveryFormatHoldsTheResults(t *testing.T) {
 	r := new(report)
 	r.add(series{Benchmark: cacheLine}, 0, spec.Timing{Calls: 9, Median: 50, Mean: 51})
-	r.add(series{"latency", 2, 1, false, true, "rewrite"}, 1000, spec.Timing{Calls: 7, Median: 125, Mean: 130, P99: 400})
+	r.add(series{"latency", 2, 1, false, true, "rewrite"}, 1000, spec.Timing{Calls: 7, Median: 125, Mean: 130, Clock: 20,
+		Tail: spec.Tail{P99: 400, P999: 900, Max: 5000, Histogram: []spec.Bin{{From: 128, Count: 7}}}})
 	wants := map[string]string{
 		"out.txt": `latency: 2 ranks, bound, rewrite
-size    median µs  mean µs  p99 µs  MB/s  per second  × floor
-1000 B      0.125    0.130   0.400  8000     8000000     2.50
+size    median µs  mean µs  p99 µs  p99.9 µs  max µs  samples  MB/s  per second  × floor
+1000 B      0.125    0.130   0.400     0.900    5.00        7  8000     8000000     2.50
+
+Reading the clock costs 20.0 ns, which has been subtracted.
 `,
-		"out.csv":   "\nlatency,2,1,true,rewrite,1000,7,125.00,130.00,400.00,8000.00,8000000.00,false\n",
-		"out.bench": "\nBenchmarkLatency/ranks=2/bytes=1000\t7\t125.00 ns/op\t8000.00 MB/s\t400.00 p99-ns/op\n",
+		"out.csv":   "\nlatency,2,1,true,rewrite,1000,7,125.00,130.00,400.00,8000.00,8000000.00,false,900.00,5000.00,20.00,,\n",
+		"out.bench": "\nBenchmarkLatency/ranks=2/bytes=1000\t7\t125.00 ns/op\t8000.00 MB/s\t400.00 p99-ns/op\t900.00 p99.9-ns/op\t5000.00 max-ns/op\n",
 		"out.SVG":   ">latency, 2 ranks<",
+		"tail.svg":  ">p99.9 900 ns<",
 	}
 	t.Chdir(t.TempDir())
 	args := []string{"-format", "json"}
@@ -115,7 +120,7 @@ size    median µs  mean µs  p99 µs  MB/s  per second  × floor
 		t.Fatal(err)
 	}
 	var decoded report
-	if err := json.Unmarshal(stdout.Bytes(), &decoded); err != nil || !slices.Equal(decoded.Results, r.Results) {
+	if err := json.Unmarshal(stdout.Bytes(), &decoded); err != nil || !reflect.DeepEqual(decoded.Results, r.Results) {
 		t.Errorf("JSON gives back %+v, %v", decoded, err)
 	}
 	for name, want := range wants {
@@ -128,7 +133,7 @@ size    median µs  mean µs  p99 µs  MB/s  per second  × floor
 func TestEveryFormatSaysWhetherARowWasEncrypted(t *testing.T) {
 	says := map[string]map[bool]string{
 		"table":     {true: "on 2 hosts, encrypted\n", false: "on 2 hosts, in clear\n"},
-		"csv":       {true: ",true\n", false: ",false\n"},
+		"csv":       {true: ",true,,,,,\n", false: ",false,,,,,\n"},
 		"json":      {true: `"encrypted": true`, false: `"encrypted": false`},
 		"benchstat": {true: "encrypted: true\nBenchmarkBw", false: "encrypted: false\nBenchmarkBw"},
 		"svg":       {true: "2 ranks, encrypted<", false: "2 ranks, in clear<"},
@@ -140,6 +145,36 @@ func TestEveryFormatSaysWhetherARowWasEncrypted(t *testing.T) {
 			format.Write(w, r)
 			if got, texts := w.String(), says[format.Name]; !strings.Contains(got, texts[encrypted]) || strings.Contains(got, texts[!encrypted]) {
 				t.Errorf("%s, encrypted %v:\n%s", format.Name, encrypted, got)
+			}
+		}
+	}
+}
+
+func TestEveryFormatSaysWhatDisturbedTheRun(t *testing.T) {
+	says := map[string][]string{
+		"table":     {"kept 1.5 CPUs busy", "Near and far were mixed", " mixed\n"},
+		"csv":       {",1.50,near\n", ",1.50,mixed\n", ",1.50,far\n"},
+		"json":      {`"busy_cpus": 1.5`, `"distance": "mixed"`},
+		"benchstat": {"kept 1.5 CPUs busy", "Near and far were mixed"},
+		"svg":       {"kept 1.5 CPUs busy", "Near and far were mixed"},
+	}
+	run := func(busy output.Busy, lines ...[2]float64) *report {
+		r := &report{Busy: busy}
+		r.add(series{Benchmark: memcpy}, 8, spec.Timing{Calls: 1, Median: 9})
+		for size, line := range lines {
+			r.add(series{Benchmark: "latency", Ranks: 2}, size, spec.Timing{Calls: 1, Median: 9, LineLeast: line[0], LineMost: line[1]})
+		}
+		r.markDistances()
+		return r
+	}
+	disturbed, quiet := run(1.5, [2]float64{20, 22}, [2]float64{21, 90}, [2]float64{85, 95}), run(0, [2]float64{20, 22}, [2]float64{25, 39})
+	for _, format := range formats {
+		var with, without bytes.Buffer
+		format.Write(&with, disturbed)
+		format.Write(&without, quiet)
+		for _, text := range says[format.Name] {
+			if !strings.Contains(with.String(), text) || strings.Contains(without.String(), text) {
+				t.Errorf("%s: want %q in only the first of\n%s\n%s", format.Name, text, &with, &without)
 			}
 		}
 	}

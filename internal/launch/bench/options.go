@@ -79,6 +79,7 @@ func parse(args []string, stdout io.Writer) (*options, error) {
 	})
 	flags.DurationVar(&o.mode.Budget, "time", 100*time.Millisecond, "time each size for this `long` (default 100ms)")
 	flags.IntVar(&o.count, "count", 1, "repeat everything `n` times, in new launches")
+	flags.BoolVar(&o.mode.Lockstep, "lockstep", false, "time each call alone, after a barrier, which gives any benchmark percentiles")
 	flags.BoolVar(&o.mode.Rewrite, "rewrite", false, "write new data into the buffer before each call, untimed")
 	flags.BoolVar(&o.mode.CheckEach, "check", false, "as -rewrite, and verify every call's result; one is always verified")
 	flags.BoolVar(&o.mode.Alloc, "alloc", false, "use buffers from comm.Alloc")

@@ -16,6 +16,7 @@ import (
 
 type report struct {
 	Machine output.Machine `json:"machine"`
+	Busy    output.Busy    `json:"busy_cpus"`
 	Results []result       `json:"results"`
 }
 
@@ -36,11 +37,12 @@ type result struct {
 	// Both rates come from the median. A megabyte is 1e6 bytes.
 	MBPerSecond float64 `json:"mb_per_s"`
 	PerSecond   float64 `json:"per_s"`
+	Distance    string  `json:"distance,omitempty"` // see markDistances
 }
 
 func modeOf(c spec.Case) string {
 	var words []string
-	for word, set := range map[string]bool{"rewrite": c.Rewrite, "check": c.CheckEach, "alloc": c.Alloc, "rotate": c.Rotate} {
+	for word, set := range map[string]bool{"lockstep": c.Lockstep, "rewrite": c.Rewrite, "check": c.CheckEach, "alloc": c.Alloc, "rotate": c.Rotate} {
 		if set {
 			words = append(words, word)
 		}
@@ -114,59 +116,17 @@ func (s series) encryption() string {
 	return ""
 }
 
-func writeTables(w *bytes.Buffer, r *report) {
-	fmt.Fprintln(w, r.Machine)
-	floor := 0.0
-	for _, group := range r.bySeries() {
-		s := group[0].series
-		table := output.Table{{"size", "median µs", "mean µs", "p99 µs", "MB/s", "per second"}}
-		for _, res := range group {
-			size := spec.FormatSize(res.Bytes)
-			if s.Benchmark == cacheLine || s.Benchmark == "barrier" || s.Benchmark == "split" {
-				size = "-"
-			}
-			cells := []string{size}
-			for _, x := range []float64{res.Median / 1e3, res.Mean / 1e3, res.P99 / 1e3, res.MBPerSecond, res.PerSecond} {
-				cells = append(cells, numberOrDash(x))
-			}
-			table = append(table, cells)
-		}
-		if s.Benchmark == cacheLine {
-			floor = curve(group).Points[0].Nanos
-		}
-		if s.Benchmark == "latency" && floor > 0 {
-			table[0] = append(table[0], "× floor")
-			for i, res := range group {
-				table[i+1] = append(table[i+1], numberOrDash(res.Median/floor))
-			}
-		}
-		fmt.Fprintf(w, "\n%s\n", s.heading())
-		table.WriteText(w)
-	}
-}
-
-func numberOrDash(x float64) string {
-	if x == 0 {
-		return "-"
-	}
-	return spec.FormatNumber(x)
-}
-
 func writeCSV(w *bytes.Buffer, r *report) {
-	records := [][]string{{"benchmark", "ranks", "hosts", "bound", "mode", "bytes", "calls", "median_ns", "mean_ns", "p99_ns", "mb_per_s", "per_s", "encrypted"}}
+	records := [][]string{{"benchmark", "ranks", "hosts", "bound", "mode", "bytes", "calls", "median_ns", "mean_ns", "p99_ns", "mb_per_s", "per_s", "encrypted",
+		"p999_ns", "max_ns", "clock_ns", "busy_cpus", "distance"}}
 	for _, res := range r.Results {
 		var record []string
 		for _, field := range []any{res.Benchmark, res.Ranks, res.Hosts, res.Bound, res.Mode, res.Bytes, res.Calls} {
 			record = append(record, fmt.Sprint(field))
 		}
-		for _, x := range []float64{res.Median, res.Mean, res.P99, res.MBPerSecond, res.PerSecond} {
-			field := ""
-			if x > 0 {
-				field = strconv.FormatFloat(x, 'f', 2, 64)
-			}
-			record = append(record, field)
-		}
-		records = append(records, append(record, strconv.FormatBool(res.Encrypted)))
+		records = append(records, slices.Concat(record,
+			output.Fields(res.Median, res.Mean, res.P99, res.MBPerSecond, res.PerSecond), []string{strconv.FormatBool(res.Encrypted)},
+			output.Fields(res.P999, res.Max, res.Clock, float64(r.Busy)), []string{res.Distance}))
 	}
 	csv.NewWriter(w).WriteAll(records) // a buffer takes every write
 }
@@ -175,6 +135,9 @@ func writeCSV(w *bytes.Buffer, r *report) {
 // that two runs that differ in them can be compared.
 func writeBenchstat(w *bytes.Buffer, r *report) {
 	fmt.Fprintf(w, "goos: %s\ngoarch: %s\ncpu: %s\n", r.Machine.OS, r.Machine.Arch, r.Machine.CPU)
+	for _, warning := range r.warnings() {
+		fmt.Fprintln(w, warning) // benchstat passes over it
+	}
 	for i, res := range r.Results {
 		if i == 0 || res.Encrypted != r.Results[i-1].Encrypted {
 			fmt.Fprintf(w, "encrypted: %v\n", res.Encrypted)
@@ -189,6 +152,12 @@ func writeBenchstat(w *bytes.Buffer, r *report) {
 		}
 		if res.P99 > 0 {
 			fmt.Fprintf(w, "\t%.2f p99-ns/op", res.P99)
+		}
+		if res.P999 > 0 {
+			fmt.Fprintf(w, "\t%.2f p99.9-ns/op", res.P999)
+		}
+		if res.Max > 0 {
+			fmt.Fprintf(w, "\t%.2f max-ns/op", res.Max)
 		}
 		fmt.Fprintln(w)
 	}
@@ -211,14 +180,21 @@ func curve(group []result) plot.Curve {
 	return c
 }
 
+// maxHistograms keeps the chart of many benchmarks to a page.
+const maxHistograms = 4
+
 func writeSVG(w *bytes.Buffer, r *report) {
 	var curves []plot.Curve
+	var histograms []plot.Histogram
 	title := "Median time by size"
 	for _, group := range r.bySeries() {
 		curves = append(curves, curve(group))
+		if smallest := group[0]; smallest.Histogram != nil && len(histograms) < maxHistograms {
+			histograms = append(histograms, plot.Histogram{Name: smallest.heading() + ", " + spec.FormatSize(smallest.Bytes), Timing: smallest.Timing})
+		}
 	}
 	if mode := r.Results[len(r.Results)-1].Mode; mode != "" {
 		title += ", with " + mode
 	}
-	plot.Curves(w, title, r.Machine.String(), curves)
+	plot.Curves(w, title, r.Machine.String(), curves, histograms, append(r.method(), r.warnings()...))
 }

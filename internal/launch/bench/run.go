@@ -3,6 +3,7 @@ package bench
 import (
 	"context"
 	"fmt"
+	"os"
 	"slices"
 	"strings"
 
@@ -21,9 +22,10 @@ const defaultMemory int64 = 2 * spec.GiB
 // launch is one job and all that it measures.
 type launch struct {
 	child.Job
-	hosts int
-	bound bool
-	cases []spec.Case
+	hosts     int
+	bound     bool
+	timesLine bool // its two ranks can tell near from far
+	cases     []spec.Case
 }
 
 func (o *options) run(ctx context.Context, shmrun string, progress *output.Progress) (*report, error) {
@@ -38,25 +40,40 @@ func (o *options) run(ctx context.Context, shmrun string, progress *output.Progr
 		}
 	}
 	result := &report{Machine: output.ThisMachine()}
+	others := output.WatchOthers()
 	for range o.count {
 		if err := o.measureFloor(ctx, result, progress); err != nil {
 			return nil, err
 		}
 		for _, l := range launches {
-			outcome, err := l.Run(ctx, l.cases, progress, func(i int) {
-				c := l.cases[i]
-				progress.Show(fmt.Sprintf("%s on %d ranks", c.Op, l.Ranks), fmt.Sprintf("%s (%d of %d)", spec.FormatSize(c.Bytes), i+1, len(l.cases)))
-			})
+			outcome, err := l.run(ctx, progress)
 			if err != nil {
 				return nil, err
 			}
 			for i, c := range l.cases {
 				encrypted := outcome.Encrypt && l.hosts > 1 && usesRanksLinks(c.Op)
-				result.add(series{c.Op, l.Ranks, l.hosts, encrypted, l.bound, modeOf(c)}, c.Bytes, outcome.Timings[i])
+				result.add(series{c.Op, l.Ranks, l.hosts, encrypted, l.bound, modeOf(o.mode)}, c.Bytes, outcome.Timings[i])
 			}
 		}
 	}
+	result.Busy = others()
+	result.markDistances()
 	return result, nil
+}
+
+func (l launch) run(ctx context.Context, progress *output.Progress) (child.Outcome, error) {
+	if l.timesLine {
+		path, err := child.LineFile()
+		if err != nil {
+			return child.Outcome{}, err
+		}
+		defer os.Remove(path)
+		l.Args = append(slices.Clone(l.Args), spec.LineFlag+path)
+	}
+	return l.Run(ctx, l.cases, progress, func(i int) {
+		c := l.cases[i]
+		progress.Show(fmt.Sprintf("%s on %d ranks", c.Op, l.Ranks), fmt.Sprintf("%s (%d of %d)", spec.FormatSize(c.Bytes), i+1, len(l.cases)))
+	})
 }
 
 // usesRanksLinks is false for a benchmark that times a local connection of its own.
@@ -103,6 +120,9 @@ func (o *options) plan(ctx context.Context, shmrun, ranks string, ops []*measure
 		flags = append(flags, "-bind-to", binding)
 	}
 	l := launch{Job: child.Shmrun(shmrun, total, flags...), hosts: len(ranksOn), bound: strings.EqualFold(binding, "core")}
+	// The ranks must see this machine's files, and each spin on a CPU of its own.
+	here, _ := os.Hostname()
+	l.timesLine = total == 2 && max(ranksOn[here], ranksOn["localhost"]) == 2 && l.bound && sys.UsableCPUs() >= 2
 	l.cases, err = o.cases(ops, total, fullest)
 	return l, err
 }
@@ -111,7 +131,7 @@ func (o *options) cases(ops []*measure.Operation, ranks, ranksOnHost int) ([]spe
 	var cases []spec.Case
 	for _, op := range ops {
 		c := o.mode
-		c.Op, c.Lockstep = op.Name, c.Rewrite || op.RunsAhead
+		c.Op, c.Lockstep = op.Name, c.Lockstep || c.Rewrite || op.RunsAhead
 		for _, size := range o.sizes {
 			c.Bytes = op.Fit(size)
 			if !o.exactSizes && int64(op.BufferSize(c.Bytes, ranks))*int64(ranksOnHost) > defaultMemory {

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -30,6 +31,17 @@ func TestAcrossHosts(t *testing.T) {
 	want := series{"twolevel", 3, 2, true, sys.UsableCPUs() >= 3, "check+rewrite"}
 	if len(r.Results) != 3 || r.Results[2].series != want || r.Results[2].Median <= 0 {
 		t.Errorf("got %+v, want three results, the last for %+v", r.Results, want)
+	}
+}
+
+func TestPercentilesComeFromTheMediansSamples(t *testing.T) {
+	for _, line := range []string{"latency -sizes 8", "barrier -lockstep"} {
+		results := runBench[report](t, line).Results
+		got := results[len(results)-1]
+		ladder := slices.DeleteFunc([]float64{got.Median, got.P99, got.P999, got.Max}, func(x float64) bool { return x == 0 })
+		if !slices.IsSorted(ladder) || got.Histogram == nil || (got.LineLeast > 0) != (sys.UsableCPUs() >= 2) {
+			t.Errorf("%s: got %+v", line, got)
+		}
 	}
 }
 

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"reflect"
 	"strings"
 	"testing"
 
@@ -20,7 +21,7 @@ func TestTimingsAreToldFromOtherOutput(t *testing.T) {
 	j := script(`echo '{"ranks":2}'; echo "got $1" >&2; printf '[0] {"calls":3,"median_ns":5}\r\n'; printf bye`)
 	var chatter strings.Builder
 	got, err := j.Run(t.Context(), oneCase, &chatter, func(int) {})
-	if err != nil || len(got.Timings) != 1 || got.Timings[0] != (spec.Timing{Calls: 3, Median: 5}) {
+	if err != nil || len(got.Timings) != 1 || !reflect.DeepEqual(got.Timings[0], spec.Timing{Calls: 3, Median: 5}) {
 		t.Errorf("got %+v, %v", got, err)
 	}
 	if want := "got barrier,0,1,+\nbye"; chatter.String() != want {

@@ -1,14 +1,17 @@
 package measure
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"os"
 	"sync/atomic"
+	"time"
 
 	"github.com/edsrzf/mmap-go"
 
 	"github.com/shmcomm/shmcomm/coll"
+	"github.com/shmcomm/shmcomm/internal/launch/bench/spec"
 )
 
 // A reading is the quickest of several bursts, so that a stall does not pass for distance.
@@ -16,6 +19,9 @@ const (
 	bursts       = 8
 	tripsInBurst = 50
 )
+
+// lineInterval is the time between readings in a long pass.
+const lineInterval = 50 * time.Millisecond
 
 // line is a word that two ranks hand back and forth, to tell how far apart their
 // CPUs are. It lies in a file, so that no library under test has a part in it.
@@ -42,8 +48,9 @@ func (r *rank) openLine(path string) (*line, error) {
 	return &line{page, firstWord(page), uint64(r.self)}, nil
 }
 
-// timeLine gives the line's passage one way in nanoseconds, or zero if there is no line.
-func (r *rank) timeLine() (float64, error) {
+// readLine gives the line's passage one way in nanoseconds, or zero if there is
+// no line. It widens timing's extremes to take that in.
+func (r *rank) readLine(timing *spec.Timing) (float64, error) {
 	l := r.line
 	if l == nil {
 		return 0, nil
@@ -63,5 +70,7 @@ func (r *rank) timeLine() (float64, error) {
 		}
 		quickest = min(quickest, float64(now()-start))
 	}
-	return quickest / (2 * tripsInBurst), nil
+	reading := quickest / (2 * tripsInBurst)
+	timing.LineLeast, timing.LineMost = min(cmp.Or(timing.LineLeast, reading), reading), max(timing.LineMost, reading)
+	return reading, nil
 }

@@ -14,8 +14,7 @@ const (
 	minBlocks      = 3       // blocks that are timed, however slow the call
 	maxGrowth      = 16      // of the calls from one block to the next
 	maxBatch       = 1 << 24 // calls in a batch
-	maxLockstep    = 4096    // calls in a lockstep block
-	maxSamples     = 1 << 20 // samples at which a pass ends early
+	maxLockstep    = 4096    // calls in a block that times each one
 )
 
 var epoch = time.Now()
@@ -25,9 +24,6 @@ func now() int64 { return int64(time.Since(epoch)) }
 
 func (r *rank) prepareClock() {
 	r.times = make([]float64, maxLockstep+1)
-	if r.self == 0 {
-		r.samples = make([]float64, 0, maxSamples+maxLockstep)
-	}
 	for i := range r.times {
 		start := now()
 		r.times[i] = float64(now() - start)
@@ -87,20 +83,53 @@ func (t *trial) lockstep(n int) ([]float64, error) {
 	return t.times[:n], nil
 }
 
-// block is the outcome of one batch or lockstep run.
+// trips times n round trips one by one, back to back. Each reading of the clock
+// ends one and begins the next, so no stall falls between two samples.
+func (t *trial) trips(n int) ([]float64, error) {
+	if err := coll.Barrier(t.ctx, t.world); err != nil {
+		return nil, err
+	}
+	// This one waits for the other rank to leave the barrier.
+	if err := t.call(t); err != nil {
+		return nil, err
+	}
+	start := now()
+	for i := range n {
+		if err := t.call(t); err != nil {
+			return nil, err
+		}
+		if t.timed { // the other rank's clock would only delay its answer
+			end := now()
+			t.times[i], start = float64(end-start)-t.clockCost, end
+		}
+	}
+	return t.times[:n], nil
+}
+
+// A loop makes n calls. It gives a time for each, or one for them all.
+type loop func(t *trial, n int) ([]float64, error)
+
+// loop also reports whether that loop times each call.
+func (t *trial) loop() (_ loop, each bool) {
+	switch {
+	case t.Lockstep:
+		return (*trial).lockstep, true
+	case t.Tail && t.roundTrip && !t.Rewrite:
+		return (*trial).trips, true
+	}
+	return (*trial).batch, false
+}
+
+// block is the outcome of one run of a loop.
 type block struct {
 	slowest []float64 // each time, from the rank that took longest; valid until the next block
 	own     float64   // this rank's time in all the calls
 	wall    float64   // the whole block, untimed parts too; the same on every rank
 }
 
-func (t *trial) block(lockstep bool, n int) (b block, err error) {
-	loop := t.batch
-	if lockstep {
-		loop = t.lockstep
-	}
+func (t *trial) block(run loop, n int) (b block, err error) {
 	start := now()
-	times, err := loop(n)
+	times, err := run(t, n)
 	if err != nil {
 		return b, err
 	}
@@ -126,14 +155,16 @@ func resize(n int, wall, aim float64, limit int) int {
 
 // pass warms up and then times blocks until the budget is spent. The result is
 // complete only on rank 0.
-func (t *trial) pass(lockstep bool, budget time.Duration) (timing spec.Timing, err error) {
-	n, limit, aim := 1, maxBatch, float64(budget)/blocksInBudget
-	if lockstep {
+func (t *trial) pass() (timing spec.Timing, err error) {
+	run, each := t.loop()
+	budget := float64(t.Budget)
+	n, limit, aim := 1, maxBatch, budget/blocksInBudget
+	if each {
 		limit = maxLockstep
 	}
 	// The first block pays for connections and page faults, so it is never the last.
-	for blocks, spent := 0, 0.0; blocks < 2 || spent < float64(budget)/warmupShare; blocks++ {
-		b, err := t.block(lockstep, n)
+	for blocks, spent := 0, 0.0; blocks < 2 || spent < budget/warmupShare; blocks++ {
+		b, err := t.block(run, n)
 		if err != nil {
 			return timing, err
 		}
@@ -143,28 +174,33 @@ func (t *trial) pass(lockstep bool, budget time.Duration) (timing spec.Timing, e
 		n = resize(n, b.wall, aim, limit)
 	}
 
-	if timing.LineBefore, err = t.timeLine(); err != nil {
+	if timing.LineBefore, err = t.readLine(&timing); err != nil {
 		return timing, err
 	}
-	samples, count, own := t.samples[:0], 0, 0.0
-	for blocks, spent := 0, 0.0; blocks < minBlocks || spent < float64(budget) && count < maxSamples; blocks++ {
-		b, err := t.block(lockstep, n)
+	samples, own, nextReading := spec.Samples{}, 0.0, float64(lineInterval)
+	for blocks, spent := 0, 0.0; blocks < minBlocks || spent < budget; blocks++ {
+		if spent > nextReading {
+			nextReading = spent + float64(lineInterval)
+			if _, err := t.readLine(&timing); err != nil {
+				return timing, err
+			}
+		}
+		b, err := t.block(run, n)
 		if err != nil {
 			return timing, err
 		}
 		if t.self == 0 {
-			samples = append(samples, b.slowest...)
+			samples.Add(b.slowest)
 		}
-		for _, each := range b.slowest {
-			timing.Slowest += each * float64(n/len(b.slowest))
+		for _, sample := range b.slowest {
+			timing.Slowest += sample * float64(n/len(b.slowest))
 		}
-		count += len(b.slowest)
 		own += b.own
 		spent += b.wall
 		timing.Calls += int64(n)
 		n = resize(n, b.wall, aim, limit)
 	}
-	if timing.LineAfter, err = t.timeLine(); err != nil {
+	if timing.LineAfter, err = t.readLine(&timing); err != nil {
 		return timing, err
 	}
 
@@ -177,9 +213,9 @@ func (t *trial) pass(lockstep bool, budget time.Duration) (timing spec.Timing, e
 	}
 	timing.Mean = totals[0] / totals[1]
 	timing.Slowest /= float64(timing.Calls)
-	timing.Median = spec.Median(samples)
-	if lockstep && t.Tail {
-		timing.P99 = spec.Quantile(samples, 0.99)
+	timing.Median, timing.Clock = samples.Quantile(0.5), t.clockCost
+	if each && t.Tail {
+		timing.Tail = samples.Tail()
 	}
 	return timing, nil
 }

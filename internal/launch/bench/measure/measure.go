@@ -2,7 +2,8 @@
 // public API.
 //
 // compare/twin/twin.c is the same method for MPI, function for function. A
-// change to the loops, the constants or the data must be made in both.
+// change to the loops, the constants or the data must be made in both. The twin
+// has no spec.Case.Tail.
 package measure
 
 import (
@@ -28,7 +29,6 @@ type rank struct {
 	stamp            uint64    // counts rewrites, so that stale data never passes a check
 	clockCost        float64   // the time measured for an empty interval, in nanoseconds
 	times            []float64 // of the current block
-	samples          []float64 // of the current pass; only rank 0 keeps them
 	line             *line     // nil unless the driver asked for its readings
 }
 
@@ -52,10 +52,11 @@ type trial struct {
 	ticket             int64 // from the last add
 
 	// Operation.prepare changes these where a collective's defaults do not suit.
-	call     func(*trial) error
-	finish   func() error
-	messages int  // what the time of a call is divided by
-	timed    bool // whether this rank's clock counts
+	call      func(*trial) error
+	finish    func() error
+	messages  int  // what the time of a call is divided by
+	timed     bool // whether this rank's clock counts
+	roundTrip bool // a call ends only once the other rank has answered
 }
 
 // Run measures the cases in order. Every rank of world must call it with the
@@ -97,16 +98,9 @@ func (r *rank) measure(c spec.Case) (timing spec.Timing, err error) {
 	if err != nil {
 		return timing, err
 	}
-	timing, err = t.pass(c.Lockstep, c.Budget)
+	timing, err = t.pass()
 	if err != nil {
 		return timing, err
-	}
-	if c.Tail && !c.Lockstep {
-		tail, err := t.pass(true, c.Budget/2)
-		if err != nil {
-			return timing, err
-		}
-		timing.P99 = tail.P99
 	}
 	return timing, t.end()
 }

@@ -54,11 +54,29 @@ func TestEveryOperationIsTimedAndChecked(t *testing.T) {
 					t.Fatal(c, err)
 				}
 				// The mean over ranks cannot pass the slowest rank's, but for rounding.
-				if got.Calls < minBlocks || got.Mean > got.Slowest*1.001 || c.Lockstep && got.P99 < got.Median {
+				if got.Calls < minBlocks || got.Mean > got.Slowest*1.001 {
 					t.Errorf("%v: %+v", c, got)
 				}
+				checkTail(t, c, got)
 			}
 		})
+	}
+}
+
+// checkTail wants a tail just where each call was timed, and then of all the calls.
+func checkTail(t *testing.T, c spec.Case, got spec.Timing) {
+	t.Helper()
+	roundTrips := []string{"latency", "wildcard", "backlog", "latencyvalue", "conntrip", "sockettrip"}
+	var counted int64
+	for _, bin := range got.Histogram {
+		counted += bin.Count
+	}
+	wanted := c.Lockstep || slices.Contains(roundTrips, c.Op)
+	if wanted && counted == 0 || counted > 0 && (counted != got.Calls || got.Median > got.Max || got.Mean > got.Max*1.001) {
+		t.Errorf("%v has the tail %+v", c, got)
+	}
+	if !c.Lockstep && c.Op == "barrier" && (counted > 0 || got.Max > 0) {
+		t.Errorf("%v ran in batches, yet has the tail %+v", c, got)
 	}
 }
 
@@ -101,15 +119,16 @@ func TestBlocksGrowQuicklyAndShrinkSlowly(t *testing.T) {
 }
 
 func TestTimedLoopsDoNotAllocate(t *testing.T) {
+	loops := map[string]loop{"batch": (*trial).batch, "lockstep": (*trial).lockstep, "trips": (*trial).trips}
 	commtest.Run(t, 1, func(ctx context.Context, c *comm.Comm) error {
 		r := &rank{ctx: ctx, world: c, size: 1}
 		trial, err := r.begin(spec.Case{Op: "allreduce", Bytes: 64, Rewrite: true, Rotate: true})
 		if err != nil {
 			return err
 		}
-		for _, lockstep := range []bool{false, true} {
-			if n := testing.AllocsPerRun(100, func() { _, err = trial.block(lockstep, 10) }); n > 0 || err != nil {
-				t.Errorf("lockstep %v: %v allocations a block, %v", lockstep, n, err)
+		for name, run := range loops {
+			if n := testing.AllocsPerRun(100, func() { _, err = trial.block(run, 10) }); n > 0 || err != nil {
+				t.Errorf("%s: %v allocations a block, %v", name, n, err)
 			}
 		}
 		return nil

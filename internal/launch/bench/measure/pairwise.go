@@ -96,7 +96,7 @@ func (t *trial) bounce(from, tag int) {
 
 // alternate makes a call one round trip between the ends, which rank 0 begins.
 func (t *trial) alternate(send, receive func(*trial) error) {
-	t.messages, t.timed = 2, t.self == 0
+	t.messages, t.timed, t.roundTrip = 2, t.self == 0, true
 	first, second := send, receive
 	switch t.otherEnd() {
 	case comm.NoRank:

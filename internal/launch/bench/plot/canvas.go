@@ -1,4 +1,4 @@
-// Package plot draws the benchmark's two charts as SVG.
+// Package plot draws the benchmark's charts as SVG.
 package plot
 
 import (
@@ -60,6 +60,17 @@ func (c canvas) rect(x, y, w, h float64, colour string) {
 
 func (c canvas) dot(x, y float64, colour string) {
 	fmt.Fprintf(c, `<circle cx="%.1f" cy="%.1f" r="2.5" fill="%s"/>`+"\n", x, y, colour)
+}
+
+const noteRow = 18.0
+
+func notesHeight(notes []string) float64 { return noteRow * float64(len(notes)+1) }
+
+// notes are lines of text at the foot of a chart.
+func (c canvas) notes(top float64, notes []string) {
+	for i, note := range notes {
+		c.text(margin, top+noteRow*(float64(i)+0.5), ink, "", note)
+	}
 }
 
 // scale maps the values from low to high onto the positions from start to end.

@@ -27,10 +27,13 @@ func (p Point) y() float64 { return math.Log10(max(p.Nanos, 1)) }
 var dashes = []string{"", ` stroke-dasharray="6 3"`, ` stroke-dasharray="2 3"`, ` stroke-dasharray="8 3 2 3"`}
 
 // Curves draws time against size, both on logarithmic axes. There must be a point.
-func Curves(w *bytes.Buffer, title, subtitle string, curves []Curve) {
+// Under that go the histograms, and then the notes.
+func Curves(w *bytes.Buffer, title, subtitle string, curves []Curve, histograms []Histogram, notes []string) {
 	const top, left, right, legendRow, maxTicks = 72.0, 76.0, width - 290, 18.0, 9
 	bottom := top + max(380, legendRow*float64(len(curves)))
-	c := begin(w, bottom+56, title, subtitle)
+	below := bottom + 56
+	notesTop := below + histogramHeight*float64(len(histograms))
+	c := begin(w, notesTop+notesHeight(notes), title, subtitle)
 
 	xs, ys := scale{math.Inf(1), math.Inf(-1), left, right}, scale{math.Inf(1), math.Inf(-1), bottom, top}
 	for _, curve := range curves {
@@ -63,6 +66,10 @@ func Curves(w *bytes.Buffer, title, subtitle string, curves []Curve) {
 		c.line(right+20, y, right+44, y, colour, style)
 		c.text(right+50, y, ink, "", curve.Name)
 	}
+	for i, h := range histograms {
+		c.histogram(below+histogramHeight*float64(i), left, h)
+	}
+	c.notes(notesTop, notes)
 	c.end()
 }
 

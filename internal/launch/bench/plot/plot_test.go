@@ -6,15 +6,23 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/shmcomm/shmcomm/internal/launch/bench/spec"
 )
 
 const awkward = `<a & "b">`
 
 func TestChartsAreWellFormedAtTheExtremes(t *testing.T) {
 	for name, draw := range map[string]func(*bytes.Buffer){
-		"one point": func(w *bytes.Buffer) { Curves(w, "title", "", []Curve{{awkward, []Point{{0, 0}}}}) },
-		"wide":      func(w *bytes.Buffer) { Curves(w, "title", awkward, []Curve{{"a", []Point{{1, 3}, {1 << 30, 2e9}}}}) },
-		"no bars":   func(w *bytes.Buffer) { Ratios(w, awkward, "", "", nil) },
+		"one point": func(w *bytes.Buffer) { Curves(w, "title", "", []Curve{{awkward, []Point{{0, 0}}}}, nil, nil) },
+		"wide": func(w *bytes.Buffer) {
+			Curves(w, "title", awkward, []Curve{{"a", []Point{{1, 3}, {1 << 30, 2e9}}}}, nil, nil)
+		},
+		"one sample": func(w *bytes.Buffer) {
+			instant := Histogram{"h", spec.Timing{Calls: 1, Tail: spec.Samples{0: 1}.Tail()}}
+			Curves(w, "title", "", []Curve{{"a", []Point{{0, 0}}}}, []Histogram{instant}, []string{awkward})
+		},
+		"no bars": func(w *bytes.Buffer) { Ratios(w, awkward, "", "", nil) },
 		"bars": func(w *bytes.Buffer) {
 			Ratios(w, "title", "", "", []Bar{{Group: "g", Label: awkward}, {Group: "h", Second: true, Ratio: 1e6, Spread: [2]float64{1, 1e9}}})
 		},

@@ -21,7 +21,7 @@ type Case struct {
 	CheckEach bool // verify every call; needs Lockstep and Rewrite
 	Alloc     bool // use comm.Alloc buffers
 	Rotate    bool // move the root on with each call
-	Tail      bool // add a lockstep pass for the 99th percentile
+	Tail      bool // time round trips one by one, and give a Tail where calls are so timed
 }
 
 // optionLetters stand for Case.options, in order.
@@ -76,11 +76,15 @@ type Header struct {
 type Timing struct {
 	Calls   int64   `json:"calls"`
 	Median  float64 `json:"median_ns"`                 // of the slowest rank
-	P99     float64 `json:"p99_ns,omitempty"`          // of the slowest rank
 	Slowest float64 `json:"slowest_mean_ns,omitempty"` // the mean of the slowest rank
 	Mean    float64 `json:"mean_ns"`                   // over calls and ranks, as OSU reports it
+	Clock   float64 `json:"clock_ns,omitempty"`        // what reading the clock costs; it has been subtracted
+	Tail            // of the same samples as Median; zero if they were batches
 
 	// With LineFlag, a cache line's passage one way on either side of the timed calls.
 	LineBefore float64 `json:"line_before_ns,omitempty"`
 	LineAfter  float64 `json:"line_after_ns,omitempty"`
+	// The extremes of those two readings, and of any taken between them.
+	LineLeast float64 `json:"line_least_ns,omitempty"`
+	LineMost  float64 `json:"line_most_ns,omitempty"`
 }
