@@ -8,29 +8,11 @@ import (
 
 	"github.com/shmcomm/shmcomm/internal/launch/wire"
 	"github.com/shmcomm/shmcomm/internal/sys"
+	"github.com/shmcomm/shmcomm/internal/testing/cputest"
 )
 
-// machine has 8 cores, whose numbers alternate between 2 sockets. Each socket is a
-// NUMA node with 2 caches. CPU n+8 is the second thread of CPU n.
-func machine() (root fstest.MapFS, cpus []int) {
-	root = fstest.MapFS{}
-	for cpu := range 16 {
-		core := cpu % 8
-		for name, value := range map[string]int{
-			"topology/thread_siblings_list": core,
-			"topology/physical_package_id":  core % 2,
-			"cache/index3/shared_cpu_list":  core%2 + core/4*2,
-			fmt.Sprint("node", core%2):      0,
-		} {
-			root[fmt.Sprintf("sys/devices/system/cpu/cpu%d/%s", cpu, name)] = &fstest.MapFile{Data: fmt.Appendln(nil, value)}
-		}
-		cpus = append(cpus, cpu)
-	}
-	return root, cpus
-}
-
 func TestDivideCPUs(t *testing.T) {
-	root, all := machine()
+	root, all := cputest.Machine{Sockets: 2, Nodes: 2, Caches: 4, Cores: 8, CPUs: 16}.Files()
 	for _, c := range []struct {
 		root        fs.FS
 		allowed     []int
