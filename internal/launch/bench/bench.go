@@ -17,6 +17,7 @@ import (
 	"github.com/shmcomm/shmcomm/comm"
 	"github.com/shmcomm/shmcomm/internal/launch/bench/child"
 	"github.com/shmcomm/shmcomm/internal/launch/bench/compare"
+	"github.com/shmcomm/shmcomm/internal/launch/bench/cores"
 	"github.com/shmcomm/shmcomm/internal/launch/bench/measure"
 	"github.com/shmcomm/shmcomm/internal/launch/bench/output"
 	"github.com/shmcomm/shmcomm/internal/launch/bench/spec"
@@ -30,15 +31,18 @@ const (
 	interrupted = 130
 )
 
+// rankModes are the words that make the process a rank of one of the commands.
+var rankModes = map[string]func(context.Context, *comm.Comm, []string) error{
+	child.RankMode: beRank,
+	cores.RankMode: cores.BeRank,
+	write.RankMode: write.BeRank,
+}
+
 // Main runs the words after "shmrun bench", and returns the exit code. It needs
 // what each job prints, so it launches in a child process and not in this one.
 func Main(args []string) int {
-	if len(args) > 0 && args[0] == child.RankMode {
-		comm.Main(func(ctx context.Context, world *comm.Comm) error { return beRank(ctx, world, args[1:]) })
-		return 0
-	}
-	if len(args) > 0 && args[0] == write.RankMode {
-		comm.Main(func(ctx context.Context, world *comm.Comm) error { return write.BeRank(ctx, world, args[1:]) })
+	if len(args) > 0 && rankModes[args[0]] != nil {
+		comm.Main(func(ctx context.Context, world *comm.Comm) error { return rankModes[args[0]](ctx, world, args[1:]) })
 		return 0
 	}
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
@@ -65,6 +69,9 @@ func drive(ctx context.Context, args []string, stdout io.Writer, progress *outpu
 	}
 	if len(args) > 0 && args[0] == "compare" {
 		return compare.Run(ctx, shmrun, args[1:], stdout, progress)
+	}
+	if len(args) > 0 && args[0] == "cores" {
+		return cores.Run(ctx, shmrun, args[1:], stdout, progress)
 	}
 	if len(args) > 0 && args[0] == "write" {
 		return write.Run(ctx, shmrun, args[1:], stdout, progress)

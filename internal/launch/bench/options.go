@@ -15,6 +15,7 @@ import (
 
 const usage = `usage: shmrun bench [flags] [benchmark ...]
        shmrun bench compare [flags] [pattern ...]    beside MPI libraries
+       shmrun bench cores [flags]                    between each pair of CPUs
        shmrun bench write [flags]                    a field's file beside a plain one
 
 With no benchmark named, it prints a summary of the main ones.

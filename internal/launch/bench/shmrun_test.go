@@ -2,12 +2,17 @@ package bench
 
 import (
 	"encoding/json"
+	"fmt"
 	"os"
+	"os/exec"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
 
+	"github.com/shmcomm/shmcomm/internal/launch/bench/child"
+	"github.com/shmcomm/shmcomm/internal/launch/bench/cores"
 	"github.com/shmcomm/shmcomm/internal/launch/bench/spec"
 	"github.com/shmcomm/shmcomm/internal/sys"
 	"github.com/shmcomm/shmcomm/internal/testing/jobtest"
@@ -57,6 +62,54 @@ func TestARowIsEncryptedIfItsRanksWere(t *testing.T) {
 		if r := runBench[report](t, line); len(r.Results) != 1 || r.Results[0].Encrypted != want {
 			t.Errorf("%s: got %+v", line, r.Results)
 		}
+	}
+}
+
+func TestCoresTimesEveryPair(t *testing.T) {
+	if sys.UsableCPUs() < 2 {
+		t.Skip("a pair needs two CPUs")
+	}
+	cpus := sys.AllowedCPUs()
+	cpus = cpus[:min(len(cpus), 3)]
+	shmrun := jobtest.Shmrun(t)
+	var printed string
+	err := child.Confined(cpus, func() (err error) {
+		printed, err = child.Output(t.Context(), nil, shmrun, "bench", "cores", "-time", "1ms", "-format", "json")
+		return err
+	})
+	var r struct {
+		Pairs []struct {
+			Line    float64 `json:"line_ns"`
+			Message float64 `json:"message_ns"`
+		}
+	}
+	if err != nil || json.Unmarshal([]byte(printed), &r) != nil || len(r.Pairs) != len(cpus)*(len(cpus)-1)/2 {
+		t.Fatalf("on CPUs %v: %s, %v", cpus, printed, err)
+	}
+	for _, pair := range r.Pairs {
+		if pair.Line <= 0 || pair.Message <= 0 {
+			t.Errorf("got %+v", pair)
+		}
+	}
+}
+
+func TestCoresBindsEachRankOrFails(t *testing.T) {
+	shmrun, line := jobtest.Shmrun(t), filepath.Join(t.TempDir(), "line")
+	if err := os.WriteFile(line, make([]byte, os.Getpagesize()), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	const absent = 8191
+	here := sys.AllowedCPUs()[0]
+	for _, pair := range [][2]int{{here, absent}, {absent, here}} {
+		task := fmt.Sprintf(`{"CPUs":[%d,%d],"Budget":1000,"Line":%q}`, pair[1], pair[0], line)
+		jobtest.Run(t, "-n", "2", shmrun, "bench", cores.RankMode, task).Ended(t, 1, fmt.Sprintf("on CPUs %d and %d", pair[0], pair[1]))
+	}
+}
+
+func TestTheExampleOfTestingBRunsAcrossRanks(t *testing.T) {
+	printed, err := exec.Command("go", "test", "-vet=off", "-bench", ".", "-benchtime", "10x", "-exec", jobtest.Shmrun(t)+" -n 3", "../../../examples/timing").CombinedOutput()
+	if results := regexp.MustCompile(`(?m)^BenchmarkDot\S*\s+10\s.* ns/op$`).FindAll(printed, -1); err != nil || len(results) != 1 {
+		t.Errorf("want one result: %v\n%s", err, printed)
 	}
 }
 
