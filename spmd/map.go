@@ -69,8 +69,8 @@ type Pool[T, R any] struct {
 //   - With any error, rank 0 still gets every result so far. The rest hold [ErrNotRun].
 //
 // A death is not an error of Map, but later collectives on c fail because of it,
-// another Map among them. Closing the world does not report messages that a dead
-// rank never took, unless they were sent after Map.
+// another Map among them: go on with the result of [comm.Comm.Shrink]. Closing the world
+// does not report messages that a dead rank never took, unless they were sent after Map.
 func (p Pool[T, R]) Map(ctx context.Context, c *comm.Comm, tasks []T, f func(context.Context, T) (R, error)) ([]Result[R], error) {
 	return (&farm[T, R]{Pool: p, helper: poolHelper, hardy: true, f: f}).run(ctx, c, tasks)
 }

@@ -105,6 +105,8 @@ func (p *farm[T, R]) run(ctx context.Context, c *comm.Comm, tasks []T) (results 
 	if err := Agree(p.helper.Within(opening), p.comm, invalid); err != nil {
 		return results, cmp.Or(invalid, err)
 	}
+	// The first rank to return may shrink c while others still wait for the ending.
+	(*collective.Comm)(p.comm).Group().Detach()
 	var end *ending
 	if p.comm.Rank() == 0 {
 		end, err = p.dealAndWork(tasks, results)

@@ -30,6 +30,14 @@ func (g *Group) setParentLocked(parent *Group) {
 	}
 }
 
+// Detach keeps g from being revoked with the group that it was made from. It is for
+// one that every member has, and closes before it moves on, so that nobody waits for it.
+func (g *Group) Detach() {
+	g.job.Lock()
+	defer g.job.Unlock()
+	g.setParentLocked(nil)
+}
+
 // leaveLineageLocked is for a group that is closing.
 func (g *Group) leaveLineageLocked() {
 	for child := range g.children {
