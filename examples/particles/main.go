@@ -3,17 +3,22 @@
 // of cells, and a shuffle hands over the particles that cross into another's. The picture,
 // where colour is heading, is the same on any number of ranks.
 //
-//	shmrun -n 4 particles [-n 20000] [-steps 60] [-o particles.png]
+// With -checkpoint it goes on from the state in that folder, and saves its own there.
+//
+//	shmrun -n 4 particles [-n 20000] [-steps 60] [-o particles.png] [-checkpoint folder]
 package main
 
 import (
 	"context"
+	"errors"
 	"flag"
 	"fmt"
+	"io/fs"
 	"math"
 	"math/cmplx"
 	"math/rand/v2"
 
+	"github.com/shmcomm/shmcomm/checkpoint"
 	"github.com/shmcomm/shmcomm/coll"
 	"github.com/shmcomm/shmcomm/comm"
 	"github.com/shmcomm/shmcomm/spmd"
@@ -35,7 +40,7 @@ func (p particle) cell() int { return int(p.Y)*side + int(p.X) }
 
 type options struct {
 	particles, steps int
-	picture          string
+	picture, folder  string
 }
 
 func main() {
@@ -43,6 +48,7 @@ func main() {
 	flag.IntVar(&o.particles, "n", 20_000, "`number` of particles over all ranks")
 	flag.IntVar(&o.steps, "steps", 60, "`number` of the last time step")
 	flag.StringVar(&o.picture, "o", "particles.png", "`file` to write")
+	flag.StringVar(&o.folder, "checkpoint", "", "`folder` to resume from and to save in")
 	flag.Parse()
 	comm.Main(func(ctx context.Context, world *comm.Comm) error { return run(ctx, world, o) })
 }
@@ -56,12 +62,27 @@ func run(ctx context.Context, world *comm.Comm, o options) (err error) {
 		random := rand.New(rand.NewPCG(uint64(id), 0))
 		mine = append(mine, particle{uint64(id), side * random.Float64(), side * random.Float64(), 2 * math.Pi * random.Float64()})
 	}
+	step := 0
+	state := []checkpoint.Item{checkpoint.Rows("particles", &mine), checkpoint.Value("step", &step)}
+	if o.folder != "" {
+		if err := checkpoint.Load(ctx, world, o.folder, state...); err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return err
+		}
+		if step > o.steps {
+			return fmt.Errorf("the checkpoint is of step %d, which is past -steps", step)
+		}
+	}
 	owner := func(p particle) int { return int(p.Y) * world.Size() / side }
-	for step := range o.steps {
+	for ; step < o.steps; step++ {
 		if mine, err = coll.Shuffle(ctx, world, mine[:0], mine, owner); err != nil {
 			return err
 		}
 		advance(mine, step)
+	}
+	if o.folder != "" {
+		if err := checkpoint.Save(ctx, world, o.folder, state...); err != nil {
+			return err
+		}
 	}
 	return draw(ctx, world, mine, o.picture)
 }

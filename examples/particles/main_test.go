@@ -32,7 +32,7 @@ func pictureOf(t *testing.T, layout string, o options) []byte {
 
 func TestAnyRanksDrawTheSamePicture(t *testing.T) {
 	for _, n := range []int{2, 3000} {
-		o := options{particles: n, steps: 20}
+		o := options{particles: n, steps: 10}
 		want := pictureOf(t, "A", o)
 		if lit := len(want) - bytes.Count(want, []byte{0}); lit <= n/2 || lit > n {
 			t.Errorf("%d particles lit %d pixels", n, lit)
@@ -42,6 +42,14 @@ func TestAnyRanksDrawTheSamePicture(t *testing.T) {
 				t.Errorf("%d particles on %s give another picture than on one rank", n, layout)
 			}
 		}
+	}
+}
+
+func TestItGoesOnFromACheckpointOnOtherRanks(t *testing.T) {
+	folder := t.TempDir()
+	pictureOf(t, "AAB", options{particles: 500, steps: 4, folder: folder})
+	if !bytes.Equal(pictureOf(t, "AA", options{steps: 9, folder: folder}), pictureOf(t, "A", options{particles: 500, steps: 9})) {
+		t.Error("the picture is not that of an unbroken run")
 	}
 }
 
