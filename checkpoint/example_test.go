@@ -7,9 +7,11 @@ import (
 	"io/fs"
 	"log"
 	"os"
+	"strings"
 
 	"github.com/shmcomm/shmcomm/checkpoint"
 	"github.com/shmcomm/shmcomm/comm"
+	"github.com/shmcomm/shmcomm/internal/testing/conformance"
 )
 
 // train goes on from the last epoch that was saved, if any was.
@@ -53,34 +55,40 @@ func Example() {
 	// from epoch 3 with [1.5 0]
 }
 
+// onRanks stands for comm.Main under "shmrun -n".
+func onRanks(n int, run func(context.Context, *comm.Comm) error) {
+	if err := (conformance.Job{Layout: strings.Repeat("A", n)}).Run(run); err != nil {
+		fmt.Println(err)
+	}
+}
+
+// Three ranks save their particles, and one goes on with them all.
 func ExampleRows() {
 	type particle struct {
-		ID int32
+		ID int
 		At [2]float64
 	}
-	ctx := context.Background()
-	world, err := comm.Init(ctx)
-	if err != nil {
-		log.Fatal(err)
-	}
-	defer world.Close()
 	dir, err := os.MkdirTemp("", "particles")
 	if err != nil {
 		log.Fatal(err)
 	}
 	defer os.RemoveAll(dir)
 
-	mine := []particle{{1, [2]float64{0.5, 2}}, {2, [2]float64{3, 4}}}
-	if err := checkpoint.Save(ctx, world, dir, checkpoint.Rows("particles", &mine)); err != nil {
-		log.Fatal(err)
-	}
-
-	var particles, tracers []particle
-	err = checkpoint.Load(ctx, world, dir, checkpoint.Rows("particles", &particles))
-	fmt.Println(particles, err)
-	err = checkpoint.Load(ctx, world, dir, checkpoint.Rows("tracers", &tracers))
-	fmt.Println(errors.Is(err, checkpoint.ErrNoItem))
-	// Output:
-	// [{1 [0.5 2]} {2 [3 4]}] <nil>
-	// true
+	onRanks(3, func(ctx context.Context, world *comm.Comm) error {
+		var mine []particle
+		for i := range world.Rank() {
+			mine = append(mine, particle{10*world.Rank() + i, [2]float64{0.5, 2}})
+		}
+		return checkpoint.Save(ctx, world, dir, checkpoint.Rows("particles", &mine))
+	})
+	onRanks(1, func(ctx context.Context, world *comm.Comm) error {
+		var particles, tracers []particle
+		if err := checkpoint.Load(ctx, world, dir, checkpoint.Rows("particles", &particles)); err != nil {
+			return err
+		}
+		err := checkpoint.Load(ctx, world, dir, checkpoint.Rows("tracers", &tracers))
+		fmt.Println(particles, errors.Is(err, checkpoint.ErrNoItem))
+		return nil
+	})
+	// Output: [{10 [0.5 2]} {20 [0.5 2]} {21 [0.5 2]}] true
 }
