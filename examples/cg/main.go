@@ -6,6 +6,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"flag"
@@ -16,7 +17,6 @@ import (
 
 	"github.com/shmcomm/shmcomm/coll"
 	"github.com/shmcomm/shmcomm/comm"
-	"github.com/shmcomm/shmcomm/spmd"
 )
 
 type options struct {
@@ -44,26 +44,21 @@ func run(ctx context.Context, world *comm.Comm, opts options, out io.Writer) err
 		whole, loadErr = load(opts)
 	}
 	n, err := coll.BcastValue(ctx, world, len(whole), 0)
+	if err != nil || n == 0 {
+		return cmp.Or(err, loadErr)
+	}
+	each, row := (n-1)/world.Size()+1, -1
+	rows, err := coll.Shuffle(ctx, world, nil, whole, func([]entry) int { row++; return row / each })
 	if err != nil {
 		return err
 	}
-	if n == 0 {
-		return loadErr
-	}
-	var parts []matrix
-	if world.Rank() == 0 {
-		parts = divide(whole, world.Size())
-	}
-	rows, err := coll.ScatterValue(ctx, world, parts, 0)
+	s, err := newSolver(ctx, world, rows, each*world.Rank())
 	if err != nil {
 		return err
 	}
 
-	if opts.iterations == 0 {
-		opts.iterations = 100 * n
-	}
 	start := time.Now()
-	result, err := newSolver(world, rows, n).solve(ctx, opts.iterations)
+	result, err := s.solve(ctx, cmp.Or(opts.iterations, 100*n))
 	if world.Rank() != 0 && (err == nil || errors.Is(err, errUnsolved)) {
 		return nil
 	}
@@ -88,14 +83,4 @@ func load(opts options) (matrix, error) {
 		return nil, fmt.Errorf("-grid must be from 1 to %d", maxGrid)
 	}
 	return poisson(opts.grid), nil
-}
-
-// divide cuts s into one block for each rank.
-func divide[S ~[]E, E any](s S, size int) []S {
-	blocks := make([]S, size)
-	for rank := range blocks {
-		share := spmd.Divide(len(s), size, rank, spmd.Block)
-		blocks[rank] = s[share.Start:][:share.Len]
-	}
-	return blocks
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/shmcomm/shmcomm/coll"
 	"github.com/shmcomm/shmcomm/comm"
+	"github.com/shmcomm/shmcomm/halo"
 )
 
 const (
@@ -23,10 +24,10 @@ var errUnsolved = errors.New("no solution")
 
 // A solver holds one rank's rows. Its vectors are cut in the same way.
 type solver struct {
-	world  *comm.Comm
-	rows   matrix
-	whole  []float64   // room for a vector of full length
-	blocks [][]float64 // each rank's part of whole
+	world *comm.Comm
+	rows  matrix
+	plan  *halo.Plan
+	used  []float64 // the elements of a vector that the rows use
 }
 
 type result struct {
@@ -34,27 +35,38 @@ type result struct {
 	residual, maxError float64
 }
 
-func newSolver(world *comm.Comm, rows matrix, n int) *solver {
-	whole := make([]float64, n)
-	return &solver{world, rows, whole, divide(whole, world.Size())}
+// newSolver takes the rows from first on, and makes each entry's column its place in used.
+func newSolver(ctx context.Context, world *comm.Comm, rows matrix, first int) (*solver, error) {
+	var owned, columns []int
+	places := map[int]int{}
+	for i, row := range rows {
+		owned = append(owned, first+i)
+		for j, e := range row {
+			if _, known := places[e.column]; !known {
+				places[e.column], columns = len(columns), append(columns, e.column)
+			}
+			row[j].column = places[e.column]
+		}
+	}
+	plan, err := halo.New(ctx, world, owned, columns)
+	return &solver{world, rows, plan, make([]float64, len(columns))}, err
 }
 
 // multiply sets dst to A·x, and returns the dot product of x and dst.
 func (s *solver) multiply(ctx context.Context, dst, x []float64) (float64, error) {
-	if err := coll.Allgatherv(ctx, s.world, s.blocks, x); err != nil {
+	if err := halo.Update(ctx, s.plan, s.used, x); err != nil {
 		return 0, err
 	}
-	s.rows.multiply(dst, s.whole)
+	s.rows.multiply(dst, s.used)
 	return s.dot(ctx, x, dst)
 }
 
 func (s *solver) dot(ctx context.Context, x, y []float64) (float64, error) {
-	sum := []float64{0}
+	sum := 0.0
 	for i := range x {
-		sum[0] += x[i] * y[i]
+		sum += x[i] * y[i]
 	}
-	err := coll.Allreduce(ctx, s.world, sum, sum, coll.Sum)
-	return sum[0], err
+	return coll.AllreduceValue(ctx, s.world, sum, coll.Sum)
 }
 
 // residual sets r to b - A·x, and returns its squared length.
@@ -71,7 +83,7 @@ func (s *solver) residual(ctx context.Context, r, b, x []float64) (float64, erro
 func (s *solver) solve(ctx context.Context, limit int) (res result, err error) {
 	n := len(s.rows)
 	x, b, r := make([]float64, n), make([]float64, n), make([]float64, n)
-	s.rows.multiply(b, slices.Repeat([]float64{1}, len(s.whole)))
+	s.rows.multiply(b, slices.Repeat([]float64{1}, len(s.used)))
 	bb, err := s.dot(ctx, b, b)
 	if err != nil {
 		return res, err
