@@ -20,7 +20,7 @@
 // communicator. All ranks make them in one order, one at a time, even ranks whose
 // blocks are empty. Ranks that disagree get [comm.ErrMismatch].
 //
-// An exchange or a copy that fails, or whose context ends, breaks the grid on
+// An exchange, a reduction or a copy that fails, or whose context ends, breaks the grid on
 // every rank. A file that cannot be written or read is the same error on all of
 // them, and the grid stays usable.
 package grid

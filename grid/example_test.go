@@ -5,8 +5,10 @@ import (
 	"fmt"
 	"log"
 
+	"github.com/shmcomm/shmcomm/coll"
 	"github.com/shmcomm/shmcomm/comm"
 	"github.com/shmcomm/shmcomm/grid"
+	"github.com/shmcomm/shmcomm/internal/testing/conformance"
 )
 
 // Run alone, this is a ring of five cells on one rank, which is its own neighbor.
@@ -35,4 +37,31 @@ func Example() {
 	}
 	fmt.Println(f.Data)
 	// Output: [13 14 10 11 12 13 14 10 11]
+}
+
+// Two ranks have one and three cells of a ring. Each puts 1 in its cells and its ghosts.
+func ExampleField_Reduce() {
+	// This stands for comm.Main under "shmrun -n 2".
+	err := conformance.Job{Layout: "AA"}.Run(func(ctx context.Context, world *comm.Comm) error {
+		g, err := grid.New(ctx, world, grid.Config{Shape: []int{4}, Periodic: []bool{true}, Sizes: [][]int{{1, 3}}})
+		if err != nil {
+			return err
+		}
+		f, err := grid.NewField[int](g, 1)
+		if err != nil {
+			return err
+		}
+		for i := range f.Data {
+			f.Data[i] = 1
+		}
+		err = f.Reduce(ctx, grid.Faces, coll.Sum)
+		fmt.Println(f.Data)
+		return err
+	})
+	if err != nil {
+		log.Fatal(err)
+	}
+	// Unordered output:
+	// [1 3 1]
+	// [1 2 1 2 1]
 }

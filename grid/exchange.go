@@ -3,6 +3,7 @@ package grid
 import (
 	"context"
 
+	"github.com/shmcomm/shmcomm/coll"
 	"github.com/shmcomm/shmcomm/comm"
 	"github.com/shmcomm/shmcomm/internal/array"
 	"github.com/shmcomm/shmcomm/internal/collective"
@@ -14,6 +15,7 @@ import (
 var (
 	exchangeKind  = collective.Declare(collective.Kind{Name: "grid.Exchange"})
 	iexchangeKind = collective.Declare(collective.Kind{Name: "grid.Iexchange"})
+	reduceKind    = collective.Declare(collective.Kind{Name: "grid.Reduce", Reduces: true})
 )
 
 // Reach says which ghost cells an exchange fills. It leaves the others alone.
@@ -32,8 +34,10 @@ var reachNames = [reaches]string{Faces: "Faces", Corners: "Corners"}
 
 // An exchange is a field's of one reach.
 type exchange struct {
-	signed *datatype.Info // the element and the reach, for the signature
-	plan   *array.Plan    // nil until first used
+	signed *datatype.Info // the element, the reach and any depths that differ, for the signature
+	// Each is nil until first used.
+	plan    *array.Plan
+	pattern *array.Pattern // for reductions
 }
 
 // Exchange gives each ghost cell within reach its owner's value, whoever that is: also
@@ -65,6 +69,30 @@ func (f *Field[T]) Iexchange(reach Reach) comm.Request {
 	return comm.Request(handle)
 }
 
+// Reduce is [Field.Exchange] in reverse, for adding up what ranks have put in their ghosts. Each cell
+// becomes the combination of itself and then its ghosts within reach, by rank and within a rank by
+// their place in Data. Ghosts stay as they were, and those past an edge that is not periodic are ignored.
+//
+// Data may have up to 2³¹−1 cells. After the first, a reduction allocates nothing.
+func (f *Field[T]) Reduce(ctx context.Context, reach Reach, op coll.Op[T]) error {
+	var trade array.Trade
+	typed.Bind[T](&trade.Op, op)
+	return f.contents().reduce(ctx, reach, &trade)
+}
+
+func (f contents) reduce(ctx context.Context, reach Reach, trade *array.Trade) error {
+	call := typed.Call{Kind: reduceKind, Op: trade.Op.Code}
+	return f.onGhosts(ctx, &call, reach, func(x *collective.Context, e *exchange) (err error) {
+		if e.pattern == nil {
+			if e.pattern, err = f.part.GhostPattern(reach == Corners, f.elements); err != nil {
+				return err
+			}
+		}
+		trade.Owned, trade.Ghosts, trade.Size = f.data, f.data, f.part.Element.Size
+		return e.pattern.Run(ctx, x, trade)
+	})
+}
+
 // messages is nil for a field that is not from NewField.
 func (f contents) messages() *engine.Group {
 	if f.field == nil {
@@ -73,13 +101,24 @@ func (f contents) messages() *engine.Group {
 	return f.part.Group.Messages()
 }
 
-// exchange runs move as a collective, whose count is the depth of the ghosts.
+// exchange runs move as a collective.
 func (f contents) exchange(ctx context.Context, kind *collective.Kind, reach Reach, move func(contents, *array.Plan) error) error {
+	return f.onGhosts(ctx, &typed.Call{Kind: kind}, reach, func(x *collective.Context, e *exchange) error {
+		if e.plan == nil {
+			e.plan = f.part.GhostPlan(reach == Corners)
+		}
+		x.Bytes = e.plan.Sent
+		return move(f, e.plan)
+	})
+}
+
+// onGhosts runs body as a collective, whose count is the depth of the ghosts.
+func (f contents) onGhosts(ctx context.Context, call *typed.Call, reach Reach, body func(*collective.Context, *exchange) error) error {
 	if f.field == nil {
-		return unmade(kind)
+		return unmade(call.Kind)
 	}
-	call, valid := typed.Call{Kind: kind, Type: f.part.Element, Count: f.part.Ghost}, uint(reach) < reaches
-	if valid {
+	valid := uint(reach) < reaches
+	if call.Type, call.Count = f.part.Element, f.depth; valid {
 		call.Type = f.exchanges[reach].signed
 	}
 	return call.Run(ctx, f.grid.comm, func(x *collective.Context) error {
@@ -89,11 +128,6 @@ func (f contents) exchange(ctx context.Context, kind *collective.Kind, reach Rea
 		if err := f.part.Check(f.elements); err != nil {
 			return err
 		}
-		e := &f.exchanges[reach]
-		if e.plan == nil {
-			e.plan = f.part.GhostPlan(reach == Corners)
-		}
-		x.Bytes = e.plan.Sent
-		return move(f, e.plan)
+		return body(x, &f.exchanges[reach])
 	})
 }

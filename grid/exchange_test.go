@@ -35,8 +35,8 @@ func TestLargeFacesAndCopies(t *testing.T) {
 
 func TestRanksThatDisagreeGetAMismatch(t *testing.T) {
 	type fields struct {
-		thin, deep, columns *grid.Field[float64]
-		ints                *grid.Field[int64]
+		thin, deep, columns, lopsided *grid.Field[float64]
+		ints                          *grid.Field[int64]
 	}
 	type call func(context.Context, fields) error
 	exchange := func(ctx context.Context, f fields) error { return f.thin.Exchange(ctx, grid.Faces) }
@@ -49,6 +49,8 @@ func TestRanksThatDisagreeGetAMismatch(t *testing.T) {
 		{exchange, func(ctx context.Context, f fields) error { return f.thin.Exchange(ctx, grid.Corners) }, "rank 1 called grid.Exchange(1 × float64, Corners)"},
 		{exchange, func(ctx context.Context, f fields) error { return f.deep.Exchange(ctx, grid.Faces) }, "rank 1 called grid.Exchange(2 × float64, Faces)"},
 		{exchange, func(ctx context.Context, f fields) error { return f.ints.Exchange(ctx, grid.Faces) }, "1 × int64"},
+		{exchange, func(ctx context.Context, f fields) error { return f.lopsided.Exchange(ctx, grid.Faces) }, "(1 × float64, Faces, depths [1 0])"},
+		{exchange, func(ctx context.Context, f fields) error { return f.thin.Reduce(ctx, grid.Faces, coll.Sum) }, "rank 1 called grid.Reduce(1 × float64, Faces, Sum)"},
 		{exchange, read, "rank 1 called grid.ReadFile"},
 		{
 			func(ctx context.Context, f fields) error { return grid.Copy(ctx, f.thin, f.columns) },
@@ -65,7 +67,7 @@ func TestRanksThatDisagreeGetAMismatch(t *testing.T) {
 			commtest.RunHosts(t, hosts, func(ctx context.Context, c *comm.Comm) error {
 				g := must(grid.New(ctx, c, grid.Config{Shape: []int{8, 8}}))
 				columns := must(grid.New(ctx, c, grid.Config{Shape: []int{8, 8}, Ranks: []int{1, 2}}))
-				f := fields{must(grid.NewField[float64](g, 1)), must(grid.NewField[float64](g, 2)), must(grid.NewField[float64](columns, 0)), must(grid.NewField[int64](g, 1))}
+				f := fields{must(grid.NewField[float64](g, 1)), must(grid.NewField[float64](g, 2)), must(grid.NewField[float64](columns, 0)), must(grid.NewField[float64](g, 1, 0)), must(grid.NewField[int64](g, 1))}
 				wantError(t, []call{d.first, d.second}[c.Rank()](ctx, f), comm.ErrMismatch, d.text)
 				return coll.Barrier(ctx, c)
 			})
@@ -92,6 +94,9 @@ func TestAFailureOnOneRankReachesAll(t *testing.T) {
 	for text, mistake := range map[string]func(context.Context, *grid.Grid, *grid.Field[int]) error{
 		"reach is 2": func(ctx context.Context, _ *grid.Grid, f *grid.Field[int]) error {
 			return f.Exchange(ctx, 2)
+		},
+		"operator is nil": func(ctx context.Context, _ *grid.Grid, f *grid.Field[int]) error {
+			return f.Reduce(ctx, grid.Faces, nil)
 		},
 		"len(Data) is 1": func(ctx context.Context, _ *grid.Grid, f *grid.Field[int]) error {
 			f.Data = f.Data[:1]
@@ -243,7 +248,7 @@ func TestRepeatedCallsDoNotAllocate(t *testing.T) {
 			var err error
 			round := func() {
 				_, waitErr := f.Iexchange(grid.Corners).Wait(ctx)
-				err = cmp.Or(err, waitErr, f.Exchange(ctx, grid.Faces), grid.Copy(ctx, other, f), grid.Copy(ctx, other, other))
+				err = cmp.Or(err, waitErr, f.Exchange(ctx, grid.Faces), f.Reduce(ctx, grid.Corners, coll.Max), grid.Copy(ctx, other, f), grid.Copy(ctx, other, other))
 				f.Data[f.Index(0, 0, 32*c.Rank())]++
 			}
 			if c.Rank() == 1 {

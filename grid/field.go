@@ -3,6 +3,7 @@ package grid
 import (
 	"fmt"
 	"math"
+	"slices"
 
 	"github.com/shmcomm/shmcomm/comm"
 	"github.com/shmcomm/shmcomm/internal/array"
@@ -28,8 +29,9 @@ type hidden = array.Hidden
 
 // A field is all that does not depend on T.
 type field struct {
-	grid *Grid
-	part *array.Part
+	grid  *Grid
+	part  *array.Part
+	depth int // of its deepest ghosts
 
 	exchanges [reaches]exchange
 	copies    []*copyPlan // the last few into this field, oldest first
@@ -41,9 +43,9 @@ type field struct {
 const maxGhost = 1 << 20
 
 // NewField returns a field of zeros, with ghost cells that deep on every side of the
-// block. It involves no other rank, but a field is exchanged only with fields of the
-// same type and depth. T must be pointer-free.
-func NewField[T any](g *Grid, ghost int) (*Field[T], error) {
+// block: one depth, or one for each axis. It involves no other rank, but a field is exchanged
+// only with fields of the same type and depths. T must be pointer-free.
+func NewField[T any](g *Grid, ghost ...int) (*Field[T], error) {
 	inner, elements, err := newField(g, datatype.Of[T](), ghost)
 	if err != nil {
 		rank := comm.NoRank
@@ -62,16 +64,22 @@ func NewField[T any](g *Grid, ghost int) (*Field[T], error) {
 	return f, nil
 }
 
-func newField(g *Grid, element *datatype.Info, ghost int) (f *field, elements int, err error) {
+func newField(g *Grid, element *datatype.Info, ghost []int) (f *field, elements int, err error) {
 	switch {
 	case g == nil:
 		return nil, 0, errNilGrid
 	case !element.Plain:
 		return nil, 0, typed.Invalid("%s holds pointers, so it cannot travel as bytes", element.Type)
-	case ghost < 0 || ghost > maxGhost:
-		return nil, 0, typed.Invalid("ghost is %d; it must be from 0 to %d", ghost, maxGhost)
+	case len(ghost) != 1 && len(ghost) != len(g.layout.Shape):
+		return nil, 0, typed.Invalid("ghost has %d depths; give one, or one for each of the %d axes", len(ghost), len(g.layout.Shape))
 	}
-	f = &field{grid: g, part: array.NewPart(g.group(), g.layout, element, ghost)}
+	var depths [array.MaxAxes]int
+	for axis := range g.layout.Shape {
+		if depths[axis] = ghost[axis%len(ghost)]; depths[axis] < 0 || depths[axis] > maxGhost {
+			return nil, 0, typed.Invalid("ghost is %d; it must be from 0 to %d", depths[axis], maxGhost)
+		}
+	}
+	f = &field{grid: g, part: array.NewPart(g.group(), g.layout, element, depths), depth: slices.Max(ghost)}
 	size := f.part.Memory.Size[:len(g.layout.Shape)]
 	elements, ok := array.Product(size, math.MaxInt>>16/max(element.Size, 1))
 	if !ok {
@@ -81,6 +89,9 @@ func newField(g *Grid, element *datatype.Info, ghost int) (f *field, elements in
 		return nil, 0, typed.Invalid("cannot allocate %s × %s: %v", array.Spell(size), element.Type, err)
 	}
 	for reach, name := range reachNames {
+		if slices.Min(ghost) != f.depth {
+			name += fmt.Sprint(", depths ", ghost)
+		}
 		f.exchanges[reach].signed = datatype.Qualified(element, name)
 	}
 	return f, elements, nil

@@ -28,6 +28,9 @@ type Config struct {
 	Ranks []int
 	// Periodic says which axes wrap round. Nil means none.
 	Periodic []bool
+	// Sizes gives, for each axis, the cells of each of its blocks. They may be 0, and must
+	// sum to the Shape. It sets Ranks. Where it is nil, or an axis is, the blocks are even.
+	Sizes [][]int
 }
 
 // A Grid is an array's cells, divided among the ranks of a communicator. Its
@@ -44,7 +47,7 @@ func New(ctx context.Context, c *comm.Comm, config Config) (*Grid, error) {
 	var g *Grid
 	call := typed.Call{Kind: newKind}
 	err := call.Run(ctx, c, func(x *collective.Context) error {
-		layout, err := array.NewLayout(array.Layout(config), x.Size())
+		layout, err := array.NewLayout(array.Wish(config), x.Size())
 		if err := array.AgreeOn(ctx, x, fmt.Sprint(layout), err); err != nil {
 			return err
 		}
@@ -91,7 +94,7 @@ func (g *Grid) Shift(axis, by int) (from, to int) {
 }
 
 // Block returns the first cell that a rank owns, and how many it owns along each axis.
-// Each axis is divided as by spmd.Block0, so with more ranks than cells some blocks are empty.
+// An axis without Sizes is divided as by spmd.Block0, so with more ranks than cells some blocks are empty.
 func (g *Grid) Block(rank int) (start, size []int) {
 	g.checkRank("Block", rank)
 	block, axes := g.layout.Block(rank, 1), len(g.layout.Shape)

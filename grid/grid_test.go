@@ -90,6 +90,13 @@ func TestMistakesInMakingAGridLeaveTheCommunicatorUsable(t *testing.T) {
 			{grid.Config{Shape: good.Shape, Ranks: []int{2, 0}}, comm.ErrInvalid, "3 ranks"},
 			{grid.Config{Shape: good.Shape, Ranks: []int{-1, -3}}, comm.ErrInvalid, "3 ranks"},
 			{grid.Config{Shape: good.Shape, Periodic: []bool{true}}, comm.ErrInvalid, "Periodic has 1"},
+			{grid.Config{Shape: good.Shape, Sizes: [][]int{{1, 1, 2}}}, comm.ErrInvalid, "Sizes has 1"},
+			{grid.Config{Shape: good.Shape, Sizes: [][]int{nil, {1, 1, 1}}}, comm.ErrInvalid, "Sizes[1] sums to 3"},
+			{grid.Config{Shape: good.Shape, Sizes: [][]int{{}, nil}}, comm.ErrInvalid, "Sizes[0] sums to 0"},
+			{grid.Config{Shape: good.Shape, Sizes: [][]int{{4, -1, 1}, nil}}, comm.ErrInvalid, "Sizes[0][1] is -1"},
+			{grid.Config{Shape: good.Shape, Sizes: [][]int{{1, 3}, nil}}, comm.ErrInvalid, "Sizes makes Ranks [2 0]"},
+			{grid.Config{Shape: good.Shape, Sizes: [][]int{{1, 1, 2}, nil}, Ranks: []int{1, 3}}, comm.ErrInvalid, "Ranks[0] is 1"},
+			{grid.Config{Shape: good.Shape, Sizes: [][]int{{1, 0, 3}, nil}}, comm.ErrMismatch, "axis 0 cut at [1 1]"},
 			{grid.Config{Shape: []int{4, 5}}, comm.ErrMismatch, "rank 2 gave 4 × 5 cells"},
 			{grid.Config{Shape: good.Shape, Periodic: []bool{false, true}}, comm.ErrMismatch, "periodic"},
 		} {
@@ -105,6 +112,12 @@ func TestMistakesInMakingAGridLeaveTheCommunicatorUsable(t *testing.T) {
 		wantError(t, err, comm.ErrInvalid, "grid.NewField", "pointers")
 		_, err = grid.NewField[int](g, -1)
 		wantError(t, err, comm.ErrInvalid, "ghost is -1")
+		_, err = grid.NewField[int](g, 1, -2)
+		wantError(t, err, comm.ErrInvalid, "ghost is -2")
+		_, err = grid.NewField[int](g)
+		wantError(t, err, comm.ErrInvalid, "0 depths")
+		_, err = grid.NewField[int](g, 1, 1, 1)
+		wantError(t, err, comm.ErrInvalid, "3 depths")
 		_, err = grid.NewField[[1 << 20]int](g, 1<<20)
 		wantError(t, err, comm.ErrInvalid, "cannot allocate")
 		return must(grid.NewField[struct{}](g, 1)).Exchange(ctx, grid.Corners)
@@ -121,6 +134,7 @@ func TestNilIsInvalid(t *testing.T) {
 	wantError(t, err, comm.ErrInvalid)
 	for _, f := range []*grid.Field[int]{nil, {}} {
 		for _, err := range []error{
+			f.Reduce(ctx, grid.Faces, coll.Sum),
 			f.Exchange(ctx, grid.Faces), comm.WaitAll(ctx, f.Iexchange(grid.Faces)), grid.Copy(ctx, f, f), f.WriteFile(ctx, "x"), f.ReadFile(ctx, "x"),
 		} {
 			wantError(t, err, comm.ErrInvalid, "NewField")

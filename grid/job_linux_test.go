@@ -29,7 +29,7 @@ func TestMain(m *testing.M) {
 
 func everything(ctx context.Context, c *comm.Comm) error {
 	shape := []int{8, 150, 130}
-	s := scenario{One: grid.Config{Shape: shape, Ranks: []int{0, 1, 1}, Periodic: []bool{true, false, true}}, Other: grid.Config{Shape: shape}, Ghosts: [2]int{1, 2}}
+	s := scenario{One: grid.Config{Shape: shape, Ranks: []int{0, 1, 1}, Periodic: []bool{true, false, true}}, Other: grid.Config{Shape: shape}, Ghosts: [2][]int{{1, 1, 1}, {2, 2, 2}}}
 	return play(ctx, c, s, os.Args[1], asFloat)
 }
 

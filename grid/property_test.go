@@ -44,19 +44,24 @@ func cells(start, size []int) iter.Seq[[]int] {
 // A sample is a field whose cells can be told from their values.
 type sample[T comparable] struct {
 	*grid.Field[T]
-	grid        *grid.Grid
-	config      grid.Config
-	rank, ghost int
-	value       func(int) T
+	grid   *grid.Grid
+	config grid.Config
+	rank   int
+	ghosts []int // on each axis
+	value  func(int) T
 }
 
 func newSample[T comparable](ctx context.Context, c *comm.Comm, config grid.Config, ghost int, value func(int) T) (*sample[T], error) {
+	return newSampleOf(ctx, c, config, slices.Repeat([]int{ghost}, len(config.Shape)), value)
+}
+
+func newSampleOf[T comparable](ctx context.Context, c *comm.Comm, config grid.Config, ghosts []int, value func(int) T) (*sample[T], error) {
 	g, err := grid.New(ctx, c, config)
 	if err != nil {
 		return nil, err
 	}
-	f, err := grid.NewField[T](g, ghost)
-	return &sample[T]{f, g, config, c.Rank(), ghost, value}, err
+	f, err := grid.NewField[T](g, ghosts...)
+	return &sample[T]{f, g, config, c.Rank(), ghosts, value}, err
 }
 
 // wanted yields each place in Data with its value, if the cells that lie outside the
@@ -69,8 +74,8 @@ func (s *sample[T]) wanted(outsideOn int) iter.Seq2[[]int, T] {
 		}
 		from, extent := slices.Clone(start), slices.Clone(size)
 		for axis := range from {
-			from[axis] -= s.ghost
-			extent[axis] += 2 * s.ghost
+			from[axis] -= s.ghosts[axis]
+			extent[axis] += 2 * s.ghosts[axis]
 		}
 		for cell := range cells(from, extent) {
 			index, outside, exists := 0, 0, true
@@ -119,7 +124,7 @@ func (s *sample[T]) check(after string, outsideOn int) error {
 type scenario struct {
 	Hosts        string
 	One, Other   grid.Config
-	Ghosts       [2]int
+	Ghosts       [2][]int
 	Sizes        engine.Sizes
 	Timing       progress.Timing
 	Chunk, Waits int
@@ -128,7 +133,7 @@ type scenario struct {
 func drawScenario(r *rand.Rand) scenario {
 	s := scenario{Sizes: engine.DefaultSizes, Timing: progress.UntimedWaits, Chunk: 100 << r.IntN(10), Waits: r.IntN(3)}
 	hosts := 1 + r.IntN(3)
-	for range []int{1, 2, 2, 3, 4, 6, 7, 8, 12, 18}[r.IntN(10)] {
+	for range []int{1, 2, 2, 3, 4, 5, 6, 7, 8, 9, 12, 18}[r.IntN(12)] {
 		s.Hosts += string(rune('A' + r.IntN(hosts)))
 	}
 	axes := []int{1, 2, 2, 3, 3, 4, 5, 8}[r.IntN(8)]
@@ -137,7 +142,7 @@ func drawScenario(r *rand.Rand) scenario {
 		shape[axis] = 1 + r.IntN(1+r.IntN([]int{1: 300, 60, 20, 8, 4, 8: 2}[axes]))
 	}
 	for i, config := range []*grid.Config{&s.One, &s.Other} {
-		*config = grid.Config{Shape: shape, Ranks: slices.Repeat([]int{1}, axes), Periodic: make([]bool, axes)}
+		*config = grid.Config{Shape: shape, Ranks: slices.Repeat([]int{1}, axes), Periodic: make([]bool, axes), Sizes: make([][]int, axes)}
 		for left, factor := len(s.Hosts), 2; left > 1; factor++ {
 			for ; left%factor == 0; left /= factor {
 				config.Ranks[r.IntN(axes)] *= factor
@@ -145,11 +150,17 @@ func drawScenario(r *rand.Rand) scenario {
 		}
 		for axis := range axes {
 			config.Periodic[axis] = r.IntN(2) == 0
+			if r.IntN(3) == 0 {
+				config.Sizes[axis] = drawSizes(r, shape[axis], config.Ranks[axis])
+			}
 			if r.IntN(4) == 0 {
 				config.Ranks[axis] = 0
 			}
+			s.Ghosts[i] = append(s.Ghosts[i], r.IntN([]int{1: 9, 6, 4, 3, 2, 8: 2}[axes]))
 		}
-		s.Ghosts[i] = r.IntN([]int{1: 9, 6, 4, 3, 2, 8: 2}[axes])
+		if r.IntN(2) == 0 {
+			s.Ghosts[i] = slices.Repeat(s.Ghosts[i][:1], axes)
+		}
 	}
 	s.Sizes.StageSlot = 4 << 10
 	if r.IntN(2) == 0 { // messages are cut up, lanes fill, and some must be offered
@@ -161,14 +172,29 @@ func drawScenario(r *rand.Rand) scenario {
 	return s
 }
 
+// drawSizes makes uneven blocks, many of them empty.
+func drawSizes(r *rand.Rand, cells, blocks int) []int {
+	sizes := make([]int, blocks)
+	for cells > 0 {
+		n := 1 + r.IntN(cells)
+		sizes[r.IntN(blocks)] += n
+		cells -= n
+	}
+	return sizes
+}
+
+func (s scenario) run(ctx context.Context, f func(context.Context, *comm.Comm) error) error {
+	config := collective.Config{Config: engine.Config{Sizes: s.Sizes, Timing: s.Timing, SingleCopy: true}}
+	return inprocess.Run(ctx, []rune(s.Hosts), config, func(ctx context.Context, world *collective.Comm) error { return f(ctx, (*comm.Comm)(world)) })
+}
+
 func TestEveryGhostCopyAndFileIsRight(t *testing.T) {
 	defer func(low, high int) { store.MinChunk, store.MaxChunk = low, high }(store.MinChunk, store.MaxChunk)
 	for seed := range 250 / jobtest.Thinning() {
 		s, path := drawScenario(rand.New(rand.NewPCG(uint64(seed), 1))), filepath.Join(t.TempDir(), "f.npy")
 		store.MinChunk, store.MaxChunk = 1, s.Chunk
-		config := collective.Config{Config: engine.Config{Sizes: s.Sizes, Timing: s.Timing, SingleCopy: true}}
-		err := inprocess.Run(t.Context(), []rune(s.Hosts), config, func(ctx context.Context, world *collective.Comm) error {
-			switch c := (*comm.Comm)(world); seed % 6 {
+		err := s.run(t.Context(), func(ctx context.Context, c *comm.Comm) error {
+			switch seed % 6 {
 			case 0:
 				return play(ctx, c, s, path, func(i int) uint8 { return uint8(i ^ i>>8) })
 			case 1:
@@ -188,16 +214,16 @@ func TestEveryGhostCopyAndFileIsRight(t *testing.T) {
 }
 
 func play[T comparable](ctx context.Context, c *comm.Comm, s scenario, path string, value func(int) T) error {
-	one, err := newSample(ctx, c, s.One, s.Ghosts[0], value)
+	one, err := newSampleOf(ctx, c, s.One, s.Ghosts[0], value)
 	if err != nil {
 		return err
 	}
-	other, err := newSample(ctx, c, s.Other, s.Ghosts[1], value)
+	other, err := newSampleOf(ctx, c, s.Other, s.Ghosts[1], value)
 	if err != nil {
 		return err
 	}
 	twin := *one
-	if twin.Field, err = grid.NewField[T](one.grid, one.ghost); err != nil {
+	if twin.Field, err = grid.NewField[T](one.grid, one.ghosts...); err != nil {
 		return err
 	}
 	steps := []func() error{
@@ -230,6 +256,11 @@ func play[T comparable](ctx context.Context, c *comm.Comm, s scenario, path stri
 		}
 	}
 	start, size := one.grid.Block(c.Rank())
+	for axis, sizes := range s.One.Sizes {
+		if sizes != nil && size[axis] != sizes[one.grid.Coords(c.Rank())[axis]] {
+			return fmt.Errorf("the block has %v cells", size)
+		}
+	}
 	for cell := range cells(start, size) {
 		if owner := one.grid.Owner(cell...); owner != c.Rank() {
 			return fmt.Errorf("the owner of %v is said to be %d", cell, owner)

@@ -1,5 +1,7 @@
 package array
 
+import "slices"
+
 // A span is cells along one axis that the ranks at one place hold, as their own
 // or as ghosts, and that those at one place own.
 type span struct {
@@ -11,13 +13,13 @@ type span struct {
 // spans lists, in one order on all ranks, those that the ranks at a place hold and those that they own.
 func (l *Layout) spans(axis, place, ghost int) (held, owned []span) {
 	cells := l.Shape[axis]
-	for holder := range min(l.Ranks[axis], cells) {
+	for holder := range l.Ranks[axis] {
 		block := l.share(axis, holder)
 		at, end := block.Start-ghost, block.Start+block.Len+ghost
 		if !l.Periodic[axis] {
 			at, end = max(at, 0), min(end, cells)
 		}
-		for at < end {
+		for block.Len > 0 && at < end {
 			s := span{holder: holder, at: at, source: Wrap(at, cells), ghost: at != block.Start}
 			s.owner = l.PlaceOf(axis, s.source)
 			theirs := l.share(axis, s.owner)
@@ -34,15 +36,19 @@ func (l *Layout) spans(axis, place, ghost int) (held, owned []span) {
 	return held, owned
 }
 
+// allSpans are this rank's, for each axis.
+func (p *Part) allSpans() (held, owned [MaxAxes][]span) {
+	coords := p.Layout.Coords(p.Group.Rank())
+	for axis := range p.Layout.Shape {
+		held[axis], owned[axis] = p.Layout.spans(axis, coords[axis], p.Ghost[axis])
+	}
+	return held, owned
+}
+
 // GhostPlan fills p's ghost cells straight from their owners, in one round.
 func (p *Part) GhostPlan(corners bool) *Plan {
-	l, me := p.Layout, p.Group.Rank()
-	var held, owned [MaxAxes][]span
-	for axis, place := range l.Coords(me) {
-		if axis < len(l.Shape) {
-			held[axis], owned[axis] = l.spans(axis, place, p.Ghost)
-		}
-	}
+	me := p.Group.Rank()
+	held, owned := p.allSpans()
 	b := newBuilder(p.Group, p.Memory, p.Memory)
 	p.ghostBoxes(&held, corners, func(_, owner int, ghosts, source Box) {
 		if owner == me {
@@ -57,6 +63,39 @@ func (p *Part) GhostPlan(corners bool) *Plan {
 		}
 	})
 	return b.plan(allAtOnce).interleave()
+}
+
+// GhostPattern pairs the cells that GhostPlan would. Both of its arrays are p's memory, which has that many cells.
+// Spans come in the order of their cells, so a rank's ghosts of one cell are listed as they lie in its memory.
+func (p *Part) GhostPattern(corners bool, cells int) (*Pattern, error) {
+	if cells > MaxListed {
+		return nil, invalid("the block has %d cells with its ghosts; the limit for a reduction is %d", cells, MaxListed)
+	}
+	held, owned := p.allSpans()
+	ghosts, sources := make([][]uint32, p.Group.Size()), make([][]uint32, p.Group.Size())
+	p.ghostBoxes(&held, corners, func(_, owner int, box, _ Box) { ghosts[owner] = p.appendCells(ghosts[owner], &box, 0, 0) })
+	p.ghostBoxes(&owned, corners, func(holder, _ int, _, box Box) { sources[holder] = p.appendCells(sources[holder], &box, 0, 0) })
+	return NewPattern(p.Group, listOf(ghosts), listOf(sources), cells), nil
+}
+
+// appendCells lists those of a box that lie in one layer of p's memory, counted over the axes before axis.
+func (p *Part) appendCells(cells []uint32, box *Box, axis, layer int) []uint32 {
+	if axis == len(p.Layout.Shape) {
+		return append(cells, uint32(layer))
+	}
+	first := layer*p.Memory.Size[axis] + box.Start[axis] - p.Memory.Start[axis]
+	for i := range box.Size[axis] {
+		cells = p.appendCells(cells, box, axis+1, first+i)
+	}
+	return cells
+}
+
+func listOf(byRank [][]uint32) List {
+	list := List{slices.Concat(byRank...), []int{0}}
+	for rank, cells := range byRank {
+		list.Starts = append(list.Starts, list.Starts[rank]+len(cells))
+	}
+	return list
 }
 
 // cachedPart is how many bytes of a box lie on so few cache lines that those of

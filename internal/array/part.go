@@ -10,19 +10,19 @@ type Part struct {
 	Group   *collective.Group
 	Layout  *Layout
 	Element *datatype.Info
-	Ghost   int
-	Memory  Box // its block, with the ghost cells unless that is empty
+	Ghost   [MaxAxes]int // how deep on each axis
+	Memory  Box          // its block, with the ghost cells unless that is empty
 }
 
 // NewPart describes this rank's.
-func NewPart(g *collective.Group, l *Layout, element *datatype.Info, ghost int) *Part {
+func NewPart(g *collective.Group, l *Layout, element *datatype.Info, ghost [MaxAxes]int) *Part {
 	p := &Part{Group: g, Layout: l, Element: element, Ghost: ghost, Memory: l.Block(g.Rank(), element.Size)}
 	if p.Memory.Empty() {
 		return p
 	}
 	for axis := range l.Shape {
-		p.Memory.Start[axis] -= ghost
-		p.Memory.Size[axis] += 2 * ghost
+		p.Memory.Start[axis] -= ghost[axis]
+		p.Memory.Size[axis] += 2 * ghost[axis]
 	}
 	return p
 }
