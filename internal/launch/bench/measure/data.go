@@ -30,6 +30,13 @@ func (t *trial) acquireBuffers() error {
 	} else {
 		t.srcMemory, t.dstMemory = grow(&t.heapSrc, srcLen+slack), grow(&t.heapDst, dstLen+slack)
 	}
+	t.cutBuffers(srcLen, dstLen)
+	runtime.GC() // or the benchmark's own garbage would be collected while it times
+	return nil
+}
+
+// cutBuffers makes every view of the trial's memory, and fills it.
+func (t *trial) cutBuffers(srcLen, dstLen int) {
 	t.src, t.dst = aligned(t.srcMemory)[:srcLen], aligned(t.dstMemory)[:dstLen]
 	t.srcFloats, t.dstFloats = words[float64](t.src), words[float64](t.dst)
 	if t.op.wideSrc {
@@ -40,8 +47,6 @@ func (t *trial) acquireBuffers() error {
 	}
 	t.rewrite()
 	clear(t.dst)
-	runtime.GC() // or the benchmark's own garbage would be collected while it times
-	return nil
 }
 
 func grow(buf *[]byte, n int) []byte {

@@ -4,11 +4,8 @@ import "github.com/shmcomm/shmcomm/comm"
 
 // neighbourly operations have every rank exchange with the ranks beside it in a ring.
 var neighbourly = []*Operation{
-	{Name: "sendrecv", Pairwise: true, prepare: shift, check: func(t *trial) error {
-		left, _ := t.neighbours()
-		return t.checkCopy(t.dst, left, 0)
-	}},
-	{Name: "halo", Pairwise: true, twoSided: true, prepare: halo, check: checkHalo},
+	{Name: "sendrecv", Pairwise: true, prepare: shift, check: checkShift},
+	{Name: "halo", Pairwise: true, parts: 2, prepare: halo, check: checkHalo},
 }
 
 func (t *trial) neighbours() (left, right int) {
@@ -22,6 +19,11 @@ func shift(t *trial) error {
 		return err
 	}
 	return nil
+}
+
+func checkShift(t *trial) error {
+	left, _ := t.neighbours()
+	return t.checkCopy(t.dst, left, 0)
 }
 
 // halo keeps the left edge in a buffer's first block, and the right in its second.

@@ -23,7 +23,7 @@ type Operation struct {
 	oneWord          bool // the data is one number, whatever size is asked for
 	sums             bool // the data is float64s to add, and not bytes to move
 	wideSrc, wideDst bool // the buffer holds a block for every rank
-	twoSided         bool // both buffers hold a block for each of two neighbours
+	parts            int  // blocks in both buffers, if more than one: one for each request
 	windowed         bool // dst holds a block for each message of a window
 	cubic            bool // a cube stands in for the buffers
 
@@ -34,7 +34,7 @@ type Operation struct {
 }
 
 // Operations lists everything that can be timed.
-var Operations = slices.Concat(pairwise, neighbourly, faces, oneSided, conns, collectives, narrow, values)
+var Operations = slices.Concat(pairwise, neighbourly, requested, faces, oneSided, conns, collectives, narrow, values)
 
 // Find looks an operation up by name.
 func Find(name string) (*Operation, error) {
@@ -90,8 +90,8 @@ func (op *Operation) lengths(bytes, ranks int) (src, dst int) {
 		return 0, 0
 	}
 	src, dst = bytes, bytes
-	if op.twoSided {
-		return 2 * bytes, 2 * bytes
+	if op.parts > 0 {
+		return op.parts * bytes, op.parts * bytes
 	}
 	if op.windowed {
 		dst *= window

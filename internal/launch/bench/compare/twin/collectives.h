@@ -51,7 +51,7 @@ static bool checkReduceScatter(void) { return checkSum(dst, self); }
 static bool checkSplit(void) { return partRank == size - 1 - self && partSize == size; }
 
 static const struct operation collectives[] = {
-	{"barrier", .call = barrier, .check = checkNothing},
+	{"barrier", .dataless = true, .call = barrier, .check = checkNothing},
 	{"bcast", .call = bcast, .check = checkBcast},
 	{"reduce", .sums = true, .call = reduce, .check = checkReduce},
 	{"allreduce", .sums = true, .call = allreduce, .check = checkAllreduce},
@@ -64,7 +64,7 @@ static const struct operation collectives[] = {
 	{"allgatherv", .wideDst = true, .prepare = prepareBlocks, .call = allgatherv, .check = checkAllgather},
 	{"alltoall", .wideSrc = true, .wideDst = true, .call = alltoall, .check = checkAlltoall},
 	{"alltoallv", .wideSrc = true, .wideDst = true, .prepare = prepareBlocks, .call = alltoallv, .check = checkAlltoall},
-	{"split", .call = split, .check = checkSplit},
+	{"split", .dataless = true, .call = split, .check = checkSplit},
 	// To MPI, a number is a buffer of one element.
 	{"allreducevalue", .sums = true, .call = allreduce, .check = checkAllreduce},
 	{"bcastvalue", .call = bcast, .check = checkBcast},

@@ -44,7 +44,7 @@ static bool checkGathered(int block) {
 }
 
 static bool checkSum(const unsigned char *got, int block) {
-	int64_t n = bytes / wordSize, first = size * block * n;
+	int64_t n = dstLen / wordSize, first = size * block * n;
 	for (int rank = 0; rank < size; rank++)
 		first += seed(rank);
 	for (int64_t i = 0; i < n; i++)

@@ -16,10 +16,10 @@ static void prepareCube(int axis) {
 	outerStride = axis == 2 ? plane : (size_t)side;
 	innerStride = axis == 2 ? side : 1;
 	for (int layer = 0; layer < layers; layer++) {
-		int whole[] = {side, side, side}, part[] = {edge, edge, edge}, start[] = {1, 1, 1};
+		int cube[] = {side, side, side}, part[] = {edge, edge, edge}, start[] = {1, 1, 1};
 		part[axis] = 1;
 		start[axis] = places[layer];
-		MPI_Type_create_subarray(3, whole, part, start, MPI_ORDER_C, MPI_DOUBLE, &layerTypes[layer]);
+		MPI_Type_create_subarray(3, cube, part, start, MPI_ORDER_C, MPI_DOUBLE, &layerTypes[layer]);
 		MPI_Type_commit(&layerTypes[layer]);
 	}
 	grow(&src, &srcRoom, plane * side * wordSize);

@@ -63,6 +63,6 @@ static const struct operation messages[] = {
 	{"bw", .messages = window, .call = oneWay, .check = checkOneWay},
 	{"window", .messages = window, .windowed = true, .call = oneWay, .check = checkOneWay},
 	{"sendrecv", .call = shift, .check = checkShift},
-	{"halo", .twoSided = true, .call = halo, .check = checkHalo},
+	{"halo", .parts = 2, .call = halo, .check = checkHalo},
 	{NULL},
 };

@@ -6,7 +6,8 @@ enum { dataTag, ackTag, leftwardTag, rightwardTag };
 struct operation {
 	const char *name;
 	int messages; // in a call that only rank 0 times; 0 if every rank times it
-	bool sums, wideSrc, wideDst, twoSided, windowed;
+	int parts;    // blocks in both buffers, if more than one
+	bool dataless, sums, wideSrc, wideDst, windowed;
 	void (*prepare)(void), (*finish)(void); // may be null
 	void (*rewrite)(void);                  // null unless its data is of another kind than the rest
 	void (*call)(void);
@@ -29,6 +30,14 @@ static _Noreturn void fail(const char *problem, const char *arg) {
 	fprintf(stderr, "rank %d: %s: %s\n", self, arg, problem);
 	MPI_Abort(MPI_COMM_WORLD, 1);
 	exit(1);
+}
+
+static const struct operation *find(const char *name);
+
+static void setLengths(void) {
+	size_t length = (size_t)bytes * (op->parts ? op->parts : 1);
+	srcLen = length * (op->wideSrc ? size : 1);
+	dstLen = length * (op->wideDst ? size : op->windowed ? window : 1);
 }
 
 static void grow(unsigned char **buf, size_t *room, size_t n) {

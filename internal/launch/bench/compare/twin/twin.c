@@ -24,12 +24,14 @@
 #include "collectives.h"
 #include "faces.h"
 #include "messages.h"
+#include "mix.h"
 #include "onesided.h"
+#include "requests.h"
 
 #include "loop.h"
 
 static const struct operation *find(const char *name) {
-	static const struct operation *const tables[] = {messages, faces, oneSided, collectives};
+	static const struct operation *const tables[] = {messages, requested, faces, oneSided, collectives, mix};
 	for (size_t i = 0; i < sizeof tables / sizeof *tables; i++)
 		for (const struct operation *each = tables[i]; each->name; each++)
 			if (strcmp(each->name, name) == 0)
@@ -50,8 +52,7 @@ static struct timing measure(const char *arg) {
 	timed = !op->messages || self == 0;
 	root = 0;
 
-	dstLen = (size_t)bytes * (op->wideDst ? size : op->twoSided ? 2 : op->windowed ? window : 1);
-	srcLen = (size_t)bytes * (op->wideSrc ? size : op->twoSided ? 2 : 1);
+	setLengths();
 	grow(&src, &srcRoom, srcLen + wordSize);
 	grow(&dst, &dstRoom, dstLen + wordSize);
 	if (op->prepare)
