@@ -3,7 +3,6 @@
 package bench
 
 import (
-	"encoding/json"
 	"os"
 	"testing"
 
@@ -13,7 +12,7 @@ import (
 
 // The rows cover every operation of the C twin, and both transports.
 func TestTwinUnderMPICH(t *testing.T) {
-	wantRows(t, "-rounds 1 -peers mpich ^bound/(barrier|split|allgather/|alltoall/|halo/1K|inplace/1K|face..../8K) ^(bound|tcp)/.*/(8|64)B", 32, "mpich")
+	wantRows(t, "-rounds 1 -peers mpich -sizes 1000 ^bound/ ^tcp/", 39, "mpich")
 }
 
 func TestTwinUnderOpenMPIAcrossHosts(t *testing.T) {
@@ -22,13 +21,9 @@ func TestTwinUnderOpenMPIAcrossHosts(t *testing.T) {
 		t.Fatal("set SHMCOMM_TEST_CONDA as .ci/run does")
 	}
 	out, err := child.Output(t.Context(), nil, "./veth", jobtest.Shmrun(t), "bench", "compare", "-H", "a,b,c,d,e,f", "-one-machine",
-		"-mpi", openMPI, "-rounds", "1", "-time", "1ms", "-format", "json", "/(window|allreduce)/8B")
+		"-mpi", openMPI, "-rounds", "1", "-time", "1ms", "-format", "csv", "-sizes", "8", "/(window|mix)/")
 	if err != nil {
 		t.Fatal(err)
 	}
-	var r comparison
-	if err := json.Unmarshal([]byte(out), &r); err != nil {
-		t.Fatalf("%v in\n%s", err, out)
-	}
-	r.want(t, 3, "openmpi")
+	wantJudged(t, out, 4, "openmpi")
 }

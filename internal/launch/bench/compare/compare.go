@@ -8,6 +8,7 @@ import (
 	"flag"
 	"fmt"
 	"io"
+	"math/rand/v2"
 	"os"
 	"regexp"
 	"slices"
@@ -16,16 +17,18 @@ import (
 
 	"github.com/shmcomm/shmcomm/internal/job"
 	"github.com/shmcomm/shmcomm/internal/launch/bench/output"
+	"github.com/shmcomm/shmcomm/internal/launch/bench/spec"
 	"github.com/shmcomm/shmcomm/internal/sys"
 )
 
 const usage = `usage: shmrun bench compare [flags] [pattern ...]
 
-Times this library beside Open MPI, MPICH and Intel MPI. Patterns are regular
-expressions that pick rows by name; with none, every row runs, which takes minutes.
+Times this library beside Open MPI, MPICH and Intel MPI, at sizes drawn from a seed. Patterns
+are regular expressions that pick rows by name; with none, every row runs, which takes minutes.
 
-  shmrun bench compare -o ratios.svg -o table.md
-  shmrun bench compare -rounds 5 ^bound/latency barrier
+  shmrun bench compare -o rows.csv ^bound/
+  shmrun bench compare -seed 7 ^crowded /barrier
+  shmrun bench compare -sizes 8:16M ^bound/i?allreduce/
   shmrun bench compare -H a,b,c,d,e,f ^2x4/
 
 `
@@ -34,6 +37,7 @@ expressions that pick rows by name; with none, every row runs, which takes minut
 const noPeers = "none"
 
 type options struct {
+	seed     uint64
 	rounds   int
 	budget   time.Duration
 	prefixes []string
@@ -46,8 +50,14 @@ type options struct {
 func parse(args []string, stdout io.Writer) (*options, error) {
 	o := &options{peers: regexp.MustCompile("")}
 	flags := flag.NewFlagSet("compare", flag.ContinueOnError)
-	flags.IntVar(&o.rounds, "rounds", 11, "launch each contender `n` times, or a third as often where that is slow (default 11)")
-	flags.DurationVar(&o.budget, "time", 20*time.Millisecond, "time each row for this `long` in each round (default 20ms)")
+	flags.Uint64Var(&o.seed, "seed", rand.Uint64N(1e6), "draw the sizes from this `number`, to repeat a run (default: a new one)")
+	var sizes []int
+	flags.Func("sizes", "draw none, and give every call this `list` of sizes, such as 100,1K:64K", func(list string) (err error) {
+		sizes, err = spec.ParseSizes(list)
+		return err
+	})
+	flags.IntVar(&o.rounds, "rounds", 7, "launch each contender `n` times, or a third as often where that is slow (default 7)")
+	flags.DurationVar(&o.budget, "time", 10*time.Millisecond, "time each row for this `long` in each round (default 10ms)")
 	flags.BoolVar(&o.list, "list", false, "print the rows and the command lines, and measure nothing")
 	flags.Func("mpi", "use the MPI installed under `prefix`; may be repeated (default: those on PATH)", func(prefix string) error {
 		o.prefixes = append(o.prefixes, prefix)
@@ -81,10 +91,18 @@ func parse(args []string, stdout io.Writer) (*options, error) {
 	}
 	for i, s := range settings {
 		settings[i].encrypt = *encrypt && s.networked()
+		if settings[i].rows, err = s.makeRows(o.seed, sizes); err != nil {
+			return nil, err
+		}
 	}
 	o.settings, err = choose(settings, patterns)
 	if err != nil {
 		return nil, err
+	}
+	for _, s := range o.settings {
+		if err := s.checkRows(); err != nil {
+			return nil, output.Usagef("%w; give fewer -sizes, or a pattern", err)
+		}
 	}
 	return o, output.CheckEffort(o.budget, "-rounds", o.rounds)
 }
@@ -160,7 +178,8 @@ func Run(ctx context.Context, shmrun string, args []string, stdout io.Writer, pr
 		return nil
 	}
 
-	race := &race{o, contenders, allowed[:crowdedCPUs], dir, progress, newReport(o.rounds, contenders)}
+	fmt.Fprintf(progress, "seed %d\n", o.seed) // now, in case a contender fails
+	race := &race{o, contenders, allowed[:crowdedCPUs], dir, progress, newReport(o.seed, o.rounds, contenders)}
 	if err := race.run(ctx); err != nil {
 		return err
 	}
@@ -169,8 +188,9 @@ func Run(ctx context.Context, shmrun string, args []string, stdout io.Writer, pr
 }
 
 func (o *options) print(stdout io.Writer, contenders []contender) {
+	fmt.Fprintf(stdout, "# seed %d\n", o.seed)
 	for _, s := range o.settings {
-		fmt.Fprintf(stdout, "# %s\n", s.heading())
+		fmt.Fprintf(stdout, "# %s\n", s.qualify(s.title))
 		for _, e := range s.entrants(contenders, nil) {
 			fmt.Fprintf(stdout, "#   %s: %s\n", e.name, strings.Join(slices.Concat(e.job.Env, e.job.Args), " "))
 		}

@@ -1,41 +1,26 @@
 package compare
 
 import (
-	"bytes"
 	"io"
 	"slices"
 	"strings"
 	"testing"
-
-	"github.com/shmcomm/shmcomm/internal/launch/bench/measure"
 )
 
-func TestPatternsPickRows(t *testing.T) {
-	chosen, err := choose(localSettings, []string{"^tcp/(latency|allreduce)/8b", "launch"})
-	var names []string
-	for _, s := range chosen {
-		for _, r := range s.rows {
-			names = append(names, s.rowName(r))
-		}
-	}
-	if want := []string{"tcp/latency/8B", "tcp/allreduce/8B", "start/launch"}; err != nil || !slices.Equal(names, want) {
-		t.Errorf("got %q, %v; want %q", names, err, want)
-	}
-	for _, pattern := range []string{"(", "nothing"} {
-		if _, err := choose(localSettings, []string{"latency", pattern}); err == nil {
-			t.Errorf("%q was accepted", pattern)
-		}
-	}
-}
-
-func TestBadHostsAreNamed(t *testing.T) {
+func TestBadArgumentsAreNamed(t *testing.T) {
 	for args, cause := range map[string]string{
-		"-H a":         "at least 2",
-		"-H a,b,a":     "a is listed twice",
-		"-H a:4,b:4":   "no slots",
-		"-H a,,b":      `"" is not`,
-		"-H a,b ^6x1/": "no row matches",
-		"-one-machine": "needs -H",
+		"-H a":            "at least 2",
+		"-H a,b,a":        "a is listed twice",
+		"-H a:4,b:4":      "no slots",
+		"-H a,,b":         `"" is not`,
+		"-H a,b ^6x1/":    "no row matches",
+		"-one-machine":    "needs -H",
+		"latency (":       "missing closing",
+		"latency nothing": `no row matches "nothing"`,
+		"-seed -1":        "-seed",
+		"-sizes 1x":       "not a size",
+		"-sizes 1:1M/64":  "bound/ has more than 2000 rows",
+		"-sizes 16M":      "bound/window/16777216B needs buffers of more than 1 GiB",
 	} {
 		if _, err := parse(strings.Fields(args), io.Discard); err == nil || !strings.Contains(err.Error(), cause) {
 			t.Errorf("%s: %v; want %s", args, err, cause)
@@ -82,42 +67,6 @@ func TestSlowSettingsRunInAThirdOfTheRounds(t *testing.T) {
 		}
 		if !slices.Equal(got, want) {
 			t.Errorf("of %d rounds: %v, want %v", rounds, got, want)
-		}
-	}
-}
-
-func twinText(t *testing.T) (text []byte) {
-	files, err := twinSource.ReadDir("twin")
-	if err != nil {
-		t.Fatal(err)
-	}
-	for _, file := range files {
-		more, err := twinSource.ReadFile("twin/" + file.Name())
-		if err != nil {
-			t.Fatal(err)
-		}
-		text = append(text, more...)
-	}
-	return text
-}
-
-func TestEveryRowCanRunAndHasItsTwin(t *testing.T) {
-	seen, twin := map[string]bool{}, twinText(t)
-	for _, s := range slices.Concat(localSettings, settingsOn(strings.Fields("a b c d e f"), true)) {
-		for _, r := range s.rows {
-			name := s.rowName(r)
-			if seen[name] {
-				t.Errorf("%s is there twice", name)
-			}
-			if seen[name] = true; s.wholeLaunch {
-				continue
-			}
-			if op, err := measure.Find(r.Op); err != nil || op.Admits(r.Bytes, s.ranks) != nil {
-				t.Errorf("%s cannot run", name)
-			}
-			if bytes.Contains(twin, []byte(`{"`+r.Op+`",`)) != r.hasTwin() {
-				t.Errorf("%s: hasTwin disagrees with the twin", name)
-			}
 		}
 	}
 }

@@ -3,7 +3,6 @@ package compare
 import (
 	"slices"
 	"strconv"
-	"strings"
 
 	"github.com/shmcomm/shmcomm/internal/launch/bench/child"
 )
@@ -17,9 +16,6 @@ type contender struct {
 
 // ourName heads the column that the others are compared with.
 const ourName = "shmcomm"
-
-// isOurs tells this library, however launched, from an MPI.
-func isOurs(name string) bool { return strings.HasPrefix(name, ourName) }
 
 func ours(shmrun string) contender {
 	return contender{ourName, func(s setting) (child.Job, bool) {
@@ -131,19 +127,17 @@ func mpich(m mpi) contender {
 type entrant struct {
 	name string
 	job  child.Job
-	rows []row
 }
 
 // entrants lists who takes part in s. Crowded jobs are kept to the given CPUs.
 func (s setting) entrants(contenders []contender, cpus []int) []entrant {
 	var entrants []entrant
 	for _, c := range contenders {
-		rows := slices.DeleteFunc(slices.Clone(s.rows), func(r row) bool { return !r.hasTwin() && !isOurs(c.name) })
-		if j, ok := c.job(s); ok && len(rows) > 0 {
+		if j, ok := c.job(s); ok {
 			if s.crowded {
 				j.CPUs = cpus
 			}
-			entrants = append(entrants, entrant{c.name, j, rows})
+			entrants = append(entrants, entrant{c.name, j})
 		}
 	}
 	return entrants

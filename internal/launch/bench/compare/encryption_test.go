@@ -9,26 +9,16 @@ import (
 )
 
 func TestEveryFormatSaysWhoEncrypted(t *testing.T) {
-	encrypted := map[string][]string{
-		"table":    {"8B (encrypted)", "every MPI sends in clear"},
-		"markdown": {"8B (encrypted)", "every MPI sends in clear"},
-		"json":     {`"encrypted": true`, "every MPI sends in clear"},
-		"svg":      {"shmcomm encrypted, MPI in clear"},
-	}
-	inClear := map[string][]string{
-		"table":    {"8B (clear)", "nobody encrypts"},
-		"markdown": {"8B (clear)", "nobody encrypts"},
-		"json":     {`"encrypted": false`, "nobody encrypts"},
-		"svg":      {"all in clear"},
-	}
+	encrypted := map[string]string{"table": "(shmcomm encrypted, MPI in clear)", "csv": ",true,"}
+	inClear := map[string]string{"table": "(all in clear)", "csv": ",false,"}
 	for _, test := range []struct {
 		variable, args, flag string
-		says                 map[string][]string
+		says                 map[string]string
 	}{
-		{"", "^tcp/latency/8B", "-encrypt=true", encrypted},
-		{"", "-encrypt=false ^tcp/latency/8B", "-encrypt=false", inClear},
-		{"off", "^tcp/latency/8B", "-encrypt=false", inClear},
-		{"off", "-encrypt -H a,b ^2x1/wildcard", "-encrypt=true", map[string][]string{"table": {"(encrypted)"}}},
+		{"", "^tcp/add", "-encrypt=true", encrypted},
+		{"", "-encrypt=false ^tcp/add", "-encrypt=false", inClear},
+		{"off", "^tcp/add", "-encrypt=false", inClear},
+		{"off", "-encrypt -H a,b ^2x1/barrier", "-encrypt=true", encrypted},
 	} {
 		t.Setenv("SHMCOMM_ENCRYPT", test.variable)
 		o, err := parse(strings.Fields(test.args), io.Discard)
@@ -40,16 +30,14 @@ func TestEveryFormatSaysWhoEncrypted(t *testing.T) {
 			t.Errorf("%s: launched as %q", test.args, j.Args)
 		}
 		for _, name := range []string{ourName, "a"} {
-			r.add(s, entrant{name: name, rows: s.rows}, taken(0, 0, 100))
+			r.add(s, name, taken(0, 0, 100))
 		}
 		r.judge()
 		for _, format := range formats {
 			var w bytes.Buffer
 			format.Write(&w, r)
-			for _, want := range test.says[format.Name] {
-				if !strings.Contains(w.String(), want) {
-					t.Errorf("%s: the %s format lacks %q:\n%s", test.args, format.Name, want, &w)
-				}
+			if want := test.says[format.Name]; want == "" || !strings.Contains(w.String(), want) {
+				t.Errorf("%s: the %s format lacks %q:\n%s", test.args, format.Name, want, &w)
 			}
 		}
 	}

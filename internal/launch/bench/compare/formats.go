@@ -2,12 +2,12 @@ package compare
 
 import (
 	"bytes"
+	"encoding/csv"
 	"fmt"
 	"slices"
-	"strings"
+	"strconv"
 
 	"github.com/shmcomm/shmcomm/internal/launch/bench/output"
-	"github.com/shmcomm/shmcomm/internal/launch/bench/plot"
 	"github.com/shmcomm/shmcomm/internal/launch/bench/spec"
 )
 
@@ -16,80 +16,62 @@ var formats = []output.Format[*report]{
 		r.table().WriteText(w)
 		r.writeSummary(w)
 	}},
-	{Name: "markdown", Extension: ".md", Write: func(w *bytes.Buffer, r *report) {
-		r.table().WriteMarkdown(w)
-		r.writeSummary(w)
-	}},
-	{Name: "json", Extension: ".json", Write: output.WriteJSON[*report]},
-	{Name: "svg", Extension: ".svg", Write: writeSVG},
+	{Name: "csv", Extension: ".csv", Write: writeCSV},
+}
+
+// cells gives each contender's median on a line, or blank where it has none.
+func (r *report) cells(line *result, format func(float64) string, blank string) []string {
+	cells := slices.Repeat([]string{blank}, len(r.contenders))
+	for i, name := range r.contenders {
+		if median, ok := line.medians[name]; ok {
+			cells[i] = format(median)
+		}
+	}
+	return cells
 }
 
 func (r *report) table() output.Table {
-	table := output.Table{slices.Concat([]string{"row"}, r.Contenders, []string{"ratio", "quartiles"})}
-	for _, line := range r.Rows {
-		cells := []string{line.title()}
-		for _, name := range r.Contenders {
-			cell := "-"
-			if median, ok := line.Medians[name]; ok {
-				cell = spec.FormatTime(median)
-			}
-			cells = append(cells, cell)
+	table := output.Table{slices.Concat([]string{"row"}, r.contenders, []string{"ratio", "quartiles"})}
+	for _, line := range r.lines {
+		verdict := []string{"-", "-"}
+		if v := line.verdict; v != nil {
+			verdict = []string{formatRatio(v.ratio), formatRatio(v.quartiles[0]) + "-" + formatRatio(v.quartiles[1])}
 		}
-		ratio, quartiles := "-", "-"
-		if v := line.Verdict; v != nil {
-			ratio = plot.FormatRatio(v.Ratio)
-			quartiles = plot.FormatRatio(v.Quartiles[0]) + "-" + plot.FormatRatio(v.Quartiles[1])
-		}
-		table = append(table, append(cells, ratio, quartiles))
+		table = append(table, slices.Concat([]string{line.title()}, r.cells(line, spec.FormatTime, "-"), verdict))
 	}
 	return table
 }
 
 func (r *report) writeSummary(w *bytes.Buffer) {
 	fmt.Fprintln(w)
-	if r.Summary != nil {
-		fmt.Fprintf(w, "%v.\n", r.Summary)
+	for _, s := range summarize(r.lines) {
+		fmt.Fprintf(w, "%v.\n", s)
 	}
-	if r.Encryption != "" {
-		fmt.Fprintf(w, "%s.\n", r.Encryption)
-	}
-	fmt.Fprintf(w, "The ratio is our time over the fastest rival's.\n%s.\n", r.conditions())
-	fmt.Fprintf(w, "Before each round, a cache line took %s to %s one way (median %s).\n", spec.FormatTime(slices.Min(r.CacheLine)),
-		spec.FormatTime(slices.Max(r.CacheLine)), spec.FormatTime(spec.Median(r.CacheLine)))
-	if r.Boundary > 0 {
-		fmt.Fprintf(w, "Bound ranks are far when it takes over %s. Samples dropped for a change of state: %d.\n", spec.FormatTime(r.Boundary), r.Dropped)
+	fmt.Fprintf(w, "\nThe ratio is our time over the fastest rival's.\nMedians from -rounds %d with -seed %d, on %v.\n", r.rounds, r.seed, r.machine)
+	fmt.Fprintf(w, "Before each round, a cache line took %s to %s one way (median %s).\n", spec.FormatTime(slices.Min(r.cacheLine)),
+		spec.FormatTime(slices.Max(r.cacheLine)), spec.FormatTime(spec.Median(r.cacheLine)))
+	if r.boundary > 0 {
+		fmt.Fprintf(w, "Bound ranks are far when it takes over %s. Samples dropped for a change of state: %d.\n", spec.FormatTime(r.boundary), r.dropped)
 	}
 	if empty := len(r.unsettled()); empty > 0 {
-		fmt.Fprintf(w, "Rows with too few samples in either state: %d. More -rounds would fill them.\n", empty)
+		fmt.Fprintf(w, "Rows with too few samples in either state, and so in no mean: %d. More -rounds would fill them.\n", empty)
 	}
 }
 
-func (s *summary) String() string {
-	return fmt.Sprintf("Against MPI: geometric mean %s, %d of %d rows lost, worst %s (%s)",
-		plot.FormatRatio(s.GeometricMean), s.Lost, s.Rows, plot.FormatRatio(s.WorstRatio), s.Worst)
-}
-
-func (r *report) conditions() string {
-	return fmt.Sprintf("Medians from %d rounds on %v", r.Rounds, r.Machine)
-}
-
-func writeSVG(w *bytes.Buffer, r *report) {
-	var bars []plot.Bar
-	for _, line := range r.Rows {
-		if line.Verdict != nil {
-			bars = append(bars, plot.Bar{
-				Group: line.of.setting.heading(), Label: line.of.label, Panel: string(line.State), Second: line.State == far,
-				Ratio: line.Ratio, Spread: line.Quartiles,
-				Detail: spec.FormatTime(line.Medians[ourName]) + " vs " + spec.FormatTime(line.Medians[line.Fastest]),
-			})
+func writeCSV(w *bytes.Buffer, r *report) {
+	heading := []string{"seed", "setting", "call", "bytes", "state", "encrypted", "ratio", "ratio_low", "ratio_high", "fastest_rival"}
+	for _, name := range r.contenders {
+		heading = append(heading, name+"_ns")
+	}
+	records := [][]string{heading}
+	for _, line := range r.lines {
+		key := []string{strconv.FormatUint(r.seed, 10), line.setting.name, line.call, strconv.Itoa(line.bytes),
+			string(line.state), strconv.FormatBool(line.setting.encrypt)}
+		verdict := make([]string, 4)
+		if v := line.verdict; v != nil {
+			verdict = []string{spec.FormatNumber(v.ratio), spec.FormatNumber(v.quartiles[0]), spec.FormatNumber(v.quartiles[1]), v.fastest}
 		}
+		records = append(records, slices.Concat(key, verdict, r.cells(line, spec.FormatNumber, "")))
 	}
-	subtitle, note := r.conditions(), ""
-	if peers := slices.DeleteFunc(slices.Clone(r.Contenders), isOurs); len(peers) > 0 {
-		subtitle += "; against " + strings.Join(peers, ", ")
-	}
-	if r.Summary != nil {
-		note = r.Summary.String()
-	}
-	plot.Ratios(w, "shmcomm's time over the fastest MPI's: shorter is better", subtitle, note, bars)
+	csv.NewWriter(w).WriteAll(records) // a buffer cannot fail
 }

@@ -9,36 +9,19 @@ import (
 	"github.com/shmcomm/shmcomm/internal/job"
 	"github.com/shmcomm/shmcomm/internal/launch/bench/child"
 	"github.com/shmcomm/shmcomm/internal/launch/bench/output"
+	"github.com/shmcomm/shmcomm/internal/launch/bench/spec"
 )
 
-// linkRows load the one link between two ranks.
-var linkRows = slices.Concat(
-	rows(batched(pattern("window")), 8, 1000, 64_000),
-	rows(batched(pattern("halo")), 8, 2000, 400_000),
-	rows(batched(pattern("sendrecv")), 8),
-	rows(batched(pattern("wildcard")), 8),
-	rows(batched(pattern("allreduce")), 8_000_000),
-)
-
-// clusterRows tell one algorithm from another.
-var clusterRows = slices.Concat(
-	rows(batched(pattern("bcast")), 8),
-	rows(batched(pattern("gather")), 8),
-	rows(batched(pattern("allreduce")), 8, 8000, 300_000, 4_000_000),
-	rows(batched(pattern("reduce")), 1_000_000),
-	rows(batched(pattern("allgather")), 8),
-	rows(batched(pattern("allgatherv")), 8),
-	rows(batched(pattern("alltoall")), 8, 30_000),
-	rows(batched(pattern("alltoallv")), 8),
-	rows(batched(pattern("reducescatter")), 100_000),
-	rows(batched(pattern("halo")), 2000),
-	rows(batched(pattern("sendrecv")), 8),
-)
-
+// One link is loaded by two ranks. The larger layouts tell one algorithm from another.
 var layouts = []struct {
 	hosts, ranksEach int
-	rows             []row
-}{{2, 1, linkRows}, {2, 4, clusterRows}, {6, 1, clusterRows}}
+	buffer           int
+	calls            []string
+}{
+	{2, 1, 8 * spec.MiB, slices.Concat(pairCalls, groupCalls)},
+	{2, 4, 2 * spec.MiB, groupCalls},
+	{6, 1, 2 * spec.MiB, groupCalls},
+}
 
 // parseHosts reads the value of -H.
 func parseHosts(list string) ([]string, error) {
@@ -67,7 +50,8 @@ func settingsOn(hosts []string, oneMachine bool) []setting {
 		ranks := l.hosts * l.ranksEach
 		settings = append(settings, setting{
 			name: fmt.Sprintf("%dx%d", l.hosts, l.ranksEach), title: fmt.Sprintf("%d ranks on %d hosts", ranks, l.hosts),
-			ranks: ranks, hosts: hosts[:l.hosts], bound: !oneMachine, crowded: oneMachine, patience: 4, rows: l.rows,
+			ranks: ranks, hosts: hosts[:l.hosts], bound: !oneMachine, crowded: oneMachine, slow: true,
+			group: "Several hosts", patience: 2, buffer: l.buffer, calls: l.calls,
 		})
 	}
 	return settings

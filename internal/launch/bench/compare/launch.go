@@ -16,15 +16,15 @@ import (
 // minFigure keeps ratios finite where a call is too quick for the clock.
 const minFigure = 0.1
 
-// run launches e once, and returns a sample for each of its rows. It keeps its files in dir.
+// run launches e once, and returns a sample for each row. It keeps its files in dir.
 func (s setting) run(ctx context.Context, e entrant, budget time.Duration, dir string) (samples []sample, err error) {
 	var cases []spec.Case
 	limit := 2 * time.Minute // it only catches a hang
-	for _, r := range e.rows {
-		r.Budget = budget * s.patience
-		if !s.wholeLaunch {
-			cases = append(cases, r.Case)
-			limit += 10 * r.Budget
+	for _, r := range s.rows {
+		if c := s.method(r); !s.wholeLaunch {
+			c.Budget = budget * s.patience
+			cases = append(cases, c)
+			limit += 10 * c.Budget
 		}
 	}
 	ctx, cancel := context.WithTimeoutCause(ctx, limit, fmt.Errorf("still running after %v", limit))

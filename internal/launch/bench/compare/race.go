@@ -28,7 +28,7 @@ func (r *race) run(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		r.result.CacheLine = append(r.result.CacheLine, line.Median)
+		r.result.cacheLine = append(r.result.cacheLine, line.Median)
 		for _, s := range r.settings {
 			if earlier, due := s.turn(round, r.rounds); due {
 				if err := r.launchAll(ctx, s, earlier, fmt.Sprintf("round %d of %d", round+1, r.rounds)); err != nil {
@@ -57,7 +57,7 @@ func (r *race) launchAll(ctx context.Context, s setting, earlier int, stage stri
 		if err != nil {
 			return fmt.Errorf("%s, %s: %w", e.name, s.title, err)
 		}
-		r.result.add(s, e, samples)
+		r.result.add(s, e.name, samples)
 	}
 	return nil
 }

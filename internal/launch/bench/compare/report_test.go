@@ -12,7 +12,7 @@ import (
 // record adds a contender's samples for the ping-pong of one size.
 func record(r *report, size int, name string, samples ...sample) {
 	for _, each := range samples {
-		r.add(setting{name: "s"}, entrant{name: name, rows: rows(latency, size)}, []sample{each})
+		r.add(setting{name: "s", group: "Group", rows: []row{{"latency", size}}}, name, []sample{each})
 	}
 }
 
@@ -25,8 +25,8 @@ func taken(before, after float64, figures ...float64) (samples []sample) {
 }
 
 func testReport(rounds int) *report {
-	r := newReport(rounds, []contender{{name: ourName}, {name: "a"}, {name: "b"}, {name: "absent"}, {name: ourName + "-bound"}})
-	r.CacheLine = []float64{50, 60, 70}
+	r := newReport(42, rounds, []contender{{name: ourName}, {name: "a"}, {name: "b"}, {name: "absent"}})
+	r.cacheLine = []float64{50, 60, 70}
 	return r
 }
 
@@ -50,20 +50,48 @@ func TestRatioIsToTheFastestRivalOfEachRow(t *testing.T) {
 	record(r, 2, "a", taken(0, 0, 400, 400, 400)...)
 	record(r, 2, "b", taken(0, 0, 200, 200, 200)...)
 	record(r, 3, ourName, taken(0, 0, 700, 700, 700)...)
-	record(r, 4, ourName, taken(0, 0, 900, 900, 900)...)
-	record(r, 4, ourName+"-bound", taken(0, 0, 100, 100, 100)...)
-	wantTable(t, r, `row           shmcomm       a       b  shmcomm-bound  ratio  quartiles
-s/latency/1B   100 ns  200 ns  400 ns              -   0.50  0.38-1.00
-s/latency/2B   300 ns  400 ns  200 ns              -   1.50  1.50-1.50
-s/latency/3B   700 ns       -       -              -      -          -
-s/latency/4B   900 ns       -       -         100 ns   9.00  9.00-9.00
+	wantTable(t, r, `row           shmcomm       a       b  ratio  quartiles
+s/latency/1B   100 ns  200 ns  400 ns   0.50  0.38-1.00
+s/latency/2B   300 ns  400 ns  200 ns   1.50  1.50-1.50
+s/latency/3B   700 ns       -       -      -          -
 
-Against MPI: geometric mean 0.87, 1 of 2 rows lost, worst 1.50 (s/latency/2B).`)
-	for _, format := range formats {
-		var w bytes.Buffer
-		if format.Write(&w, r); !strings.Contains(w.String(), "1.5") {
-			t.Errorf("the %s format leaves out the loss:\n%s", format.Name, &w)
-		}
+Group: geometric mean 0.87, 1 of 2 rows lost, worst 1.50 (s/latency/2B).
+
+The ratio is our time over the fastest rival's.
+Medians from -rounds 3 with -seed 42,`)
+	var w bytes.Buffer
+	want := `seed,setting,call,bytes,state,encrypted,ratio,ratio_low,ratio_high,fastest_rival,shmcomm_ns,a_ns,b_ns
+42,s,latency,1,,false,0.500,0.375,1.00,a,100,200,400
+42,s,latency,2,,false,1.50,1.50,1.50,b,300,400,200
+42,s,latency,3,,false,,,,,700,,
+`
+	if writeCSV(&w, r); w.String() != want {
+		t.Errorf("got\n%s\nwant\n%s", &w, want)
+	}
+}
+
+func TestOnlyLikeCallsShareAMean(t *testing.T) {
+	r := testReport(1)
+	for i, s := range slices.Concat(localSettings, settingsOn(strings.Fields("a b c d e f"), true)) {
+		s.rows = []row{{call: "x"}}
+		r.add(s, ourName, taken(0, 0, float64(100*(i+1))))
+		r.add(s, "a", taken(0, 0, 200))
+	}
+	r.judge()
+	var w bytes.Buffer
+	want := `
+Two ranks: 0.50 (bound/x).
+Crowded ranks: geometric mean 1.22, 1 of 2 rows lost, worst 1.50 (crowded32/x).
+Two ranks over loopback (all in clear): 2.00 (tcp/x).
+Beside a busy process: 2.50 (busy/x).
+With comm.Alloc: 3.00 (alloc/x).
+Unbound against our bound ranks: 3.50 (unbound/x).
+Start-up: 4.00 (start/x).
+Several hosts (all in clear): geometric mean 4.98, 3 of 3 rows lost, worst 5.50 (6x1/x).
+
+`
+	if r.writeSummary(&w); !strings.HasPrefix(w.String(), want) {
+		t.Errorf("got%s\nwant%s", &w, want)
 	}
 }
 
@@ -83,10 +111,10 @@ s/latency/1B near   100 ns  200 ns  300 ns   0.50  0.50-0.50
 s/latency/1B far    400 ns  320 ns       -   1.25  1.25-1.25
 s/latency/2B             -       -       -      -          -
 
-Against MPI: geometric mean 0.79, 1 of 2 rows lost, worst 1.25 (s/latency/1B far).`)
+Group: geometric mean 0.79, 1 of 2 rows lost, worst 1.25 (s/latency/1B far).`)
 	record(r, 2, "b", nearby(150)...)
-	if r.judge(); r.Dropped != 2 || len(r.Rows) != 3 || len(r.unsettled()) > 0 {
-		t.Errorf("with one more sample: %d dropped, %d lines, %v unsettled", r.Dropped, len(r.Rows), r.unsettled())
+	if r.judge(); r.dropped != 2 || len(r.lines) != 3 || len(r.unsettled()) > 0 {
+		t.Errorf("with one more sample: %d dropped, %d lines, %v unsettled", r.dropped, len(r.lines), r.unsettled())
 	}
 }
 
@@ -118,7 +146,7 @@ func TestRatioLiesWithinItsSpread(t *testing.T) {
 	}
 	for range 10_000 {
 		ours, theirs := figures(), figures()
-		if v := newVerdict(ours, "a", theirs); !(v.Quartiles[0] <= v.Ratio && v.Ratio <= v.Quartiles[1]) {
+		if v := newVerdict(ours, "a", theirs); !(v.quartiles[0] <= v.ratio && v.ratio <= v.quartiles[1]) {
 			t.Fatalf("%v over %v: %+v", ours, theirs, v)
 		}
 	}

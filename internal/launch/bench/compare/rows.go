@@ -1,193 +1,110 @@
 package compare
 
 import (
+	"fmt"
+	"hash/fnv"
+	"math"
+	"math/rand/v2"
 	"slices"
+	"strconv"
 	"strings"
-	"time"
 
+	"github.com/shmcomm/shmcomm/internal/launch/bench/measure"
 	"github.com/shmcomm/shmcomm/internal/launch/bench/spec"
 )
 
-// setting is a way to launch. All its rows are measured in one launch.
-type setting struct {
-	name, title string
-	ranks       int
-	hosts       []string // that share the ranks equally; nil for this host alone
-
-	bound   bool // each rank to a core
-	tcp     bool // each rank on a host of its own, over loopback
-	encrypt bool // what we send between hosts; no MPI does
-	crowded bool // all ranks on crowdedCPUs CPUs
-	busy    bool // beside a process that never waits
-	// againstSelf makes the rival our own library, launched as in the bound setting.
-	againstSelf bool
-	// wholeLaunch times the launcher from start to end, with no case to run.
-	wholeLaunch bool
-	// slow launches take seconds, and their samples are not parted by state, so
-	// they are made in a third of the rounds.
-	slow bool
-
-	// patience multiplies the time budget, where calls wait for the scheduler.
-	patience time.Duration
-	rows     []row
-}
-
-const crowdedCPUs = 2
-
-// timesLine says whether the ranks are a pair on this machine, which may be near or far.
-func (s setting) timesLine() bool { return s.ranks == 2 && (s.hosts == nil || s.crowded) }
-
-// networked says whether some ranks talk over TCP.
-func (s setting) networked() bool { return s.tcp || s.hosts != nil }
-
-// row is one case of the comparison.
-type row struct{ spec.Case }
-
-// hasTwin says whether MPI has an equivalent call.
-func (r row) hasTwin() bool { return r.Op != "latencyvalue" }
-
-const (
-	kib = spec.KiB
-	mib = spec.MiB
-)
-
+// The calls that are compared. Each is an operation both in measure and in the twin.
 var (
-	latency    = spec.Case{Op: "latency"}
-	barrier    = spec.Case{Op: "barrier"}
-	allreduce  = spec.Case{Op: "allreduce"}
-	iallreduce = spec.Case{Op: "iallreduce"}
-	put        = spec.Case{Op: "put"}
-	get        = spec.Case{Op: "get"}
-	add        = spec.Case{Op: "add"}
-	split      = spec.Case{Op: "split"}
+	// pairCalls keep only two ranks busy.
+	pairCalls = strings.Fields("latency wildcard window")
+	// groupCalls keep every rank busy.
+	groupCalls = strings.Fields(`sendrecv halo waitany test probe anysource
+		barrier bcast reduce allreduce reducescatter gather scatter allgather allgatherv alltoall alltoallv
+		allreducevalue bcastvalue split iallreduce ibcast inflight mix`)
+	// variants differ from one of those only within a rank, so one setting is enough.
+	variants      = strings.Fields("facefast faceslow inplace")
+	oneSidedCalls = strings.Fields("put get add")
 )
 
-func rewritten(c spec.Case) spec.Case {
-	c.Rewrite, c.Lockstep = true, true
-	return c
+// Sizes are drawn, so that nobody can choose the ones that suit a library, or tune it for them.
+const (
+	smallest = 8 // bytes; every size is a multiple of it
+	bands    = 3 // small, middling and large
+)
+
+// maxBuffers limits the larger buffers of all ranks together. It also keeps MPI's counts within an int.
+const maxBuffers = spec.GiB
+
+// row is one call at one size.
+type row struct {
+	call  string
+	bytes int
 }
 
-// pattern is a call as programs make it: on new data, and with a root that moves on.
-func pattern(op string) spec.Case {
-	rooted := slices.Contains([]string{"bcast", "bcastvalue", "reduce", "gather", "scatter"}, op)
-	return rewritten(spec.Case{Op: op, Rotate: rooted})
-}
-
-// batched suits crowded ranks, where a barrier before each call would hide the
-// waits for a CPU. The rewrite is then timed with the call.
-func batched(c spec.Case) spec.Case {
-	c.Lockstep = false
-	return c
-}
-
-func rows(c spec.Case, sizes ...int) []row {
+// makeRows gives each of the setting's calls the sizes, or drawn ones if there are none.
+func (s setting) makeRows(seed uint64, sizes []int) ([]row, error) {
+	if s.wholeLaunch {
+		return []row{{call: "launch"}}, nil
+	}
 	var rows []row
-	for _, c.Bytes = range sizes {
-		rows = append(rows, row{c})
+	for _, call := range s.calls {
+		op, err := measure.Find(call)
+		if err != nil {
+			return nil, err
+		}
+		chosen := sizes
+		if chosen == nil {
+			chosen = s.draw(op, seed)
+		}
+		for _, size := range chosen {
+			rows = append(rows, row{call, op.Fit(size)})
+		}
 	}
-	return rows
+	return slices.Compact(rows), nil
 }
 
-var localSettings = []setting{
-	{name: "bound", title: "2 ranks, bound to cores", ranks: 2, bound: true, patience: 1, rows: slices.Concat(
-		rows(latency, 8),
-		rows(latency, kib, 4*kib, 6*kib, 16*kib, 64*kib),
-		rows(latency, mib),
-		rows(rewritten(latency), mib, 3*mib, 4*mib),
-		rows(barrier, 0),
-		rows(allreduce, 8),
-		rows(rewritten(allreduce), kib, 6*kib, 16*kib, 64*kib),
-		rows(rewritten(allreduce), mib),
-		rows(rewritten(spec.Case{Op: "allreduce", Alloc: true}), mib),
-		rows(rewritten(allreduce), 16*mib, 20*mib, 128*mib),
-		rows(rewritten(spec.Case{Op: "bcast", Rotate: true}), mib),
-		rows(rewritten(spec.Case{Op: "allgather"}), 64*kib),
-		rows(rewritten(spec.Case{Op: "alltoall"}), 64*kib),
-		rows(pattern("bw"), 8, 64*kib),
-		rows(pattern("halo"), kib, 256*kib),
-		rows(pattern("facefast"), 32*32*8, 128*128*8),
-		rows(pattern("faceslow"), 32*32*8, 128*128*8),
-		rows(pattern("sendrecv"), 8, 256*kib),
-		rows(pattern("wildcard"), 8, 64*kib),
-		rows(pattern("bcast"), 8),
-		rows(pattern("reduce"), 8, mib),
-		rows(pattern("inplace"), kib, mib),
-		rows(pattern("gather"), 64, 256*kib),
-		rows(pattern("scatter"), 64, 256*kib),
-		rows(pattern("allgatherv"), 64, 256*kib),
-		rows(pattern("alltoallv"), 64, 256*kib),
-		rows(pattern("reducescatter"), 64, 256*kib),
-		rows(iallreduce, 8),
-		rows(rewritten(iallreduce), kib, 16*kib, mib, 16*mib),
-		rows(put, 8),
-		rows(get, 8),
-		rows(add, 8),
-		rows(split, 0),
-		rows(pattern("allreducevalue"), 8),
-		rows(pattern("bcastvalue"), 8),
-		rows(pattern("latencyvalue"), 16),
-	)},
-	{name: "crowded", title: "8 ranks on 2 cores", ranks: 8, crowded: true, patience: 4, rows: slices.Concat(
-		rows(barrier, 0),
-		rows(allreduce, 8, mib),
-		rows(spec.Case{Op: "bcast"}, mib),
-	)},
-	{name: "crowded32", title: "32 ranks on 2 cores", ranks: 32, crowded: true, slow: true, patience: 4, rows: slices.Concat(
-		rows(batched(pattern("halo")), kib),
-		rows(batched(pattern("allreducevalue")), 8),
-		rows(batched(pattern("reduce")), 64*kib),
-		rows(batched(pattern("gather")), kib),
-		rows(batched(pattern("alltoallv")), kib),
-		rows(split, 0),
-	)},
-	{name: "busy", title: "8 ranks and a busy process on 2 cores", ranks: 8, crowded: true, busy: true, slow: true, patience: 12,
-		rows: rows(allreduce, 8)},
-	{name: "tcp", title: "2 hosts over loopback TCP", ranks: 2, bound: true, tcp: true, patience: 1, rows: slices.Concat(
-		rows(latency, 8, mib),
-		rows(allreduce, 8, 16*kib, mib, 16*mib),
-		rows(iallreduce, 8, 16*kib, mib, 16*mib),
-		rows(put, 8, mib),
-		rows(get, 8, mib),
-		rows(add, 8),
-	)},
-	{name: "start", title: "64 ranks on 2 cores", ranks: 64, crowded: true, wholeLaunch: true, slow: true,
-		rows: rows(spec.Case{Op: "launch"}, 0)},
-	{name: "unbound", title: "2 ranks with no flags, against our own bound ranks", ranks: 2, againstSelf: true, patience: 1, rows: slices.Concat(
-		rows(latency, 8, 64*kib, mib),
-		rows(barrier, 0),
-		rows(allreduce, 8),
-		rows(rewritten(allreduce), mib),
-	)},
+// draw cuts the sizes that fit the setting's buffers into bands of equal ratio, and takes
+// one from each. A call has a generator of its own, so its sizes do not depend on the other rows.
+func (s setting) draw(op *measure.Operation, seed uint64) []int {
+	largest := s.buffer
+	for largest > smallest && op.BufferSize(op.Fit(largest), s.ranks) > s.buffer {
+		largest /= 2
+	}
+	name := fnv.New64a()
+	name.Write([]byte(s.name + "/" + op.Name))
+	random := rand.New(rand.NewPCG(seed, name.Sum64()))
+	sizes := make([]int, bands)
+	for band := range sizes {
+		sizes[band] = smallest * int(math.Pow(float64(largest/smallest), (float64(band)+random.Float64())/bands))
+	}
+	return sizes
 }
 
-// words describe a row: its operation, its size if it has one, and its options.
-func (r row) words() []string {
-	words := []string{r.Op}
-	if r.Bytes > 0 {
-		words = append(words, spec.FormatSize(r.Bytes))
+// checkRows refuses sizes that were asked for and are too many or too large for one launch.
+func (s setting) checkRows() error {
+	if len(s.rows) > spec.MaxCases {
+		return fmt.Errorf("%s/ has more than %d rows", s.name, spec.MaxCases)
 	}
-	if r.Rewrite {
-		words = append(words, "rewritten")
+	for _, r := range s.rows {
+		if op, err := measure.Find(r.call); err == nil && op.BufferSize(r.bytes, s.ranks) > maxBuffers/s.ranks {
+			return fmt.Errorf("%s needs buffers of more than %s over its ranks", s.rowName(r), spec.FormatSize(maxBuffers))
+		}
 	}
-	if r.Rotate {
-		words = append(words, "rotating")
-	}
-	if r.Alloc {
-		words = append(words, "alloc")
-	}
-	return words
+	return nil
 }
 
-// rowName is what patterns are matched with, such as "bound/bcast/1MiB/rewritten/rotating".
+// rowName is what patterns are matched with, such as "bound/bcast/1096B".
 func (s setting) rowName(r row) string {
-	return s.name + "/" + strings.ReplaceAll(strings.Join(r.words(), "/"), " ", "")
+	if r.bytes == 0 {
+		return s.name + "/" + r.call
+	}
+	return s.name + "/" + r.call + "/" + strconv.Itoa(r.bytes) + "B"
 }
 
-// figure is what one round contributes to a row. Where ranks share CPUs, the
-// stalls are the thing measured, and a median of short batches would drop them.
-func (s setting) figure(t spec.Timing) float64 {
-	if s.crowded {
-		return t.Slowest
-	}
-	return t.Median
+// method makes the call as programs do: on new data, and with a root that moves on.
+// Lockstep keeps the rewrite out of the time. But a small call is too quick for the clock, and
+// a barrier before each would hide the waits for a CPU or a link, so all those go in batches.
+func (s setting) method(r row) spec.Case {
+	lockstep := r.bytes >= spec.KiB && !s.crowded && !s.networked()
+	return spec.Case{Op: r.call, Bytes: r.bytes, Rewrite: true, Rotate: true, Lockstep: lockstep, Alloc: s.alloc}
 }

@@ -18,16 +18,6 @@ func (t Table) WriteText(w *bytes.Buffer) {
 	}
 }
 
-// WriteMarkdown writes the table for a page.
-func (t Table) WriteMarkdown(w *bytes.Buffer) {
-	for i, cells := range t.padded() {
-		fmt.Fprintf(w, "| %s |\n", strings.Join(cells, " | "))
-		if i == 0 {
-			fmt.Fprintf(w, "|---|%s\n", strings.Repeat("--:|", len(cells)-1))
-		}
-	}
-}
-
 func (t Table) padded() Table {
 	widths := make([]int, len(t[0]))
 	for _, cells := range t {
