@@ -179,7 +179,7 @@ func Run(ctx context.Context, shmrun string, args []string, stdout io.Writer, pr
 	}
 
 	fmt.Fprintf(progress, "seed %d\n", o.seed) // now, in case a contender fails
-	race := &race{o, contenders, allowed[:crowdedCPUs], dir, progress, newReport(o.seed, o.rounds, contenders)}
+	race := &race{o, contenders, allowed[:crowdedCPUs], progress, newReport(o.seed, o.rounds, contenders)}
 	if err := race.run(ctx); err != nil {
 		return err
 	}

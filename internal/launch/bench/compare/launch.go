@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 	"os"
-	"path/filepath"
 	"slices"
 	"time"
 
@@ -16,8 +15,8 @@ import (
 // minFigure keeps ratios finite where a call is too quick for the clock.
 const minFigure = 0.1
 
-// run launches e once, and returns a sample for each row. It keeps its files in dir.
-func (s setting) run(ctx context.Context, e entrant, budget time.Duration, dir string) (samples []sample, err error) {
+// run launches e once, and returns a sample for each row.
+func (s setting) run(ctx context.Context, e entrant, budget time.Duration) (samples []sample, err error) {
 	var cases []spec.Case
 	limit := 2 * time.Minute // it only catches a hang
 	for _, r := range s.rows {
@@ -32,10 +31,11 @@ func (s setting) run(ctx context.Context, e entrant, budget time.Duration, dir s
 
 	j := e.job
 	if s.timesLine() {
-		path := filepath.Join(dir, "line")
-		if err := os.WriteFile(path, make([]byte, os.Getpagesize()), 0o600); err != nil {
+		path, err := child.LineFile()
+		if err != nil {
 			return nil, err
 		}
+		defer os.Remove(path)
 		j.Args = append(slices.Clone(j.Args), spec.LineFlag+path)
 	}
 	launch := func() error {

@@ -15,8 +15,7 @@ const maxExtraRounds = 10
 type race struct {
 	*options
 	contenders []contender
-	cpus       []int  // for crowded settings
-	dir        string // for the launches' files
+	cpus       []int // for crowded settings
 	progress   *output.Progress
 	result     *report
 }
@@ -53,7 +52,7 @@ func (r *race) run(ctx context.Context) error {
 func (r *race) launchAll(ctx context.Context, s setting, earlier int, stage string) error {
 	for _, e := range inTurn(s.entrants(r.contenders, r.cpus), earlier) {
 		r.progress.Show(stage, s.name+", "+e.name)
-		samples, err := s.run(ctx, e, r.budget, r.dir)
+		samples, err := s.run(ctx, e, r.budget)
 		if err != nil {
 			return fmt.Errorf("%s, %s: %w", e.name, s.title, err)
 		}

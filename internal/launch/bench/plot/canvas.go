@@ -14,7 +14,6 @@ const (
 	paper = "#ffffff"
 	ink   = "#1f2328"
 	muted = "#59636e"
-	band  = "#f3f5f7"
 	grid  = "#e1e4e8"
 )
 

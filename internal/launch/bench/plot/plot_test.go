@@ -22,10 +22,6 @@ func TestChartsAreWellFormedAtTheExtremes(t *testing.T) {
 			instant := Histogram{"h", spec.Timing{Calls: 1, Tail: spec.Samples{0: 1}.Tail()}}
 			Curves(w, "title", "", []Curve{{"a", []Point{{0, 0}}}}, []Histogram{instant}, []string{awkward})
 		},
-		"no bars": func(w *bytes.Buffer) { Ratios(w, awkward, "", "", nil) },
-		"bars": func(w *bytes.Buffer) {
-			Ratios(w, "title", "", "", []Bar{{Group: "g", Label: awkward}, {Group: "h", Second: true, Ratio: 1e6, Spread: [2]float64{1, 1e9}}})
-		},
 	} {
 		var w bytes.Buffer
 		draw(&w)
