@@ -23,10 +23,12 @@ With no benchmark named, it prints a summary of the main ones.
   two ranks    latency wildcard exchange bw window bibw rate backlog
   one-sided    put get add
   net.Conn     conntrip connstream sockettrip socketstream
-  a ring       sendrecv halo facefast faceslow
+  a ring       sendrecv halo waitany test probe facefast faceslow
+  all ranks    anysource mix
   collectives  barrier bcast reduce allreduce scan exscan reducescatter gather
                allgather scatter alltoall gatherv allgatherv scatterv alltoallv
-               inplace iallreduce allreducef32 allreducebf16 split twolevel twolevelbcast
+               inplace allreducef32 allreducebf16 split twolevel twolevelbcast
+               iallreduce ibcast inflight
   values       latencyvalue allreducevalue bcastvalue
   the machine  cacheline memcpy
   groups       collectives floor all

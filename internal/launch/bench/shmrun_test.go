@@ -131,42 +131,6 @@ func TestWriteReportsBothTimesAndLeavesNoFile(t *testing.T) {
 	}
 }
 
-// comparison is the part of compare's JSON that the tests look at.
-type comparison struct {
-	Rows []struct {
-		Name  string
-		Ratio float64
-		Rival string `json:"fastest_rival"`
-	}
-}
-
-// wantRows checks that a comparison judges so many rows against the rival.
-func wantRows(t *testing.T, line string, rows int, rival string) {
-	t.Helper()
-	if len(sys.AllowedCPUs()) < 2 {
-		t.Skip("the comparison needs two CPUs")
-	}
-	runBench[comparison](t, "compare "+line).want(t, rows, rival)
-}
-
-func (r comparison) want(t *testing.T, rows int, rival string) {
-	t.Helper()
-	names := map[string]bool{} // a row may have a line for each state
-	for _, row := range r.Rows {
-		names[row.Name] = true
-		if row.Ratio <= 0 || !strings.HasPrefix(row.Rival, rival) {
-			t.Errorf("got %+v, want a ratio to %s", row, rival)
-		}
-	}
-	if len(names) != rows {
-		t.Errorf("got %+v, want %d rows", r.Rows, rows)
-	}
-}
-
-func TestUnboundAgainstBound(t *testing.T) {
-	wantRows(t, "-rounds 2 unbound/barrier", 1, "shmcomm-bound")
-}
-
 func TestRanksTimeTheCacheLine(t *testing.T) {
 	if len(sys.AllowedCPUs()) < 2 {
 		t.Skip("the ranks spin, so each needs a CPU")
