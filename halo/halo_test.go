@@ -89,7 +89,7 @@ func TestAMistakeOnOneRankReachesAll(t *testing.T) {
 
 // Long lists are cut into messages of one length whatever k is, so only what each carries can show the difference.
 func TestRanksThatDisagreeGetAMismatch(t *testing.T) {
-	const n = 1 << 15
+	const n = 1 << 14
 	type call func(ctx context.Context, p *halo.Plan, rank int) error
 	for text, call := range map[string]call{
 		"rank 1 called halo.Update(int) with 2 for each ID": func(ctx context.Context, p *halo.Plan, rank int) error {

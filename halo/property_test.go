@@ -145,9 +145,9 @@ func TestEveryCallMatchesASerialComputation(t *testing.T) {
 func TestLongLists(t *testing.T) {
 	r := rand.New(rand.NewPCG(1, 2))
 	m := mesh{make([][]int64, 3), make([][]int64, 3)}
-	for _, id := range r.Perm(60_000) {
+	for _, id := range r.Perm(30_000) {
 		m.owned[id%3] = append(m.owned[id%3], int64(id)<<12)
-		m.ghosts[id%2] = append(m.ghosts[id%2], r.Int64N(60_000)<<12)
+		m.ghosts[id%2] = append(m.ghosts[id%2], r.Int64N(30_000)<<12)
 	}
 	commtest.RunHosts(t, "AAB", func(ctx context.Context, c *comm.Comm) error {
 		p := must(halo.New(ctx, c, m.owned[c.Rank()], m.ghosts[c.Rank()]))

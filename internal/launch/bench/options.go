@@ -25,6 +25,7 @@ With no benchmark named, it prints a summary of the main ones.
   net.Conn     conntrip connstream sockettrip socketstream
   a ring       sendrecv halo waitany test probe facefast faceslow
   all ranks    anysource mix
+  irregular    ghosts ghostsbyhand shuffle shufflebyhand
   collectives  barrier bcast reduce allreduce scan exscan reducescatter gather
                allgather scatter alltoall gatherv allgatherv scatterv alltoallv
                inplace allreducef32 allreducebf16 split twolevel twolevelbcast

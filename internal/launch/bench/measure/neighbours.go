@@ -5,7 +5,7 @@ import "github.com/shmcomm/shmcomm/comm"
 // neighbourly operations have every rank exchange with the ranks beside it in a ring.
 var neighbourly = []*Operation{
 	{Name: "sendrecv", Pairwise: true, prepare: shift, check: checkShift},
-	{Name: "halo", Pairwise: true, parts: 2, prepare: halo, check: checkHalo},
+	{Name: "halo", Pairwise: true, parts: 2, prepare: bothEdges, check: checkHalo},
 }
 
 func (t *trial) neighbours() (left, right int) {
@@ -26,9 +26,9 @@ func checkShift(t *trial) error {
 	return t.checkCopy(t.dst, left, 0)
 }
 
-// halo keeps the left edge in a buffer's first block, and the right in its second.
+// bothEdges keeps the left edge in a buffer's first block, and the right in its second.
 // The tags tell the edges apart where one rank is both neighbours.
-func halo(t *trial) error {
+func bothEdges(t *trial) error {
 	left, right := t.neighbours()
 	requests := make([]comm.Request, 4)
 	t.call = func(t *trial) error {

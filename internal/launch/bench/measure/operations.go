@@ -34,7 +34,7 @@ type Operation struct {
 }
 
 // Operations lists everything that can be timed.
-var Operations = slices.Concat(pairwise, neighbourly, requested, faces, oneSided, conns, collectives, narrow, values)
+var Operations = slices.Concat(pairwise, neighbourly, requested, faces, irregular, oneSided, conns, collectives, narrow, values)
 
 // Find looks an operation up by name.
 func Find(name string) (*Operation, error) {

@@ -34,7 +34,7 @@ static void shift(void) {
 	MPI_Sendrecv(src, bytes, MPI_BYTE, right, dataTag, dst, bytes, MPI_BYTE, left, dataTag, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
 }
 
-static void halo(void) {
+static void bothEdges(void) {
 	MPI_Request requests[4];
 	MPI_Irecv(dst, bytes, MPI_BYTE, left, rightwardTag, MPI_COMM_WORLD, &requests[0]);
 	MPI_Irecv(dst + bytes, bytes, MPI_BYTE, right, leftwardTag, MPI_COMM_WORLD, &requests[1]);
@@ -63,6 +63,6 @@ static const struct operation messages[] = {
 	{"bw", .messages = window, .call = oneWay, .check = checkOneWay},
 	{"window", .messages = window, .windowed = true, .call = oneWay, .check = checkOneWay},
 	{"sendrecv", .call = shift, .check = checkShift},
-	{"halo", .parts = 2, .call = halo, .check = checkHalo},
+	{"halo", .parts = 2, .call = bothEdges, .check = checkHalo},
 	{NULL},
 };

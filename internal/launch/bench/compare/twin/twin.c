@@ -23,6 +23,7 @@
 
 #include "collectives.h"
 #include "faces.h"
+#include "ghosts.h"
 #include "messages.h"
 #include "mix.h"
 #include "onesided.h"
@@ -31,7 +32,7 @@
 #include "loop.h"
 
 static const struct operation *find(const char *name) {
-	static const struct operation *const tables[] = {messages, requested, faces, oneSided, collectives, mix};
+	static const struct operation *const tables[] = {messages, requested, faces, ghosts, oneSided, collectives, mix};
 	for (size_t i = 0; i < sizeof tables / sizeof *tables; i++)
 		for (const struct operation *each = tables[i]; each->name; each++)
 			if (strcmp(each->name, name) == 0)
