@@ -173,14 +173,23 @@ var elements = []element{
 	elementOf(storedParticle, []int{2}, storedParticleOf, func(i int) [2]particle { return [2]particle{particleOf(2 * i), particleOf(2*i + 1)} }),
 }
 
-// drawConfig gives blocks that may be empty.
+// drawConfig gives blocks that may be uneven or empty.
 func drawConfig(r *rand.Rand, ranks int) grid.Config {
 	axes := []int{1, 2, 2, 3, 3, 4, 7}[r.IntN(7)]
 	config := grid.Config{Ranks: slices.Repeat([]int{1}, axes)}
 	for range axes {
 		config.Shape = append(config.Shape, 1+r.IntN([]int{1: 20, 40, 11, 5, 7: 2}[axes]))
 	}
-	config.Ranks[r.IntN(axes)] = 0
+	long := r.IntN(axes)
+	config.Ranks[long] = 0
+	if r.IntN(2) == 0 {
+		config.Sizes = make([][]int, axes)
+		config.Sizes[long] = make([]int, ranks)
+		for range config.Shape[long] {
+			config.Sizes[long][r.IntN(1+r.IntN(ranks))]++
+		}
+		return config
+	}
 	if ranks%2 == 0 && config.Ranks[0] != 0 {
 		config.Ranks[0] = 2
 	}
