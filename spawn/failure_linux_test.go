@@ -10,8 +10,10 @@ import (
 	"path/filepath"
 	"runtime"
 	"strconv"
+	"sync/atomic"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/shmcomm/shmcomm/coll"
 	"github.com/shmcomm/shmcomm/comm"
@@ -64,6 +66,7 @@ func init() {
 		}
 	}
 	parts["nothing"] = nothing
+	parts["idle"] = reactions["idle"]
 	parts["agree"] = func(ctx context.Context, world *comm.Comm) error {
 		return spmd.Agree(ctx, world, map[int]error{2: errSaving}[world.Rank()])
 	}
@@ -208,6 +211,45 @@ func TestTheEndOfTheContextEndsEveryRanksAndIsTheError(t *testing.T) {
 				t.Errorf("got %v", err)
 			}
 		})
+	}
+}
+
+// The launcher may see the context end before it has heard that any rank has started.
+func TestAContextThatEndsAsRankZeroBeginsKillsNoWorker(t *testing.T) {
+	wantMarks(t, 2)
+	ctx, cancel := context.WithCancel(t.Context())
+	defer cancel()
+	if err := lead(ctx, t, 3, "await", func(context.Context, *comm.Comm) error { cancel(); return nil }); err != context.Canceled {
+		t.Errorf("got %v", err)
+	}
+}
+
+type countingContext struct {
+	context.Context
+	looks atomic.Int64
+}
+
+func (c *countingContext) Done() <-chan struct{} {
+	c.looks.Add(1)
+	return c.Context.Done()
+}
+
+func TestAContextThatEndsAfterAFailureIsNeitherTheErrorNorPolled(t *testing.T) {
+	inner, cancel := context.WithCancel(t.Context())
+	defer cancel()
+	ctx := &countingContext{Context: inner}
+	err := lead(ctx, t, 2, "idle", func(_ context.Context, world *comm.Comm) error {
+		world.Abort(errSaving)
+		for len(children(os.Getpid())) > 0 {
+			runtime.Gosched()
+		}
+		cancel()
+		time.Sleep(20 * time.Millisecond) // for a launcher that spins to show it
+		return nil
+	})
+	wantBlame(t, err, 0, "saving")
+	if looks := ctx.looks.Load(); looks > 100 {
+		t.Errorf("Run looked at the context %d times", looks)
 	}
 }
 

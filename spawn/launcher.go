@@ -8,6 +8,7 @@ import (
 	"runtime"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/shmcomm/shmcomm/comm"
@@ -39,9 +40,10 @@ type launcher struct {
 	helpers sync.WaitGroup
 	done    chan struct{}
 
-	toLead   io.Closer
-	leadGone chan struct{}
-	leadErr  error // set before leadGone is closed
+	toLead    io.Closer
+	leadBegan atomic.Bool // set by rank 0, whose message to that effect may be heard late
+	leadGone  chan struct{}
+	leadErr   error // set before leadGone is closed
 
 	causeDue, killDue <-chan time.Time
 	stopped           bool  // the outcome is fixed: what ranks do from now on only follows from it
@@ -117,7 +119,7 @@ func (l *launcher) loop() {
 	close(always)
 	for {
 		var startNext, ended <-chan struct{}
-		if !l.stopped {
+		if !l.stopped && l.causeDue == nil { // only then does review act on it
 			ended = l.ctx.Done()
 		}
 		if !l.stopped && len(l.conns) < l.job.Size {
@@ -207,7 +209,7 @@ func (l *launcher) stop(err error) {
 		l.helpers.Go(func() { _ = conn.Send(order) }) // it fails if the rank has ended
 	}
 	// Ranks in start-up have nothing to finish, and would not hear.
-	if !slices.ContainsFunc(l.ledger.Ranks, func(r report.Rank) bool { return r.Started }) {
+	if !l.leadBegan.Load() && !slices.ContainsFunc(l.ledger.Ranks, func(r report.Rank) bool { return r.Started }) {
 		l.killWorkers()
 	}
 }

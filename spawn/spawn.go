@@ -57,7 +57,10 @@ func Run(ctx context.Context, n int, run func(ctx context.Context, world *comm.C
 	defer cancel()
 	l, conn := launch(ctx, rank, cancel)
 	session.Lead(own, rank, conn,
-		func(ctx context.Context, world *collective.Comm) error { return run(ctx, (*comm.Comm)(world)) },
+		func(ctx context.Context, world *collective.Comm) error {
+			l.leadBegan.Store(true)
+			return run(ctx, (*comm.Comm)(world))
+		},
 		func(failure error) { err = l.wait(failure) })
 	return err
 }
