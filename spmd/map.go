@@ -26,7 +26,8 @@ var ErrNotRun = errors.New("the task was not run")
 // A task that fails, or whose input or output cannot be encoded or decoded, does
 // not stop the others: its error is in its Result. If ctx ends on any rank, no more
 // tasks are handed out, and every rank gets a [*Failure]. That, or a rank's death,
-// loses all the results; a [Pool] keeps them.
+// loses all the results; a [Pool] keeps them. Map begins with collectives on c, so
+// a ctx that ends before the first task may instead break c, as in any collective.
 //
 // If it is rank 0's context that ends, so do those of the running tasks, and each rank
 // waits for no task but its own, even if another is frozen. Otherwise all tasks that
