@@ -34,8 +34,12 @@ const (
 	Noted  // with Flag, the sender is passing the notice on
 	Ping   // answer with Pong
 	Pong   // with Flag, the answer to Bye
-	Bye    // the sender is leaving; Call was its last on the world, and the Size ranks after it have gone
+	Bye    // the sender is leaving; Call was its last on the world
 	Shrink // a step in agreeing on who survives; the sender also watches, as by Watch
+
+	Leaving  // the sender is about to say Bye; answer with Relieved
+	Relieved // others would now see the sender die
+	Left     // a set of the world's ranks that have left, from its byte Size
 
 	// Package collective handles these.
 	Ask     // was Call yours too? With Flag, answer even if so
@@ -56,7 +60,7 @@ const (
 
 // Urgent frames need an answer even if the rank's program is not in a call.
 func (k Kind) Urgent() bool {
-	return k == Recall || k == Watch || k == Notice || k == Ping || k == Ask || k == Shrink
+	return k == Recall || k == Watch || k == Notice || k == Ping || k == Ask || k == Shrink || k == Left
 }
 
 // Traffic keeps the program's messages apart from those of collectives. Each has its own queues and credits.
@@ -118,6 +122,7 @@ var lengths = [Kinds]uint8{
 	Eager: EnvelopeLen, RTS: longLen, CTS: shortLen, Data: shortLen, Done: shortLen, Refused: shortLen, Credit: shortLen,
 	Recall: shortLen, Recalled: shortLen, Renew: shortLen, Withdraw: shortLen,
 	Watch: EnvelopeLen, Closed: MaxLen, Notice: shortLen, Noted: shortLen, Ping: EnvelopeLen, Pong: shortLen, Bye: MaxLen, Shrink: shortLen,
+	Leaving: EnvelopeLen, Relieved: EnvelopeLen, Left: shortLen,
 	Ask: MaxLen, History: MaxLen, Answer: MaxLen, Access: MaxLen, Hello: EnvelopeLen, Ack: EnvelopeLen,
 }
 

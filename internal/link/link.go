@@ -186,6 +186,7 @@ func (l *Link) fail(err error) {
 		if l.drop(idle); l.wanted {
 			l.Connect()
 		}
+		l.network.Observer.HungUpLocked(l)
 		return
 	}
 	switch ended := l.network.Observer.EndedLocked; {

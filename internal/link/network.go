@@ -64,6 +64,8 @@ type Reader interface {
 type Observer interface {
 	// LinkedLocked is for a link that has come up.
 	LinkedLocked(l *Link, dialled bool)
+	// HungUpLocked is for a call that was accepted, and has ended before the link was up.
+	HungUpLocked(l *Link)
 	// EndedLocked must close l. Why may be empty.
 	EndedLocked(l *Link, fate Fate, why string)
 	// StarvedLocked is for each Timeout in which a shortage, this rank's own or

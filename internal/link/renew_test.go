@@ -23,6 +23,7 @@ type talker struct {
 	fate           Fate
 }
 
+func (*talker) HungUpLocked(*Link)               {}
 func (*talker) StarvedLocked(*Link, error, bool) {}
 func (*talker) SettleLocked()                    {}
 func (*talker) RemindLocked(bool)                {}

@@ -81,9 +81,8 @@ func (j *job) leave() {
 	if j.Network != nil {
 		j.Network.Leave()
 	}
-	departed := j.departedAfterLocked()
 	for _, p := range j.peers() {
-		j.sayByeLocked(p, departed)
+		j.sayByeLocked(p)
 	}
 	j.PassLocked(true) // of two neighbors that leave at once, one sees the other's last call
 	j.awaitPeersLocked(limit, func(p *engine.Peer) bool { return p.Link != nil && p.Link.Open() })
@@ -133,8 +132,12 @@ func (j *job) flushLocked(limit time.Duration) {
 		g.closeLocked()
 	}
 	j.UnpostLocked(frame.Ask, frame.Watch) // nothing waits for the answers now
+	for _, p := range j.world.Members {
+		j.sayLeavingLocked(p)
+	}
 	j.awaitHeardLocked(min(limit, courtesyLimit))
 	j.awaitPeersLocked(limit, (*engine.Peer).BusyLocked)
+	j.awaitHandoverLocked(min(limit, courtesyLimit))
 }
 
 // awaitHeardLocked waits until others have taken over this rank's notices, and neighbors have read its messages.
@@ -160,9 +163,9 @@ func (j *job) pingLocked(p *engine.Peer) {
 }
 
 // sayByeLocked sends the last frame of p's link, if it has one.
-func (j *job) sayByeLocked(p *engine.Peer, departed int) {
+func (j *job) sayByeLocked(p *engine.Peer) {
 	if p.Link != nil && p.Link.Leave() {
-		j.post(p, frame.Bye, frame.Head{Call: j.world.calls.LatestLocked(), Size: int64(departed)})
+		j.post(p, frame.Bye, frame.Head{Call: j.world.calls.LatestLocked()})
 	}
 }
 

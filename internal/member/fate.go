@@ -55,12 +55,15 @@ func (g *Group) NeighborEnded(worldRank int) {
 }
 
 func (j *job) LinkedLocked(l *link.Link, dialled bool) {
-	j.endUnwitnessed()
 	if p := l.Owner.(*engine.Peer); !j.isGuest(p) { // other jobs only see this rank go
 		j.tellOfAbortLocked(p.Identity.Rank)
 		if j.stage == lingering {
 			j.world.tellClosedLocked(p.Identity.Rank)
+		} else if j.stage == flushing {
+			j.sayLeavingLocked(p)
 		}
+		j.keepInTouchLocked()
+		j.BroadcastLocked() // a handover may be waiting for it
 	}
 	if dialled {
 		j.PollLocked()
@@ -96,6 +99,17 @@ func (j *job) peerGoneLocked(p *engine.Peer, fate link.Fate, farewell string) {
 	if rank := j.world.rankOf(p); rank != engine.NoRank {
 		j.world.calls.CompareLocked(rank, record.lastCall)
 	}
+	if fate == link.Left {
+		j.sawLeaveLocked(p)
+	}
+	// Deaths come before p is counted, since a wildcard must not find every rank gone with one still to report.
+	j.passGoneLocked(&j.predecessor)
+	for _, dead := range j.passGoneLocked(&j.successor) {
+		if dead != p {
+			j.provedDeadLocked(dead)
+			j.spreadDeathLocked(dead)
+		}
+	}
 	for g, rank := range j.groupsOf(p) {
 		if _, closed := g.absence.closedBy[rank]; !closed {
 			g.absence.count++
@@ -103,9 +117,18 @@ func (j *job) peerGoneLocked(p *engine.Peer, fate link.Fate, farewell string) {
 		g.memberGoneLocked(rank)
 	}
 	j.rerouteLocked(p)
-	j.keepInTouchLocked()
-	if j.BroadcastLocked(); fate == link.Dead {
+	if p.Fate == link.Dead {
 		j.spreadDeathLocked(p)
+	}
+	j.keepInTouchLocked()
+	j.BroadcastLocked()
+}
+
+// provedDeadLocked is for a peer that was only known to have gone.
+func (j *job) provedDeadLocked(p *engine.Peer) {
+	p.Fate, j.recordOf(p).farewell = link.Dead, ""
+	for g, rank := range j.groupsOf(p) {
+		g.memberGoneLocked(rank)
 	}
 }
 
@@ -250,10 +273,7 @@ func (j *job) spreadDeathLocked(p *engine.Peer) {
 func (j *job) hearOfDeathLocked(p *engine.Peer) {
 	switch {
 	case p.Fate == link.Refusing || p.Fate == link.Unreachable:
-		p.Fate, j.recordOf(p).farewell = link.Dead, ""
-		for g, rank := range j.groupsOf(p) {
-			g.memberGoneLocked(rank)
-		}
+		j.provedDeadLocked(p)
 	case p.Link != nil && !p.Link.Up():
 		j.peerGoneLocked(p, link.Dead, "")
 	}

@@ -35,10 +35,10 @@ type job struct {
 	guests  map[*engine.Peer]int // ranks of other jobs, and how many groups keep each
 	blaming sync.Once
 
-	successor int // how many places on it is
-	witnesses int // ranks passed over in looking for one
-	relays    map[uint64]*relay
-	// unwitnessed ends once a link is up, or there is no use in waiting for one.
+	ring
+	unrelieved []*engine.Peer // they are leaving, and wait for this rank's answer
+	relays     map[uint64]*relay
+	// unwitnessed ends once the witness and the successor are in touch, or there is no use in waiting.
 	unwitnessed    context.Context
 	endUnwitnessed context.CancelFunc
 
@@ -58,12 +58,16 @@ type record struct {
 	farewell    string          // how it went, if its fate does not say
 	lastCall    frame.Signature // on the world, once it has left
 	deathSpread bool            // this rank has passed on its death
+	outlived    bool            // it left after this rank's successor had died
+	beyond      []*engine.Peer  // ranks just after it that refused this one while it was leaving
+	leaving     bool            // it has sent frame.Leaving
+	relieved    bool            // it has answered this rank's
 	expendable  int             // its going is no loss while this is above 0
 }
 
 // Start starts an engine, and returns its world. Adopt is called, under the lock, with every new group.
 func Start(config engine.Config, hooks Hooks, adopt func(*Group) Calls) (*Group, error) {
-	j := &job{hooks: hooks, adopt: adopt, records: map[*engine.Peer]*record{}, guests: map[*engine.Peer]int{}, relays: map[uint64]*relay{}}
+	j := &job{ring: newRing(), hooks: hooks, adopt: adopt, records: map[*engine.Peer]*record{}, guests: map[*engine.Peer]int{}, relays: map[uint64]*relay{}}
 	j.unwitnessed, j.endUnwitnessed = context.WithCancel(context.Background())
 	e, peers, err := engine.New(config, j)
 	if err != nil {
@@ -133,6 +137,12 @@ func (j *job) HandleLocked(p *engine.Peer, h *frame.Head, body []byte) error {
 			j.peerGoneLocked(p, link.Left, "")
 		}
 		j.pingLocked(p)
+	case frame.Leaving:
+		j.onLeavingLocked(p)
+	case frame.Relieved:
+		j.onRelievedLocked(p)
+	case frame.Left:
+		return j.onLeftLocked(p, h, body)
 	case frame.Bye:
 		j.onByeLocked(p, h)
 	case frame.Closed:

@@ -90,7 +90,7 @@ func (j *job) partLocked() {
 			j.Attention = true
 		case p.Link.Open():
 			j.Attention = true
-			j.sayByeLocked(p, 0)
+			j.sayByeLocked(p)
 		default:
 			p.Fate = max(p.Fate, link.Left)
 			p.Link.Forget()

@@ -16,7 +16,7 @@ import (
 //   - Each rank keeps a link to a witness on another host, which will see it die
 //     even if its whole host does, and send a notice of that.
 //   - Each rank watches its successor, the next in the world that is still there,
-//     so a rank whose successors have all gone knows that it is the last.
+//     so a rank whose successors have all gone knows that it is the last. See ring.go.
 //   - A call that stalls on one member watches it: it dials it and, on a derived
 //     group, subscribes to its closing that group.
 //   - A wildcard fails only on a death or when every other member has gone, so
@@ -86,28 +86,8 @@ func (g *Group) tellClosedLocked(member int) {
 	g.tellLocked(member, frame.Closed, frame.Head{Call: g.calls.LatestLocked()}, nil)
 }
 
-// keepInTouchLocked makes sure that this rank has a successor in sight, and a witness.
-func (j *job) keepInTouchLocked() {
-	if j.stage >= flushing {
-		return
-	}
-	world := j.world
-	j.successor = world.seek(j.successor, func(_ int, p *engine.Peer) bool { return p != j.Self && p.Fate == link.Present })
-	if l := world.LinkTo(world.after(j.successor)); l != nil {
-		l.Connect()
-	}
-	// Starting a host's length further on gives each rank of the next host one to witness.
-	for ; j.witnesses < world.Size(); j.witnesses++ {
-		if p := world.Members[world.after(len(j.Neighbors)+j.witnesses)]; p.Fate == link.Present && p.Link != nil {
-			p.Link.Connect()
-			return
-		}
-	}
-	j.endUnwitnessed()
-}
-
-// AwaitWitness waits until a rank on another host would see this one die. Before that, a
-// death looks like leaving. The witness may be stopped or short of descriptors, which
+// AwaitWitness waits until a rank on another host would see this one die, and this one its
+// successor. Before that, a death looks like leaving. Either may be stopped or short of descriptors, which
 // fails no job, so after the link timeout this rank goes on without.
 func (g *Group) AwaitWitness(ctx context.Context) error {
 	if j := g.job; j.unwitnessed.Err() == nil {
@@ -121,21 +101,8 @@ func (g *Group) AwaitWitness(ctx context.Context) error {
 	return nil
 }
 
-// departedAfterLocked counts the ranks just after this one that are known to have gone.
-func (j *job) departedAfterLocked() int {
-	return j.world.seek(1, func(_ int, p *engine.Peer) bool { return p.Fate == link.Present || p.Fate == link.Unreachable }) - 1
-}
-
-// onByeLocked acts on a goodbye. One from this rank's successor also says which
-// ranks after that have gone, which saves dialling each of them to find out.
 func (j *job) onByeLocked(p *engine.Peer, h *frame.Head) {
-	if members := j.world.Members; members[j.world.after(j.successor)] == p {
-		for i := range min(int(h.Size), len(members)) {
-			if q := members[(p.Identity.Rank+1+i)%len(members)]; q.Link != nil && !q.Link.Open() {
-				j.peerGoneLocked(q, link.Refusing, "")
-			}
-		}
-	}
+	j.sawLeaveLocked(p) // before p can go on, so that the word outlives a death of this rank's that follows
 	j.recordOf(p).lastCall = h.Call
 	// The answer acknowledges all that p has sent. If it cannot go at once, p hangs up when it has read it.
 	j.SettleLocked()

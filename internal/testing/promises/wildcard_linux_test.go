@@ -50,7 +50,6 @@ func (r *rank) hear(c *comm.Comm, x exodus, act func(), judge func(error)) {
 		r.announce("ready")
 	case r.id == newsmaker:
 		r.meet("ready", r.everyone()...)
-		r.replaceWitness(x)
 		act()
 		r.await("heard", listeners...)
 	default:
@@ -59,15 +58,6 @@ func (r *rank) hear(c *comm.Comm, x exodus, act func(), judge func(error)) {
 		_, err := receive.Wait(r.ctx)
 		judge(err)
 		r.meet("heard", listeners...)
-	}
-}
-
-// replaceWitness sends to the next rank that stays, if the witness has left. Only a link can show a death.
-func (r *rank) replaceWitness(x exodus) {
-	for next := r.id + 1; x.leaves(next); next++ {
-		if !x.leaves(next + 1) {
-			r.send(r.world, small, next+1, 1)
-		}
 	}
 }
 
@@ -230,7 +220,6 @@ func TestWildcardOnABridgeHearsOfADeathInTheOtherJob(t *testing.T) {
 					r.announce("ready")
 					r.announce("done")
 					awaitAll("ready")
-					r.replaceWitness(test.exodus)
 					die()
 				case test.exodus.leaves(r.id):
 					ok(r.world.Close())
