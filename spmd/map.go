@@ -30,8 +30,8 @@ var ErrNotRun = errors.New("the task was not run")
 // a ctx that ends before the first task may instead break c, as in any collective.
 //
 // If it is rank 0's context that ends, so do those of the running tasks, and each rank
-// waits for no task but its own, even if another is frozen. Otherwise all tasks that
-// are running are waited for.
+// waits for no task but its own, even if another is frozen; one that froze amid a long
+// message may get that message's error instead. Otherwise all running tasks are waited for.
 //
 // A panic or [runtime.Goexit], in f or in a marshaler, reaches the caller of Map on
 // the rank where it happens. If the program survives that, the other ranks run the

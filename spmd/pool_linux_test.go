@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"runtime"
 	"slices"
 	"syscall"
 	"testing"
@@ -14,6 +15,7 @@ import (
 	"github.com/shmcomm/shmcomm/coll"
 	"github.com/shmcomm/shmcomm/comm"
 	"github.com/shmcomm/shmcomm/internal/job"
+	"github.com/shmcomm/shmcomm/internal/sys"
 	"github.com/shmcomm/shmcomm/internal/testing/jobtest"
 	"github.com/shmcomm/shmcomm/spmd"
 )
@@ -112,6 +114,11 @@ func frozenFarm(t *testing.T) error {
 		if i == 0 {
 			if err := syscall.Kill(worker, syscall.SIGSTOP); err != nil {
 				t.Error(err)
+				return
+			}
+			// Until it has stopped it could begin to take the task, and the ending would be stuck behind that.
+			for !slices.ContainsFunc(sys.Processes(), func(p sys.Process) bool { return p.ID == worker && p.State == 'T' }) {
+				runtime.Gosched()
 			}
 			time.AfterFunc(30*time.Millisecond, cancel) // most likely during the send
 		}
