@@ -4,6 +4,8 @@ package bench
 
 import (
 	"os"
+	"regexp"
+	"strings"
 	"testing"
 
 	"github.com/shmcomm/shmcomm/internal/launch/bench/child"
@@ -12,7 +14,10 @@ import (
 
 // The rows cover every operation of the C twin, and both transports.
 func TestTwinUnderMPICH(t *testing.T) {
-	wantRows(t, "-rounds 1 -peers mpich -sizes 1000 ^bound/ ^tcp/", 39, "mpich")
+	const line = "-rounds 1 -peers mpich -sizes 1000 ^(bound|ghosts|tcp)/"
+	listed := jobtest.Run(t, strings.Fields("bench compare -list "+line)...)
+	listed.Ended(t, 0)
+	wantRows(t, line, len(regexp.MustCompile(`(?m)^\w+/`).FindAllString(listed.Stdout, -1)), "mpich")
 }
 
 func TestTwinUnderOpenMPIAcrossHosts(t *testing.T) {

@@ -85,9 +85,10 @@ Crowded ranks: geometric mean 1.22, 1 of 2 rows lost, worst 1.50 (crowded32/x).
 Two ranks over loopback (all in clear): 2.00 (tcp/x).
 Beside a busy process: 2.50 (busy/x).
 With comm.Alloc: 3.00 (alloc/x).
-Unbound against our bound ranks: 3.50 (unbound/x).
-Start-up: 4.00 (start/x).
-Several hosts (all in clear): geometric mean 4.98, 3 of 3 rows lost, worst 5.50 (6x1/x).
+Ghosts: 3.50 (ghosts/x).
+Unbound against our bound ranks: 4.00 (unbound/x).
+Start-up: 4.50 (start/x).
+Several hosts (all in clear): geometric mean 5.48, 3 of 3 rows lost, worst 6.00 (6x1/x).
 
 `
 	if r.writeSummary(&w); !strings.HasPrefix(w.String(), want) {

@@ -22,7 +22,7 @@ var (
 		barrier bcast reduce allreduce reducescatter gather scatter allgather allgatherv alltoall alltoallv
 		allreducevalue bcastvalue split iallreduce ibcast inflight mix`)
 	// variants differ from one of those only within a rank, so one setting is enough.
-	variants      = strings.Fields("facefast faceslow ghosts ghostsbyhand inplace")
+	variants      = strings.Fields("facefast faceslow inplace")
 	oneSidedCalls = strings.Fields("put get add")
 )
 

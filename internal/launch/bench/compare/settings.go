@@ -52,6 +52,8 @@ var localSettings = []setting{
 		patience: 24, calls: []string{"allreducevalue"}},
 	{name: "alloc", title: "2 bound ranks, ours with buffers from comm.Alloc", group: "With comm.Alloc", ranks: 2, bound: true, alloc: true,
 		patience: 1, buffer: 16 * spec.MiB, calls: strings.Fields("latency allreduce")},
+	{name: "ghosts", title: "2 bound ranks, against MPI with a loop that packs", group: "Ghosts", ranks: 2, bound: true,
+		patience: 1, buffer: 16 * spec.MiB, calls: strings.Fields("ghosts ghostsbyhand")},
 	{name: "unbound", title: "2 ranks with no flags, against our own bound ranks", group: "Unbound against our bound ranks", ranks: 2, againstSelf: true,
 		patience: 1, buffer: spec.MiB, calls: strings.Fields("latency barrier allreduce")},
 	{name: "start", title: "64 ranks on 2 cores", group: "Start-up", ranks: 64, crowded: true, wholeLaunch: true, slow: true},
