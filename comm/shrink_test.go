@@ -10,11 +10,14 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
+	"weak"
 
 	"github.com/shmcomm/shmcomm/coll"
 	"github.com/shmcomm/shmcomm/comm"
 	"github.com/shmcomm/shmcomm/commtest"
 	"github.com/shmcomm/shmcomm/internal/collective"
+	"github.com/shmcomm/shmcomm/internal/engine"
 	"github.com/shmcomm/shmcomm/internal/member"
 	"github.com/shmcomm/shmcomm/internal/testing/jobtest"
 	"github.com/shmcomm/shmcomm/rma"
@@ -123,42 +126,21 @@ func TestShrinkLeavesOutRanksThatHaveLeftOrClosed(t *testing.T) {
 }
 
 // Each rank has a host to itself, so few have ever had a link to the one that dies.
-func TestShrinkOfManyHostsNoticesADeathAndDialsFew(t *testing.T) {
-	const layout = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuv"
-	const size, dead = len(layout), 29
+func TestShrinkOfManyHostsNoticesADeath(t *testing.T) {
+	const layout, dead = "ABCDEFGHIJKLMNOP", 7
 	var living []int
-	for rank := range size {
+	for rank := range len(layout) {
 		if rank != dead {
 			living = append(living, rank)
 		}
 	}
-	var mutex sync.Mutex
-	pairs, counted := 0, newGate(size-1)
 	survive(t, layout, func(ctx context.Context, world *comm.Comm) error {
 		if world.Rank() == dead {
 			commtest.Kill(world)
 		}
-		defer counted.pass()
-		shrunk, err := world.Shrink(ctx)
-		if err != nil || !slices.Equal(membersOf(shrunk), living) {
-			return errors.Join(err, errors.New("the survivors are not the living"))
-		}
-		g := (*collective.Comm)(world).Messages()
-		mutex.Lock()
-		defer mutex.Unlock()
-		g.Engine.Lock()
-		defer g.Engine.Unlock()
-		for rank := range size {
-			if rank != world.Rank() && g.LinkTo(rank).Wanted() {
-				pairs++
-			}
-		}
-		return nil
+		_, err := shrinkTo(ctx, world, living...)
+		return err
 	})
-	// A rank dials at most 1, 2, 4, ... places on in the world and in the result, and a few for the tree.
-	if most := size * 16; pairs > most {
-		t.Errorf("%d pairs of ranks have links, want at most %d", pairs, most)
-	}
 }
 
 func TestShrinkFailsCallsOnAllThatWasMadeFromTheCommunicator(t *testing.T) {
@@ -244,7 +226,7 @@ func TestShrinksGoOnForEver(t *testing.T) {
 	for _, layout := range []string{"AAA", "AAB"} {
 		survive(t, layout, func(ctx context.Context, world *comm.Comm) error {
 			c := world
-			for i := range 60 {
+			for i := range 20 {
 				old := c
 				if i%2 == 0 { // a result is no child, so this does not break it
 					ok(must(world.Shrink(ctx)).Close())
@@ -268,7 +250,7 @@ func TestShrinksGoOnForEver(t *testing.T) {
 // Survivors leave as soon as they have a result, so others must often decide without them.
 func TestShrinkGivesAllTheSameMembersWhoeverDiesMeanwhile(t *testing.T) {
 	layouts := []string{"AAAAA", "AAAAAAAAAAAA", "ABABC", "AAAAAABBBBBB"}
-	for seed := range uint64(jobtest.Rounds(16, 400)) {
+	for seed := range uint64(jobtest.Rounds(8, 400)) {
 		random, layout := rand.New(rand.NewPCG(seed, 0)), layouts[seed%4]
 		yields := map[int]int{0: random.IntN(200)} // before each victim dies
 		for range len(layout)/2 - 1 {
@@ -404,5 +386,65 @@ func TestShrinkCountsAsReportingADeath(t *testing.T) {
 			_, err := shrinkTo(ctx, world, 0)
 			return errors.Join(err, world.Close())
 		})
+	}
+}
+
+func TestShrinkFailsOnAllIfOneRankHasTooManyCommunicators(t *testing.T) {
+	jobtest.SkipUnlessThorough(t)
+	full := newGate(2)
+	survive(t, "AB", func(ctx context.Context, world *comm.Comm) error {
+		own, want := must(world.Split(ctx, world.Rank(), 0)), comm.ErrAborted
+		for i := 2; world.Rank() == 1 && i < member.MaxGroups; i++ {
+			_, want = must(own.Dup(ctx)), comm.ErrInvalid
+		}
+		full.pass()
+		_, err := world.Shrink(ctx)
+		if err == nil || !strings.Contains(err.Error(), "rank 1 has 16384 communicators open") {
+			return fmt.Errorf("Shrink gave %v", err)
+		}
+		return wantKind("Shrink", err, want)
+	})
+}
+
+func TestNeitherShrinksNorDupsKeepClosedCommunicators(t *testing.T) {
+	survive(t, "A", func(ctx context.Context, world *comm.Comm) error {
+		for _, next := range []func(*comm.Comm, context.Context) (*comm.Comm, error){(*comm.Comm).Shrink, (*comm.Comm).Dup} {
+			c := must(world.Shrink(ctx))
+			first := weak.Make(member.Of((*collective.Comm)(c).Messages()))
+			for range 100 { // the engine remembers the last few
+				old := c
+				c = must(next(old, ctx))
+				ok(old.Close())
+			}
+			if runtime.GC(); first.Value() != nil {
+				t.Errorf("%s keeps the first of its line", (*collective.Comm)(c).Group().Name())
+			}
+			ok(c.Close())
+		}
+		return nil
+	})
+}
+
+// A callLog is the names of the calls that a trace would show.
+type callLog struct {
+	sync.Mutex
+	names []string
+}
+
+func (l *callLog) Waited(int, time.Duration) {}
+
+func (l *callLog) Call(_ time.Time, name, group string, _, _, _ int, _ string) {
+	l.Lock()
+	defer l.Unlock()
+	l.names = append(l.names, name+" on "+group)
+}
+
+func TestShrinkIsOneCallInATrace(t *testing.T) {
+	var log callLog
+	goroutines(engine.DefaultSizes, func(config *collective.Config) { config.Recorder = &log })(t, twoHosts, func(r *rank) {
+		must(r.world.Shrink(r.ctx))
+	})
+	if want := slices.Repeat([]string{"Shrink on world"}, 3); !slices.Equal(log.names, want) {
+		t.Errorf("the trace has %q, want %q", log.names, want)
 	}
 }

@@ -7,6 +7,7 @@ import (
 	"github.com/shmcomm/shmcomm/coll"
 	"github.com/shmcomm/shmcomm/comm"
 	"github.com/shmcomm/shmcomm/grid"
+	"github.com/shmcomm/shmcomm/halo"
 	"github.com/shmcomm/shmcomm/rma"
 )
 
@@ -15,6 +16,7 @@ type workload struct {
 	c, half *comm.Comm
 	grid    *grid.Grid
 	field   *grid.Field[int]
+	plan    *halo.Plan // each rank has the next one's number as a ghost
 	window  *rma.Window[int64]
 	added   int64 // to each part of the window
 
@@ -43,6 +45,9 @@ func (w *workload) open(ctx context.Context, c *comm.Comm) (err error) {
 	if w.field, err = grid.NewField[int](w.grid, 1); err != nil {
 		return err
 	}
+	if w.plan, err = halo.New(ctx, c, []int{c.Rank()}, []int{(c.Rank() + 1) % c.Size()}); err != nil {
+		return err
+	}
 	w.window, err = rma.New[int64](ctx, c, 1)
 	return err
 }
@@ -52,10 +57,7 @@ func (w *workload) close(ctx context.Context) {
 	for _, request := range w.pending {
 		request.Test() // closing the world would report one that was simply forgotten
 	}
-	_, _ = w.window.Close(ctx), w.half.Close()
-	if w.grid != nil {
-		_ = w.grid.Close()
-	}
+	_, _, _, _ = w.window.Close(ctx), w.plan.Close(), w.grid.Close(), w.half.Close()
 	*w = workload{}
 }
 
@@ -65,9 +67,10 @@ func (w *workload) step(ctx context.Context, step int) (int, error) {
 	for i := range size[0] {
 		w.field.Data[1+i] = cellValue(step, start[0]+i)
 	}
-	long, count := slices.Repeat([]int{step}, 1<<(3*step)), []int{1}
+	long, count, ghost := slices.Repeat([]int{step}, 1<<(3*step)), []int{1}, []int{0}
 	w.pending = []comm.Request{
 		w.field.Iexchange(grid.Faces),
+		halo.Iupdate(w.plan, ghost, []int{step + w.c.Rank()}),
 		coll.Iallreduce(w.c, long, long, coll.Sum),
 		coll.Iallreduce(w.half, count, count, coll.Sum),
 	}
@@ -85,6 +88,7 @@ func (w *workload) step(ctx context.Context, step int) (int, error) {
 			return 0, err
 		}
 	}
+	expect(ghost[0] == step+(w.c.Rank()+1)%w.c.Size(), "the ghost holds %d", ghost[0])
 	expect(count[0] == w.half.Size(), "half the ranks counted %d", count[0])
 	expect(slices.Min(long) == step*w.c.Size() && slices.Max(long) == long[0], "a long sum is wrong")
 

@@ -1,0 +1,29 @@
+package commtest_test
+
+import (
+	"context"
+	"regexp"
+	"testing"
+
+	"github.com/shmcomm/shmcomm/comm"
+	"github.com/shmcomm/shmcomm/commtest"
+)
+
+func TestShrinksInDifferentOrdersShowInTheTable(t *testing.T) {
+	hurry(t)
+	untilLogged, logged := context.WithCancel(t.Context())
+	defer logged()
+	test := &loggedTest{TB: t, onLog: logged}
+	commtest.Try(test, "AA", func(ctx context.Context, world *comm.Comm) error {
+		c, err := world.Shrink(ctx)
+		if err != nil {
+			return err
+		}
+		_, err = []*comm.Comm{world, c}[world.Rank()].Shrink(untilLogged)
+		return err
+	})
+	want := regexp.MustCompile(`(?s)0 +Shrink +world .*1 +Shrink +world\.shrink `)
+	if len(test.logs) != 1 || !want.MatchString(test.logs[0]) {
+		t.Errorf("log: %s", test.logs)
+	}
+}
