@@ -69,15 +69,22 @@ func (m *Mover) startLocked(p *Plan, round int, dst, src []byte) {
 }
 
 // postLocked starts messages from an array, or to it, and returns the room that is left.
+// One that has gone leaves its room, still in the cache, to the next.
 func (m *Mover) postLocked(messages []*message, array, room []byte, receive bool) []byte {
 	for _, msg := range messages {
 		var part collective.Part
-		if part.Member, part.Values = msg.peer, msg.values; msg.at != scattered {
+		switch part.Member, part.Values = msg.peer, msg.values; {
+		case msg.at != scattered:
 			part.Buffer = array[msg.at:][:msg.size]
-		} else {
-			part.Buffer, part.Packer, room = room[:msg.size], &msg.packer, room[msg.size:]
+		case msg.packFirst && !receive:
+			part.Buffer = room[:msg.size]
+			msg.packer.Pack(part.Buffer)
+		default:
+			part.Buffer, part.Packer = room[:msg.size], &msg.packer
 		}
-		m.task.StartLocked(&part, receive)
+		if done := m.task.StartLocked(&part, receive); !done && msg.at == scattered {
+			room = room[msg.size:]
+		}
 	}
 	return room
 }

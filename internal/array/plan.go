@@ -33,6 +33,7 @@ type message struct {
 	at         int // where it starts in its array, or scattered
 	values     int // as in a collective.Part
 	list       run
+	packFirst  bool      // in private memory, and not in a lane
 	place      float64   // how far through its box the first slab lies, from 0 to 1
 	boxes      []copying // from the source to the message, or from that to the destination
 	packer     collective.Packer

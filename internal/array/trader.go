@@ -125,8 +125,13 @@ func (l *listPlan) suits(trade *Trade) bool {
 	return l.values == trade.Values && l.size == trade.Size && l.rounds != nil
 }
 
-// listPart is the longest message to a neighbor that is packed straight into its lane.
-const listPart = 16 << 10
+const (
+	// listPart is the longest message to a neighbor. It is packed in a core's own cache, while the one before is read.
+	listPart = 64 << 10
+	// longestInPlace is the most that is gathered straight into a lane. A plain store must take its line back from
+	// the reader's cache, which a copier need not, so for a longer message one more copy is the quicker way.
+	longestInPlace = 1 << 10
+)
 
 // cut makes l the plan for a trade's cells, in the memory that it has.
 func (t *trader) cut(l *listPlan, trade *Trade, dst, src *side) {
@@ -158,7 +163,7 @@ func (l *listPlan) add(g *collective.Group, n int, runs []run) int {
 			m.list = r.part(i, cells)
 			m.peer, m.values, m.size, m.at = r.peer, l.values, m.list.len*l.size, m.list.first*l.size
 			if r.first == scattered {
-				m.at, l.room = scattered, l.room+m.size
+				m.at, m.packFirst, l.room = scattered, m.size > longestInPlace, l.room+m.size
 			}
 		}
 	}

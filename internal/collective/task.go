@@ -64,8 +64,8 @@ func (t *Task) Begin(g *Group, name string) bool {
 	return true
 }
 
-// StartLocked starts a part: a send, or the other end of one.
-func (t *Task) StartLocked(part *Part, receive bool) {
+// StartLocked starts a part: a send, or the other end of one. It reports whether that is done with its Buffer.
+func (t *Task) StartLocked(part *Part, receive bool) (done bool) {
 	pace := link.InBurst
 	if part.Packer != nil {
 		part.Packer.Done = t.partDone
@@ -77,11 +77,14 @@ func (t *Task) StartLocked(part *Part, receive bool) {
 	m.Data, m.Count, m.Peer, m.Extra = part.Buffer, part.Values, part.Member, part.Packer
 	switch r := t.startLocked(&m, receive, pace); {
 	case r == nil:
+		return true
 	case r.Done():
 		t.checkLocked(r.Err())
+		return true
 	case t.name != "":
 		r.StartLocked()
 	}
+	return false
 }
 
 // UnpackLocked lets other calls in, and takes the parts that have come from neighbors. It never waits.
