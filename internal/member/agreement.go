@@ -103,8 +103,12 @@ func (g *Group) tellStepLocked(rank int, s step, round uint32, h frame.Head, bod
 	g.tellLocked(rank, frame.Shrink, h, body)
 }
 
-// tellLocked also watches the member, as every frame.Shrink does.
+// tellLocked also watches the member, as every frame.Shrink does. One that is new is first told that
+// the group is revoked: the ranks that were passing that on may have died, and it would never call Shrink.
 func (a *agreement) tellLocked(rank int, s step, h frame.Head, body []byte) {
+	if !a.contacts[rank] {
+		a.group.tellCauseLocked(rank)
+	}
 	put(&a.contacts, rank, true)
 	a.group.tellStepLocked(rank, s, a.round, h, body)
 }
