@@ -150,6 +150,7 @@ func TestShrinkFailsCallsOnAllThatWasMadeFromTheCommunicator(t *testing.T) {
 			c := must(world.Dup(ctx))
 			between := must(c.Dup(ctx))
 			pair := must(between.Split(ctx, world.Rank()/2, 0))
+			spare := must(c.Dup(ctx)) // on c, an Ibarrier would disagree with the Barrier
 			window := must(rma.New[int64](ctx, c, 1))
 			ok(between.Close())
 			made.pass()
@@ -160,7 +161,7 @@ func TestShrinkFailsCallsOnAllThatWasMadeFromTheCommunicator(t *testing.T) {
 			case 1:
 				err = wantKind("Barrier", coll.Barrier(ctx, c), comm.ErrPeerGone)
 			case 2:
-				coll.Ibarrier(c) // nothing waits for it, and yet the job ends well
+				coll.Ibarrier(spare) // nothing waits for it, and yet the job ends well
 				err = wantKind("Ibarrier", comm.WaitAll(ctx, coll.Ibarrier(pair)), comm.ErrPeerGone)
 			case 3:
 				err = wantKind("Sync", window.Sync(ctx), comm.ErrPeerGone)
