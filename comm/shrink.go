@@ -22,7 +22,9 @@ import (
 // survivor stands before going on, and end the job with a barrier, as the example does.
 //
 // If ctx ends on one rank, Shrink fails on the others too, once all have called it, unless
-// that rank has called it again by then.
+// that rank has called it again, or closed c, by then. But as with any collective, some
+// may have finished, and their result is broken. So a rank whose Shrink has failed should
+// close c: a second call would wait for those.
 func (c *Comm) Shrink(ctx context.Context) (*Comm, error) {
 	shrunk, err := derive.Shrink(ctx, (*collective.Comm)(c))
 	return (*Comm)(shrunk), c.wrap("Shrink", NoRank, err)
