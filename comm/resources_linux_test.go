@@ -68,7 +68,7 @@ func TestCloseLeavesNoMappingDescriptorOrGoroutine(t *testing.T) {
 		check(len(descriptors("socket:")) <= 2, "more sockets are open than the two inherited from shmrun: %v", descriptors("socket:"))
 		// These end with Main, and with the process.
 		const session = "github.com/shmcomm/shmcomm/internal/job/session."
-		ok(goleak.Find(goleak.IgnoreAnyFunction(session+"Main.func2"), goleak.IgnoreAnyFunction(session+"(*launcher).serve.func1")))
+		ok(goleak.Find(goleak.IgnoreAnyFunction(session+"(*session).live.func1"), goleak.IgnoreAnyFunction(session+"(*launcher).serve.func2")))
 	})
 }
 
