@@ -22,6 +22,7 @@ import (
 //
 // With an error it returns dst as it was given. If to gives a rank that c lacks, that is
 // [comm.ErrInvalid] and breaks c: the call fails on all ranks, and none has written to dst or src.
+// After another error, such as a rank's death, dst's spare capacity may have been written, and so src if that lies there.
 //
 // It sorts into a copy of src. Later calls of about that size use the memory again, and
 // without them the garbage collector frees it.
@@ -33,7 +34,6 @@ func Shuffle[T any](ctx context.Context, c *comm.Comm, dst, src []T, to func(T) 
 			return typed.Invalid("to is nil")
 		}
 		b := takeBuckets[T](call.Type, x.Size(), len(src))
-		defer b.release()
 		if i, rank := b.fill(src, to); i < len(src) {
 			return x.Comm().Group().BadRank(fmt.Sprintf("to(src[%d]) =", i), rank)
 		}
@@ -41,6 +41,9 @@ func Shuffle[T any](ctx context.Context, c *comm.Comm, dst, src []T, to func(T) 
 			result, err = shufflePlain(ctx, x, dst, b)
 		} else {
 			result, err = shufflePacked(ctx, x, dst, b)
+		}
+		if err == nil { // otherwise sends may be reading them until the collective has ended
+			b.release()
 		}
 		return err
 	})
