@@ -38,7 +38,7 @@ const (
 	Shrink // a step in agreeing on who survives; the sender also watches, as by Watch
 
 	Leaving  // the sender is about to say Bye; answer with Relieved
-	Relieved // others would now see the sender die
+	Relieved // others would now see the sender die; its successor is Size places on
 	Left     // a set of the world's ranks that have left, from its byte Size
 
 	// Package collective handles these.

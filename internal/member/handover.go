@@ -36,13 +36,21 @@ func (j *job) relieveLocked() {
 		return
 	}
 	for _, p := range j.unrelieved {
-		j.post(p, frame.Relieved, frame.Head{})
+		j.post(p, frame.Relieved, frame.Head{Size: int64(j.successor.places)})
 	}
 	j.unrelieved = nil
 }
 
-func (j *job) onRelievedLocked(p *engine.Peer) {
+// onRelievedLocked also notes the ranks that p has passed over. One of them may have answered,
+// and then died before p was in touch with it, so that only this rank's link will show that.
+func (j *job) onRelievedLocked(p *engine.Peer, h *frame.Head) {
 	j.recordOf(p).relieved = true
+	members := j.world.Members
+	for places := 1; places < min(int(h.Size), len(members)); places++ {
+		if q := members[(p.Identity.Rank+places)%len(members)]; q.Link != nil && q.Link.Open() {
+			j.recordOf(q).passedOver = true
+		}
+	}
 	j.BroadcastLocked()
 }
 
@@ -52,7 +60,7 @@ func (j *job) HungUpLocked(*link.Link) { j.BroadcastLocked() }
 // awaitHandoverLocked waits until no death can go unreported for want of this rank.
 func (j *job) awaitHandoverLocked(limit time.Duration) {
 	needsThisRank := func(p *engine.Peer) bool {
-		return p.Link != nil && p.Link.Open() && !j.isLeaving(p) && !j.recordOf(p).relieved
+		return p.Link != nil && p.Link.Open() && !j.isLeaving(p) && (!j.recordOf(p).relieved || j.recordOf(p).passedOver)
 	}
 	searching := func(s *side) bool { return s.bereft && j.at(s) != nil }
 	j.awaitLocked(limit, func() bool {

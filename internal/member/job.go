@@ -62,6 +62,7 @@ type record struct {
 	beyond      []*engine.Peer  // ranks just after it that refused this one while it was leaving
 	leaving     bool            // it has sent frame.Leaving
 	relieved    bool            // it has answered this rank's
+	passedOver  bool            // another that has answered found it gone, or leaving
 	expendable  int             // its going is no loss while this is above 0
 }
 
@@ -140,7 +141,7 @@ func (j *job) HandleLocked(p *engine.Peer, h *frame.Head, body []byte) error {
 	case frame.Leaving:
 		j.onLeavingLocked(p)
 	case frame.Relieved:
-		j.onRelievedLocked(p)
+		j.onRelievedLocked(p, h)
 	case frame.Left:
 		return j.onLeftLocked(p, h, body)
 	case frame.Bye:
