@@ -3,6 +3,8 @@ package link
 import (
 	"net"
 	"os"
+	"strings"
+	"syscall"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -22,6 +24,17 @@ const longestBackoff = 2 * time.Minute
 // has long been full is noticed up to longestBackoff late.
 func limitBackoff(conn net.Conn, limit time.Duration) {
 	_ = setTCPOption(conn, unix.TCP_RTO_MAX_MS, milliseconds(min(limit, longestBackoff)))
+}
+
+// avoidPacing replaces BBR, which spreads packets over time at the rate that it has lately seen.
+// Ranks send a burst and then wait for it, so that only delays them. Reno is the one algorithm that every
+// process may choose. A socket that has connected under BBR stays paced, so this must come first.
+func avoidPacing(_, _ string, socket syscall.RawConn) error {
+	return socket.Control(func(fd uintptr) {
+		if name, _ := unix.GetsockoptString(int(fd), unix.IPPROTO_TCP, unix.TCP_CONGESTION); strings.HasPrefix(name, "bbr") {
+			_ = unix.SetsockoptString(int(fd), unix.IPPROTO_TCP, unix.TCP_CONGESTION, "reno") // only speed is at stake
+		}
+	})
 }
 
 func setTCPOption(conn net.Conn, option, value int) error {

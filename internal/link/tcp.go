@@ -16,7 +16,7 @@ import (
 // Listen listens on address with plain TCP: Go's default, multipath TCP, lacks
 // some of the options that Tune sets.
 func Listen(address string) (net.Listener, error) {
-	config := net.ListenConfig{KeepAlive: -1}
+	config := net.ListenConfig{KeepAlive: -1, Control: avoidPacing}
 	config.SetMultipathTCP(false)
 	return config.Listen(context.Background(), "tcp", address)
 }
@@ -42,7 +42,7 @@ func ListenWithin(ip string, ports job.Ports) (l net.Listener, err error) {
 // Dial connects to a rank's listener, giving up after linkTimeout, and tunes
 // the connection.
 func Dial(ctx context.Context, address string, linkTimeout time.Duration) (net.Conn, error) {
-	dialer := net.Dialer{Timeout: linkTimeout / 2, KeepAlive: -1}
+	dialer := net.Dialer{Timeout: linkTimeout / 2, KeepAlive: -1, Control: avoidPacing}
 	dialer.SetMultipathTCP(false)
 	conn, err := dialer.DialContext(ctx, "tcp", address)
 	// A process that was stopped meanwhile finds its time up whatever the peer did, so one timeout proves nothing.
