@@ -132,7 +132,7 @@ func (q *queue) checkOutside(ctx context.Context) error {
 // checkGoroutineLocked is checkOutside for a call that has stalled. It also reports
 // whether a function made the caller's goroutine, and so may be waiting for it.
 func (q *queue) checkGoroutineLocked() (child bool, err error) {
-	own, creator := GoroutineOf(stacks(false))
+	own, creator := GoroutineOf(Stacks(false)[0])
 	for s := q.running(); s != nil; s = s.queue.running() {
 		if s.goroutineLocked() == own {
 			return false, q.running().selfWaitError()
@@ -151,7 +151,7 @@ func (s *series) selfWaitError() error {
 func (s *series) goroutineLocked() string {
 	if s.goroutine == "" {
 		frame := fmt.Sprintf("(*series).runLocked(%p", s)
-		for stack := range strings.SplitSeq(stacks(true), "\n\n") {
+		for _, stack := range Stacks(true) {
 			if strings.Contains(stack, frame) {
 				s.goroutine, _ = GoroutineOf(stack)
 			}
@@ -167,11 +167,12 @@ func Goroutine() string {
 	return own
 }
 
-// stacks returns the caller's stack trace, or with all that of each goroutine.
-func stacks(all bool) string {
+// Stacks returns the caller's stack trace, and with all those of the other goroutines, as far as 8 MiB hold them.
+func Stacks(all bool) []string {
 	for size := 16 << 10; ; size *= 8 {
-		if buf := make([]byte, size); runtime.Stack(buf, all) < size {
-			return strings.TrimRight(string(buf), "\x00")
+		buf := make([]byte, size)
+		if n := runtime.Stack(buf, all); n < size || size >= 8<<20 {
+			return strings.Split(string(buf[:n]), "\n\n")
 		}
 	}
 }

@@ -1,7 +1,6 @@
 package stuck
 
 import (
-	"runtime"
 	"slices"
 	"strings"
 
@@ -16,10 +15,7 @@ import (
 //	main.run({0x6f0, 0xc0}, 0xc1)
 //		solver/main.go:42 +0x1d
 
-const (
-	maxDump   = 8 << 20
-	maxPlaces = 4
-)
+const maxPlaces = 4
 
 // A goroutine is what a stack trace says of one.
 type goroutine struct {
@@ -35,8 +31,7 @@ type Stacks []goroutine
 
 // TakeStacks stops the process for a moment.
 func TakeStacks() (stacks Stacks) {
-	buf := make([]byte, maxDump)
-	for stack := range strings.SplitSeq(string(buf[:runtime.Stack(buf, true)]), "\n\n") {
+	for _, stack := range collective.Stacks(true) {
 		stacks = append(stacks, ownSources().read(stack))
 	}
 	return stacks
