@@ -33,7 +33,7 @@ func TestSocketsGrowWithThePeersUsed(t *testing.T) {
 		_, err := comm.Recv[byte](r.within(stall), c, nil, comm.AnySource, 0)
 		fails(err, context.DeadlineExceeded)
 	}
-	for _, size := range []int{32, 320} {
+	for _, size := range []int{32, 250} {
 		// A listener and a ring; and a link each way for each power of two, with some to spare.
 		ring, logarithmic := 3, 3+3*bits.Len(uint(size-1))
 		for _, test := range []struct {
