@@ -14,21 +14,25 @@ import (
 )
 
 func TestSumsHaveTheSameBitsWhetherOrNotRanksAreCrowded(t *testing.T) {
-	for _, ranks := range []int{17, 67} {
+	for _, test := range []struct{ ranks, count int }{{12, 500}, {17, 50}, {17, 1500}, {67, 50}} {
 		var sums [2][]float64
 		for i := range sums {
-			crowd := func(config *collective.Config) { config.Crowded = i == 1 }
-			job := conformance.Job{Layout: strings.Repeat("A", ranks), Options: []inprocess.Option{crowd}}
+			crowd := func(config *collective.Config) { config.Crowded, config.RanksPerCPU = i == 1, 8 }
+			job := conformance.Job{Layout: strings.Repeat("A", test.ranks), Options: []inprocess.Option{crowd}}
 			job.Test(t, func(ctx context.Context, c *comm.Comm) error {
-				buf := awkward(1, c.Rank(), 50)
-				if c.Rank() == 0 {
-					sums[i] = buf
+				buf, atRoot := awkward(1, c.Rank(), test.count), make([]float64, test.count)
+				if err := coll.Reduce(ctx, c, atRoot, buf, coll.Sum, 1); err != nil {
+					return err
 				}
-				return coll.Allreduce(ctx, c, buf, buf, coll.Sum)
+				err := coll.Allreduce(ctx, c, buf, buf, coll.Sum)
+				if c.Rank() == 1 {
+					sums[i] = append(buf, atRoot...)
+				}
+				return err
 			})
 		}
 		if !slices.Equal(sums[0], sums[1]) {
-			t.Errorf("among %d ranks: %v, but when crowded %v", ranks, sums[0], sums[1])
+			t.Errorf("sums of %d floats among %d ranks differ when they are crowded", test.count, test.ranks)
 		}
 	}
 }

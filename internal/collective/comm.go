@@ -20,7 +20,8 @@ import (
 type Config struct {
 	engine.Config
 	member.Hooks
-	Forced choose.Set
+	Forced      choose.Set
+	RanksPerCPU int // on this host, rounded up
 	// Caches says, by local rank, which last-level cache each rank is bound to. It may be nil.
 	Caches []int
 	// Above lists the levels above the hosts, innermost first. Each says which of
@@ -100,7 +101,7 @@ func newComm(group *Group, config *Config, topology Topology) *Comm {
 	c.shape = choose.Shape{
 		Ranks: group.Size(), Board: hosts == 1, Hosts: hosts, Contiguous: c.topology.Contiguous,
 		Fewest: c.topology.Fewest, Most: c.topology.Most,
-		Room: config.Sizes.StageSlot, Forced: config.Forced, Crowded: config.Crowded,
+		Room: config.Sizes.StageSlot, Forced: config.Forced, Crowded: config.Crowded, RanksPerCPU: config.RanksPerCPU,
 	}
 	c.oneStepUpTo, c.channelUpTo = c.shape.OneStepUpTo(), board.ChannelUpTo(c.shape.Room)
 	c.context = newContext(c, 0)

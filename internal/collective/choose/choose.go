@@ -9,9 +9,10 @@ import (
 
 // The thresholds, in bytes unless they say otherwise. More are in network.go.
 const (
-	FlatBoardRanks = 16      // beyond this many, ranks do not all read each other's small posts
-	FanIn          = 8       // the posts that one of them reads at each level of a tree instead
-	LeaderUpTo     = 8 << 10 // of a result; beyond it the leader's work is better shared
+	FlatBoardRanks = 16       // beyond this many, ranks do not all read each other's small posts
+	FanIn          = 8        // the posts that one of them reads at each level of a tree instead
+	LeaderUpTo     = 8 << 10  // of a result; beyond it the leader's work is better shared
+	CrowdedUpTo    = 48 << 10 // the same, where many ranks take turns on each CPU
 
 	DirectReads = 8 << 10  // what one rank reads of all the others before slicing pays
 	LendFrom    = 8 << 10  // a loan must save more than its closing step costs
@@ -21,7 +22,7 @@ const (
 	SmallestShare = 256     // of a post, for each rank, in an all-to-all step
 
 	PartEntry   = 8        // what a post takes to describe one part
-	PartOnBoard = 32 << 10 // in an uneven call; a longer part goes as a message
+	PartOnBoard = 32 << 10 // in a Scatterv or an Alltoallv; a longer part goes as a message
 
 	StreamResultFrom = 16 << 20 // such a dst leaves the cache anyway, so do not fetch it to overwrite it
 
@@ -46,7 +47,8 @@ type Shape struct {
 	Forced       Set
 	// Crowded is whether this host's ranks outnumber its CPUs. Hosts may differ, so it only
 	// decides for ranks that share a board, and never between algorithms that round differently.
-	Crowded bool
+	Crowded     bool
+	RanksPerCPU int // if so, rounded up
 }
 
 // Segment is the size of the pieces in which messages stream.
@@ -146,8 +148,22 @@ func (s *Shape) reduction(size int, op *reduce.Op, toAll bool) choice {
 	return s.choice().
 		consider(Direct, fits, s.smallReduction(size) || s.Ranks == 2 && (!toAll || size <= s.Room)).
 		consider(Leader, fits, !s.few() && size <= LeaderUpTo).
+		consider(Direct, fits, !toAll && s.oneRankReduces(size)).
+		consider(Leader, fits, s.oneRankReduces(size)).
 		consider(Sliced, fits, true).
 		consider(TwoLevel, s.ReducesByLevel(op), s.shared())
+}
+
+// oneRankReduces is for crowded ranks. Slicing costs each of them a second turn on a CPU and a read
+// of every post, and shares the work only among the CPUs.
+func (s *Shape) oneRankReduces(size int) bool {
+	return s.Crowded && size <= min(max(s.RanksPerCPU-1, 1)*LeaderUpTo, CrowdedUpTo)
+}
+
+// Regroups reports whether ranks that were not crowded would reduce up a tree, and so not in plain rank order.
+func (s Shape) Regroups(size int, op *reduce.Op) bool {
+	s.Crowded = false
+	return s.Allreduce(size, op) == Leader
 }
 
 func (s *Shape) Allreduce(size int, op *reduce.Op) Algorithm {

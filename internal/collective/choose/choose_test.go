@@ -162,6 +162,17 @@ func TestReduceScatter(t *testing.T) {
 	expect(t, machine(17, 2).CarriersReduce(8, noSwap), true)
 }
 
+func TestOneCrowdedRankReducesForTheRest(t *testing.T) {
+	for ranksPerCPU, limit := range map[int]int{2: 8 * kib, 4: 24 * kib, 12: 48 * kib} {
+		s := oneHost(12)
+		s.Crowded, s.RanksPerCPU = true, ranksPerCPU
+		expect(t, s.Allreduce(8, sum), Direct)
+		expect(t, s.Allreduce(limit, sum), Leader)
+		expect(t, s.Reduce(limit, sum), Direct)
+		expect(t, s.Allreduce(limit+1, sum)|s.Reduce(limit+1, sum), Sliced)
+	}
+}
+
 func TestGather(t *testing.T) {
 	crowded := oneHost(32)
 	crowded.Crowded = true

@@ -59,10 +59,11 @@ func arrive(ctx context.Context, t *collective.Team) error {
 // leaderReduce leaves the result with one member of the board, or with all.
 func leaderReduce(ctx context.Context, t *collective.Team, dst, src []byte, op *reduce.Op, root int) error {
 	b := t.Board
+	children, regroups := childrenFor(t, len(src), op)
 	for piece := range Cut(len(src), b.Room, op.Element).All {
 		partial, err := b.Prepare(ctx, piece.Len())
 		if err == nil {
-			err = foldChildren(ctx, t, partial, piece.Of(src), op)
+			err = foldChildren(ctx, t, partial, piece.Of(src), op, children, regroups)
 		}
 		if err != nil {
 			return err
@@ -79,18 +80,23 @@ func leaderReduce(ctx context.Context, t *collective.Team, dst, src []byte, op *
 	return nil
 }
 
-// foldChildren sets partial to own combined with what lies below this member in the tree.
-func foldChildren(ctx context.Context, t *collective.Team, partial, own []byte, op *reduce.Op) error {
-	b, trees := t.Board, t.Trees()
-	children, regroups := trees.ByRank, false
-	switch {
+// childrenFor picks the tree for a reduction of that size, and says whether it needs foldSubtrees.
+func childrenFor(t *collective.Team, size int, op *reduce.Op) (children []int, regroups bool) {
+	switch trees, shape := t.Trees(), t.Shape(); {
 	case op.Code == reduce.SumInOrder || op.IsNarrow():
-		children = trees.Flat
+		return trees.Flat, false
 	case op.Exact:
-		children = trees.ByCache
-	case t.Comm().Shape().Crowded: // each level would cost a round of the scheduler
-		children, regroups = trees.Flat, true
+		return trees.ByCache, false
+	case shape.Crowded: // each level would cost a round of the scheduler
+		return trees.Flat, shape.Regroups(size, op)
+	default:
+		return trees.ByRank, false
 	}
+}
+
+// foldChildren sets partial to own combined with what lies below this member in the tree.
+func foldChildren(ctx context.Context, t *collective.Team, partial, own []byte, op *reduce.Op, children []int, regroups bool) error {
+	b := t.Board
 	sources := t.Parts(collective.Sources, 1+len(children))
 	for i, child := range children {
 		var err error

@@ -46,7 +46,7 @@ func takeParts(ctx context.Context, t *collective.Team, dst func(member int) []b
 }
 
 func directGatherv(ctx context.Context, t *collective.Team, dst func(member int) []byte, src []byte, root int) error {
-	limit := min(choose.PartOnBoard, t.Board.Room)
+	limit := t.Board.Room
 	if t.Rank != root {
 		_, err := offerPart(ctx, t, src, limit)
 		if err == nil && len(src) > limit {

@@ -38,7 +38,7 @@ type Job struct {
 
 	Control     *control.Conn // to shmrun, else nil
 	Caches      []int         // by local rank, from sys.Caches; nil for a rank alone
-	Crowded     bool          // the ranks on this machine outnumber its usable CPUs
+	RanksPerCPU int           // on this machine, rounded up
 	LinkTimeout time.Duration
 	Iface       string
 	LauncherPID int // an ancestor of all the host's ranks, for PR_SET_PTRACER; or 0

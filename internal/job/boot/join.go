@@ -60,7 +60,7 @@ func newJoiner(p *plan, job *Job, segmentSize func(int) int) *joiner {
 func join(ctx context.Context, p *plan, segmentSize func(int) int) (*Job, error) {
 	job := Alone()
 	job.Rank, job.Size, job.LinkTimeout, job.Iface = p.rank, p.size, p.linkTimeout, p.iface
-	job.Crowded = p.machineRanks > p.cpus
+	job.RanksPerCPU = perCPU(p.machineRanks, p.cpus)
 	if err := job.findLauncher(p); err != nil {
 		return nil, err
 	}

@@ -28,8 +28,8 @@ func checkJob(t *testing.T, jobs []*Job, host ...int) {
 			t.Fatalf("rank %d got %+v, want hosts %v", rank, job, host)
 		}
 		local := len(neighbours(host, rank))
-		if len(job.Segment.Bytes()) != pageEach(local) || job.Crowded != (local > sys.UsableCPUs()) {
-			t.Errorf("rank %d of %d on its host: %d bytes, crowded %v", rank, local, len(job.Segment.Bytes()), job.Crowded)
+		if len(job.Segment.Bytes()) != pageEach(local) || job.RanksPerCPU != (local+sys.UsableCPUs()-1)/sys.UsableCPUs() {
+			t.Errorf("rank %d of %d on its host: %d bytes, %d ranks a CPU", rank, local, len(job.Segment.Bytes()), job.RanksPerCPU)
 		}
 		if oneHost := local == len(jobs); oneHost != (job.Listener == nil) || oneHost != (job.Address == nil) {
 			t.Fatalf("rank %d listens on %v and knows %v", rank, job.Listener, job.Address)

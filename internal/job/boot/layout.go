@@ -17,8 +17,8 @@ type layout struct {
 	RootIP string
 
 	// Each host's leader adds these.
-	Crowded bool
-	Caches  []int `json:",omitempty"`
+	RanksPerCPU int
+	Caches      []int `json:",omitempty"`
 }
 
 // A run is evenly spaced ranks that share a host and an IP address.

@@ -45,8 +45,8 @@ func (j *joiner) giveSegment(placed *layout) (err error) {
 			followers = append(followers, j.host.guests[rank])
 		}
 	}
-	placed.Crowded, placed.Caches = j.crowded(cpus), sys.Caches(cpus)
-	j.job.Crowded, j.job.Caches = placed.Crowded, placed.Caches
+	placed.RanksPerCPU, placed.Caches = j.ranksPerCPU(cpus), sys.Caches(cpus)
+	j.job.RanksPerCPU, j.job.Caches = placed.RanksPerCPU, placed.Caches
 	if err := sendToAll(followers, note{Layout: placed}); err != nil {
 		return err
 	}
@@ -62,10 +62,10 @@ func (j *joiner) giveSegment(placed *layout) (err error) {
 	return nil
 }
 
-// crowded counts the CPUs of all the host's ranks, since each may be bound to its own.
-func (j *joiner) crowded(ranks [][]int) bool {
+// ranksPerCPU counts the CPUs of all the host's ranks, since each may be bound to its own.
+func (j *joiner) ranksPerCPU(ranks [][]int) int {
 	if j.cpus > 0 {
-		return j.job.Crowded
+		return j.job.RanksPerCPU
 	}
 	union := map[int]bool{}
 	for _, cpus := range ranks {
@@ -73,8 +73,10 @@ func (j *joiner) crowded(ranks [][]int) bool {
 			union[cpu] = true
 		}
 	}
-	return len(ranks) > sys.WithinCPUQuota(len(union))
+	return perCPU(len(ranks), sys.WithinCPUQuota(len(union)))
 }
+
+func perCPU(ranks, cpus int) int { return (ranks-1)/max(cpus, 1) + 1 }
 
 // takeSegment receives what giveSegment hands out. Precondition: another rank leads.
 func (j *joiner) takeSegment() error {
@@ -100,7 +102,7 @@ func (j *joiner) takeSegment() error {
 	if err := j.job.adopt(placed); err != nil {
 		return err
 	}
-	j.job.Crowded, j.job.Caches = placed.Crowded, placed.Caches
+	j.job.RanksPerCPU, j.job.Caches = placed.RanksPerCPU, placed.Caches
 	ranks := len(neighbours(j.job.Host, j.rank))
 	if got, want := len(j.job.Segment.Bytes()), j.segmentSize(ranks); got != want || len(placed.Caches) != ranks {
 		return fmt.Errorf("rank %d made a segment of %d bytes, and this rank expects %d: build and configure every rank alike", j.toHost.rank, got, want)

@@ -95,7 +95,8 @@ func (s *session) join(ctx context.Context) error {
 
 	config.Job, config.Secret, config.Rank, config.Host = joined.ID, joined.Secret, joined.Rank, joined.Host
 	config.Listener, config.Address, config.Caches = joined.Listener, joined.Address, joined.Caches
-	config.LinkTimeout, config.Iface, config.Crowded = joined.LinkTimeout, joined.Iface, joined.Crowded
+	config.LinkTimeout, config.Iface = joined.LinkTimeout, joined.Iface
+	config.RanksPerCPU, config.Crowded = joined.RanksPerCPU, joined.RanksPerCPU > 1
 	config.OnAbort, config.OnBlame, config.OnClose = s.onAbort, s.onBlame, s.onClose
 	if joined.Segment == nil {
 		config.Segment, config.Annex = sys.Aligned(collective.SegmentSize(1, config.Sizes)), new(annex.Heap)
