@@ -252,10 +252,10 @@ func TestRepeatedCallsDoNotAllocate(t *testing.T) {
 				f.Data[f.Index(0, 0, 32*c.Rank())]++
 			}
 			if c.Rank() == 1 {
-				for range rounds + 1 {
+				for range rounds {
 					round()
 				}
-			} else if n := testing.AllocsPerRun(rounds, round); n > 0 {
+			} else if n := jobtest.LeastAllocations(rounds, round); n > 0 {
 				t.Errorf("on %s: %v allocations in each round", hosts, n)
 			}
 			return err

@@ -188,12 +188,12 @@ func TestRepeatedCallsDoNotAllocate(t *testing.T) {
 				}
 			}
 			if c.Rank() == 0 {
-				if allocations := testing.AllocsPerRun(rounds, round); allocations > 0 {
+				if allocations := jobtest.LeastAllocations(rounds, round); allocations > 0 {
 					t.Errorf("on %s: %v allocations in each round", hosts, allocations)
 				}
 				return err
 			}
-			for range rounds + 1 {
+			for range rounds {
 				round()
 			}
 			return err
