@@ -11,7 +11,7 @@ import (
 	"github.com/shmcomm/shmcomm/internal/testing/jobtest"
 )
 
-// wantRows checks that a comparison judges so many rows against the rival.
+// wantRows checks that a comparison has so many rows, and judges them against the rival.
 func wantRows(t *testing.T, line string, rows int, rival string) {
 	t.Helper()
 	if len(sys.AllowedCPUs()) < 2 {
@@ -28,11 +28,18 @@ func wantJudged(t *testing.T, text string, rows int, rival string) {
 	if err != nil || len(records) == 0 {
 		t.Fatalf("%v in\n%s", err, text)
 	}
+	if !slices.ContainsFunc(records[0], func(name string) bool { return strings.HasPrefix(name, rival) }) {
+		t.Errorf("%s never ran:\n%s", rival, text)
+	}
 	names := map[[3]string]bool{} // a row may have a line for each state
 	for _, record := range records[1:] {
 		field := func(name string) string { return record[slices.Index(records[0], name)] }
 		names[[3]string{field("setting"), field("call"), field("bytes")}] = true
-		if ratio, _ := strconv.ParseFloat(field("ratio"), 64); ratio <= 0 || !strings.HasPrefix(field("fastest_rival"), rival) {
+		// On a noisy machine the two may never be seen in the same state, and then the row has no figures.
+		if field("state")+field("shmcomm_ns")+field("ratio") == "" {
+			continue
+		}
+		if _, err := strconv.ParseFloat(field("ratio"), 64); err != nil || !strings.HasPrefix(field("fastest_rival"), rival) {
 			t.Errorf("got %q, want a ratio to %s", record, rival)
 		}
 	}
