@@ -70,10 +70,18 @@ func TestADeadlockIsLoggedAndShownAtOnce(t *testing.T) {
 	}
 }
 
+// wantNoTable runs f under Try, which first links the ranks: in a hurry, a slow handshake would pass for a deadlock.
+func wantNoTable(t *testing.T, layout string, f func(context.Context, *comm.Comm) error) {
+	t.Helper()
+	test := &loggedTest{TB: t, onLog: func() {}}
+	if err := errors.Join(commtest.Try(test, layout, f)...); err != nil || len(test.logs) > 0 {
+		t.Errorf("%v; log: %s", err, test.logs)
+	}
+}
+
 func TestARankThatWorksDuringItsCollectiveIsNotDeadlocked(t *testing.T) {
 	hurry(t)
-	test := &loggedTest{TB: t, onLog: func() {}}
-	commtest.RunHosts(test, "AB", func(ctx context.Context, c *comm.Comm) error {
+	wantNoTable(t, "AB", func(ctx context.Context, c *comm.Comm) error {
 		if c.Rank() == 0 {
 			if _, err := comm.Recv(ctx, c, []byte{0}, 1, 0); err != nil {
 				return err
@@ -84,9 +92,6 @@ func TestARankThatWorksDuringItsCollectiveIsNotDeadlocked(t *testing.T) {
 		time.Sleep(5 * stuck.After)
 		return comm.WaitAll(ctx, comm.Isend(c, []byte{1}, 0, 0), barrier)
 	})
-	if len(test.logs) > 0 {
-		t.Error(test.logs)
-	}
 }
 
 // Each waits as a deadlocked goroutine might, until well after a table would be due.
@@ -144,24 +149,22 @@ func TestAnIdleServiceIsNoDeadlock(t *testing.T) {
 			servers.Wait()
 		},
 	} {
-		test := &loggedTest{TB: t, onLog: func() {}}
-		commtest.RunHosts(test, "AAB", func(ctx context.Context, c *comm.Comm) error {
-			if c.Rank() != 0 {
-				return errors.Join(coll.Barrier(ctx, c), comm.Send(ctx, c, []byte{0}, 0, 0))
-			}
-			heard := make(chan error)
-			for range c.Size() - 1 {
-				go func() {
-					_, err := comm.Recv(ctx, c, []byte{0}, comm.AnySource, 0)
-					heard <- err
-				}()
-			}
-			idle(ctx)
-			return errors.Join(coll.Barrier(ctx, c), <-heard, <-heard)
+		t.Run(name, func(t *testing.T) {
+			wantNoTable(t, "AAB", func(ctx context.Context, c *comm.Comm) error {
+				if c.Rank() != 0 {
+					return errors.Join(coll.Barrier(ctx, c), comm.Send(ctx, c, []byte{0}, 0, 0))
+				}
+				heard := make(chan error)
+				for range c.Size() - 1 {
+					go func() {
+						_, err := comm.Recv(ctx, c, []byte{0}, comm.AnySource, 0)
+						heard <- err
+					}()
+				}
+				idle(ctx)
+				return errors.Join(coll.Barrier(ctx, c), <-heard, <-heard)
+			})
 		})
-		if len(test.logs) > 0 {
-			t.Errorf("%s: %s", name, test.logs)
-		}
 	}
 }
 

@@ -62,6 +62,14 @@ func TestRanksAgreeOnAPoolThatIsCancelledAmidLongMessages(t *testing.T) {
 		tasks[i] = make([]byte, 300_000)
 	}
 	commtest.RunHosts(t, "AABB", func(ctx context.Context, c *comm.Comm) error {
+		// Rank 0 tries only briefly to send the ending, which must not wait for a link to be made.
+		for rank := 1; rank < c.Size(); rank++ {
+			if c.Rank() == 0 || c.Rank() == rank {
+				if _, err := comm.Sendrecv[byte](ctx, c, nil, rank-c.Rank(), nil, rank-c.Rank(), 0); err != nil {
+					return err
+				}
+			}
+		}
 		for _, last := range []int{1, 2, 5, len(tasks)} {
 			own, cancel := context.WithCancel(ctx)
 			defer cancel()
