@@ -73,7 +73,8 @@ func (f *Field[T]) Iexchange(reach Reach) comm.Request {
 // becomes the combination of itself and then its ghosts within reach, by rank and within a rank by
 // their place in Data. Ghosts stay as they were, and those past an edge that is not periodic are ignored.
 //
-// Data may have up to 2³¹−1 cells. After the first, a reduction allocates nothing.
+// The field must have no [Field.Iexchange] pending, and Data may have up to 2³¹−1 cells.
+// After the first, a reduction allocates nothing.
 func (f *Field[T]) Reduce(ctx context.Context, reach Reach, op coll.Op[T]) error {
 	var trade array.Trade
 	typed.Bind[T](&trade.Op, op)
@@ -83,6 +84,9 @@ func (f *Field[T]) Reduce(ctx context.Context, reach Reach, op coll.Op[T]) error
 func (f contents) reduce(ctx context.Context, reach Reach, trade *array.Trade) error {
 	call := typed.Call{Kind: reduceKind, Op: trade.Op.Code}
 	return f.onGhosts(ctx, &call, reach, func(x *collective.Context, e *exchange) (err error) {
+		if err := f.exchanger.CheckIdle(f.part.Group); err != nil {
+			return err
+		}
 		if e.pattern == nil {
 			if e.pattern, err = f.part.GhostPattern(reach == Corners, f.elements); err != nil {
 				return err

@@ -191,6 +191,19 @@ func TestAFieldHasOneExchangeAtATime(t *testing.T) {
 	})
 }
 
+func TestAFieldIsNotReducedWhileItsGhostsAreBeingFilled(t *testing.T) {
+	commtest.Run(t, 1, func(ctx context.Context, c *comm.Comm) error {
+		f := newField[int](ctx, c, 1, 4)
+		must(f.Iexchange(grid.Faces).Wait(ctx))
+		if err := f.Reduce(ctx, grid.Faces, coll.Sum); err != nil {
+			return err
+		}
+		r := f.Iexchange(grid.Faces)
+		wantError(t, f.Reduce(ctx, grid.Faces, coll.Sum), comm.ErrInvalid, "has not been waited for")
+		return comm.WaitAll(ctx, r)
+	})
+}
+
 func TestHundredsOfExchangesMayBePending(t *testing.T) {
 	commtest.RunHosts(t, "AAB", func(ctx context.Context, c *comm.Comm) error {
 		g := must(grid.New(ctx, c, grid.Config{Shape: []int{3}, Periodic: []bool{true}}))

@@ -16,6 +16,14 @@ type Mover struct {
 
 var errPending = invalid("the field's last Iexchange has not been waited for")
 
+// CheckIdle returns the error with which Run and Start refuse a second move.
+func (m *Mover) CheckIdle(g *collective.Group) error {
+	if m.task.Pending(g) {
+		return errPending
+	}
+	return nil
+}
+
 // Run returns when this rank's part of the move is over.
 func (m *Mover) Run(ctx context.Context, g *collective.Group, p *Plan, dst, src []byte) error {
 	for i := range p.rounds {

@@ -46,6 +46,13 @@ type Part struct {
 // A Packer has the Pack and the Unpack for a part whose data lies scattered.
 type Packer = engine.Extra
 
+// Pending reports whether t has been begun on g, and its result not yet reported.
+func (t *Task) Pending(g *Group) bool {
+	g.engine.Lock()
+	defer g.engine.Unlock()
+	return t.request != nil
+}
+
 // Begin makes t the rest of the collective that the caller is running on g. It reports false if t is still
 // pending. Otherwise it keeps the engine's lock, and the caller starts t's parts, and then calls Run if name
 // is empty, or else Detach. Those let go of it.
