@@ -6,10 +6,14 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/shmcomm/shmcomm/coll"
 	"github.com/shmcomm/shmcomm/comm"
 	"github.com/shmcomm/shmcomm/commtest"
+	"github.com/shmcomm/shmcomm/internal/collective"
+	"github.com/shmcomm/shmcomm/internal/job/inprocess"
+	"github.com/shmcomm/shmcomm/internal/testing/conformance"
 	"github.com/shmcomm/shmcomm/spmd"
 )
 
@@ -56,20 +60,37 @@ func TestTheEndOfRankZerosContextEndsTasksAndWaitsForNone(t *testing.T) {
 	}
 }
 
+func TestRankZeroGivesUpOnAnEndingThatAWorkerDoesNotTake(t *testing.T) {
+	defer func(was time.Duration) { *spmd.DismissLimit = was }(*spmd.DismissLimit)
+	*spmd.DismissLimit = time.Millisecond
+	first, cancel := context.WithCancel(t.Context())
+	defer cancel()
+	returned := make(chan struct{})
+	nothingEager := func(config *collective.Config) { config.Sizes.Credits = 0 }
+	job := conformance.Job{Layout: "AA", Options: []inprocess.Option{nothingEager}}
+	job.Test(t, func(ctx context.Context, c *comm.Comm) error {
+		own := []context.Context{first, ctx}[c.Rank()]
+		_, err := spmd.Pool[int, int]{Retries: 1}.Map(own, c, upTo(1), func(context.Context, int) (int, error) {
+			cancel()
+			<-returned
+			return 0, nil
+		})
+		if c.Rank() == 0 {
+			close(returned)
+		}
+		if want := []error{context.Canceled, comm.ErrPeerGone}[c.Rank()]; !errors.Is(err, want) {
+			t.Errorf("rank %d got %v, want %v", c.Rank(), err, want)
+		}
+		return coll.Barrier(ctx, c)
+	})
+}
+
 func TestRanksAgreeOnAPoolThatIsCancelledAmidLongMessages(t *testing.T) {
 	tasks := make([][]byte, 12)
 	for i := range tasks {
 		tasks[i] = make([]byte, 300_000)
 	}
 	commtest.RunHosts(t, "AABB", func(ctx context.Context, c *comm.Comm) error {
-		// Rank 0 tries only briefly to send the ending, which must not wait for a link to be made.
-		for rank := 1; rank < c.Size(); rank++ {
-			if c.Rank() == 0 || c.Rank() == rank {
-				if _, err := comm.Sendrecv[byte](ctx, c, nil, rank-c.Rank(), nil, rank-c.Rank(), 0); err != nil {
-					return err
-				}
-			}
-		}
 		for _, last := range []int{1, 2, 5, len(tasks)} {
 			own, cancel := context.WithCancel(ctx)
 			defer cancel()

@@ -272,10 +272,13 @@ func (d *dealer[T, R]) abandon(cause error) {
 	d.farm.dismiss(&ending{SomeQuit: true, Failure: &Failure{Ranks: []int{0}, Err: cause}})
 }
 
+// dismissLimit is how long rank 0 waits to send an ending to a worker that may be frozen. Only tests change it.
+var dismissLimit = panicGrace / 2
+
 // dismiss sends the other ranks an ending that they do not expect. One that it
 // fails to reach in time gets an error when rank 0 closes the communicator.
 func (p *farm[T, R]) dismiss(end *ending) {
-	ctx, cancel := context.WithTimeout(context.Background(), panicGrace/2)
+	ctx, cancel := context.WithTimeout(context.Background(), dismissLimit)
 	defer cancel()
 	var sends sync.WaitGroup // side by side, so that a frozen worker holds up no other
 	for rank := 1; rank < p.comm.Size(); rank++ {

@@ -20,7 +20,10 @@ import (
 	"github.com/shmcomm/shmcomm/spmd"
 )
 
-func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+func TestMain(m *testing.M) {
+	*spmd.DismissLimit = time.Hour // so that no stall of the machine passes for a frozen worker
+	goleak.VerifyTestMain(m)
+}
 
 // squareAll runs a pool that squares the numbers below n, calling before at the
 // start of each task. It checks what holds however that goes, and returns rank

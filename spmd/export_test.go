@@ -1,0 +1,3 @@
+package spmd
+
+var DismissLimit = &dismissLimit
