@@ -15,7 +15,8 @@ import (
 //	header | seat, one a member | the channels' seats | for each member: its stages, and those on the channels
 //
 // A seat holds its member's last depth posts, and its stages take turns at the
-// data too large for them. A stage that is still being read takes more data after what it has. Only the member writes either. All zeros is the
+// data too large for them. Only the member writes either. A stage that is still
+// being read takes more data after what it has. All zeros is the
 // starting state, and any change here needs a new link.Version.
 const (
 	// depth lets a member that only sends run far ahead. Where ranks share a CPU,

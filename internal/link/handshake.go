@@ -33,7 +33,7 @@ import (
 // Whoever runs a handshake sets its deadline, and closes the connection on an error.
 
 // Version covers all that ranks exchange: the wire and the segment's layout.
-const Version = 13
+const Version = 14
 
 var (
 	// ErrVersion means that the two sides were built with incompatible libraries.
