@@ -122,7 +122,7 @@ var lengths = [Kinds]uint8{
 	Eager: EnvelopeLen, RTS: longLen, CTS: shortLen, Data: shortLen, Done: shortLen, Refused: shortLen, Credit: shortLen,
 	Recall: shortLen, Recalled: shortLen, Renew: shortLen, Withdraw: shortLen,
 	Watch: EnvelopeLen, Closed: MaxLen, Notice: shortLen, Noted: shortLen, Ping: EnvelopeLen, Pong: shortLen, Bye: MaxLen, Shrink: shortLen,
-	Leaving: EnvelopeLen, Relieved: EnvelopeLen, Left: shortLen,
+	Leaving: EnvelopeLen, Relieved: shortLen, Left: shortLen,
 	Ask: MaxLen, History: MaxLen, Answer: MaxLen, Access: MaxLen, Hello: EnvelopeLen, Ack: EnvelopeLen,
 }
 

@@ -38,6 +38,16 @@ func TestEveryKindIsValidAtJustItsLength(t *testing.T) {
 	}
 }
 
+func TestASizeThatMeansSomethingTravels(t *testing.T) {
+	for _, kind := range []Kind{RTS, Credit, Shrink, Relieved, Left} {
+		var got Head
+		sent := Head{Envelope: Envelope{Kind: kind}, Size: 3}
+		if copy(sys.BytesOf(&got), sent.Bytes()); got != sent {
+			t.Errorf("kind %d arrives with a size of %d", kind, got.Size)
+		}
+	}
+}
+
 func TestHeadsThatMakeNoSenseAreNotValid(t *testing.T) {
 	for name, h := range map[string]Head{
 		"a kind that never travels": Of(Lost),
