@@ -265,7 +265,12 @@ func (g *Group) DeathLocked() error {
 func (j *job) spreadDeathLocked(p *engine.Peer) {
 	if rank := j.world.rankOf(p); rank != engine.NoRank && j.spansHosts() && !j.recordOf(p).deathSpread && j.stage < announced {
 		j.recordOf(p).deathSpread = true
-		j.world.spreadLocked(noticeHead{kind: deathNotice, subject: int32(rank)}.with(nil), rank)
+		notice := noticeHead{kind: deathNotice, subject: int32(rank)}.with(nil)
+		j.world.spreadLocked(notice, rank)
+		// The ranks after this one may take the notice on, and then die too.
+		if before := j.at(&j.predecessor); before != nil && before != p {
+			j.world.tellLocked(before.Identity.Rank, frame.Notice, frame.Head{}, notice)
+		}
 	}
 }
 

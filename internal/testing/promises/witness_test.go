@@ -10,6 +10,7 @@ import (
 
 	"github.com/shmcomm/shmcomm/comm"
 	"github.com/shmcomm/shmcomm/commtest"
+	"github.com/shmcomm/shmcomm/internal/collective"
 )
 
 // In a fate, each rank has a letter.
@@ -79,4 +80,35 @@ func reportedDeaths(t *testing.T, layout, fates string) (reported []int) {
 	}
 	slices.Sort(reported)
 	return reported
+}
+
+// Rank 1 and the stopped rank 3 see the death. All the ranks 1, 2, 4 or 8 places on from rank 1 are dead or stopped.
+func TestNewsOfADeathNeedsNoneOfTheRanksAfterIt(t *testing.T) {
+	const layout, dead = "ABCDEFGHIJ", 2
+	var stopped, heard sync.WaitGroup
+	stopped.Add(len(layout) - dead - 1)
+	heard.Add(1)
+	errs := commtest.Try(t, layout, func(ctx context.Context, world *comm.Comm) error {
+		switch rank := world.Rank(); {
+		case rank == 0:
+			defer heard.Done()
+			ctx, cancel := context.WithTimeout(ctx, hangLimit)
+			defer cancel()
+			_, err := comm.Probe(ctx, world, comm.AnySource, 0)
+			return err
+		case rank == dead:
+			stopped.Wait()
+			commtest.Kill(world)
+		case rank > dead:
+			e := (*collective.Comm)(world).Group().Engine
+			e.Lock()
+			defer e.Unlock()
+			stopped.Done()
+		}
+		heard.Wait()
+		return nil
+	})
+	if op, _ := errors.AsType[*comm.OpError](errs[0]); !errors.Is(errs[0], comm.ErrPeerGone) || op.Peer != dead {
+		t.Errorf("got %v", errs[0])
+	}
 }
