@@ -18,7 +18,7 @@ const (
 	listens = 'w' // on a wildcard, until no other rank is left
 	leaves  = 'l' // before any dies
 	dies    = 'd'
-	flees   = 'f' // it leaves as soon as it hears of a death
+	flees   = 'f' // it leaves when it hears of a death, but not while others are still dying
 )
 
 // A listener must be told of each rank that dies, and of no other.
@@ -49,8 +49,9 @@ func TestEveryDeathIsReportedWhoeverElseHasGone(t *testing.T) {
 
 // reportedDeaths sends no message, so that the ranks have only the links that they make by themselves.
 func reportedDeaths(t *testing.T, layout, fates string) (reported []int) {
-	var ready sync.WaitGroup
+	var ready, dead sync.WaitGroup
 	ready.Add(len(fates))
+	dead.Add(strings.Count(fates, string(dies)))
 	errs := commtest.Try(t, layout, func(ctx context.Context, world *comm.Comm) error {
 		ctx, cancel := context.WithTimeout(ctx, hangLimit)
 		defer cancel()
@@ -61,6 +62,7 @@ func reportedDeaths(t *testing.T, layout, fates string) (reported []int) {
 		}
 		ready.Done()
 		if ready.Wait(); fate == dies {
+			defer dead.Done()
 			commtest.Kill(world)
 		}
 		for {
@@ -70,6 +72,7 @@ func reportedDeaths(t *testing.T, layout, fates string) (reported []int) {
 				return err
 			}
 			if fate == flees || op.Peer == comm.NoRank {
+				dead.Wait()
 				return nil
 			}
 			reported = append(reported, op.Peer)
