@@ -11,8 +11,6 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/edsrzf/mmap-go"
-
 	"github.com/shmcomm/shmcomm/internal/copier"
 	"github.com/shmcomm/shmcomm/internal/ring"
 	"github.com/shmcomm/shmcomm/internal/sys"
@@ -26,7 +24,7 @@ type conn struct {
 	local, remote addr
 	socket        *net.UnixConn
 	raw           syscall.RawConn
-	mapping       mmap.MMap
+	mapping       []byte
 	dropped       runtime.Cleanup // unmaps a conn that is never closed, once its peer has gone
 
 	closed   atomic.Bool
@@ -64,7 +62,7 @@ func newConn(socket *net.UnixConn, segment *Segment, name addr, own side) (*conn
 	c := &conn{local: local, remote: remote, socket: socket, raw: raw, mapping: segment.mapping, reader: reader, writer: writer}
 	c.in.init(&inSignals.reader, &inSignals.writer, &outSignals.reader)
 	c.out.init(&outSignals.writer, &outSignals.reader, &inSignals.writer)
-	c.dropped = runtime.AddCleanup(c, func(m mmap.MMap) { _ = m.Unmap() }, c.mapping)
+	c.dropped = runtime.AddCleanup(c, sys.Unmap, c.mapping)
 	c.watching.Go(c.watch)
 	return c, nil
 }
@@ -239,7 +237,8 @@ func (c *conn) Close() error {
 		h.deadline.set(time.Time{})
 	}
 	c.dropped.Stop()
-	err := errors.Join(c.socket.Close(), c.mapping.Unmap())
+	sys.Unmap(c.mapping)
+	err := c.socket.Close()
 	c.watching.Wait()
 	if err != nil {
 		return c.opError("close", err)

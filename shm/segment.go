@@ -5,8 +5,6 @@ import (
 	"fmt"
 	"os"
 
-	"github.com/edsrzf/mmap-go"
-
 	"github.com/shmcomm/shmcomm/internal/sys"
 )
 
@@ -23,7 +21,7 @@ type segmentHeader struct{ magic, version uint64 }
 // is sealed, so none can shrink it under the others.
 type Segment struct {
 	file    *os.File
-	mapping mmap.MMap
+	mapping []byte
 }
 
 // Create makes a segment of size zero bytes. The memory is reserved at once,
@@ -73,15 +71,8 @@ func Open(f *os.File) (*Segment, error) {
 }
 
 func mapSegment(f *os.File) (*Segment, error) {
-	var mapping mmap.MMap
-	err := sys.CheckMappings()
-	if err == nil {
-		mapping, err = mmap.Map(f, mmap.RDWR, 0)
-	}
+	mapping, err := sys.MapFile(f)
 	if err != nil {
-		if info, statErr := f.Stat(); statErr == nil {
-			err = fmt.Errorf("%d bytes: %w", info.Size(), err)
-		}
 		f.Close()
 		return nil, fmt.Errorf("shm: cannot map the segment: %w", err)
 	}
@@ -100,5 +91,7 @@ func (s *Segment) Close() error {
 	if s.mapping == nil {
 		return os.ErrClosed
 	}
-	return errors.Join(s.mapping.Unmap(), s.file.Close())
+	sys.Unmap(s.mapping)
+	s.mapping = nil
+	return s.file.Close()
 }

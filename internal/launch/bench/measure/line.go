@@ -8,10 +8,9 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/edsrzf/mmap-go"
-
 	"github.com/shmcomm/shmcomm/coll"
 	"github.com/shmcomm/shmcomm/internal/launch/bench/spec"
+	"github.com/shmcomm/shmcomm/internal/sys"
 )
 
 // A reading is the quickest of several bursts, so that a stall does not pass for distance.
@@ -26,7 +25,7 @@ const lineInterval = 50 * time.Millisecond
 // line is a word that two ranks hand back and forth, to tell how far apart their
 // CPUs are. It lies in a file, so that no library under test has a part in it.
 type line struct {
-	page mmap.MMap
+	page []byte
 	word *atomic.Uint64
 	turn uint64 // the word's value when this rank is next to add one
 }
@@ -41,12 +40,14 @@ func (r *rank) openLine(path string) (*line, error) {
 		return nil, err
 	}
 	defer f.Close()
-	page, err := mmap.Map(f, mmap.RDWR, 0)
+	page, err := sys.MapFile(f)
 	if err != nil {
 		return nil, err
 	}
 	return &line{page, firstWord(page), uint64(r.self)}, nil
 }
+
+func (l *line) close() { sys.Unmap(l.page) }
 
 // readLine gives the line's passage one way in nanoseconds, or zero if there is
 // no line. It widens timing's extremes to take that in.

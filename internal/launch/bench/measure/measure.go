@@ -68,7 +68,7 @@ func Run(ctx context.Context, world *comm.Comm, cases []spec.Case, linePath stri
 		if r.line, err = r.openLine(linePath); err != nil {
 			return err
 		}
-		defer r.line.page.Unmap()
+		defer r.line.close()
 	}
 	if r.self != 0 {
 		out = io.Discard

@@ -19,7 +19,7 @@ func Pairs(ctx context.Context, world *comm.Comm, pairs [][2]int, budget time.Du
 	if r.line, err = r.openLine(linePath); err != nil {
 		return err
 	}
-	defer r.line.page.Unmap()
+	defer r.line.close()
 	t, err := r.begin(spec.Case{Op: "latency", Bytes: wordSize, Budget: budget, Tail: true})
 	if err != nil {
 		return err
