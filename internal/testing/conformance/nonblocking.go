@@ -6,6 +6,7 @@ import (
 	"errors"
 	"runtime"
 	"strings"
+	"time"
 
 	"github.com/shmcomm/shmcomm/coll"
 	"github.com/shmcomm/shmcomm/comm"
@@ -23,9 +24,13 @@ var finishers = []func(context.Context, comm.Request) error{
 		return err
 	},
 	func(ctx context.Context, request comm.Request) error {
-		for ; ctx.Err() == nil; runtime.Gosched() {
+		for polls := 0; ctx.Err() == nil; polls++ {
 			if _, done, err := request.Test(); done {
 				return err
+			}
+			runtime.Gosched()
+			if polls > 10 { // with no idle CPU, the runtime looks at sockets only every 10 ms
+				time.Sleep(time.Microsecond)
 			}
 		}
 		_, err := request.Wait(ctx)

@@ -34,6 +34,7 @@ func trace(t *testing.T, a machine, calls []row) (events [][][]collective.Event,
 	current := make([][]collective.Event, a.p())
 	var dials sync.Map
 	observe := func(config *collective.Config) {
+		config.Network.Encrypt = false // it changes no count, and its handshakes would take half the time
 		rank, addresses := config.Rank, config.Address
 		config.Trace = func(e collective.Event) { current[rank] = append(current[rank], e) }
 		config.Dial = func(ctx context.Context, address string, timeout time.Duration) (net.Conn, error) {
