@@ -7,9 +7,9 @@ import (
 )
 
 // Alloc returns a buffer of n zero elements, for this rank alone, whose messages move
-// faster on a host. Large messages, broadcasts and reductions on it need no system
-// call, and are staged only between ranks so far apart that it is quicker. T must
-// be pointer-free. For one array that a host's ranks have in common, see hierarchy.Share.
+// faster on a host. Neighbors read its large messages in place, with no system call,
+// and so do large broadcasts and reductions between near cores. T must be
+// pointer-free. For one array that a host's ranks have in common, see hierarchy.Share.
 //
 // No other rank is involved, and ranks may mix both kinds of buffer in one
 // call. The buffer takes whole pages, and comes from the heap if shared memory

@@ -17,7 +17,7 @@ type Sizes struct {
 	Piece int // the most that one step of a single copy moves
 }
 
-// DefaultSizes are the measured best on the hardware in docs/performance.md.
+// DefaultSizes were chosen by measurement on AMD EPYC processors.
 var DefaultSizes = Sizes{
 	LaneBytes:   512 << 10,
 	StageSlot:   128 << 10,

@@ -73,6 +73,28 @@ func TestTypesPastTheLimitsAreRefused(t *testing.T) {
 	}
 }
 
+func TestATypeIsWrittenOnlyIfItCanBeReadBack(t *testing.T) {
+	record := func(of reflect.Type) reflect.Type {
+		return reflect.StructOf([]reflect.StructField{{Name: "A", Type: of}})
+	}
+	deepest := reflect.TypeFor[float64]()
+	for range 99 {
+		deepest = record(deepest)
+	}
+	described, err := TypeOf(deepest)
+	if err == nil {
+		_, err = ReadHeader(bytes.NewReader(Encode(described.Descr(), nil)))
+	}
+	if err != nil {
+		t.Errorf("the deepest record: %v", err)
+	}
+	for _, past := range []reflect.Type{record(deepest), record(reflect.TypeFor[[1 << 28]float64]())} {
+		if _, err := TypeOf(past); !strings.Contains(fmt.Sprint(err), "99 deep") {
+			t.Errorf("%.40s: %v", past, err)
+		}
+	}
+}
+
 // Whatever is accepted has a shape that survives being written again.
 func FuzzReadHeader(f *testing.F) {
 	f.Add(Encode("<f8", []int{3}))

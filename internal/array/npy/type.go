@@ -44,8 +44,14 @@ func TypeOf(t reflect.Type) (Type, error) {
 	if !ok {
 		return Type{}, fault.New(fault.ErrInvalid, "a file cannot hold %s, only numbers, bools, and arrays and structs of those", t)
 	}
-	if length := len(described.Descr()); length > maxDescr {
-		return Type{}, fault.New(fault.ErrInvalid, "the fields of %.100s take %d bytes to describe, and the limit is %d", t, length, maxDescr)
+	descr := described.Descr()
+	if len(descr) > maxDescr {
+		return Type{}, fault.New(fault.ErrInvalid, "the fields of %.100s take %d bytes to describe, and the limit is %d", t, len(descr), maxDescr)
+	}
+	// What is written must be readable again.
+	header, _ := parseLiteral("{'descr': " + quoted(descr) + "}").(dict)
+	if _, ok := parseDescr(header["descr"]); !ok {
+		return Type{}, fault.New(fault.ErrInvalid, "a file cannot hold %.100s: records are at most %d deep, and under 2 GiB each", t, maxDepth/2-1)
 	}
 	return described, nil
 }
