@@ -15,7 +15,7 @@ import (
 	"github.com/shmcomm/shmcomm/internal/sys"
 )
 
-// defaultMemory is how large the ranks' buffers on one host may get together,
+// defaultMemory is how large a host's send buffers, or its receive buffers, may get together,
 // at sizes that the user did not ask for.
 const defaultMemory int64 = 2 * spec.GiB
 
