@@ -250,7 +250,8 @@ func (e *Engine) postChunkLocked(x *chunk) {
 }
 
 // advanceLocked sends a chunk through the lane to each neighbor that can get no pipe buffer, so that a
-// stopped rank which holds them all blocks nobody else. It reports whether it sent any.
+// stopped rank which holds them all blocks nobody else. Empty chunks go this way too. It copies
+// under the lock, and reports whether it sent any.
 func (e *Engine) advanceLocked() (moved bool) {
 	c, pipe := &e.copies, &e.Host.Pipe
 	for p := range c.senders.All {

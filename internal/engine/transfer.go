@@ -8,7 +8,7 @@ import (
 	"github.com/shmcomm/shmcomm/internal/sys"
 )
 
-// A transfer is one side of a large message on its way, or a frame that waits for room.
+// A transfer is one side of a message that is not eager, or a frame that waits for room or for the pipe.
 //
 //	sender                          receiver
 //	RTS        ------------------>  waits for a matching receive; then routeLocked picks either
@@ -203,8 +203,9 @@ func (e *Engine) askForChunksLocked(t *transfer) {
 	e.replyLocked(t.peer, frame.CTS, &t.head, false)
 }
 
-// routeLocked is the rule for a large message from a neighbor. Two copies at once, through the pipe, beat the
-// kernel's one. But a single copy needs nothing of the sender, so it wins if that has no CPU to itself, or is computing.
+// routeLocked picks the way for each matched RTS that has a slot. A single copy wins if the sender's buffer is mapped
+// here. Otherwise two copies at once, through the pipe, beat the kernel's one, unless the sender has no CPU
+// to itself or is computing. A waiting call, for which all is false, gives it senderPasses to start waiting.
 func (e *Engine) routeLocked(all bool) (moved bool) {
 	for t := range e.matched.All {
 		p, h := t.peer, &t.head

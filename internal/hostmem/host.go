@@ -23,7 +23,7 @@ type Config struct {
 	Segment    []byte // zero when the first rank attaches
 	Annex      annex.Store
 	LaneBytes  int
-	SingleCopy bool // whether to try copying straight between processes
+	SingleCopy bool // whether to try process_vm_readv; View works without it
 }
 
 // A Host is one rank's view of the shared memory. Its methods are safe from any
@@ -52,7 +52,7 @@ type Host struct {
 type Neighbor struct {
 	Rank int
 	Out  Lane // from this rank to the neighbor
-	// Chunks copies them to it. They cannot share Out's Copier, since they are copied while that is in use.
+	// Chunks copies chunks for it into the pipe. That happens outside the lock, while Out's Copier may be in use.
 	Chunks copier.Copier
 
 	host    *Host

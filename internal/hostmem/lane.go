@@ -49,7 +49,7 @@ func (h *Host) HasArrivals() bool {
 // Shared reports whether other ranks write to the same ring.
 func (l *Lane) Shared() bool { return l.lock != nil }
 
-// frequentFrom is how many messages make a rank worth a lane of its own.
+// frequentFrom is how many calls of Reserve make a rank worth a lane of its own.
 const frequentFrom = 16
 
 // Reserve returns the cell and the body of a record, or a nil cell if there is no room now.

@@ -108,7 +108,7 @@ type laneLock struct {
 // A Part is a range of the segment.
 type Part struct{ Offset, Size int }
 
-// OwnPart is what of the segment a rank reads most: its block, the lanes into it and its pipe.
+// OwnPart is what of the segment a rank uses most: its block, the lanes into it and its pipe.
 func OwnPart(rank, ranks, laneBytes int) Part {
 	l := newLayout(ranks, laneBytes)
 	return Part{l.rankOffset(rank), l.rankOffset(rank+1) - l.rankOffset(rank)}

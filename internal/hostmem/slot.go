@@ -10,8 +10,8 @@ import (
 // Slots is how many a rank has.
 const Slots = 256
 
-// An offer to a neighbor comes with one of the sender's slots, whose state
-// settles every race between them:
+// An offer, which is an RTS to a neighbor, takes one of the sender's slots if
+// any is free. Its state settles every race between the two ranks:
 //
 //	offered --receiver--> claimed --receiver, after its last read--> copied
 //	   |    \                |

@@ -179,7 +179,7 @@ func (l *Loop) Spins() int {
 	return spinRounds * spinsPerRound / 4
 }
 
-// CrowdedLocked reports whether the ranks that were awake at a call's last pause outnumber the CPUs.
+// CrowdedLocked is Config.Crowded or, if Config.CPUs is set, whether the ranks awake at a call's last pause outnumber those.
 func (l *Loop) CrowdedLocked() bool { return l.spinRounds == 0 }
 
 // countAsleep tells the other ranks whether this one needs a CPU. A wrong count costs only speed.
