@@ -10,9 +10,10 @@ import (
 	"github.com/shmcomm/shmcomm/internal/member"
 )
 
-// Close ends this rank's use of the window. Every rank must call it, but none waits for
-// the others, so it may be deferred. Requests that are still pending fail with
-// [comm.ErrClosed], and a Sync that this rank has not made fails with [comm.ErrPeerGone].
+// Close ends this rank's use of the window. Every rank must call it, in the same order
+// as its other collectives, but none waits for the others, so it may be deferred.
+// Requests that are still pending fail with [comm.ErrClosed], and a Sync that this rank
+// has not made fails with [comm.ErrPeerGone].
 // The error of Close is any failure of the window that is already known, such as a death.
 //
 // The others can use this rank's part until all have closed the window, or until ctx's
