@@ -2,7 +2,7 @@ package link
 
 import "time"
 
-// A write to a socket costs as much as copying 100 KB, so sends that a program starts
+// A write to a socket costs far more than a small copy, so sends that a program starts
 // one after another should share one. Only the program knows which send is its last, and
 // that must not be held back while it computes. So a link expects each burst to be as
 // long as the one before, and holds frames only until that many have come.
