@@ -9,6 +9,7 @@ import (
 	"regexp"
 	"runtime"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -70,11 +71,35 @@ func TestADeadlockIsLoggedAndShownAtOnce(t *testing.T) {
 	}
 }
 
-// wantNoTable runs f under Try, which first links the ranks: in a hurry, a slow handshake would pass for a deadlock.
+// idling counts the goroutines that are in idle.
+var idling atomic.Int32
+
+// idle waits as a deadlocked goroutine might, until well after a table would be due.
+func idle(wait func(time.Duration)) {
+	idling.Add(1)
+	defer idling.Add(-1)
+	wait(5 * stuck.After)
+}
+
+func asleep()     { idle(time.Sleep) }
+func onAChannel() { idle(func(d time.Duration) { <-time.After(d) }) }
+
+func inASelect(ctx context.Context) {
+	idle(func(d time.Duration) {
+		select {
+		case <-ctx.Done():
+		case <-time.After(d):
+		}
+	})
+}
+
+// wantNoTable fails if one comes while a goroutine idles. At any other time it says nothing, since
+// in a hurry a message that is held up on a busy machine passes for a deadlock.
 func wantNoTable(t *testing.T, layout string, f func(context.Context, *comm.Comm) error) {
 	t.Helper()
-	test := &loggedTest{TB: t, onLog: func() {}}
-	if err := errors.Join(commtest.Try(test, layout, f)...); err != nil || len(test.logs) > 0 {
+	wrong := false
+	test := &loggedTest{TB: t, onLog: func() { wrong = idling.Load() > 0 }}
+	if err := errors.Join(commtest.Try(test, layout, f)...); err != nil || wrong {
 		t.Errorf("%v; log: %s", err, test.logs)
 	}
 }
@@ -89,20 +114,10 @@ func TestARankThatWorksDuringItsCollectiveIsNotDeadlocked(t *testing.T) {
 			return comm.WaitAll(ctx, coll.Ibarrier(c))
 		}
 		barrier := coll.Ibarrier(c)
-		time.Sleep(5 * stuck.After)
+		asleep()
 		return comm.WaitAll(ctx, comm.Isend(c, []byte{1}, 0, 0), barrier)
 	})
 }
-
-// Each waits as a deadlocked goroutine might, until well after a table would be due.
-func inASelect(ctx context.Context) {
-	select {
-	case <-ctx.Done():
-	case <-time.After(4 * stuck.After):
-	}
-}
-
-func onAChannel() { <-time.After(4 * stuck.After) }
 
 func TestWaitingForTheProgramsOwnCodeIsNoDeadlock(t *testing.T) {
 	hurry(t)
@@ -129,18 +144,14 @@ func TestWaitingForTheProgramsOwnCodeIsNoDeadlock(t *testing.T) {
 			return err
 		},
 	} {
-		test := &loggedTest{TB: t, onLog: func() {}}
-		commtest.Run(test, 2, f)
-		if len(test.logs) > 0 {
-			t.Errorf("%s: %s", name, test.logs)
-		}
+		t.Run(name, func(t *testing.T) { wantNoTable(t, "AA", f) })
 	}
 }
 
 // Rank 0 listens for the others, who wait for its orders, while it waits for the outside world.
 func TestAnIdleServiceIsNoDeadlock(t *testing.T) {
 	hurry(t)
-	for name, idle := range map[string]func(context.Context){
+	for name, serve := range map[string]func(context.Context){
 		"in a select":  inASelect,
 		"on a channel": func(context.Context) { onAChannel() },
 		"in a group of goroutines": func(context.Context) {
@@ -161,7 +172,7 @@ func TestAnIdleServiceIsNoDeadlock(t *testing.T) {
 						heard <- err
 					}()
 				}
-				idle(ctx)
+				serve(ctx)
 				return errors.Join(coll.Barrier(ctx, c), <-heard, <-heard)
 			})
 		})

@@ -40,7 +40,7 @@ func TakeStacks() (stacks Stacks) {
 func (s sources) read(stack string) (g goroutine) {
 	g.number, g.creator = collective.GoroutineOf(stack)
 	_, g.state, _ = strings.Cut(stack, "[")
-	g.state = g.state[:max(strings.IndexAny(g.state, ",]"), 0)]
+	g.state = strings.TrimSuffix(g.state[:max(strings.IndexAny(g.state, ",]"), 0)], " (durable)") // as in a synctest bubble
 	for _, f := range framesOf(stack) {
 		switch s.ownerOf(f.line) {
 		case program:
@@ -87,18 +87,19 @@ func (stacks Stacks) busy(numbers []string) bool {
 	return slices.ContainsFunc(stacks, func(g goroutine) bool { return slices.Contains(numbers, g.number) && stacks.mayGoOn(g) })
 }
 
-// mayGoOn takes a wait outside the library to be for the outside world, as an idle service's is.
-// Only a WaitGroup shows what it waits for: the goroutines that its own has made.
+// mayGoOn is false only for the few states in which a goroutine waits for other ranks. In any other,
+// such as on a lock or in a system call, it is on its way. A wait outside the library is taken to be for
+// the outside world, as an idle service's is. Only a WaitGroup shows what it waits for: the goroutines that its own has made.
 func (stacks Stacks) mayGoOn(g goroutine) bool {
-	switch g.state {
-	case "running", "runnable":
-		return true
-	case "sleep", "IO wait", "syscall", "select": // a select may have a timer; all are also how a call waits
-		return !g.inCall
-	case "sync.WaitGroup.Wait":
+	switch {
+	case g.inCall:
+		return g.state != "select" // a call that has waited for long is parked
+	case g.state == "chan receive":
+		return !g.inLibrary
+	case g.state == "sync.WaitGroup.Wait":
 		return !g.inLibrary && slices.ContainsFunc(stacks, func(child goroutine) bool {
 			return child.creator == g.number && child.place != "" && stacks.mayGoOn(child)
 		})
 	}
-	return !g.inLibrary
+	return true
 }

@@ -52,3 +52,25 @@ func TestThePlaceIsTheProgramsHoweverItWasBuilt(t *testing.T) {
 		}
 	}
 }
+
+// A look may catch a goroutine at any point on its way into a call, or out of one.
+func TestOnlyAGoroutineThatWaitsForOtherRanksIsStuck(t *testing.T) {
+	s := sources{library: "/shmcomm/", standard: "/go/src/"}
+	const inCore, inLibrary, inProgram = "/shmcomm/internal/progress/sleep.go", "/shmcomm/spmd/pool.go", "/solver/main.go"
+	stuckAt := map[string][]string{
+		inCore:    {"select", "select (durable)", "select, 2 minutes, locked to thread"},
+		inLibrary: {"chan receive", "sync.WaitGroup.Wait"},
+		inProgram: {"sync.WaitGroup.Wait"}, // none of its goroutines is left
+	}
+	for file, stuck := range stuckAt {
+		for _, state := range slices.Concat(stuckAt[inCore], stuckAt[inLibrary], []string{
+			"running", "runnable", "preempted", "copystack", "coroutine", "syscall", "IO wait", "sleep",
+			"sync.Mutex.Lock", "semacquire", "GC assist wait", "GC assist marking",
+		}) {
+			stacks := Stacks{s.read("goroutine 7 [" + state + "]:\nf(...)\n\t" + file + ":9\nmain.run()\n\t" + inProgram + ":42 +0x1d")}
+			if got, want := stacks.busy([]string{"7"}), !slices.Contains(stuck, state); got != want {
+				t.Errorf("%q in %s: busy is %v", state, file, got)
+			}
+		}
+	}
+}
