@@ -68,6 +68,7 @@ func TestSendCancelledInMidMessageArrivesWhole(t *testing.T) {
 			r.signal(2)
 			must(receive.Wait(r.ctx))
 			verify(buf, 1)
+			r.await(2) // or there may be no process left to stop
 		} else if r.id == 1 {
 			r.await(0)
 			ctx, cancel := context.WithCancel(r.ctx)
@@ -84,6 +85,7 @@ func TestSendCancelledInMidMessageArrivesWhole(t *testing.T) {
 			r.signal(1)
 			r.await(1)
 			resume()
+			r.signal(0)
 		}
 	})
 }
