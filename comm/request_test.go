@@ -121,7 +121,11 @@ func TestContextMattersOnlyWhileWaiting(t *testing.T) {
 		r.signal(r.next()) // so that any link is up
 		r.await(r.previous())
 		ended, dst := r.within(0), r.buffer(small)
-		ok(comm.Send(ended, r.c, r.message(small, 1), r.next(), 0))
+		sending := ended
+		if r.via == sharedLanes { // any send may wait there, while another rank holds the lane
+			sending = r.ctx
+		}
+		ok(comm.Send(sending, r.c, r.message(small, 1), r.next(), 0))
 		must(comm.Probe(r.ctx, r.c, r.previous(), 0))
 		must(comm.Probe(ended, r.c, r.previous(), 0))
 		must(comm.Recv(ended, r.c, dst, r.previous(), 0))
