@@ -33,6 +33,17 @@ func descriptors(text string) (paths []string) {
 	return paths
 }
 
+// openFiles counts this process's descriptors by their descriptions.
+func openFiles() map[string]int {
+	files := map[string]int{}
+	for _, path := range descriptors("") {
+		if target, err := os.Readlink(path); err == nil {
+			files[target]++
+		}
+	}
+	return files
+}
+
 func peakResidentBytes() int {
 	status := must(os.ReadFile("/proc/self/status"))
 	return must(strconv.Atoi(string(regexp.MustCompile(`VmHWM:\s*(\d+) kB`).FindSubmatch(status)[1]))) << 10
@@ -52,9 +63,14 @@ func exchange(r *rank) {
 
 func TestGoroutineRanksLeaveNoDescriptor(t *testing.T) {
 	over(t, []transport{overTCP}, goroutines(tinySizes), exchange) // the runtime opens its own
-	before := len(descriptors(""))
+	// A count would not do: the collector may close what earlier tests left, such as io.Copy's pipes.
+	before := openFiles()
 	over(t, transports, goroutines(tinySizes), exchange)
-	equal(len(descriptors("")), before)
+	for file, count := range openFiles() {
+		if count > before[file] {
+			t.Errorf("%s has %d descriptors, and had %d", file, count, before[file])
+		}
+	}
 }
 
 func TestCloseLeavesNoMappingDescriptorOrGoroutine(t *testing.T) {
