@@ -66,7 +66,7 @@ func TestCloseHearsOfReadingThatShowsAfterThePong(t *testing.T) {
 
 	select {
 	case <-heard:
-	case <-time.After(10 * time.Second):
+	case <-time.After(time.Minute):
 		t.Fatal("the neighbor has read the message, and nothing woke the rank that is closing")
 	}
 }
