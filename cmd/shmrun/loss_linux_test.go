@@ -38,13 +38,9 @@ func halt() error {
 	return nil
 }
 
-// killWithMessagesUnread waits for a rank of victim to halt. Then it ends the
-// input of sender's rank 0, waits for that to say "sent", and kills the halted rank.
-func killWithMessagesUnread(t *testing.T, victim, sender *jobtest.Job, input io.Closer) {
-	t.Helper()
-	victim.Await(" now\n", 1)
-	pid, _ := strconv.Atoi(regexp.MustCompile(`halting (\d+)`).FindStringSubmatch(victim.Output().Stderr)[1])
-	victim.Until("the rank to stop", func() bool {
+// awaitStop waits until every thread of one of job's processes has stopped.
+func awaitStop(job *jobtest.Job, pid int) {
+	job.Until(fmt.Sprintf("process %d to stop", pid), func() bool {
 		threads, _ := os.ReadDir(fmt.Sprintf("/proc/%d/task", pid))
 		for _, thread := range threads {
 			if stat, _ := os.ReadFile(fmt.Sprintf("/proc/%d/task/%s/stat", pid, thread.Name())); !strings.Contains(string(stat), ") T ") {
@@ -53,6 +49,15 @@ func killWithMessagesUnread(t *testing.T, victim, sender *jobtest.Job, input io.
 		}
 		return true
 	})
+}
+
+// killWithMessagesUnread waits for a rank of victim to halt. Then it ends the
+// input of sender's rank 0, waits for that to say "sent", and kills the halted rank.
+func killWithMessagesUnread(t *testing.T, victim, sender *jobtest.Job, input io.Closer) {
+	t.Helper()
+	victim.Await(" now\n", 1)
+	pid, _ := strconv.Atoi(regexp.MustCompile(`halting (\d+)`).FindStringSubmatch(victim.Output().Stderr)[1])
+	awaitStop(victim, pid)
 	input.Close()
 	sender.Await("sent\n", 1)
 	if err := syscall.Kill(pid, syscall.SIGKILL); err != nil {

@@ -8,6 +8,7 @@ import (
 	"runtime"
 	"slices"
 	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/shmcomm/shmcomm/internal/testing/jobtest"
@@ -35,10 +36,21 @@ func flags(words ...string) []string { return words }
 func writeFile(t testing.TB, name, text string) string {
 	t.Helper()
 	path := filepath.Join(t.TempDir(), name)
+	// A child that another test forked meanwhile would hold the file open, and running it would give ETXTBSY.
+	syscall.ForkLock.RLock()
+	defer syscall.ForkLock.RUnlock()
 	if err := os.WriteFile(path, []byte(text), 0o755); err != nil {
 		t.Fatal(err)
 	}
 	return path
+}
+
+// touch creates an empty file, for which some rank waits.
+func touch(t testing.TB, path string) {
+	t.Helper()
+	if err := os.WriteFile(path, nil, 0o666); err != nil {
+		t.Fatal(err)
+	}
 }
 
 func readFile(t testing.TB, path string) string {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"path/filepath"
 	"strconv"
 	"strings"
 	"testing"
@@ -31,6 +32,7 @@ func init() {
 
 func init() {
 	// Ranks 1 and 2 die in their tenth task. Then rank 4 kills its host's agent, and so rank 5 too.
+	// The files that the test makes keep that order, and keep tasks for each of them.
 	programs["farm"] = func() {
 		comm.Main(func(ctx context.Context, c *comm.Comm) error {
 			taken := 0
@@ -39,7 +41,10 @@ func init() {
 				case taken == 10 && (c.Rank() == 1 || c.Rank() == 2):
 					kill(os.Getpid())
 				case taken == 20 && c.Rank() == 4:
+					awaitFile("ranks lost")
 					kill(os.Getppid())
+				case taken == 300:
+					awaitFile("host lost")
 				}
 				time.Sleep(time.Millisecond)
 				return 1, nil
@@ -53,6 +58,14 @@ func init() {
 			}
 			return err
 		})
+	}
+}
+
+func awaitFile(name string) {
+	for ; ; time.Sleep(time.Millisecond) {
+		if _, err := os.Stat(name); err == nil {
+			return
+		}
 	}
 }
 
@@ -71,9 +84,15 @@ func kill(pid int) {
 func TestAFarmOutlivesWorkersAndAHost(t *testing.T) {
 	t.Parallel()
 	for range jobtest.Rounds(1, 10) {
-		args := append(rsh(t, login), "-H", "far-a:4,far-b:2", "-iface", "lo", "-keep-going", jobtest.Self(), "farm")
-		result := jobtest.Run(t, args...)
-		result.Ended(t, 137, "the job goes on", "lost host far-b", "lost ranks 1-2")
+		dir := t.TempDir()
+		args := append(rsh(t, login), "-H", "far-a:4,far-b:2", "-iface", "lo", "-wdir", dir, "-keep-going", jobtest.Self(), "farm")
+		job := jobtest.Command(t, args...).Start()
+		job.Await("the job goes on", 2)
+		touch(t, filepath.Join(dir, "ranks lost"))
+		job.Await("lost host far-b", 1)
+		touch(t, filepath.Join(dir, "host lost"))
+		result := job.Wait()
+		result.Ended(t, 137, "lost ranks 1-2")
 		if result.Stdout != "1000 results\n" || strings.Contains(result.Stderr, "comm.Close") {
 			t.Error(result)
 		}

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -94,7 +95,9 @@ func TestTheDefaultGraceIsTimeToSave(t *testing.T) {
 
 func TestASignalToAnAgentAndThenTheLauncherIsOneRequest(t *testing.T) {
 	everywhere(t, func(t *testing.T, where []string) {
-		job := jobtest.Command(t, sh(append(where, "-n", "3", "-grace", "1h"), strings.Replace(saver, "sleep 1.5", "echo saving; sleep 1.5", 1))...).Start()
+		dir := t.TempDir()
+		script := strings.Replace(saver, "sleep 1.5", "echo saving; until [ -e signalled ]; do sleep 0.01; done; sleep 1.5", 1)
+		job := jobtest.Command(t, sh(append(where, "-n", "3", "-grace", "1h", "-wdir", dir), script)...).Start()
 		job.Await("\n", 3)
 		var agent int
 		if _, err := fmt.Sscanf(job.Output().Stdout, "up %d", &agent); err != nil {
@@ -103,6 +106,7 @@ func TestASignalToAnAgentAndThenTheLauncherIsOneRequest(t *testing.T) {
 		unix.Kill(agent, unix.SIGTERM)
 		job.Await("saving", 3)
 		job.Signal(unix.SIGTERM)
+		touch(t, filepath.Join(dir, "signalled"))
 		result := job.Wait()
 		if result.Ended(t, 143, "SIGTERM on host"); strings.Count(result.Stdout, "saved") != 3 {
 			t.Error(result)
@@ -123,9 +127,12 @@ func TestTwoSignalsAtOnceAreOneRequest(t *testing.T) {
 					t.Fatal(err)
 				}
 			}
-			// The kernel could merge two of one kind.
+			// A stopped process gets them at once, however far apart they are sent.
+			unix.Kill(target, unix.SIGSTOP)
+			awaitStop(job, target)
 			unix.Kill(target, unix.SIGINT)
-			unix.Kill(target, unix.SIGTERM)
+			unix.Kill(target, unix.SIGTERM) // the kernel would merge two of one kind
+			unix.Kill(target, unix.SIGCONT)
 			if result := job.Wait(); !strings.Contains(result.Stdout, "saved") {
 				t.Errorf("to the agent: %v\n%v", toAgent, result)
 			}

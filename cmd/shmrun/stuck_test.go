@@ -8,6 +8,7 @@ import (
 	"regexp"
 	"strings"
 	"sync"
+	"syscall"
 	"testing"
 	"time"
 
@@ -90,6 +91,7 @@ func onAMutex(ctx context.Context, c *comm.Comm) error {
 				return err
 			}
 		}
+		fmt.Println("sent")
 		mu.Lock()
 	}
 	_, err := comm.Recv(ctx, c, make([]int32, 2), 0, 7)
@@ -131,10 +133,22 @@ func TestAJobThatStaysStuckFailsAndIsRestarted(t *testing.T) {
 
 func TestTheTableShowsARankOnAMutexAndMessagesWithTheWrongTag(t *testing.T) {
 	t.Parallel()
-	result := jobtest.Run(t, "-n", "2", "-timeout", "2500ms", jobtest.Self(), "on-a-mutex")
-	result.Ended(t, 124, "rank 1 has not received 2 × int32 from rank 0 with tag 8 on world", "rank 1 has not received 2 more")
-	wantMatches(t, result, `rank 0 \(pid .*stuck_test.go:\d+, in \w+.onAMutex \(sync.Mutex.Lock\)\n`, `rank 1 \(pid .*in \w+.onAMutex\n`)
-	if strings.Contains(result.Stderr, "left running") {
+	job := jobtest.Command(t, "-n", "2", jobtest.Self(), "on-a-mutex").Start()
+	job.Await("sent", 1)
+	// Only the table shows when both ranks have come to rest.
+	want := regexp.MustCompile(`rank 1 has not received 2 × int32 from rank 0 with tag 8 on world\n(.*\n){2} +rank 1 has not received 2 more\n` +
+		` +rank 0 \(pid .*stuck_test.go:\d+, in \w+.onAMutex \(sync.Mutex.Lock\)\n +rank 1 \(pid .*in \w+.onAMutex\n`)
+	asked := 0
+	job.Until("a table that matches "+want.String(), func() bool {
+		job.Signal(syscall.SIGQUIT)
+		asked++
+		job.Await("what the ranks are doing", asked)
+		return want.MatchString(job.Output().Stderr)
+	})
+	time.Sleep(2500 * time.Millisecond) // for a false notice to show: After, and shmrun's wait for news
+	job.Signal(os.Interrupt)
+	result := job.Wait()
+	if result.Ended(t, 130); strings.Contains(result.Stderr, "left running") {
 		t.Errorf("a rank that is in no call was taken for deadlocked\n%v", result)
 	}
 }

@@ -76,11 +76,11 @@ const shellFunctions = `await() { until [ -e $1 ]; do sleep 0.01; done; }
 take() { echo prompt; await typed; sleep 0.1; read line; echo shell got $line; }
 `
 
-// startShell runs script, in which "$@" is a job of two ranks. Rank 0 runs first.
+// startShell runs script, in which "$@" is a job of two ranks. Rank 0 prints its process id, and runs first.
 func startShell(t *testing.T, where []string, script, first string) shell {
 	keyboard, terminal := openTerminal(t)
 	args := slices.Concat(flags("-mc", shellFunctions+script, "sh", jobtest.Shmrun(t), "-n", "2"), where)
-	job := jobtest.Launcher(t, "sh", sh(args, shellFunctions+"[ $r = 0 ] || exit 0; echo up; "+first)...)
+	job := jobtest.Launcher(t, "sh", sh(args, shellFunctions+"[ $r = 0 ] || exit 0; echo $$ up; "+first)...)
 	job.Dir, job.Stdin, job.SysProcAttr = t.TempDir(), terminal, &syscall.SysProcAttr{Setsid: true, Setctty: true}
 	job.Start().Await("up\n", 1)
 	return shell{job, t, keyboard}
@@ -88,9 +88,7 @@ func startShell(t *testing.T, where []string, script, first string) shell {
 
 // allow ends an "await".
 func (s shell) allow(name string) {
-	if err := os.WriteFile(filepath.Join(s.Dir, name), nil, 0o666); err != nil {
-		s.t.Fatal(err)
-	}
+	touch(s.t, filepath.Join(s.Dir, name))
 }
 
 // typeTwoLines wants the first to reach the shell, and the second rank 0.
@@ -119,18 +117,30 @@ func TestAJobThatIsMovedToTheBackgroundStopsWhenItReadsTheTerminal(t *testing.T)
 	for _, late := range []bool{false, true} {
 		first := readOneLine
 		if late {
-			first = "await running; echo running; " + first
+			// It starts no child, since a shell that waits in vfork would not show as stopped.
+			first = "until [ -e running ]; do :; done; : >ran; " + first
 		}
-		s := startShell(t, nil, `"$@"; bg >/dev/null; take; fg`, first)
+		s := startShell(t, nil, `"$@"; await stopped; bg >/dev/null; take; fg`, first)
+		var reader int
+		if _, err := fmt.Sscan(s.Output().Stdout, &reader); err != nil {
+			t.Fatal(err)
+		}
 		s.keyboard.WriteString("\x1a") // Ctrl-Z
+		awaitStop(s.Job, reader)       // the launcher does not wait for that
+		s.allow("stopped")
 		s.Await("prompt\n", 1)
 		if late {
 			s.allow("running")
-			s.Await("running\n", 1)
+			// The launcher could stop before it had passed on any output.
+			s.Until("rank 0 to run in the background", func() bool {
+				_, err := os.Stat(filepath.Join(s.Dir, "ran"))
+				return err == nil
+			})
 		}
 		s.Until("the launcher to stop again", func() bool {
 			return slices.ContainsFunc(s.Processes(), func(p sys.Process) bool { return p.Parent == s.Process.Pid && p.State == 'T' })
 		})
+		awaitStop(s.Job, reader)
 		s.typeTwoLines()
 	}
 }
