@@ -222,8 +222,6 @@ func TestBadNamesAndOtherListenersAreNamed(t *testing.T) {
 	plain, file := must(net.Listen("unix", freshName())), filepath.Join(t.TempDir(), "f")
 	defer plain.Close()
 	must(0, os.WriteFile(file, []byte("keep"), 0o600))
-	brief, cancel := context.WithTimeout(t.Context(), 10*time.Millisecond)
-	defer cancel()
 	dialErr := func(ctx context.Context, name string) error { _, err := Dial(ctx, name); return err }
 	listenErr := func(name string) error { _, err := Listen(name); return err }
 	for want, err := range map[string]error{
@@ -231,11 +229,16 @@ func TestBadNamesAndOtherListenersAreNamed(t *testing.T) {
 		"the name has 200 bytes":         dialErr(t.Context(), strings.Repeat("n", 200)),
 		"address already in use":         listenErr(file),
 		"no such file":                   dialErr(t.Context(), file+"2"),
-		"deadline exceeded":              dialErr(brief, plain.Addr().String()),
 	} {
 		if _, ok := errors.AsType[*net.OpError](err); !ok || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)
 		}
+	}
+	brief, cancel := context.WithTimeout(t.Context(), 10*time.Millisecond)
+	defer cancel()
+	// The words differ if the time is up before the socket connects.
+	if err := dialErr(brief, plain.Addr().String()); !errors.As(err, new(*net.OpError)) || !errors.Is(err, context.DeadlineExceeded) {
+		t.Errorf("a listener that never answers gave %v", err)
 	}
 	if string(must(os.ReadFile(file))) != "keep" {
 		t.Error("a file that is no socket was replaced")

@@ -107,6 +107,9 @@ func TestOneOfManyListensTakesAStalePath(t *testing.T) {
 }
 
 func TestErrorsNameThePackageOnce(t *testing.T) {
+	if ranWithoutLog(t) {
+		return
+	}
 	l := listen(t)
 	a, _ := connect(t, l)
 	limitFileSize(t, connSize/2)

@@ -1,7 +1,9 @@
 package shm
 
 import (
+	"flag"
 	"os"
+	"os/exec"
 	"strings"
 	"testing"
 
@@ -53,6 +55,19 @@ func TestShortageSaysHowMuchWasNeeded(t *testing.T) {
 	}
 }
 
+// ranWithoutLog runs a test in a new process, if this one logs the files that it opens, as go test
+// has it do for its cache. A limit on the size of files would hit that log, which fails the package.
+func ranWithoutLog(t *testing.T) bool {
+	if flag.Lookup("test.testlogfile").Value.String() == "" {
+		return false
+	}
+	if out, err := exec.Command(must(os.Executable()), "-test.run=^"+t.Name()+"$").CombinedOutput(); err != nil {
+		t.Errorf("%v\n%s", err, out)
+	}
+	return true
+}
+
+// limitFileSize must follow ranWithoutLog.
 func limitFileSize(t *testing.T, size int) {
 	var old unix.Rlimit
 	if err := unix.Getrlimit(unix.RLIMIT_FSIZE, &old); err != nil {
@@ -65,6 +80,9 @@ func limitFileSize(t *testing.T, size int) {
 }
 
 func TestFileSizeLimitIsNamed(t *testing.T) {
+	if ranWithoutLog(t) {
+		return
+	}
 	limitFileSize(t, 4<<20)
 	if _, err := Create(8 << 20); err == nil || !strings.Contains(err.Error(), "ulimit -f allows 4194304 bytes") {
 		t.Errorf("Create = %v", err)
