@@ -15,11 +15,18 @@ func TestShrinksInDifferentOrdersShowInTheTable(t *testing.T) {
 	defer logged()
 	test := &loggedTest{TB: t, onLog: logged}
 	commtest.Try(test, "AA", func(ctx context.Context, world *comm.Comm) error {
-		c, err := world.Shrink(ctx)
-		if err != nil {
+		// A rank that waits on a channel is never taken for stuck, however slow this first call is.
+		var c *comm.Comm
+		shrunk := make(chan error)
+		go func() {
+			var err error
+			c, err = world.Shrink(ctx)
+			shrunk <- err
+		}()
+		if err := <-shrunk; err != nil {
 			return err
 		}
-		_, err = []*comm.Comm{world, c}[world.Rank()].Shrink(untilLogged)
+		_, err := []*comm.Comm{world, c}[world.Rank()].Shrink(untilLogged)
 		return err
 	})
 	want := regexp.MustCompile(`(?s)0 +Shrink +world .*1 +Shrink +world\.shrink `)

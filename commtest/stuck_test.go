@@ -17,6 +17,8 @@ import (
 	"github.com/shmcomm/shmcomm/coll"
 	"github.com/shmcomm/shmcomm/comm"
 	"github.com/shmcomm/shmcomm/commtest"
+	"github.com/shmcomm/shmcomm/internal/collective"
+	"github.com/shmcomm/shmcomm/internal/job/inprocess"
 	"github.com/shmcomm/shmcomm/internal/job/stuck"
 	"github.com/shmcomm/shmcomm/spmd"
 )
@@ -51,10 +53,11 @@ func TestADeadlockIsLoggedAndShownAtOnce(t *testing.T) {
 	untilLogged, logged := context.WithCancel(t.Context())
 	defer logged()
 	test := &loggedTest{TB: t, onLog: logged}
-	commtest.Try(test, "AAB", func(_ context.Context, c *comm.Comm) error {
+	commtest.Try(test, "AAB", func(ctx context.Context, c *comm.Comm) error {
 		if c.Rank() == 1 {
 			return nil
 		}
+		_, _ = comm.Recv(ctx, c, []byte{0}, 1, 0) // it fails once rank 1 has returned
 		return comm.Ssend(untilLogged, c, []byte{1}, 2-c.Rank(), 4)
 	})
 	stderr.Close()
@@ -71,14 +74,16 @@ func TestADeadlockIsLoggedAndShownAtOnce(t *testing.T) {
 	}
 }
 
-// idling counts the goroutines that are in idle.
-var idling atomic.Int32
+// These count the calls of idle.
+var idlesBegun, idlesEnded atomic.Int32
+
+const lookEvery = 10 * time.Millisecond
 
 // idle waits as a deadlocked goroutine might, until well after a table would be due.
 func idle(wait func(time.Duration)) {
-	idling.Add(1)
-	defer idling.Add(-1)
-	wait(5 * stuck.After)
+	idlesBegun.Add(1)
+	defer idlesEnded.Add(1)
+	wait(20 * lookEvery)
 }
 
 func asleep()     { idle(time.Sleep) }
@@ -93,19 +98,33 @@ func inASelect(ctx context.Context) {
 	})
 }
 
-// wantNoTable fails if one comes while a goroutine idles. At any other time it says nothing, since
-// in a hurry a message that is held up on a busy machine passes for a deadlock.
+// wantNoTable fails if one comes of a look throughout which a goroutine idles. Of any other it says
+// nothing, since in a hurry a message that is held up on a busy machine passes for a deadlock.
+// It does the looking itself, because the log does not tell when a look began.
 func wantNoTable(t *testing.T, layout string, f func(context.Context, *comm.Comm) error) {
 	t.Helper()
-	wrong := false
-	test := &loggedTest{TB: t, onLog: func() { wrong = idling.Load() > 0 }}
-	if err := errors.Join(commtest.Try(test, layout, f)...); err != nil || wrong {
-		t.Errorf("%v; log: %s", err, test.logs)
+	var ranks inprocess.Watch
+	watched := ranks.Over(func(ctx context.Context, c *collective.Comm) error { return f(ctx, (*comm.Comm)(c)) })
+	running, stop := context.WithCancel(t.Context())
+	var looking sync.WaitGroup
+	defer looking.Wait()
+	defer stop()
+	looking.Go(func() {
+		for ; running.Err() == nil; time.Sleep(lookEvery) {
+			begun := idlesBegun.Load()
+			if table, deadlocked := ranks.Look(); deadlocked && idlesEnded.Load() < begun {
+				t.Error(table)
+				return
+			}
+		}
+	})
+	errs := commtest.Try(t, layout, func(ctx context.Context, c *comm.Comm) error { return watched(ctx, (*collective.Comm)(c)) })
+	if err := errors.Join(errs...); err != nil {
+		t.Error(err)
 	}
 }
 
 func TestARankThatWorksDuringItsCollectiveIsNotDeadlocked(t *testing.T) {
-	hurry(t)
 	wantNoTable(t, "AB", func(ctx context.Context, c *comm.Comm) error {
 		if c.Rank() == 0 {
 			if _, err := comm.Recv(ctx, c, []byte{0}, 1, 0); err != nil {
@@ -120,7 +139,6 @@ func TestARankThatWorksDuringItsCollectiveIsNotDeadlocked(t *testing.T) {
 }
 
 func TestWaitingForTheProgramsOwnCodeIsNoDeadlock(t *testing.T) {
-	hurry(t)
 	pool := func(done func(int, spmd.Result[int]), task func(context.Context)) func(context.Context, *comm.Comm) error {
 		return func(ctx context.Context, c *comm.Comm) error {
 			_, err := spmd.Pool[int, int]{Done: done}.Map(ctx, c, []int{0}, func(ctx context.Context, _ int) (int, error) {
@@ -150,7 +168,6 @@ func TestWaitingForTheProgramsOwnCodeIsNoDeadlock(t *testing.T) {
 
 // Rank 0 listens for the others, who wait for its orders, while it waits for the outside world.
 func TestAnIdleServiceIsNoDeadlock(t *testing.T) {
-	hurry(t)
 	for name, serve := range map[string]func(context.Context){
 		"in a select":  inASelect,
 		"on a channel": func(context.Context) { onAChannel() },

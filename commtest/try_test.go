@@ -9,6 +9,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/shmcomm/shmcomm/coll"
 	"github.com/shmcomm/shmcomm/comm"
@@ -170,22 +171,29 @@ func TestARankKilledAtOnceIsNeverSaidToHaveLeft(t *testing.T) {
 // TestMain looks for goroutines.
 func TestKillLeavesNoDescriptor(t *testing.T) {
 	defer debug.SetGCPercent(debug.SetGCPercent(-1)) // a finalizer would close what was forgotten
-	descriptorsAfterAJob := func() int {
+	job := func() {
 		commtest.Try(t, "ABAC", func(ctx context.Context, c *comm.Comm) error {
 			_ = greet(ctx, c) // it fails where another rank is already dead
 			commtest.Kill(c)
 			return nil
 		})
+	}
+	count := func() int {
 		open, err := os.ReadDir("/proc/self/fd")
 		if err != nil {
 			t.Skip(err)
 		}
 		return len(open)
 	}
-	first := descriptorsAfterAJob() // the runtime keeps some from its first use of the network
+	job() // the runtime keeps some from its first use of the network
+	first := count()
 	for range 5 {
-		if now := descriptorsAfterAJob(); now > first {
-			t.Fatalf("%d descriptors are open, and %d were", now, first)
+		job()
+	}
+	// The end of a context closes some on goroutines of their own, which may still be at it.
+	for deadline := time.Now().Add(time.Minute); count() > first; time.Sleep(time.Millisecond) {
+		if time.Now().After(deadline) {
+			t.Fatalf("%d descriptors are open, and %d were", count(), first)
 		}
 	}
 }
