@@ -16,6 +16,7 @@ import (
 // standIn is a joiner whose steps the test takes by hand.
 func standIn(t *testing.T, env string) *joiner {
 	j := newJoiner(must(readPlan(variables(env), inheritance{})), Alone(), pageEach)
+	j.job.Rank, j.job.Size = j.rank, j.size
 	j.ctx, j.fail = context.WithCancelCause(t.Context())
 	return j
 }

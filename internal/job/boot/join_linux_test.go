@@ -1,6 +1,7 @@
 package boot
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -113,7 +114,9 @@ func TestAnotherVersionIsRefusedOnBothSides(t *testing.T) {
 	conn := h.dial()
 	conn.Write(newer)
 	io.ReadAll(conn)
-	h.start(2, "SHMCOMM_JOIN_TIMEOUT=1s")
+	impatient := follower(t, h.rankEnv(2, ""))
+	defer impatient.conn.Close()
+	impatient.send(note{Ready: &ready{Rank: 2}})
 	wantText(t, root.failure(t), "claimed rank 1: incompatible versions")
 
 	l := must(net.Listen("tcp", "127.0.0.1:0"))
@@ -159,10 +162,43 @@ func TestDifferingSizesAreRefused(t *testing.T) {
 
 func TestTheTimeoutNamesMissingRanksToAll(t *testing.T) {
 	forBothMeetings(t, 7, func(t *testing.T, h *handJob) {
-		for _, r := range []*pending{h.start(0, ""), h.start(2, ""), h.start(3, "SHMCOMM_JOIN_TIMEOUT=2s")} {
-			wantText(t, r.failure(t), "still missing: ranks 1,4-6")
-		}
+		wantMissing(t, h, h.rankEnv(3, ""), "still missing: ranks 1,4-6", h.rankEnv(2, ""))
 	})
+}
+
+// wantMissing runs rank 0 and the patient ranks. Once they have all reported, a last rank does
+// so just as its time runs out. Every one of them must fail with want.
+func wantMissing(t *testing.T, h *handJob, last, want string, patient ...string) {
+	root := standIn(t, h.rankEnv(0, ""))
+	defer root.job.discard()
+	defer root.disperse()
+	must(0, root.enterHost(must(root.locateRendezvous())))
+	var ranks []*pending
+	for _, env := range patient {
+		ranks = append(ranks, start(t.Context(), t, env, inheritance{}))
+	}
+	m := cmp.Or(root.world, root.host)
+	for all := false; !all; time.Sleep(time.Millisecond) {
+		m.update(func() { all = len(m.ready) == 1+len(patient) })
+	}
+
+	j := standIn(t, last)
+	defer j.job.discard()
+	defer j.disperse()
+	w := must(j.findLeader(j.hostName(), "meet its leader"))
+	j.deadline = time.Now()
+	must(0, j.follow(w))
+
+	placed, err := root.leaveRendezvous()
+	if err == nil {
+		err = root.giveSegment(placed)
+	}
+	wantText(t, err, want)
+	root.announceFailure(err)
+	wantText(t, j.takeSegment(), want)
+	for _, r := range ranks {
+		wantText(t, r.failure(t), want)
+	}
 }
 
 func TestAnAbsentRendezvousIsNamed(t *testing.T) {

@@ -7,9 +7,11 @@ import (
 	"io"
 	"os"
 	"os/exec"
+	"runtime/debug"
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"go.uber.org/goleak"
 
@@ -128,6 +130,7 @@ func TestAKilledRankIsSeenAndOneHostOpensNoPort(t *testing.T) {
 }
 
 func TestNoDescriptorIsLeft(t *testing.T) {
+	defer debug.SetGCPercent(debug.SetGCPercent(-1)) // a finalizer would close what was forgotten
 	count := func() int { return len(must(os.ReadDir("/proc/self/fd"))) }
 	round := func(t *testing.T) {
 		joined(t, newHandJob(t, 3).startOn("a", "b", "a")...)[0].Watch(func(int) {}, nil)
@@ -139,7 +142,10 @@ func TestNoDescriptorIsLeft(t *testing.T) {
 	t.Run("warm-up", round)
 	before := count()
 	t.Run("counted", round)
-	if after := count(); after > before {
-		t.Errorf("%d descriptors became %d", before, after)
+	// The end of a context closes some on goroutines of their own, which may still be at it.
+	for deadline := time.Now().Add(time.Minute); count() > before; time.Sleep(time.Millisecond) {
+		if time.Now().After(deadline) {
+			t.Fatalf("%d descriptors became %d", before, count())
+		}
 	}
 }

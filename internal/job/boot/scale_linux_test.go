@@ -203,9 +203,7 @@ func TestAFollowerThatLeavesIsBlamedOnEveryHost(t *testing.T) {
 func TestFollowersOnOtherHostsAreNamedWhenMissingOrDoubled(t *testing.T) {
 	const b, c = "SHMCOMM_HOST=b", "SHMCOMM_HOST=c"
 	h := newHandJob(t, 6)
-	for _, r := range []*pending{h.start(0, ""), h.start(1, b), h.start(2, b), h.start(4, b+" SHMCOMM_JOIN_TIMEOUT=2s")} {
-		wantText(t, r.failure(t), "still missing: ranks 3,5")
-	}
+	wantMissing(t, h, h.rankEnv(4, b), "still missing: ranks 3,5", h.rankEnv(1, b), h.rankEnv(2, b))
 
 	h = newHandJob(t, 5)
 	ranks := []*pending{h.start(0, ""), h.start(1, b), h.start(2, c)}
