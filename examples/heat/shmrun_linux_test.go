@@ -18,14 +18,21 @@ import (
 func TestMain(m *testing.M) { jobtest.Main(m, map[string]func(){"heat": announcedMain}) }
 
 // lastAttempt names a variable. Ranks of earlier attempts stay to be killed, however
-// soon they finish.
+// soon they finish. They also leave it the last step, and so a save: a kill may keep
+// one that has taken effect from removing the files of the one before.
 const lastAttempt = "HEAT_LAST_ATTEMPT"
+
+const restartedSteps = 1500
 
 func announcedMain() {
 	attempt := os.Getenv("SHMCOMM_ATTEMPT")
 	fmt.Printf("attempt %s has process %d\n", attempt, os.Getpid())
+	doomed := attempt < os.Getenv(lastAttempt)
+	if doomed {
+		os.Args = append(os.Args, "-steps", fmt.Sprint(restartedSteps-1))
+	}
 	main()
-	if attempt < os.Getenv(lastAttempt) {
+	if doomed {
 		time.Sleep(time.Hour)
 	}
 }
@@ -55,7 +62,7 @@ func wantUndisturbed(t *testing.T, dir string, steps int) {
 }
 
 func TestRestartsCarryItThroughThreeKills(t *testing.T) {
-	const steps, kills = 1500, 3
+	const steps, kills = restartedSteps, 3
 	dir := t.TempDir()
 	job := heat(t, "-restarts 5", dir, steps, 50)
 	job.Env = append(job.Env, fmt.Sprint(lastAttempt, "=", kills))
