@@ -38,7 +38,9 @@ func saveUntilKilled(ctx context.Context, c *comm.Comm) error {
 	for first := true; ; first = false {
 		s.set(s.progress.Step + 1)
 		start := time.Now()
-		if err := checkpoint.Save(ctx, c, dir, s.items()...); err != nil {
+		if err := checkpoint.Save(ctx, c, dir, s.items()...); errors.Is(err, comm.ErrPeerGone) {
+			time.Sleep(time.Hour) // until shmrun ends it; a failure would give the exit code if the death were reported late
+		} else if err != nil {
 			return err
 		}
 		if c.Rank() == victim {
