@@ -3,6 +3,8 @@ package main
 import (
 	"context"
 	"crypto/rand"
+	"fmt"
+	"os"
 	"strings"
 	"syscall"
 	"testing"
@@ -46,12 +48,22 @@ func TestClientMayStartFirst(t *testing.T) {
 	expectMeeting(t, start(t, "2", name, "server"), client)
 }
 
+// hasEnded reports whether a process is gone, or only a zombie, and so has closed its sockets.
+func hasEnded(pid int) bool {
+	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
+	return err != nil || strings.Contains(string(status), "State:\tZ") && strings.Contains(string(status), "Threads:\t1\n")
+}
+
 func TestNameOfAKilledServerCanBeUsedAgain(t *testing.T) {
 	name := rand.Text()
 	killed := start(t, "2", name, "server")
 	awaitPublished(t, name)
+	processes := killed.Processes()
 	killed.Signal(syscall.SIGKILL)
-	killed.Wait()
+	killed.Wait() // it loses sight of a process once the first thread begins to exit
+	for _, p := range processes {
+		killed.Until("every thread to end", func() bool { return hasEnded(p.ID) })
+	}
 
 	server := start(t, "2", name, "server")
 	awaitPublished(t, name)
