@@ -15,7 +15,10 @@ import (
 //	main.run({0x6f0, 0xc0}, 0xc1)
 //		solver/main.go:42 +0x1d
 
-const maxPlaces = 4
+const (
+	maxPlaces   = 4
+	inWaitGroup = "sync.WaitGroup.Wait" // a state
+)
 
 // A goroutine is what a stack trace says of one.
 type goroutine struct {
@@ -40,7 +43,9 @@ func TakeStacks() (stacks Stacks) {
 func (s sources) read(stack string) (g goroutine) {
 	g.number, g.creator = collective.GoroutineOf(stack)
 	_, g.state, _ = strings.Cut(stack, "[")
-	g.state = strings.TrimSuffix(g.state[:max(strings.IndexAny(g.state, ",]"), 0)], " (durable)") // as in a synctest bubble
+	for _, end := range []string{"]", ",", " (durable)", " labels:"} {
+		g.state, _, _ = strings.Cut(g.state, end)
+	}
 	for _, f := range framesOf(stack) {
 		switch s.ownerOf(f.line) {
 		case program:
@@ -84,7 +89,18 @@ func (stacks Stacks) places(numbers []string, all bool) (found []string) {
 
 // busy reports whether one of some goroutines may go on with no other rank's help.
 func (stacks Stacks) busy(numbers []string) bool {
-	return slices.ContainsFunc(stacks, func(g goroutine) bool { return slices.Contains(numbers, g.number) && stacks.mayGoOn(g) })
+	return slices.ContainsFunc(stacks, func(g goroutine) bool {
+		return slices.Contains(numbers, g.number) && (stacks.mayGoOn(g) || g.state == inWaitGroup && !g.inLibrary && stacks.orphanMayGoOn())
+	})
+}
+
+// orphanMayGoOn is about the program's goroutines whose creators have ended, for which any WaitGroup may be waiting.
+func (stacks Stacks) orphanMayGoOn() bool {
+	living := map[string]bool{"": true}
+	for _, g := range stacks {
+		living[g.number] = true
+	}
+	return slices.ContainsFunc(stacks, func(g goroutine) bool { return !living[g.creator] && g.place != "" && stacks.mayGoOn(g) })
 }
 
 // mayGoOn is false only for the few states in which a goroutine waits for other ranks. In any other,
@@ -96,7 +112,7 @@ func (stacks Stacks) mayGoOn(g goroutine) bool {
 		return g.state != "select" // a call that has waited for long is parked
 	case g.state == "chan receive":
 		return !g.inLibrary
-	case g.state == "sync.WaitGroup.Wait":
+	case g.state == inWaitGroup:
 		return !g.inLibrary && slices.ContainsFunc(stacks, func(child goroutine) bool {
 			return child.creator == g.number && child.place != "" && stacks.mayGoOn(child)
 		})

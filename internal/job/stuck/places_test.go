@@ -58,7 +58,7 @@ func TestOnlyAGoroutineThatWaitsForOtherRanksIsStuck(t *testing.T) {
 	s := sources{library: "/shmcomm/", standard: "/go/src/"}
 	const inCore, inLibrary, inProgram = "/shmcomm/internal/progress/sleep.go", "/shmcomm/spmd/pool.go", "/solver/main.go"
 	stuckAt := map[string][]string{
-		inCore:    {"select", "select (durable)", "select, 2 minutes, locked to thread"},
+		inCore:    {"select", "select (durable)", "select, 2 minutes, locked to thread", `select labels:{"job": "a"}`},
 		inLibrary: {"chan receive", "sync.WaitGroup.Wait"},
 		inProgram: {"sync.WaitGroup.Wait"}, // none of its goroutines is left
 	}
@@ -71,6 +71,24 @@ func TestOnlyAGoroutineThatWaitsForOtherRanksIsStuck(t *testing.T) {
 			if got, want := stacks.busy([]string{"7"}), !slices.Contains(stuck, state); got != want {
 				t.Errorf("%q in %s: busy is %v", state, file, got)
 			}
+		}
+	}
+}
+
+func TestAWaitGroupMayWaitForAGoroutineWhoseCreatorHasEnded(t *testing.T) {
+	waiter := goroutine{number: "1", state: "sync.WaitGroup.Wait", place: "main.go:1"}
+	for name, c := range map[string]struct {
+		other goroutine
+		busy  bool
+	}{
+		"at work":            {goroutine{number: "3", creator: "2", state: "IO wait", place: "main.go:2"}, true},
+		"in a call":          {goroutine{number: "3", creator: "2", state: "select", place: "main.go:2", inCall: true}, false},
+		"in a group itself":  {goroutine{number: "3", creator: "2", state: "sync.WaitGroup.Wait", place: "main.go:2"}, false},
+		"not of the program": {goroutine{number: "3", creator: "2", state: "IO wait"}, false},
+		"with no creator":    {goroutine{number: "3", state: "IO wait", place: "main.go:2"}, false},
+	} {
+		if got := (Stacks{waiter, c.other}).busy([]string{"1"}); got != c.busy {
+			t.Errorf("%s: busy is %v", name, got)
 		}
 	}
 }
