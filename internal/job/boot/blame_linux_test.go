@@ -114,3 +114,18 @@ func TestAFollowerThatLeavesAsTheSegmentIsMadeIsBlamedByTheRest(t *testing.T) {
 		}
 	}
 }
+
+func TestARankThatIsSlowToSayWhyItFailedIsStillHeard(t *testing.T) {
+	l := must(net.Listen("tcp", "127.0.0.1:0"))
+	defer l.Close()
+	ours := must(net.Dial("tcp", l.Addr().String()))
+	theirs := &line{conn: must(l.Accept())}
+	defer theirs.conn.Close()
+	j := standIn(t, newHandJob(t, 2).rankEnv(1, ""))
+	j.newLine(ours, 0)
+	ours.SetWriteDeadline(time.Now()) // as lastWordsTimeout after its start-up has ended
+	j.announceFailure(errors.New("the real cause"))
+	j.disperse()
+	_, err := receiveLayout(theirs)
+	wantText(t, err, "the real cause")
+}

@@ -169,6 +169,9 @@ func (j *joiner) announceFailure(err error) {
 	j.failure = failure
 	lines := j.lines
 	j.mu.Unlock()
+	for _, l := range lines {
+		l.conn.SetWriteDeadline(time.Now().Add(lastWordsTimeout)) // on a busy machine, the one from newLine may have passed
+	}
 	sendToAll(lines, note{Failure: failure}) // if this is lost, end-of-file says nearly as much
 }
 
