@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"path/filepath"
 	"regexp"
 	"strconv"
 	"strings"
@@ -26,6 +27,18 @@ func init() {
 	programs["barrier-server"] = func() { comm.Main(outliveAClient) }
 	programs["halting-client"] = func() { comm.Main(connectAndHalt) }
 	programs["unread"] = func() { comm.Main(sendToAHaltedRank) }
+	programs["one-halts"] = func() {
+		comm.Main(func(ctx context.Context, c *comm.Comm) error {
+			if _, err := coll.AllreduceValue(ctx, c, 1, coll.Sum); err != nil {
+				return err
+			} else if c.Rank() == 1 {
+				return halt()
+			}
+			fmt.Println("up")
+			time.Sleep(time.Hour)
+			return nil
+		})
+	}
 }
 
 // halt stops this process, once it has told the test its id.
@@ -51,13 +64,19 @@ func awaitStop(job *jobtest.Job, pid int) {
 	})
 }
 
+// awaitHalt returns the process id of the rank that has called halt.
+func awaitHalt(job *jobtest.Job) int {
+	job.Await(" now\n", 1)
+	pid, _ := strconv.Atoi(regexp.MustCompile(`halting (\d+)`).FindStringSubmatch(job.Output().Stderr)[1])
+	awaitStop(job, pid)
+	return pid
+}
+
 // killWithMessagesUnread waits for a rank of victim to halt. Then it ends the
 // input of sender's rank 0, waits for that to say "sent", and kills the halted rank.
 func killWithMessagesUnread(t *testing.T, victim, sender *jobtest.Job, input io.Closer) {
 	t.Helper()
-	victim.Await(" now\n", 1)
-	pid, _ := strconv.Atoi(regexp.MustCompile(`halting (\d+)`).FindStringSubmatch(victim.Output().Stderr)[1])
-	awaitStop(victim, pid)
+	pid := awaitHalt(victim)
 	input.Close()
 	sender.Await("sent\n", 1)
 	if err := syscall.Kill(pid, syscall.SIGKILL); err != nil {
@@ -236,4 +255,15 @@ func TestAnyOtherJobFailsForAMessageLostWithARank(t *testing.T) {
 	killWithMessagesUnread(t, victim.Start(), sender.Start(), input)
 	victim.Wait()
 	sender.Wait().Ended(t, 1, "rank 1 went before it had every message")
+}
+
+func TestARankThatDoesNotHandOverItsTraceIsNamed(t *testing.T) {
+	t.Parallel()
+	trace := filepath.Join(t.TempDir(), "trace.json")
+	job := jobtest.Command(t, "-n", "2", "-trace", trace, jobtest.Self(), "one-halts").Start()
+	job.Await("up\n", 1)
+	awaitHalt(job)
+	job.Signal(os.Interrupt)
+	job.Wait().Ended(t, 130, "rank 1 did not answer in time, so traces, statistics and profiles may be incomplete")
+	wantCalls(t, trace, "AllreduceValue", 0)
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"maps"
 	"os"
 	"slices"
 	"time"
@@ -29,11 +30,11 @@ const (
 	finishing       // agents kill what remains and send the last output
 )
 
-// The length of each stage. For a failing job they add up to less than a second.
+// The length of each stage. For a failing job that records nothing, they add up to less than a second.
 const (
 	causeWait  = 400 * time.Millisecond // for the rank at fault to report or exit
 	deathGrace = 40 * time.Millisecond  // for the others to notice, once it has
-	flushWait  = 300 * time.Millisecond
+	flushWait  = 3 * time.Second        // a busy host's ranks take turns at it
 	killDelay  = 200 * time.Millisecond
 	// After a SIGKILL, often for lack of memory, the rest of the job goes as fast.
 	killDelayAfterKill = 20 * time.Millisecond
@@ -99,6 +100,7 @@ func (j *launcher) nextStage() {
 	case failing:
 		j.endForFailure()
 	case flushing:
+		j.noteUnflushed()
 		j.signalRanks(j.stopSignal)
 		j.signalRanks(unix.SIGCONT) // a stopped rank acts on no other signal
 		j.enter(stopping, j.stopFor)
@@ -108,6 +110,13 @@ func (j *launcher) nextStage() {
 		j.finish()
 	case finishing:
 		j.cutOffAll()
+	}
+}
+
+// noteUnflushed adds to the verdict the ranks that are about to be stopped with their records unsent.
+func (j *launcher) noteUnflushed() {
+	if ranks := slices.Sorted(maps.Keys(j.unflushed)); len(ranks) > 0 {
+		j.verdict.Text += "\n" + job.RankPhrase(ranks) + " did not answer in time, so traces, statistics and profiles may be incomplete"
 	}
 }
 
