@@ -55,15 +55,22 @@ func (r *rank) idle(n int, call idleCall) (stop func()) {
 // idleLoad is the percentage of a core that this process uses once it has
 // settled. That shows only as a quiet spell, so it looks for the quietest. A
 // spell is too long to fall between the ticks of a timer that fires each second.
+// Settling is bounded by the CPU that it uses, which a busy machine does not stretch.
 func idleLoad() float64 {
-	const spell, spells, quiet = 1100 * time.Millisecond, 3, 1
-	load := math.Inf(1)
-	for i := 0; i < spells && load >= quiet; i++ {
-		time.Sleep(stall)
-		debug.FreeOSMemory() // or the runtime does it in the background
+	const spell, quiet, settling = 1100 * time.Millisecond, 1, 2 * time.Second
+	// Spells in a row cannot keep step with the looks for a deadlock, which list every waiting call.
+	const inARow = 3
+	load, start := math.Inf(1), time.Now()
+	var used time.Duration
+	for i := 0; load >= quiet && used < settling && time.Since(start) < hangLimit/2; i++ {
+		if i%inARow == 0 {
+			time.Sleep(stall)
+			debug.FreeOSMemory() // or the runtime does it in the background
+		}
 		before := cpuTime()
 		time.Sleep(spell)
-		load = min(load, 100*float64(cpuTime()-before)/float64(spell))
+		spent := cpuTime() - before
+		load, used = min(load, 100*float64(spent)/float64(spell)), used+spent
 	}
 	return load
 }
