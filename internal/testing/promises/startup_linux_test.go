@@ -38,6 +38,7 @@ func withSilentWitness(t *testing.T, linkTimeout string, f func(*rank)) {
 	r := &rank{ctx: ctx, dir: os.Getenv(envDir)}
 	if os.Getenv(job.EnvRank) == "0" {
 		f(r)
+		r.await("called", 1) // Init may have given up before its call went out
 		r.announce("done")
 	} else {
 		r.id = 1
