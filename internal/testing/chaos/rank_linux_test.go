@@ -28,8 +28,9 @@ func expect(holds bool, format string, args ...any) {
 	}
 }
 
+// watchForHang acts just before jobtest would give up, so that the stacks are printed.
 func watchForHang() {
-	time.AfterFunc(20*time.Second, func() { expect(false, "the rank hangs") })
+	time.AfterFunc(50*time.Second, func() { expect(false, "the rank hangs") })
 }
 
 // A rank is one process's part in a round.
