@@ -20,6 +20,9 @@ type namedCall struct {
 	call func() error
 }
 
+// inFlight names the call that is four collectives for each rank.
+const inFlight = "Iallreduces in flight"
+
 // reusing lists calls that must not allocate, with count elements in a block.
 func reusing(ctx context.Context, c *comm.Comm, count int, buffer func(n int) []float64) []namedCall {
 	one, other := buffer(count), buffer(count)
@@ -62,7 +65,7 @@ func reusing(ctx context.Context, c *comm.Comm, count int, buffer func(n int) []
 		{"Iallgather", func() error { return errorOf(coll.Iallgather(c, all, one).Wait(ctx)) }},
 		{"Ialltoall", func() error { return errorOf(coll.Ialltoall(c, all, more).Wait(ctx)) }},
 		{"Ialltoall in place", func() error { return errorOf(coll.Ialltoall(c, all, all).Wait(ctx)) }},
-		{"Iallreduces in flight", func() error {
+		{inFlight, func() error {
 			for i := range requests {
 				bucket := all[len(all)*i/len(requests) : len(all)*(i+1)/len(requests)]
 				requests[i] = coll.Iallreduce(c, bucket, bucket, coll.Sum)
@@ -114,9 +117,9 @@ func TestCallsDoNotAllocate(t *testing.T) {
 	}
 	t.Setenv("SHMCOMM_ENCRYPT", "off") // crypto/tls allocates
 	// Queues and the runtime's own pools grow now and then, so a call must have
-	// one batch with no allocation at all.
-	const batches = 100
-	batch := jobtest.Rounds(8, 50)
+	// one batch with no allocation at all. A batch must also fit between the
+	// checks for silent links and for deadlocks, which allocate.
+	const batches, shortBatch = 100, 8
 	jobs := []struct{ Layout, Forced, SingleCopy string }{
 		{"AAA", "", "on"}, {"AAB", "", "on"}, {"AABBB", "", "on"}, {"ABCDE", "", "on"},
 		{"AAA", "leader", "off"}, {"AAA", "messages", "on"}, {"AAA", "ring,pipeline", "on"},
@@ -135,6 +138,10 @@ func TestCallsDoNotAllocate(t *testing.T) {
 			}
 			for size, calls := range [][]namedCall{reusing(ctx, c, 1, heap), reusing(ctx, c, 2200, heap), reusing(ctx, c, 2200, shared)} {
 				for _, named := range calls {
+					batch := jobtest.Rounds(shortBatch, 50)
+					if named.name == inFlight {
+						batch = shortBatch
+					}
 					n, err := allocations(ctx, c, batch, named.call)
 					for i := 1; err == nil && n > 0 && i < batches; i++ {
 						n, err = allocations(ctx, c, batch, named.call)
