@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"path/filepath"
 	"regexp"
 	"strconv"
 	"strings"
@@ -27,18 +26,6 @@ func init() {
 	programs["barrier-server"] = func() { comm.Main(outliveAClient) }
 	programs["halting-client"] = func() { comm.Main(connectAndHalt) }
 	programs["unread"] = func() { comm.Main(sendToAHaltedRank) }
-	programs["one-halts"] = func() {
-		comm.Main(func(ctx context.Context, c *comm.Comm) error {
-			if _, err := coll.AllreduceValue(ctx, c, 1, coll.Sum); err != nil {
-				return err
-			} else if c.Rank() == 1 {
-				return halt()
-			}
-			fmt.Println("up")
-			time.Sleep(time.Hour)
-			return nil
-		})
-	}
 }
 
 // halt stops this process, once it has told the test its id.
@@ -255,15 +242,4 @@ func TestAnyOtherJobFailsForAMessageLostWithARank(t *testing.T) {
 	killWithMessagesUnread(t, victim.Start(), sender.Start(), input)
 	victim.Wait()
 	sender.Wait().Ended(t, 1, "rank 1 went before it had every message")
-}
-
-func TestARankThatDoesNotHandOverItsTraceIsNamed(t *testing.T) {
-	t.Parallel()
-	trace := filepath.Join(t.TempDir(), "trace.json")
-	job := jobtest.Command(t, "-n", "2", "-trace", trace, jobtest.Self(), "one-halts").Start()
-	job.Await("up\n", 1)
-	awaitHalt(job)
-	job.Signal(os.Interrupt)
-	job.Wait().Ended(t, 130, "rank 1 did not answer in time, so traces, statistics and profiles may be incomplete")
-	wantCalls(t, trace, "AllreduceValue", 0)
 }

@@ -7,6 +7,7 @@ import (
 	"maps"
 	"os"
 	"slices"
+	"strings"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -35,7 +36,9 @@ const (
 	causeWait  = 400 * time.Millisecond // for the rank at fault to report or exit
 	deathGrace = 40 * time.Millisecond  // for the others to notice, once it has
 	flushWait  = 3 * time.Second        // a busy host's ranks take turns at it
-	killDelay  = 200 * time.Millisecond
+	// A rank in start-up cannot answer, and the job has recorded next to nothing.
+	flushWaitInStartUp = 300 * time.Millisecond
+	killDelay          = 200 * time.Millisecond
 	// After a SIGKILL, often for lack of memory, the rest of the job goes as fast.
 	killDelayAfterKill = 20 * time.Millisecond
 	// After an interrupt, the output's reader gets this long to take the rest.
@@ -115,9 +118,14 @@ func (j *launcher) nextStage() {
 
 // noteUnflushed adds to the verdict the ranks that are about to be stopped with their records unsent.
 func (j *launcher) noteUnflushed() {
-	if ranks := slices.Sorted(maps.Keys(j.unflushed)); len(ranks) > 0 {
-		j.verdict.Text += "\n" + job.RankPhrase(ranks) + " did not answer in time, so traces, statistics and profiles may be incomplete"
+	if ranks := j.unflushedStarted(); len(ranks) > 0 {
+		note := job.RankPhrase(ranks) + " did not answer in time, so traces, statistics and profiles may be incomplete"
+		j.verdict.Text = strings.TrimPrefix(j.verdict.Text+"\n"+note, "\n")
 	}
+}
+
+func (j *launcher) unflushedStarted() []int {
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(j.unflushed)), func(rank int) bool { return !j.ledger.Ranks[rank].Started })
 }
 
 // finish has the agents kill whatever still runs.
@@ -152,7 +160,11 @@ func (j *launcher) end(verdict report.Verdict, sig unix.Signal, killAfter time.D
 		j.unflushed = j.askAll(control.Flush)
 	}
 	j.stopSignal, j.stopFor = sig, killAfter
-	j.enter(flushing, flushWait)
+	if len(j.unflushedStarted()) == len(j.unflushed) {
+		j.enter(flushing, flushWait)
+	} else {
+		j.enter(flushing, flushWaitInStartUp)
+	}
 	j.review()
 }
 

@@ -38,6 +38,7 @@ func (j *launcher) onInterrupt(sig unix.Signal) {
 		j.beginGrace(interruptVerdict(sig), sig)
 	default:
 		j.verdict = cmp.Or(j.verdict, j.ledger.Verdict(), interruptVerdict(sig))
+		j.stopFor = 0 // one that comes while ranks flush skips the grace too
 		j.nextStage()
 	}
 }
