@@ -127,11 +127,13 @@ func TestAFloatsFormatIsPartOfAType(t *testing.T) {
 }
 
 func TestATypesOwnNameIsNoPartOfIt(t *testing.T) {
+	// No other test may use their like, since errors name the first that a process has used.
+	type plain struct{ North, East float64 }
 	type tagged struct {
-		Lat Lat `json:"latitude"`
-		Lon Lon
+		North Lat `json:"latitude"`
+		East  Lon
 	}
-	meet(t, nil, plainCalls[latLon](), plainCalls[tagged]())
+	meet(t, nil, plainCalls[plain](), plainCalls[tagged]())
 	meet(t, nil, plainCalls[half.Float16](), plainCalls[foreignHalf]())
 	meet(t, nil, valueCalls[grade](), valueCalls[uint16]())
 }
