@@ -122,6 +122,10 @@ func TestAHostThatHangsUpIsTriedAgain(t *testing.T) {
 		t.Errorf("%d tries, want 3 and 1", n)
 	}
 	jobtest.Run(t, append(rsh(t, hangUp), "-H", "far-a", "-x", "SHMCOMM_JOIN_TIMEOUT=2", "true")...).Ended(t, 1, "no answer", "reset by peer")
+
+	// The time runs out while shmrun waits for the last try to exit.
+	lingering := rsh(t, strings.Replace(hangUp, "exit 255", "exec sleep 3600 >&-", 1))
+	jobtest.Run(t, append(lingering, "-H", "far-a", "-x", "SHMCOMM_JOIN_TIMEOUT=0.2", "true")...).Ended(t, 1, "no answer")
 }
 
 func TestATerminalOnTheConnectionIsNamed(t *testing.T) {

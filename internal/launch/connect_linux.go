@@ -49,8 +49,9 @@ func (h *host) connect() (*agentProcess, error) {
 		if err = h.link.AwaitGreeting(); err == nil {
 			return p, nil
 		}
+		late := h.ctx.Err() != nil // if that comes about only later, explained lacks it, and the next round gives it
 		explained := h.dismiss(p, err)
-		if h.ctx.Err() != nil {
+		if late {
 			return nil, errors.Join(explained, earlier)
 		}
 		if !h.remote() || !h.route.mend(err, string(p.complaint)) {
