@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"os"
 	"runtime"
 	"strconv"
@@ -102,12 +103,17 @@ func TestProcessesWithForcedAlgorithms(t *testing.T) {
 type footprint struct{ heap, shared, mappings, descriptors int }
 
 func measure() (f footprint, _ error) {
-	var stats runtime.MemStats
-	runtime.GC()
-	runtime.ReadMemStats(&stats)
+	// A link's pooled buffers survive one collection, and a frame that arrives meanwhile borrows another.
+	heap := math.MaxInt
+	for range 6 {
+		var stats runtime.MemStats
+		runtime.GC()
+		runtime.ReadMemStats(&stats)
+		heap = min(heap, int(stats.HeapAlloc))
+	}
 	maps, err := os.ReadFile("/proc/self/maps")
 	open, openErr := os.ReadDir("/proc/self/fd")
-	f = footprint{heap: int(stats.HeapAlloc), mappings: strings.Count(string(maps), "memfd:"), descriptors: len(open)}
+	f = footprint{heap: heap, mappings: strings.Count(string(maps), "memfd:"), descriptors: len(open)}
 	for _, entry := range open {
 		path := "/proc/self/fd/" + entry.Name()
 		if target, _ := os.Readlink(path); strings.Contains(target, "memfd:") {
