@@ -4,16 +4,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
-	"runtime/debug"
 	"strings"
 	"sync"
 	"testing"
-	"time"
 
 	"github.com/shmcomm/shmcomm/coll"
 	"github.com/shmcomm/shmcomm/comm"
 	"github.com/shmcomm/shmcomm/commtest"
+	"github.com/shmcomm/shmcomm/internal/testing/jobtest"
 )
 
 var layouts = []string{"AAAA", "ABAB", "AABB", "ABCD"}
@@ -170,32 +168,13 @@ func TestARankKilledAtOnceIsNeverSaidToHaveLeft(t *testing.T) {
 
 // TestMain looks for goroutines.
 func TestKillLeavesNoDescriptor(t *testing.T) {
-	defer debug.SetGCPercent(debug.SetGCPercent(-1)) // a finalizer would close what was forgotten
-	job := func() {
+	jobtest.LeavesNoDescriptor(t, 5, func(t *testing.T) {
 		commtest.Try(t, "ABAC", func(ctx context.Context, c *comm.Comm) error {
 			_ = greet(ctx, c) // it fails where another rank is already dead
 			commtest.Kill(c)
 			return nil
 		})
-	}
-	count := func() int {
-		open, err := os.ReadDir("/proc/self/fd")
-		if err != nil {
-			t.Skip(err)
-		}
-		return len(open)
-	}
-	job() // the runtime keeps some from its first use of the network
-	first := count()
-	for range 5 {
-		job()
-	}
-	// The end of a context closes some on goroutines of their own, which may still be at it.
-	for deadline := time.Now().Add(time.Minute); count() > first; time.Sleep(time.Millisecond) {
-		if time.Now().After(deadline) {
-			t.Fatalf("%d descriptors are open, and %d were", count(), first)
-		}
-	}
+	})
 }
 
 func TestKillAndTryRefuseMisuse(t *testing.T) {

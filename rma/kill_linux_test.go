@@ -60,11 +60,7 @@ func killAHolder(ctx context.Context, c *comm.Comm) error {
 // awaitStop waits until every thread of a process has stopped.
 func awaitStop(pid int) error {
 	for {
-		threads, err := os.ReadDir(fmt.Sprintf("/proc/%d/task", pid))
-		if err != nil || !slices.ContainsFunc(threads, func(thread os.DirEntry) bool {
-			stat, _ := os.ReadFile(fmt.Sprintf("/proc/%d/task/%s/stat", pid, thread.Name()))
-			return !strings.Contains(string(stat), ") T ")
-		}) {
+		if stopped, err := jobtest.Stopped(pid); stopped || err != nil {
 			return err
 		}
 		yield()

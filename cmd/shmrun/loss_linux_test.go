@@ -41,13 +41,8 @@ func halt() error {
 // awaitStop waits until every thread of one of job's processes has stopped.
 func awaitStop(job *jobtest.Job, pid int) {
 	job.Until(fmt.Sprintf("process %d to stop", pid), func() bool {
-		threads, _ := os.ReadDir(fmt.Sprintf("/proc/%d/task", pid))
-		for _, thread := range threads {
-			if stat, _ := os.ReadFile(fmt.Sprintf("/proc/%d/task/%s/stat", pid, thread.Name())); !strings.Contains(string(stat), ") T ") {
-				return false
-			}
-		}
-		return true
+		stopped, _ := jobtest.Stopped(pid)
+		return stopped
 	})
 }
 

@@ -7,15 +7,14 @@ import (
 	"io"
 	"os"
 	"os/exec"
-	"runtime/debug"
 	"strings"
 	"syscall"
 	"testing"
-	"time"
 
 	"go.uber.org/goleak"
 
 	"github.com/shmcomm/shmcomm/internal/job"
+	"github.com/shmcomm/shmcomm/internal/testing/jobtest"
 )
 
 const roleVariable = "BOOT_TEST_ROLE"
@@ -130,22 +129,11 @@ func TestAKilledRankIsSeenAndOneHostOpensNoPort(t *testing.T) {
 }
 
 func TestNoDescriptorIsLeft(t *testing.T) {
-	defer debug.SetGCPercent(debug.SetGCPercent(-1)) // a finalizer would close what was forgotten
-	count := func() int { return len(must(os.ReadDir("/proc/self/fd"))) }
-	round := func(t *testing.T) {
+	jobtest.LeavesNoDescriptor(t, 1, func(t *testing.T) {
 		joined(t, newHandJob(t, 3).startOn("a", "b", "a")...)[0].Watch(func(int) {}, nil)
 		h := newHandJob(t, 3)
 		root := h.start(0, "")
 		h.start(1, "SHMCOMM_SIZE=2").failure(t)
 		root.failure(t)
-	}
-	t.Run("warm-up", round)
-	before := count()
-	t.Run("counted", round)
-	// The end of a context closes some on goroutines of their own, which may still be at it.
-	for deadline := time.Now().Add(time.Minute); count() > before; time.Sleep(time.Millisecond) {
-		if time.Now().After(deadline) {
-			t.Fatalf("%d descriptors became %d", before, count())
-		}
-	}
+	})
 }
